@@ -1,0 +1,258 @@
+//! The one table of handles.
+//!
+//! A handle packs a kind, a shard, a slot and that slot's generation, so null, made-up, stale and wrong-type
+//! handles are all refused without touching what they might point to. A slot whose generations run out is retired,
+//! so no handle is ever issued twice. Each thread inserts into its own shard, and so rarely waits for another.
+//! Objects are always dropped after the lock is released, since dropping one may use the table or block.
+
+use std::any::Any;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::fork::ForkSafe;
+use crate::{Error, Result};
+
+const GENERATION_BITS: u32 = 26;
+const SLOT_BITS: u32 = 27;
+const SHARD_BITS: u32 = 3;
+const KIND_SHIFT: u32 = GENERATION_BITS + SLOT_BITS + SHARD_BITS;
+const LAST_GENERATION: u64 = (1 << GENERATION_BITS) - 1;
+
+/// With these as its top byte, no handle is a small number or a valid address.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Data = 0xa1,
+    DataSet,
+    ActionInfo,
+    MetadataNode,
+    ElfSymbol,
+    Disassembler,
+    Symbolizer,
+    Platform,
+    Device,
+    Queue,
+    Event,
+    Program,
+    ProgramSymbol,
+    Binary,
+}
+
+type Object = Arc<dyn Any + Send + Sync>;
+
+struct Slot {
+    /// The handle that is valid for this slot or, while it is empty, the last one that was.
+    handle: u64,
+    /// Which part of the object is meant. A metadata node is its document and an index, and so costs no allocation.
+    part: u32,
+    /// While the slot is empty: the next empty one.
+    next_free: u32,
+    object: Option<Object>,
+}
+
+struct Shard {
+    slots: Vec<Slot>,
+    first_free: u32,
+}
+
+const NO_SLOT: u32 = u32::MAX;
+
+#[repr(align(64))]
+struct Padded(ForkSafe<Shard>);
+
+static SHARDS: [Padded; 1 << SHARD_BITS] =
+    [const { Padded(ForkSafe::new(Shard { slots: Vec::new(), first_free: NO_SLOT })) }; 1 << SHARD_BITS];
+
+thread_local! {
+    static OWN_SHARD: usize = {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        THREADS.fetch_add(1, Ordering::Relaxed) % SHARDS.len()
+    };
+}
+
+fn shard_of(handle: u64) -> &'static ForkSafe<Shard> {
+    &SHARDS[(handle >> (GENERATION_BITS + SLOT_BITS)) as usize % SHARDS.len()].0
+}
+
+fn slot_of(handle: u64) -> usize {
+    (handle >> GENERATION_BITS) as usize % (1 << SLOT_BITS)
+}
+
+impl Shard {
+    #[inline]
+    fn find(&mut self, handle: u64) -> Option<&mut Slot> {
+        self.slots.get_mut(slot_of(handle)).filter(|slot| slot.handle == handle && slot.object.is_some())
+    }
+
+    #[inline]
+    fn vacate(&mut self, handle: u64) -> Option<Object> {
+        let first_free = self.first_free;
+        let slot = self.find(handle)?;
+        slot.next_free = first_free;
+        let object = slot.object.take();
+        if handle & LAST_GENERATION < LAST_GENERATION {
+            self.first_free = slot_of(handle) as u32;
+        }
+        object
+    }
+
+    #[cold]
+    fn grow(&mut self, shard: usize) -> Result<()> {
+        let index = self.slots.len();
+        if index >> SLOT_BITS != 0 {
+            return Err(Error::out_of_memory(size_of::<Slot>()));
+        }
+        self.slots.try_reserve(1)?;
+        let handle = ((shard << SLOT_BITS | index) as u64) << GENERATION_BITS;
+        self.slots.push(Slot { handle, part: 0, next_free: NO_SLOT, object: None });
+        self.first_free = index as u32;
+        Ok(())
+    }
+}
+
+/// The table's objects of one type.
+pub struct Handles<T>(Kind, PhantomData<fn() -> T>);
+
+impl<T: Any + Send + Sync> Handles<T> {
+    pub const fn new(kind: Kind) -> Self {
+        Self(kind, PhantomData)
+    }
+
+    pub fn insert(&self, object: impl Into<Arc<T>>) -> Result<u64> {
+        self.insert_part(object.into(), 0)
+    }
+
+    #[inline]
+    pub fn insert_part(&self, object: Arc<T>, part: u32) -> Result<u64> {
+        let number = OWN_SHARD.with(|number| *number);
+        let mut shard = SHARDS[number].0.lock();
+        if shard.first_free == NO_SLOT {
+            shard.grow(number)?;
+        }
+        let index = shard.first_free as usize;
+        shard.first_free = shard.slots[index].next_free;
+        let slot = &mut shard.slots[index];
+        slot.handle = (self.0 as u64) << KIND_SHIFT | ((slot.handle & ((1 << KIND_SHIFT) - 1)) + 1);
+        slot.part = part;
+        slot.object = Some(object);
+        Ok(slot.handle)
+    }
+
+    pub fn get(&self, handle: u64) -> Option<Arc<T>> {
+        self.get_part(handle).map(|(object, _)| object)
+    }
+
+    #[inline]
+    pub fn get_part(&self, handle: u64) -> Option<(Arc<T>, u32)> {
+        let mut shard = self.shard(handle)?.lock();
+        let slot = shard.find(handle)?;
+        Some((Arc::clone(slot.object.as_ref()?).downcast().ok()?, slot.part))
+    }
+
+    /// Looks at an object under the table's lock, which spares counting a reference. `look` must be brief.
+    #[inline]
+    pub fn peek<R>(&self, handle: u64, look: impl FnOnce(&T, u32) -> R) -> Option<R> {
+        let mut shard = self.shard(handle)?.lock();
+        let slot = shard.find(handle)?;
+        Some(look(slot.object.as_deref()?.downcast_ref()?, slot.part))
+    }
+
+    /// Says whether the handle was valid.
+    #[inline]
+    pub fn remove(&self, handle: u64) -> bool {
+        let object = self.shard(handle).and_then(|shard| shard.lock().vacate(handle));
+        object.is_some()
+    }
+
+    /// Ends `handles`, which one thread made for one object, and reuses their slots for other parts of it.
+    /// It is quicker than removing and inserting, which the caller must do if this gives `None`.
+    #[inline]
+    pub fn reissue<const N: usize>(&self, handles: [u64; N], parts: [u32; N]) -> Option<[u64; N]> {
+        let mut shard = self.shard(handles[0])?.lock();
+        if !handles.iter().all(|&handle| handle & LAST_GENERATION < LAST_GENERATION && shard.find(handle).is_some()) {
+            return None;
+        }
+        Some(std::array::from_fn(|index| {
+            let slot = &mut shard.slots[slot_of(handles[index])];
+            (slot.handle, slot.part) = (slot.handle + 1, parts[index]);
+            slot.handle
+        }))
+    }
+
+    /// Ends every handle of this type. The caller drops the objects.
+    pub fn take_all(&self) -> Vec<Object> {
+        let take = |Padded(shard): &'static Padded| {
+            let mut shard = shard.lock();
+            let handles: Vec<u64> =
+                shard.slots.iter().map(|slot| slot.handle).filter(|&handle| self.is_kind(handle)).collect();
+            handles.into_iter().filter_map(|handle| shard.vacate(handle)).collect::<Vec<_>>()
+        };
+        SHARDS.iter().flat_map(take).collect()
+    }
+
+    /// A handle that ends when the result is dropped.
+    pub fn lend(&'static self, object: Arc<T>, part: u32) -> Result<Lent<T>> {
+        Ok(Lent { handle: self.insert_part(object, part)?, table: self })
+    }
+
+    fn is_kind(&self, handle: u64) -> bool {
+        handle >> KIND_SHIFT == self.0 as u64
+    }
+
+    #[inline]
+    fn shard(&self, handle: u64) -> Option<&'static ForkSafe<Shard>> {
+        self.is_kind(handle).then(|| shard_of(handle))
+    }
+}
+
+pub struct Lent<T: Any + Send + Sync> {
+    pub handle: u64,
+    table: &'static Handles<T>,
+}
+
+impl<T: Any + Send + Sync> Drop for Lent<T> {
+    fn drop(&mut self) {
+        self.table.remove(self.handle);
+    }
+}
+
+/// Devices and platforms are never destroyed, so their handles need no slot and no lock: they hold an index,
+/// and in place of a generation the runtime's epoch.
+impl Kind {
+    #[inline]
+    pub fn permanent_handle(self, epoch: u32, index: usize) -> u64 {
+        (self as u64) << KIND_SHIFT | u64::from(epoch) << 16 | index as u64
+    }
+
+    #[inline]
+    pub fn permanent_index(self, epoch: u32, handle: u64) -> Option<usize> {
+        let index = handle as u16 as usize;
+        (handle == self.permanent_handle(epoch, index)).then_some(index)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    static NUMBERS: Handles<u32> = Handles::new(Kind::Data);
+    static OTHERS: Handles<u32> = Handles::new(Kind::Queue);
+
+    #[test]
+    fn only_live_handles_of_the_right_kind_work() {
+        let first = NUMBERS.insert(1).unwrap();
+        assert!(OTHERS.get(first).is_none() && !OTHERS.remove(first));
+        assert!(NUMBERS.remove(first));
+        let second = NUMBERS.insert(2).unwrap();
+        assert_eq!(slot_of(first), slot_of(second));
+        assert!(NUMBERS.get(first).is_none() && !NUMBERS.remove(first));
+        assert_eq!(NUMBERS.get(second).as_deref(), Some(&2));
+        assert!([0, 1, u64::MAX, second ^ 1 << 40].iter().all(|&handle| NUMBERS.get(handle).is_none()));
+
+        // A slot on its last generation is not used again.
+        let last = second | LAST_GENERATION;
+        shard_of(second).lock().slots[slot_of(second)].handle = last;
+        assert!(NUMBERS.reissue([last], [0]).is_none() && NUMBERS.remove(last));
+        assert_ne!(slot_of(NUMBERS.insert(3).unwrap()), slot_of(last));
+    }
+}

@@ -1,0 +1,3 @@
+pub fn as_llvm(text: &str) -> String {
+    text.into()
+}

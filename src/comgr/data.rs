@@ -1,0 +1,142 @@
+//! Data objects, and sets of them.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
+use std::os::fd::BorrowedFd;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::abi::amd_comgr_data_kind_t as Kind;
+use super::names::Names;
+use super::{Failure, Result, require};
+use crate::storage::{self, Buffer, Bytes};
+
+/// Smaller slices are read, since a mapping costs more than copying them.
+const LEAST_MAPPED: u64 = 64 << 10;
+
+pub struct Data {
+    pub kind: Kind,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    content: Option<Bytes>,
+    name: Option<Bytes>,
+    /// Replaced along with the content that it describes.
+    names: Option<Arc<Names>>,
+}
+
+impl Data {
+    pub fn new(kind: Kind) -> Self {
+        Self { kind, state: Mutex::default() }
+    }
+
+    pub fn with(kind: Kind, name: impl Into<Bytes>, content: impl Into<Bytes>) -> Self {
+        Self { kind, state: Mutex::new(State { content: Some(content.into()), name: Some(name.into()), names: None }) }
+    }
+
+    /// `None` until it is set.
+    pub fn content(&self) -> Option<Bytes> {
+        self.state.lock().content.clone()
+    }
+
+    pub fn set_content(&self, content: Bytes) {
+        let mut state = self.state.lock();
+        let old = (state.content.replace(content), state.names.take());
+        drop(state);
+        drop(old);
+    }
+
+    pub fn set_file_slice(&self, descriptor: BorrowedFd<'_>, offset: u64, size: u64) -> Result<()> {
+        let read = || -> crate::Result<Bytes> {
+            let file = File::from(descriptor.try_clone_to_owned()?);
+            let length = file.metadata()?.len();
+            if offset.checked_add(size).is_none_or(|end| end > length) {
+                return Err(crate::reader::cut(offset, size, length, "the file slice"));
+            }
+            if size >= LEAST_MAPPED {
+                return storage::map(&file, offset, size as usize);
+            }
+            let mut buffer = Buffer::new(size as usize)?;
+            file.read_exact_at(&mut buffer, offset)?;
+            Ok(buffer.share(size as usize))
+        };
+        self.set_content(read()?);
+        Ok(())
+    }
+
+    /// `None` until it is set.
+    pub fn name(&self) -> Option<Bytes> {
+        self.state.lock().name.clone()
+    }
+
+    pub fn set_name(&self, name: Bytes) {
+        self.state.lock().name = Some(name);
+    }
+
+    pub(super) fn names(&self) -> Arc<Names> {
+        Arc::clone(self.state.lock().names.get_or_insert_default())
+    }
+}
+
+/// Members in the order of their addition. `M` is however the caller holds a [`Data`].
+pub struct DataSet<M> {
+    by_kind: BTreeMap<Kind, Vec<(u64, M)>>,
+    /// The members' addresses, so that a repeated addition is noticed at once.
+    present: HashSet<usize>,
+    additions: u64,
+}
+
+impl<M> Default for DataSet<M> {
+    fn default() -> Self {
+        Self { by_kind: BTreeMap::new(), present: HashSet::new(), additions: 0 }
+    }
+}
+
+fn address(member: &impl AsRef<Data>) -> usize {
+    std::ptr::from_ref(member.as_ref()).addr()
+}
+
+impl<M: AsRef<Data>> DataSet<M> {
+    pub fn add(&mut self, member: M) -> Result<()> {
+        let data = member.as_ref();
+        // Sources find an include by its name.
+        require(data.kind != Kind::AMD_COMGR_DATA_KIND_INCLUDE || data.name().is_some())?;
+        if self.present.insert(address(&member)) {
+            self.additions += 1;
+            self.by_kind.entry(data.kind).or_default().push((self.additions, member));
+        }
+        Ok(())
+    }
+
+    /// `UNDEF` stands for every kind.
+    pub fn remove(&mut self, kind: Kind) {
+        if kind == Kind::AMD_COMGR_DATA_KIND_UNDEF {
+            *self = Self::default();
+        }
+        for (_, member) in self.by_kind.remove(&kind).into_iter().flatten() {
+            self.present.remove(&address(&member));
+        }
+    }
+
+    pub fn count(&self, kind: Kind) -> usize {
+        self.by_kind.get(&kind).map_or(0, Vec::len)
+    }
+
+    pub fn get(&self, kind: Kind, index: usize) -> Result<&M> {
+        self.by_kind
+            .get(&kind)
+            .and_then(|members| members.get(index))
+            .map(|(_, member)| member)
+            .ok_or(Failure::InvalidArgument)
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &M> {
+        let mut members: Vec<_> = self.by_kind.values().flatten().collect();
+        members.sort_unstable_by_key(|(order, _)| *order);
+        members.into_iter().map(|(_, member)| member)
+    }
+}

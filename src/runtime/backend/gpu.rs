@@ -1,0 +1,1 @@
+pub fn discover(_: &mut crate::runtime::Discovery) {}

@@ -1,0 +1,135 @@
+//! The record of allocations and of registered host ranges.
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+
+use super::backend::MemoryKind;
+use super::{Code, Device, Result};
+use crate::fork::ForkSafe;
+
+#[derive(Clone, Copy)]
+pub struct Allocation {
+    pub device: &'static Device,
+    pub kind: MemoryKind,
+    pub base: usize,
+    pub size: usize,
+}
+
+struct Registration {
+    device: &'static Device,
+    end: usize,
+    device_address: usize,
+    users: u64,
+    /// False for a host allocation, which is pinned for as long as it lives.
+    pinned_here: bool,
+}
+
+/// By base address.
+static ALLOCATIONS: ForkSafe<BTreeMap<usize, Allocation>> = ForkSafe::new(BTreeMap::new());
+/// By device index and start. Held while the driver pins, so that two threads cannot both pin one range.
+static REGISTRATIONS: Mutex<Registrations> = Mutex::new(BTreeMap::new());
+
+type Registrations = BTreeMap<(usize, usize), Registration>;
+
+pub fn allocate(device: &'static Device, kind: MemoryKind, size: usize) -> Result<usize> {
+    let base = device.backend.allocate(kind, size)?;
+    ALLOCATIONS.lock().insert(base, Allocation { device, kind, base, size });
+    Ok(base)
+}
+
+pub fn free(base: usize) -> Result<()> {
+    let allocation = ALLOCATIONS.lock().remove(&base);
+    let allocation =
+        allocation.ok_or_else(|| Code::InvalidArgument.because("the address is not the start of a live allocation"))?;
+    if allocation.kind == MemoryKind::Host {
+        REGISTRATIONS.lock().remove(&(allocation.device.index, base));
+    }
+    allocation.release()
+}
+
+/// The allocation that holds `address`.
+pub fn find(address: usize) -> Result<Allocation> {
+    let below = ALLOCATIONS.lock().range(..=address).next_back().map(|(_, allocation)| *allocation);
+    below
+        .filter(|allocation| address - allocation.base < allocation.size)
+        .ok_or_else(|| Code::NotFound.because("the address is not inside a live allocation"))
+}
+
+/// Gives the address at which the device sees `start`.
+pub fn register(device: &'static Device, start: usize, size: usize) -> Result<usize> {
+    let end =
+        start.checked_add(size).ok_or_else(|| Code::InvalidSize.because("the range wraps around the address space"))?;
+    let overlap = || Code::InvalidArgument.because("the range partly overlaps one that is already registered");
+    let host_allocation = (ALLOCATIONS.lock().range(..end).rev().map(|(_, allocation)| *allocation))
+        .take_while(|allocation| allocation.base + allocation.size > start)
+        .find(|allocation| allocation.kind == MemoryKind::Host && allocation.device == device);
+    let mut registrations = REGISTRATIONS.lock();
+    if let Some(Allocation { base, size, .. }) = host_allocation {
+        if start < base || end > base + size {
+            return Err(overlap());
+        }
+        let whole = Registration { device, end: base + size, device_address: base, users: 0, pinned_here: false };
+        registrations.entry((device.index, base)).or_insert(whole);
+    }
+    match last_before(&mut registrations, device, end).filter(|(_, known)| known.end > start) {
+        Some((base, known)) if base <= start && end <= known.end => {
+            known.users += 1;
+            Ok(known.device_address + (start - base))
+        }
+        Some(_) => Err(overlap()),
+        None => {
+            let device_address = device.backend.pin(start, size)?;
+            registrations.insert(
+                (device.index, start),
+                Registration { device, end, device_address, users: 1, pinned_here: true },
+            );
+            Ok(device_address)
+        }
+    }
+}
+
+pub fn unregister(device: &'static Device, address: usize) -> Result<()> {
+    let mut registrations = REGISTRATIONS.lock();
+    let (base, known) = (last_before(&mut registrations, device, address.saturating_add(1))
+        .filter(|(_, known)| address < known.end))
+    .ok_or_else(|| Code::InvalidArgument.because("the address is not inside a registered range"))?;
+    known.users -= 1;
+    if known.users > 0 {
+        return Ok(());
+    }
+    registrations.remove(&(device.index, base)).map_or(Ok(()), |registration| registration.release(base))
+}
+
+fn last_before<'a>(all: &'a mut Registrations, device: &Device, end: usize) -> Option<(usize, &'a mut Registration)> {
+    all.range_mut((device.index, 0)..(device.index, end)).next_back().map(|(&(_, base), known)| (base, known))
+}
+
+impl Allocation {
+    fn release(self) -> Result<()> {
+        // SAFETY: only called on an allocation just taken out of the record, so it is live, and freed once.
+        unsafe { self.device.backend.free(self.kind, self.base) }
+    }
+}
+
+impl Registration {
+    fn release(self, base: usize) -> Result<()> {
+        if self.pinned_here { self.device.backend.unpin(base) } else { Ok(()) }
+    }
+}
+
+/// What the program still held at shutdown.
+pub(super) struct Leftovers(BTreeMap<usize, Allocation>, Registrations);
+
+pub(super) fn take_all() -> Leftovers {
+    let allocations = std::mem::take(&mut *ALLOCATIONS.lock());
+    Leftovers(allocations, std::mem::take(&mut *REGISTRATIONS.lock()))
+}
+
+impl Leftovers {
+    /// A driver that fails now has nobody left to tell.
+    pub(super) fn release(self) {
+        self.1.into_iter().for_each(|((_, base), registration)| drop(registration.release(base)));
+        self.0.into_values().for_each(|allocation| drop(allocation.release()));
+    }
+}

@@ -1,0 +1,18 @@
+//! Devices, memory, queues, events and programs, written once for every back end.
+
+pub mod backend;
+mod device;
+mod error;
+pub mod lifecycle;
+pub mod memory;
+mod program;
+mod properties;
+mod queue;
+pub mod transfer;
+mod worker;
+
+pub use device::{Device, Discovery, Platform, PlatformKind};
+pub use error::{Code, Error, Result};
+pub use program::{Program, Symbol, SymbolKind};
+pub use properties::Properties;
+pub use queue::{Event, Queue};
