@@ -8,6 +8,7 @@ mod codec;
 pub mod elf_layout;
 mod elf_writer;
 pub mod fat_section;
+pub mod fatbin;
 mod host_file;
 pub mod kpack;
 pub mod object_bundle;

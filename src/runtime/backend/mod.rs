@@ -11,7 +11,7 @@ use super::{Device, Discovery, Properties, Result};
 use crate::target::EntryId;
 
 /// One device.
-pub trait Backend: Send + Sync {
+pub trait Backend: Any + Send + Sync {
     fn properties(&self) -> Properties;
 
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<usize>;

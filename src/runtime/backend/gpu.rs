@@ -1,1 +1,0 @@
-pub fn discover(_: &mut crate::runtime::Discovery) {}
