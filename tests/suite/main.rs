@@ -1,1 +1,18 @@
+//! Tests of the built library and command, as their users run them.
+//!
+//! Those marked `ignore` need the reference tools that `scripts/peers` fetches; `.ci/run` runs them too.
 
+mod support;
+
+mod abi;
+mod bundler;
+mod bundler_against_llvm;
+mod comgr;
+mod commands;
+mod containers;
+mod devices;
+mod packaging;
+mod prune;
+mod prune_linked;
+mod real_libraries;
+mod round_trips;

@@ -1,0 +1,12 @@
+"""Reads the GPU code in ROCm libraries and offload bundles.
+
+with offloadkit.open("librocblas.so") as binary:
+    code = binary.select("gfx90a:xnack-").read()
+"""
+
+from ._binary import Binary, Entry, open
+from ._devices import Device, devices
+from ._library import Error, NotFoundError, library_path, version
+
+__version__ = version()
+__all__ = ["Binary", "Device", "Entry", "Error", "NotFoundError", "devices", "library_path", "open"]
