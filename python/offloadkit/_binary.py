@@ -111,7 +111,9 @@ class Binary:
         entry = _CEntry(struct_size=ctypes.sizeof(_CEntry))
         self._handle.call(library.olk_get_entry, c_size_t(index), byref(entry))
         entry_id, target = (text.decode(errors="replace") for text in (entry.id, entry.target))
-        return Entry(entry_id, target, entry.size, entry.bundle, _COMPRESSIONS.get(entry.compression), index, self._handle)
+        return Entry(
+            entry_id, target, entry.size, entry.bundle, _COMPRESSIONS.get(entry.compression), index, self._handle
+        )
 
 
 def open(source: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Binary:

@@ -10,7 +10,16 @@ from dataclasses import dataclass
 from ._library import Error, library
 
 # Values of ol_device_info_t, ol_platform_info_t and ol_platform_backend_t.
-_PLATFORM, _NAME, _PRODUCT_NAME, _UID, _VENDOR, _DRIVER_VERSION, _COMPUTE_UNITS, _GLOBAL_MEMORY = 1, 2, 3, 4, 5, 6, 12, 17
+_PLATFORM, _NAME, _PRODUCT_NAME, _UID, _VENDOR, _DRIVER_VERSION, _COMPUTE_UNITS, _GLOBAL_MEMORY = (
+    1,
+    2,
+    3,
+    4,
+    5,
+    6,
+    12,
+    17,
+)
 _BACKEND = 3
 _BACKENDS = {1: "cuda", 2: "amdgpu", 4: "host"}
 

@@ -42,4 +42,21 @@ fn the_wheel_has_the_package_the_library_and_the_command() {
         env/bin/python $T/examples/python/with_package.py $F/sample.hipfb gfx90a:xnack-
         python3 $T/examples/python/with_ctypes.py env/lib/*/site-packages/offloadkit/liboffloadkit.so $F/sample.hipfb gfx1100; ls env/lib/*/*/offloadkit/py.typed");
     assert!(printed.contains("\nmirror ") && printed.contains("entry 1 starts with b'\\x7fELF'"), "{printed}");
+    scratch.write("manual.py", examples("docs/api.md", "python"));
+    assert!(scratch.ok("ln -s $T .; env/bin/python manual.py").contains("backend='host'"));
+}
+
+/// The content of a page's code blocks in one language.
+fn examples(page: &str, language: &str) -> String {
+    let text = std::fs::read_to_string(format!("{}/{page}", crate::support::ROOT)).unwrap();
+    let blocks: String = text.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect();
+    assert!(!blocks.is_empty(), "{page}");
+    blocks
+}
+
+#[test]
+fn the_manuals_commands_run() {
+    for page in ["docs/command.md", "docs/prune.md", "docs/bundler.md"] {
+        assert!(!Scratch::new().ok(format!("ln -s $T .\n{}", examples(page, "sh"))).is_empty());
+    }
 }

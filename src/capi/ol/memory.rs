@@ -23,14 +23,14 @@ fn check_extent(address: usize, size: usize) -> Result<()> {
 /// The result is aligned to 64 bytes at least.
 pub unsafe fn olMemAlloc(
     device: ol_device_handle_t,
-    r#type: MaybeUninit<ol_alloc_type_t>,
+    type_: MaybeUninit<ol_alloc_type_t>,
     size: usize,
     allocation_out: *mut *mut c_void,
 ) -> Result<()> {
     Code::InvalidSize.unless(size > 0, "Size is 0")?;
     present(device, "device")?;
     let (out, device) = (unsafe { Out::new(allocation_out) }?, objects::device(device)?);
-    let kind = match unsafe { property(r#type) }? {
+    let kind = match unsafe { property(type_) }? {
         OL_ALLOC_TYPE_HOST => MemoryKind::Host,
         OL_ALLOC_TYPE_DEVICE => MemoryKind::Device,
         _ => MemoryKind::Managed,

@@ -1,0 +1,176 @@
+"""Measures OffloadKit beside the tools that it replaces, and prints a table: python3 benches/run.py [GROUP...]."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import inputs
+from harness import (
+    COMMAND,
+    LIBRARY,
+    LLVM_22,
+    LLVM_23,
+    ROOT,
+    SID,
+    STAND_IN,
+    WORK,
+    Command,
+    Figures,
+    client,
+    duration,
+    figures,
+    output,
+    require_same,
+    row,
+    side_by_side,
+    size_row,
+    speed_row,
+    under_sid,
+    whole_process,
+)
+
+ENTRY_ID = "hipv4-amdgcn-amd-amdhsa--"
+BUNDLER_22 = LLVM_22 / "bin/clang-offload-bundler"
+
+
+def through_comgr(job: str, arguments: Command, output_size: int) -> None:
+    program = client("benches/clients/comgr.cpp", SID / "libamd_comgr.so.3", "-Wl,--allow-shlib-undefined")
+    settings = {"OUTPUT_SIZE": str(output_size)}
+    ours, theirs = (partial(figures, under_sid([program, *arguments], it), settings) for it in (True, False))
+    sides = side_by_side(ours, theirs)
+    require_same(sides[0]["hash"], sides[1]["hash"])
+    speed_row(job, "COMGR 3", sides)
+    size_row("Its peak memory", "COMGR 3", sides[0]["peak"], sides[1]["peak"])
+
+
+def processes(ours: Command, theirs: Command, repeat: int = 1) -> list[Figures]:
+    return side_by_side(partial(whole_process, ours), partial(whole_process, theirs), repeat)
+
+
+def unbundle() -> None:
+    for name, target, files in (
+        ("rocBLAS's 66 bundles", "gfx1100", inputs.compressed_rocblas()),
+        ("rocBLAS's 66 bundles", "gfx90a", inputs.compressed_rocblas()),
+        ("hipBLASLt's compressed files", "gfx90a", inputs.compressed_hipblaslt()),
+    ):
+        size = inputs.largest_entry(files, target)
+        through_comgr(f"UNBUNDLE {target} from {name}", ["unbundle", ENTRY_ID + target, *files], size)
+
+
+def metadata() -> None:
+    files = inputs.rocblas_code("gfx90a")
+    through_comgr("Visit all metadata of rocBLAS's gfx90a code", ["metadata", "-", *files], 8 << 20)
+
+
+def loading() -> None:
+    program = client("benches/clients/load.cpp")
+    ours, theirs = (partial(figures, under_sid([program, it])) for it in (LIBRARY, SID / "libamd_comgr.so.3"))
+    speed_row("dlopen", "COMGR 3", side_by_side(ours, theirs, repeat=10))
+    output(["strip", LIBRARY, "-o", WORK / "stripped.so"])
+    with_llvm = (SID / "libamd_comgr.so.3", *SID.glob("libLLVM.so.21*"), *SID.glob("libclang-cpp.so.21*"))
+    theirs_size = sum(file.stat().st_size for file in {path.resolve() for path in with_llvm})
+    size_row("The stripped library", "COMGR 3 with its LLVM", (WORK / "stripped.so").stat().st_size, theirs_size)
+
+
+def listing() -> None:
+    joined = WORK / "joined.ccob"
+    joined.write_bytes(b"".join(file.read_bytes() for file in inputs.compressed_rocblas()))
+    theirs = under_sid([LLVM_23 / "bin/clang-offload-bundler", "-type=o", "-list", f"-input={joined}"])
+    ids = [entry["id"] for bundle in inputs.listing(joined)[0]["bundles"] for entry in bundle["entries"]]
+    require_same(sorted(ids), sorted(output(theirs).split()))
+    speed_row("`list` on the 66, concatenated", "LLVM 23's bundler", processes([COMMAND, "list", joined], theirs))
+
+
+def bundler() -> None:
+    small = min(inputs.compressed_hipblaslt(), key=lambda file: file.stat().st_size)
+    flags = ["-type=o", "-unbundle", f"-input={small}", f"-targets={ENTRY_ID}gfx90a"]
+    ours, theirs = WORK / "ours", WORK / "theirs"
+    sides = processes([COMMAND, "bundler", *flags, f"-output={ours}"], [BUNDLER_22, *flags, f"-output={theirs}"], 20)
+    require_same(ours.read_bytes(), theirs.read_bytes())
+    speed_row("Unbundle a small hipBLASLt file, whole process", "LLVM 22's bundler", sides)
+
+    entries = max(inputs.rocblas_sets(), key=lambda files: sum(file.stat().st_size for file in files.values()))
+    sides = processes(
+        [COMMAND, "bundler", *inputs.bundling(entries, ours)], [BUNDLER_22, *inputs.bundling(entries, theirs)]
+    )
+    # The uncompressed size and its hash.
+    require_same(ours.read_bytes()[16:32], theirs.read_bytes()[16:32])
+    output([COMMAND, "verify", ours])
+    speed_row("Bundle rocBLAS's largest set with `-compress`", "LLVM 22's bundler", sides)
+    size_row("Its output", "LLVM 22's bundler", ours.stat().st_size, theirs.stat().st_size)
+
+
+def host_device() -> None:
+    flags = (f"-L{LLVM_22}/lib", "-lLLVMOffload")
+    ours, theirs = {"LD_LIBRARY_PATH": str(STAND_IN)}, {"LD_LIBRARY_PATH": f"{LLVM_22}/lib"}
+    start = [client("benches/clients/start.c", *flags)]
+    sides = side_by_side(partial(whole_process, start, ours), partial(whole_process, start, theirs), repeat=20)
+    speed_row("Start, find the host and shut down, whole process", "LLVM 22", sides)
+    host = client("benches/clients/host.cpp", *flags)
+    sides = side_by_side(partial(figures, [host], ours), partial(figures, [host], theirs))
+    speed_row("`olGetDeviceInfoSize`", "LLVM 22", sides, "query")
+    kernel = client("capi-tests/examples/grid/kernel.c", "-shared", "-fPIC")
+    two, one = (partial(figures, ["taskset", "-c", cores, host, kernel], ours) for cores in ("0,1", "0"))
+    sides = side_by_side(two, one)
+    speed_row("A grid kernel on two cores", "one core", sides, "grid")
+    row("Enqueue a fill", duration(sides[0]["enqueue"]), "", "")
+    row("Sync an empty queue", duration(sides[0]["sync"]), "", "")
+
+
+def kernels() -> None:
+    ours: Command = [COMMAND, "kernels", inputs.ROCBLAS, "--target", "gfx90a"]
+    theirs: Command = [LLVM_22 / "bin/llvm-readelf", "--notes", *inputs.rocblas_code("gfx90a")]
+    require_same(len(json.loads(output([*ours, "--json"]))["kernels"]), output(theirs).count(".vgpr_count:"))
+    speed_row("`kernels` on rocBLAS's gfx90a code", "llvm-readelf", processes(ours, theirs))
+
+
+def private_memory(command: Command) -> float:
+    """The most anonymous memory seen while polling."""
+    most = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+            most = max([most, *(int(line.split()[1]) for line in lines if line.startswith("RssAnon"))])
+    return most * 1024.0
+
+
+def prune() -> None:
+    pruned, copy = WORK / "pruned.so", WORK / "copy.so"
+    command: Command = [COMMAND, "prune", inputs.ROCBLAS, "--keep", "gfx90a", "-o", pruned]
+
+    def afresh(command: Command) -> Figures:
+        Path(command[-1]).unlink(missing_ok=True)
+        return whole_process(command)
+
+    sides = side_by_side(partial(afresh, command), partial(afresh, ["cp", inputs.ROCBLAS, copy]))
+    copy.unlink()
+    speed_row("`prune` rocBLAS to gfx90a", "cp", sides)
+    largest = max(bundle["stored_bytes"] for bundle in inputs.listing(inputs.ROCBLAS)[0]["bundles"])
+    for label, flags in (("", []), (" with `--compress`", ["--compress"])):
+        size_row(f"Its private memory{label}", "the largest bundle", private_memory([*command, *flags]), largest)
+        size_row(f"Its output{label}", "the input", pruned.stat().st_size, inputs.ROCBLAS.stat().st_size)
+
+
+GROUPS: list[Callable[[], None]] = [unbundle, metadata, loading, listing, bundler, host_device, kernels, prune]
+
+
+def main() -> None:
+    by_name = {group.__name__: group for group in GROUPS}
+    if not set(sys.argv[1:]) <= set(by_name):
+        sys.exit("the groups are: " + " ".join(by_name))
+    subprocess.run(["cargo", "build", "--release", "--quiet"], cwd=ROOT, check=True)
+    STAND_IN.mkdir(parents=True, exist_ok=True)
+    for name in ("libamd_comgr.so.3", "libLLVMOffload.so.22.1"):
+        (STAND_IN / name).unlink(missing_ok=True)
+        (STAND_IN / name).symlink_to(LIBRARY)
+    row("Job", "OffloadKit", "Reference", "Ratio")
+    row(*["---"] * 4)
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()
+
+
+if __name__ == "__main__":
+    main()
