@@ -20,12 +20,15 @@ int main(int, char **argv) {
     ol_queue_handle_t queue;
     void *block;
     OK(olCreateQueue(host, &queue));
-    OK(olMemAlloc(host, OL_ALLOC_TYPE_DEVICE, 64, &block));
+    OK(olMemAlloc(host, OL_ALLOC_TYPE_HOST, 64, &block));
     OK(olMemFill(queue, block, 1, &mark, 64));
     OK(olSyncQueue(queue));
     CHECK(static_cast<char *>(block)[63] == mark);
     OK(olDestroyQueue(queue));
+    OK(olInit());
+    OK(olMemFill(nullptr, block, 1, &mark, 64));
     OK(olMemFree(block));
+    OK(olShutDown());
   };
 
   std::atomic<bool> stop = false;

@@ -21,6 +21,15 @@ static void call_comgr() {
   CHECK(reinterpret_cast<void *(*)()>(dlsym(library, "olInit"))() != nullptr);
 }
 
+// Reads an ELF file as a driver does, by its own headers.
+static std::string whole_elf(const void *image) {
+  uint64_t table;
+  uint16_t count;
+  auto bytes = static_cast<const char *>(image);
+  std::memcpy(&table, bytes + 40, 8), std::memcpy(&count, bytes + 60, 2);
+  return {bytes, table + 64 * count};
+}
+
 hipError_t hipInit(unsigned flags) RETURN(REQUIRE(flags == 0), call_comgr(), start())
 hipError_t hipDrvGetErrorString(hipError_t, const char **text) RETURN(*text = "the double's text", SUCCESS)
 hipError_t hipDriverGetVersion(int *version) RETURN(*version = 60443484, SUCCESS)

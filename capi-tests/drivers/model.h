@@ -156,7 +156,8 @@ static Status copy(void *to, int to_side, const void *from, int from_side, size_
   } else {
     stream(on).pending.push_back([=] { std::memcpy(to, from, size); });
   }
-  return SUCCESS;
+  // Pageable memory is read, and written, before the call returns.
+  return target.kind == PAGEABLE ? wait_stream(on, false) : SUCCESS;
 }
 template <typename T> Status set(void *to, T value, size_t count, void *on) {
   Call call;
@@ -224,15 +225,6 @@ static Status launch(void *handle, unsigned groups, unsigned items, size_t share
   kernel.module->launches++;
   stream(on).pending.push_back([=, &kernel] { execute(kernel, bytes, groups, items), kernel.module->launches--; });
   return SUCCESS;
-}
-
-// Reads an ELF file as a driver does, by its own headers.
-static std::string whole_elf(const void *image) {
-  uint64_t table;
-  uint16_t count;
-  auto bytes = static_cast<const char *>(image);
-  std::memcpy(&table, bytes + 40, 8), std::memcpy(&count, bytes + 60, 2);
-  return {bytes, table + 64 * count};
 }
 
 static Status start() { return std::getenv("DOUBLE_IS_BROKEN") ? INVALID_VALUE : (state.started = true, SUCCESS); }

@@ -14,6 +14,7 @@ static std::string image;
 struct Queue {
   ol_queue_handle_t handle;
   explicit Queue(ol_device_handle_t on = device) { OK(olCreateQueue(on, &handle)); }
+  Queue(const Queue &) = delete;
   ~Queue() { OK(olDestroyQueue(handle)); }
   operator ol_queue_handle_t() const { return handle; }
 };
@@ -93,7 +94,11 @@ static void memory() {
   FAILS(INVALID_ARGUMENT, olMemRegister(device, pages + 8000, 4096, 0, &inner));
   FAILS(INVALID_ARGUMENT, olMemUnregister(device, pages));
   OK(olMemRegister(device, pages + 8192, 4096, 0, &inner));
+  // Ranges are per device, although a driver pins for all its devices at once.
+  auto sibling = devices_of(backend).front();
+  OK(olMemRegister(sibling, pages + 4096, 4096, 0, &inner));
   for (int offset : {8192, 4096, 8191}) OK(olMemUnregister(device, pages + offset));
+  OK(olMemUnregister(sibling, pages + 4096));
   FAILS(INVALID_ARGUMENT, olMemUnregister(device, pages + 4096));
   char *staging = allocate<char>(64, OL_ALLOC_TYPE_HOST);
   OK(olMemRegister(device, staging + 8, 8, 0, &inner));
@@ -174,7 +179,7 @@ static void queues_and_events() {
   OK(olSyncQueue(on_host));
   CHECK(seen == 'a' && is_complete(after));
   OK(olSyncQueue(follower));
-  CHECK(info<bool>(olGetQueueInfo, follower, OL_QUEUE_INFO_EMPTY));
+  CHECK(info<bool>(olGetQueueInfo, follower.handle, OL_QUEUE_INFO_EMPTY));
 
   // With no gate in the way, a GPU's queues wait for each other in the driver.
   Queue second;
@@ -246,11 +251,12 @@ static void programs() {
   OK(olDestroyProgram(twin));
   Gate gate(queue);
   launch(queue, symbol(program, "store"), Store{numbers + 1, -8});
+  OK(olMemcpy(queue, numbers + 2, device, global<int>(program, "counter"), device, sizeof(int)));
   OK(olDestroyProgram(program));
   FAILS(INVALID_ARGUMENT, olLaunchKernel(queue, device, bump, nullptr, 0, &once));
   gate.open();
   OK(olSyncQueue(queue));
-  CHECK(download(numbers, 2) == (std::vector<int>{7, -8}));
+  CHECK(download(numbers, 3) == (std::vector<int>{7, -8, 42}));
 
   std::string foreign = bundle_for("hip-amdgcn-amd-amdhsa--gfx600", "old code");
   std::string cut = backend == OL_PLATFORM_BACKEND_CUDA ? std::string("\x50\xed\x55\xba\1\0\x10\0\x40\0\0\0\0\0\0\0", 16) : image.substr(0, image.size() / 2);

@@ -291,7 +291,7 @@ typedef struct ol_get_device_info_size_params_t {
 
 typedef struct ol_mem_alloc_params_t {
   ol_device_handle_t *pDevice;
-  enum ol_alloc_type_t *pRType;
+  enum ol_alloc_type_t *pType;
   size_t *pSize;
   void ***pAllocationOut;
 } ol_mem_alloc_params_t;
@@ -530,11 +530,11 @@ ol_result_t olGetDeviceInfoSizeWithCodeLoc(ol_device_handle_t Device,
                                            struct ol_code_location_t *CodeLocation);
 
 // The result is aligned to 64 bytes at least.
-ol_result_t olMemAlloc(ol_device_handle_t Device, enum ol_alloc_type_t RType, size_t Size, void **AllocationOut);
+ol_result_t olMemAlloc(ol_device_handle_t Device, enum ol_alloc_type_t Type, size_t Size, void **AllocationOut);
 
 // The same as `olMemAlloc`.
 ol_result_t olMemAllocWithCodeLoc(ol_device_handle_t Device,
-                                  enum ol_alloc_type_t RType,
+                                  enum ol_alloc_type_t Type,
                                   size_t Size,
                                   void **AllocationOut,
                                   struct ol_code_location_t *CodeLocation);

@@ -26,11 +26,21 @@ pub struct Outputs {
 
 impl Outputs {
     pub fn create_folder(&mut self, folder: &Path) -> Result<()> {
-        let missing = folder.ancestors().take_while(|path| !path.as_os_str().is_empty() && !path.exists());
-        self.folders.extend(missing.map(Path::to_path_buf));
+        let missing: Vec<&Path> =
+            folder.ancestors().take_while(|path| !path.as_os_str().is_empty() && !path.is_dir()).collect();
         let mut unfinished = UNFINISHED.lock();
-        unfinished.extend(self.folders.iter().cloned());
-        fs::create_dir_all(folder).map_err(|error| failure(error, folder))
+        for path in missing.into_iter().rev() {
+            // Only what was really made here is ever removed again.
+            match fs::create_dir(path) {
+                Ok(()) => {
+                    unfinished.insert(path.into());
+                    self.folders.insert(0, path.into());
+                }
+                Err(_) if path.is_dir() => {}
+                Err(error) => return Err(failure(error, path)),
+            }
+        }
+        Ok(())
     }
 
     /// For a path that the user chose: `-` is standard output, and a link is followed.

@@ -79,6 +79,11 @@ impl Device {
     /// # Safety
     /// As for [`Stream::run`].
     pub unsafe fn run_now(&self, operation: &Operation<'_>) -> Result<()> {
+        if self.is_host() {
+            // Its streams cost nothing, and with no lock here a forked child can always get through.
+            // SAFETY: passed on to the caller.
+            return unsafe { self.backend.create_stream()?.run(operation) };
+        }
         let spare = self.spare_streams.lock().pop();
         let stream = spare.map_or_else(|| self.backend.create_stream(), Ok)?;
         // SAFETY: passed on to the caller.

@@ -3,16 +3,17 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use parking_lot::Mutex;
-
 use super::{Code, Discovery, Result, memory, worker};
+use crate::fork::{self, ForkSafe};
 
 struct Counts {
     users: u64,
     starts: u32,
+    /// Set, to the fork generation, while the last shutdown is collecting the old objects.
+    stopping: Option<u64>,
 }
 
-static COUNTS: Mutex<Counts> = Mutex::new(Counts { users: 0, starts: 0 });
+static COUNTS: ForkSafe<Counts> = ForkSafe::new(Counts { users: 0, starts: 0, stopping: None });
 /// Which start this is, or 0 while the runtime is down.
 static EPOCH: AtomicU32 = AtomicU32::new(0);
 
@@ -37,6 +38,11 @@ pub fn start() -> Result<bool> {
     DISCOVERING.set(false);
 
     let mut counts = COUNTS.lock();
+    while counts.stopping == Some(fork::generation()) {
+        drop(counts);
+        std::thread::yield_now();
+        counts = COUNTS.lock();
+    }
     counts.users += 1;
     if counts.users == 1 {
         counts.starts = counts.starts.checked_add(1).unwrap_or(1);
@@ -62,8 +68,10 @@ pub fn stop<T>(take_objects: impl FnOnce() -> T) -> Result<()> {
         return Ok(());
     }
     EPOCH.store(0, Ordering::Release);
-    let (objects, memory) = (take_objects(), memory::take_all());
+    counts.stopping = Some(fork::generation());
     drop(counts);
+    let (objects, memory) = (take_objects(), memory::take_all());
+    COUNTS.lock().stopping = None;
 
     drop(objects);
     worker::join_closed();

@@ -1,11 +1,10 @@
 //! The record of allocations and of registered host ranges.
 
 use std::collections::BTreeMap;
-
-use parking_lot::Mutex;
+use std::sync::Arc;
 
 use super::backend::MemoryKind;
-use super::{Code, Device, Result};
+use super::{Code, Device, Discovery, Result};
 use crate::fork::ForkSafe;
 
 #[derive(Clone, Copy)]
@@ -17,18 +16,18 @@ pub struct Allocation {
 }
 
 struct Registration {
-    device: &'static Device,
     end: usize,
     device_address: usize,
     users: u64,
-    /// False for a host allocation, which is pinned for as long as it lives.
-    pinned_here: bool,
+    /// A driver pins for all its devices at once, so they share this: who pinned, and from where.
+    /// A host allocation has none, since it is pinned for as long as it lives.
+    pin: Option<Arc<(&'static Device, usize)>>,
 }
 
 /// By base address.
 static ALLOCATIONS: ForkSafe<BTreeMap<usize, Allocation>> = ForkSafe::new(BTreeMap::new());
 /// By device index and start. Held while the driver pins, so that two threads cannot both pin one range.
-static REGISTRATIONS: Mutex<Registrations> = Mutex::new(BTreeMap::new());
+static REGISTRATIONS: ForkSafe<Registrations> = ForkSafe::new(BTreeMap::new());
 
 type Registrations = BTreeMap<(usize, usize), Registration>;
 
@@ -43,7 +42,8 @@ pub fn free(base: usize) -> Result<()> {
     let allocation =
         allocation.ok_or_else(|| Code::InvalidArgument.because("the address is not the start of a live allocation"))?;
     if allocation.kind == MemoryKind::Host {
-        REGISTRATIONS.lock().remove(&(allocation.device.index, base));
+        let mut registrations = REGISTRATIONS.lock();
+        siblings(allocation.device).for_each(|device| drop(registrations.remove(&(device.index, base))));
     }
     allocation.release()
 }
@@ -63,13 +63,15 @@ pub fn register(device: &'static Device, start: usize, size: usize) -> Result<us
     let overlap = || Code::InvalidArgument.because("the range partly overlaps one that is already registered");
     let host_allocation = (ALLOCATIONS.lock().range(..end).rev().map(|(_, allocation)| *allocation))
         .take_while(|allocation| allocation.base + allocation.size > start)
-        .find(|allocation| allocation.kind == MemoryKind::Host && allocation.device == device);
+        .find(|allocation| {
+            allocation.kind == MemoryKind::Host && allocation.device.platform.kind == device.platform.kind
+        });
     let mut registrations = REGISTRATIONS.lock();
     if let Some(Allocation { base, size, .. }) = host_allocation {
         if start < base || end > base + size {
             return Err(overlap());
         }
-        let whole = Registration { device, end: base + size, device_address: base, users: 0, pinned_here: false };
+        let whole = Registration { end: base + size, device_address: base, users: 0, pin: None };
         registrations.entry((device.index, base)).or_insert(whole);
     }
     match last_before(&mut registrations, device, end).filter(|(_, known)| known.end > start) {
@@ -79,11 +81,20 @@ pub fn register(device: &'static Device, start: usize, size: usize) -> Result<us
         }
         Some(_) => Err(overlap()),
         None => {
-            let device_address = device.backend.pin(start, size)?;
-            registrations.insert(
-                (device.index, start),
-                Registration { device, end, device_address, users: 1, pinned_here: true },
-            );
+            let covering = |sibling| {
+                last_before(&mut registrations, sibling, start + 1).filter(|(_, known)| end <= known.end)?.1.pin.clone()
+            };
+            let pin = match siblings(device).find_map(covering) {
+                Some(pin) => pin,
+                None => device.backend.pin(start, size).map(|()| Arc::new((device, start)))?,
+            };
+            let mut registration = Registration { end, device_address: 0, users: 1, pin: Some(pin) };
+            let device_address = match device.backend.pinned_address(start) {
+                Ok(address) => address,
+                Err(error) => return registration.release().and(Err(error)),
+            };
+            registration.device_address = device_address;
+            registrations.insert((device.index, start), registration);
             Ok(device_address)
         }
     }
@@ -98,7 +109,11 @@ pub fn unregister(device: &'static Device, address: usize) -> Result<()> {
     if known.users > 0 {
         return Ok(());
     }
-    registrations.remove(&(device.index, base)).map_or(Ok(()), |registration| registration.release(base))
+    registrations.remove(&(device.index, base)).map_or(Ok(()), Registration::release)
+}
+
+fn siblings(device: &Device) -> impl Iterator<Item = &'static Device> {
+    Discovery::get().devices.iter().filter(|other| other.platform.kind == device.platform.kind)
 }
 
 fn last_before<'a>(all: &'a mut Registrations, device: &Device, end: usize) -> Option<(usize, &'a mut Registration)> {
@@ -113,8 +128,8 @@ impl Allocation {
 }
 
 impl Registration {
-    fn release(self, base: usize) -> Result<()> {
-        if self.pinned_here { self.device.backend.unpin(base) } else { Ok(()) }
+    fn release(self) -> Result<()> {
+        self.pin.and_then(Arc::into_inner).map_or(Ok(()), |(device, start)| device.backend.unpin(start))
     }
 }
 
@@ -129,7 +144,7 @@ pub(super) fn take_all() -> Leftovers {
 impl Leftovers {
     /// A driver that fails now has nobody left to tell.
     pub(super) fn release(self) {
-        self.1.into_iter().for_each(|((_, base), registration)| drop(registration.release(base)));
+        self.1.into_values().for_each(|registration| drop(registration.release()));
         self.0.into_values().for_each(|allocation| drop(allocation.release()));
     }
 }

@@ -45,6 +45,13 @@ impl Program {
     }
 }
 
+/// A pending copy or fill may name one of the program's variables.
+impl Drop for Program {
+    fn drop(&mut self) {
+        super::worker::keep_for_pending_work(&self.module);
+    }
+}
+
 fn image_for(device: &Device, bytes: &Bytes) -> Result<Bytes> {
     Code::InvalidBinary.unless(!bytes.is_empty(), "the image is empty")?;
     let contents = format::walk(bytes, Scope { ignores_tail: true, ..Scope::EVERYTHING });

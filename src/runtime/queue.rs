@@ -101,6 +101,10 @@ impl Queue {
 /// Pending work still runs: each job keeps the stream.
 impl Drop for Queue {
     fn drop(&mut self) {
+        if self.is_direct() && !self.stream.is_idle().unwrap_or(true) {
+            // A driver may wait when a busy stream is destroyed, so the worker does that.
+            let _ = self.defer(|stream| stream.synchronize());
+        }
         self.worker.close();
     }
 }

@@ -163,6 +163,22 @@ impl Worker {
     }
 }
 
+/// Keeps `value` until every job that is now pending, in any queue, has run.
+pub fn keep_for_pending_work<T: Clone + Send + 'static>(value: &T) {
+    for worker in own_workers() {
+        // A busy thread looks at its jobs again before it sleeps or ends, so it needs no waking.
+        let mut state = lock(&worker.state);
+        if !worker.is_idle() {
+            let kept = value.clone();
+            state.jobs.push_back(Box::new(move || {
+                drop(kept);
+                Ok(())
+            }));
+            worker.submitted.fetch_add(1, Ordering::AcqRel);
+        }
+    }
+}
+
 /// Waits until every queue, live or destroyed, has run out of jobs.
 pub fn finish_all() -> Result<()> {
     loop {

@@ -56,8 +56,8 @@ fn compressed_and_object_bundles_are_read_both_ways() {
 fn device_archives_are_identical_index_and_all() {
     let scratch = Scratch::new();
     scratch.ok(format!("{OURS} -type=bc -compress -targets=hip-$AMD-gfx906:xnack+ -input=$F/gfx906.bc -output=k.bc
-        {OURS} -type=bc -targets=openmp-$AMD-gfx906 -input=$F/gfx906.o -output=another.name.o; llvm-ar-22 rc in.a k.bc another.name.o $F/tiny.o
-        for tool in {OURS} {LLVM_22}; do
+        {OURS} -type=bc -targets=host-x86_64-pc-linux-gnu,openmp-$AMD-gfx906 -input=/dev/null -input=$F/gfx906.o -output=another.name.o; llvm-ar-22 rc in.a k.bc another.name.o $F/tiny.o
+        n=0; for tool in {OURS} {LLVM_22}; do
           $tool -unbundle -type=a -input=in.a -targets=hip-$AMD-gfx906:xnack+,hip-$AMD-gfx803 -output=$((++n)).a -output=$n.none -allow-missing-bundles -hip-openmp-compatible
         done; cmp 1.a 2.a; cmp 1.none 2.none"));
     assert!(scratch.ok("llvm-nm-22 --print-armap 1.a 2>&1 || true").contains("mirror in k-hip"));

@@ -54,11 +54,13 @@ fn a_failure_leaves_no_output() {
     scratch.fails(2, "bad: at offset 1", "offloadkit extract bad -o new/out");
     scratch.fails(2, "cannot write", "ulimit -f 4; offloadkit extract $F/sample.hipfb -o new/out");
     scratch.fails(2, "cannot write", "offloadkit extract $F/sample.hipfb -o /proc/out");
+    scratch.fails(2, "cannot write", "ln -s nowhere link; offloadkit extract $F/sample.hipfb -o link");
+    scratch.fails(2, "cannot write", "offloadkit extract $F/sample.hipfb -o new/../bad");
     scratch.fails(2, "No space left", "offloadkit list $F/sample.hipfb >/dev/full");
     // The second output is a pipe that nobody opens, so the first is still staged when the signal comes.
     scratch.fails(143, "", "mkfifo pipe; clang-offload-bundler -type=o -unbundle -input=$F/sample.hipfb -output=first -output=pipe \
         -targets=hip-$AMD-gfx1100,hip-$AMD-gfx9-generic & until compgen -G '.offloadkit-*'; do sleep 0.01; done; kill $!; wait $!");
-    assert_eq!(scratch.names(""), ["bad", "pipe"]);
+    assert_eq!(scratch.names(""), ["bad", "link", "pipe"]);
 }
 
 #[test]

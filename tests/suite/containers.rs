@@ -131,15 +131,11 @@ fn damage_gives_an_error_or_a_result_but_never_a_panic() {
 fn a_tiny_file_that_states_a_huge_size_is_refused_under_a_memory_cap() {
     let scratch = Scratch::new();
     let content = plain(&[("@gfx90a", b"payload")]);
+    let longer = plain(&[("@gfx90a", &[0; 1 << 18])]);
     for (offset, number, message, mut file) in [
         (16, 1u64 << 35, "cannot hold", ccob(3, 1, &content, &raw_frame(&content))),
         (16, 1 << 60, "past the limit", ccob(3, 1, &content, &raw_frame(&content))),
-        (
-            16,
-            1 << 32,
-            "cannot allocate",
-            ccob(3, 1, &content, &[raw_frame(&content), skippable_frame(&[0; 1 << 18])].concat()),
-        ),
+        (16, 1 << 32, "cannot allocate", ccob(3, 1, &longer, &raw_frame(&longer))),
         (24, 1 << 60, "past the limit", content.clone()),
         (48, 1 << 30, "past the limit", content.clone()),
     ] {

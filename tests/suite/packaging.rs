@@ -49,7 +49,8 @@ fn the_wheel_has_the_package_the_library_and_the_command() {
 /// The content of a page's code blocks in one language.
 fn examples(page: &str, language: &str) -> String {
     let text = std::fs::read_to_string(format!("{}/{page}", crate::support::ROOT)).unwrap();
-    let blocks: String = text.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect();
+    let blocks: String =
+        text.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect();
     assert!(!blocks.is_empty(), "{page}");
     blocks
 }

@@ -40,7 +40,7 @@ fn kernel_names_are_demangled_as_by_llvm() {
 fn pruned_libraries_load_and_llvm_reads_them() {
     let scratch = Scratch::new();
     scratch.write("load.c", "#include <dlfcn.h>\n#include <stdio.h>\nint main(int c, char **v) { return dlopen(v[1], RTLD_LAZY) ? 0 : (puts(dlerror()), 1); }");
-    scratch.ok("cc load.c; echo 'void roctxRangePushA(void) {}' | cc -shared -xc - -o libroctx64.so.4");
+    scratch.ok("cc load.c; echo 'void roctxRangePushA(void) {} void roctxRangePop(void) {} void roctxMarkA(void) {}' | cc -shared -xc - -o libroctx64.so.4");
     for library in ["librocblas4/librocblas.so.4", "librocrand1/librocrand.so.1"] {
         scratch.ok(format!(
             "offloadkit prune $CORPUS/{library} --keep gfx90a -o small.so; EXTRA_LIB=$PWD $PEERS run ./a.out ./small.so"

@@ -20,8 +20,11 @@ pub trait Backend: Any + Send + Sync {
     /// `address` is a live allocation of this device and kind.
     unsafe fn free(&self, kind: MemoryKind, address: usize) -> Result<()>;
 
-    /// Makes host memory reachable, and gives the address that the device uses for it.
-    fn pin(&self, address: usize, size: usize) -> Result<usize>;
+    /// Makes host memory reachable for every device of the platform.
+    fn pin(&self, address: usize, size: usize) -> Result<()>;
+
+    /// Where this device sees pinned memory.
+    fn pinned_address(&self, address: usize) -> Result<usize>;
 
     fn unpin(&self, address: usize) -> Result<()>;
 

@@ -131,10 +131,12 @@ impl Backend for Gpu {
         })
     }
 
-    fn pin(&self, address: usize, size: usize) -> Result<usize> {
-        self.run("pin host memory", |call| unsafe { (call.register)(address, size, PORTABLE | MAPPED) })?;
+    fn pin(&self, address: usize, size: usize) -> Result<()> {
+        self.run("pin host memory", |call| unsafe { (call.register)(address, size, PORTABLE | MAPPED) })
+    }
+
+    fn pinned_address(&self, address: usize) -> Result<usize> {
         self.create("map host memory", |call, mapped| unsafe { (call.registered_address)(mapped, address, 0) })
-            .inspect_err(|_| drop(self.unpin(address)))
     }
 
     fn unpin(&self, address: usize) -> Result<()> {

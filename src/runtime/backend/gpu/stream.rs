@@ -157,7 +157,6 @@ impl Marker for GpuEvent {
     }
 }
 
-/// Both drivers let pending work outlive its stream.
 impl Drop for GpuStream {
     fn drop(&mut self) {
         let _ = self.gpu.run("destroy a stream", |call| unsafe { (call.stream_destroy)(self.handle) });

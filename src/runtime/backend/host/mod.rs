@@ -45,7 +45,11 @@ impl Backend for Host {
         Ok(())
     }
 
-    fn pin(&self, address: usize, _: usize) -> Result<usize> {
+    fn pin(&self, _: usize, _: usize) -> Result<()> {
+        Ok(())
+    }
+
+    fn pinned_address(&self, address: usize) -> Result<usize> {
         Ok(address)
     }
 
