@@ -7,6 +7,7 @@
 
 use std::any::Any;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -17,6 +18,7 @@ const GENERATION_BITS: u32 = 26;
 const SLOT_BITS: u32 = 27;
 const SHARD_BITS: u32 = 3;
 const KIND_SHIFT: u32 = GENERATION_BITS + SLOT_BITS + SHARD_BITS;
+pub const MOST_SPAN: u32 = 1 << 10;
 const LAST_GENERATION: u64 = (1 << GENERATION_BITS) - 1;
 
 /// With these as its top byte, no handle is a small number or a valid address.
@@ -41,8 +43,10 @@ pub enum Kind {
 type Object = Arc<dyn Any + Send + Sync>;
 
 struct Slot {
-    /// The handle that is valid for this slot or, while it is empty, the last one that was.
+    /// The first handle that is valid for this slot or, while it is empty, the last one that was.
     handle: u64,
+    /// How many handles in a row are valid, each for the next part. 0 while the slot is empty.
+    span: u32,
     /// Which part of the object is meant. A metadata node is its document and an index, and so costs no allocation.
     part: u32,
     /// While the slot is empty: the next empty one.
@@ -79,21 +83,22 @@ fn slot_of(handle: u64) -> usize {
 }
 
 impl Shard {
+    /// The object, and the part of it that the handle means.
     #[inline]
-    fn find(&mut self, handle: u64) -> Option<&mut Slot> {
-        self.slots.get_mut(slot_of(handle)).filter(|slot| slot.handle == handle && slot.object.is_some())
+    fn find(&self, handle: u64) -> Option<(&Object, u32)> {
+        let slot = self.slots.get(slot_of(handle))?;
+        let distance = handle.wrapping_sub(slot.handle);
+        (distance < slot.span.into()).then(|| Some((slot.object.as_ref()?, slot.part + distance as u32)))?
     }
 
     #[inline]
-    fn vacate(&mut self, handle: u64) -> Option<Object> {
-        let first_free = self.first_free;
-        let slot = self.find(handle)?;
-        slot.next_free = first_free;
-        let object = slot.object.take();
-        if handle & LAST_GENERATION < LAST_GENERATION {
-            self.first_free = slot_of(handle) as u32;
+    fn vacate(&mut self, handle: u64, span: u32) -> Option<Object> {
+        let slot = self.slots.get_mut(slot_of(handle)).filter(|slot| (slot.handle, slot.span) == (handle, span))?;
+        (slot.handle, slot.span) = (handle + u64::from(span - 1), 0);
+        if (slot.handle & LAST_GENERATION) + u64::from(MOST_SPAN) <= LAST_GENERATION {
+            slot.next_free = std::mem::replace(&mut self.first_free, slot_of(handle) as u32);
         }
-        object
+        slot.object.take()
     }
 
     #[cold]
@@ -104,7 +109,7 @@ impl Shard {
         }
         self.slots.try_reserve(1)?;
         let handle = ((shard << SLOT_BITS | index) as u64) << GENERATION_BITS;
-        self.slots.push(Slot { handle, part: 0, next_free: NO_SLOT, object: None });
+        self.slots.push(Slot { handle, span: 0, part: 0, next_free: NO_SLOT, object: None });
         self.first_free = index as u32;
         Ok(())
     }
@@ -124,6 +129,12 @@ impl<T: Any + Send + Sync> Handles<T> {
 
     #[inline]
     pub fn insert_part(&self, object: Arc<T>, part: u32) -> Result<u64> {
+        self.insert_span(object, part, 1)
+    }
+
+    #[inline]
+    fn insert_span(&self, object: Arc<T>, part: u32, span: u32) -> Result<u64> {
+        assert!((1..=MOST_SPAN).contains(&span));
         let number = OWN_SHARD.with(|number| *number);
         let mut shard = SHARDS[number].0.lock();
         if shard.first_free == NO_SLOT {
@@ -133,7 +144,7 @@ impl<T: Any + Send + Sync> Handles<T> {
         shard.first_free = shard.slots[index].next_free;
         let slot = &mut shard.slots[index];
         slot.handle = (self.0 as u64) << KIND_SHIFT | ((slot.handle & ((1 << KIND_SHIFT) - 1)) + 1);
-        slot.part = part;
+        (slot.part, slot.span) = (part, span);
         slot.object = Some(object);
         Ok(slot.handle)
     }
@@ -144,39 +155,29 @@ impl<T: Any + Send + Sync> Handles<T> {
 
     #[inline]
     pub fn get_part(&self, handle: u64) -> Option<(Arc<T>, u32)> {
-        let mut shard = self.shard(handle)?.lock();
-        let slot = shard.find(handle)?;
-        Some((Arc::clone(slot.object.as_ref()?).downcast().ok()?, slot.part))
+        let shard = self.shard(handle)?.lock();
+        let (object, part) = shard.find(handle)?;
+        Some((Arc::clone(object).downcast().ok()?, part))
     }
 
     /// Looks at an object under the table's lock, which spares counting a reference. `look` must be brief.
     #[inline]
     pub fn peek<R>(&self, handle: u64, look: impl FnOnce(&T, u32) -> R) -> Option<R> {
-        let mut shard = self.shard(handle)?.lock();
-        let slot = shard.find(handle)?;
-        Some(look(slot.object.as_deref()?.downcast_ref()?, slot.part))
+        let shard = self.shard(handle)?.lock();
+        let (object, part) = shard.find(handle)?;
+        Some(look(object.downcast_ref()?, part))
     }
 
     /// Says whether the handle was valid.
     #[inline]
     pub fn remove(&self, handle: u64) -> bool {
-        let object = self.shard(handle).and_then(|shard| shard.lock().vacate(handle));
-        object.is_some()
+        self.remove_span(handle, 1)
     }
 
-    /// Ends `handles`, which one thread made for one object, and reuses their slots for other parts of it.
-    /// It is quicker than removing and inserting, which the caller must do if this gives `None`.
     #[inline]
-    pub fn reissue<const N: usize>(&self, handles: [u64; N], parts: [u32; N]) -> Option<[u64; N]> {
-        let mut shard = self.shard(handles[0])?.lock();
-        if !handles.iter().all(|&handle| handle & LAST_GENERATION < LAST_GENERATION && shard.find(handle).is_some()) {
-            return None;
-        }
-        Some(std::array::from_fn(|index| {
-            let slot = &mut shard.slots[slot_of(handles[index])];
-            (slot.handle, slot.part) = (slot.handle + 1, parts[index]);
-            slot.handle
-        }))
+    fn remove_span(&self, handle: u64, span: u32) -> bool {
+        let object = self.shard(handle).and_then(|shard| shard.lock().vacate(handle, span));
+        object.is_some()
     }
 
     /// Ends every handle of this type. The caller drops the objects.
@@ -185,14 +186,21 @@ impl<T: Any + Send + Sync> Handles<T> {
             let mut shard = shard.lock();
             let handles: Vec<u64> =
                 shard.slots.iter().map(|slot| slot.handle).filter(|&handle| self.is_kind(handle)).collect();
-            handles.into_iter().filter_map(|handle| shard.vacate(handle)).collect::<Vec<_>>()
+            handles.into_iter().filter_map(|handle| shard.vacate(handle, 1)).collect::<Vec<_>>()
         };
         SHARDS.iter().flat_map(take).collect()
     }
 
     /// A handle that ends when the result is dropped.
-    pub fn lend(&'static self, object: Arc<T>, part: u32) -> Result<Lent<T>> {
-        Ok(Lent { handle: self.insert_part(object, part)?, table: self })
+    pub fn lend(&'static self, object: Arc<T>) -> Result<Lent<T>> {
+        self.lend_parts(object, 0..1)
+    }
+
+    /// The same for up to [`MOST_SPAN`] parts at the price of one: their handles are consecutive numbers.
+    #[inline]
+    pub fn lend_parts(&'static self, object: Arc<T>, parts: Range<u32>) -> Result<Lent<T>> {
+        let span = parts.end - parts.start;
+        Ok(Lent { handle: self.insert_span(object, parts.start, span)?, span, table: self })
     }
 
     fn is_kind(&self, handle: u64) -> bool {
@@ -207,12 +215,13 @@ impl<T: Any + Send + Sync> Handles<T> {
 
 pub struct Lent<T: Any + Send + Sync> {
     pub handle: u64,
+    span: u32,
     table: &'static Handles<T>,
 }
 
 impl<T: Any + Send + Sync> Drop for Lent<T> {
     fn drop(&mut self) {
-        self.table.remove(self.handle);
+        self.table.remove_span(self.handle, self.span);
     }
 }
 
@@ -249,10 +258,17 @@ mod tests {
         assert_eq!(NUMBERS.get(second).as_deref(), Some(&2));
         assert!([0, 1, u64::MAX, second ^ 1 << 40].iter().all(|&handle| NUMBERS.get(handle).is_none()));
 
+        let lent = NUMBERS.lend_parts(Arc::new(4), 10..13).unwrap();
+        let parts = |first: u64| [0, 2, 3].map(|step| NUMBERS.get_part(first + step).map(|(_, part)| part));
+        let first = lent.handle;
+        assert!(parts(first) == [Some(10), Some(12), None] && !NUMBERS.remove(first));
+        drop(lent);
+        assert!(NUMBERS.remove(NUMBERS.insert(5).unwrap()) && parts(first) == [None; 3]);
+
         // A slot on its last generation is not used again.
         let last = second | LAST_GENERATION;
         shard_of(second).lock().slots[slot_of(second)].handle = last;
-        assert!(NUMBERS.reissue([last], [0]).is_none() && NUMBERS.remove(last));
+        assert!(NUMBERS.remove(last));
         assert_ne!(slot_of(NUMBERS.insert(3).unwrap()), slot_of(last));
     }
 }

@@ -12,6 +12,9 @@ use crate::{Error, Result, limits};
 pub const MAGIC: &[u8] = b"CCOB";
 pub const DEFAULT_LEVEL: i32 = 3;
 
+/// Below this size, starting zstd's threads costs more than they save.
+const LEAST_SHARED: usize = 8 << 20;
+
 pub type Hash = [u8; 8];
 
 #[derive(Clone, Copy, Debug)]
@@ -99,8 +102,15 @@ pub enum Version {
     Three = 3,
 }
 
-/// Compresses the bundle that `pieces` make up, hashing it on a second thread meanwhile.
-pub fn write(pieces: &[Bytes], version: Version, level: i32) -> Result<Bytes> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Threads {
+    /// For a caller that compresses many bundles at once.
+    One,
+    All,
+}
+
+/// Compresses the bundle that `pieces` make up, hashing it on another thread meanwhile.
+pub fn write(pieces: &[Bytes], version: Version, level: i32, threads: Threads) -> Result<Bytes> {
     let size = storage::total_size(pieces);
     limits::DECOMPRESSED_SIZE.check(size as u64)?;
     let field_size = if version == Version::Two { 4 } else { 8 };
@@ -114,7 +124,11 @@ pub fn write(pieces: &[Bytes], version: Version, level: i32) -> Result<Bytes> {
     let header_size = 16 + 2 * field_size;
     let (compressed, hash) = std::thread::scope(|scope| {
         let hasher = std::thread::Builder::new().spawn_scoped(scope, || hash(pieces));
-        let compressed = storage::join(pieces).and_then(|content| codec::encode_zstd(&content, level, header_size));
+        let compressed = if threads == Threads::All && size >= LEAST_SHARED {
+            codec::encode_zstd(pieces, level, std::thread::available_parallelism().map_or(1, usize::from), header_size)
+        } else {
+            storage::join(pieces).and_then(|whole| codec::encode_zstd(&[whole], level, 0, header_size))
+        };
         (compressed, hasher.ok().and_then(|hasher| hasher.join().ok()).unwrap_or_else(|| hash(pieces)))
     });
     let (mut buffer, length) = compressed?;

@@ -8,7 +8,7 @@ use flate2::{Decompress, FlushDecompress, Status};
 use zstd_sys::{self as zstd, ZSTD_cParameter};
 
 use crate::reader::Reader;
-use crate::storage::Buffer;
+use crate::storage::{Buffer, Bytes, total_size};
 use crate::{Error, ErrorKind, Result};
 
 /// The most that one zstd block expands to, and so the most that decoding overshoots.
@@ -151,21 +151,34 @@ fn inflate(inflater: &mut Decompress, stream: &[u8], output: &mut [u8]) -> Resul
 }
 
 /// One frame with LLVM's parameters, after `headroom` bytes left for the caller. Returns where it ends.
-pub fn encode_zstd(content: &[u8], level: i32, headroom: usize) -> Result<(Buffer, usize)> {
+/// With `workers`, zstd compresses on that many threads; its output is the same for every number but 0.
+pub fn encode_zstd(pieces: &[Bytes], level: i32, workers: usize, headroom: usize) -> Result<(Buffer, usize)> {
+    use zstd::ZSTD_EndDirective::{ZSTD_e_continue, ZSTD_e_end};
+    let size = total_size(pieces);
     // SAFETY: a pure function of its argument.
-    let mut output = Buffer::new(headroom + checked(unsafe { zstd::ZSTD_compressBound(content.len()) }, 0)?)?;
-    let free = &mut output[headroom..];
+    let mut buffer = Buffer::new(headroom + checked(unsafe { zstd::ZSTD_compressBound(size) }, 0)?)?;
+    let mut output = zstd::ZSTD_outBuffer { dst: buffer.as_mut_ptr().cast(), size: buffer.len(), pos: headroom };
     // SAFETY: the context is checked, used by this thread alone and then freed; the buffers are slices.
-    let written = unsafe {
+    unsafe {
         let context = NonNull::new(zstd::ZSTD_createCCtx()).ok_or_else(|| Error::out_of_memory(BLOCK))?.as_ptr();
         zstd::ZSTD_CCtx_setParameter(context, ZSTD_cParameter::ZSTD_c_compressionLevel, level);
         zstd::ZSTD_CCtx_setParameter(context, ZSTD_cParameter::ZSTD_c_enableLongDistanceMatching, 1);
-        let written =
-            zstd::ZSTD_compress2(context, free.as_mut_ptr().cast(), free.len(), content.as_ptr().cast(), content.len());
+        zstd::ZSTD_CCtx_setParameter(context, ZSTD_cParameter::ZSTD_c_nbWorkers, workers as i32);
+        zstd::ZSTD_CCtx_setPledgedSrcSize(context, size as u64);
+        let result = pieces.iter().enumerate().try_for_each(|(index, piece)| {
+            let mut input = zstd::ZSTD_inBuffer { src: piece.as_ptr().cast(), size: piece.len(), pos: 0 };
+            let is_last = index + 1 == pieces.len();
+            let directive = if is_last { ZSTD_e_end } else { ZSTD_e_continue };
+            loop {
+                let unflushed = checked(zstd::ZSTD_compressStream2(context, &mut output, &mut input, directive), 0)?;
+                if input.pos == input.size && (!is_last || unflushed == 0) {
+                    return Ok(());
+                }
+            }
+        });
         zstd::ZSTD_freeCCtx(context);
-        written
-    };
-    Ok((output, headroom + checked(written, 0)?))
+        result.map(|()| (buffer, output.pos))
+    }
 }
 
 fn checked(code: usize, offset: usize) -> Result<usize> {

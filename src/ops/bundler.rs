@@ -111,7 +111,7 @@ pub fn bundle(job: &Bundling, targets: &[Target], output: &Path) -> Result<Bundl
             };
             match job.compression {
                 Some((version, level)) => {
-                    let compressed = ccob::write(&pieces, version, level)?;
+                    let compressed = ccob::write(&pieces, version, level, ccob::Threads::All)?;
                     figures = Some((ccob::Header::read(&compressed[..])?, compressed.len()));
                     vec![compressed]
                 }

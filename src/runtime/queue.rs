@@ -22,8 +22,10 @@ pub struct Event {
     worker: Arc<Worker>,
     ticket: u64,
     /// Set by the time that the worker reaches the ticket, if the stream is asynchronous.
-    marker: Arc<OnceLock<Result<Option<Arc<dyn Marker>>>>>,
+    marker: Arc<OnceLock<Recorded>>,
 }
+
+type Recorded = Result<Option<Arc<dyn Marker>>>;
 
 impl Queue {
     pub fn new(device: &'static Device) -> Result<Self> {

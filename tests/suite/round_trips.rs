@@ -30,7 +30,8 @@ fn what_is_written_reads_back() {
         let binary = plain::write(&entries, random.u64(1..5000).try_into().unwrap()).unwrap();
         let text = text::write(&entries, random.choice(["//", "#", ";"]).unwrap());
         let version = random.choice([ccob::Version::Two, ccob::Version::Three]).unwrap();
-        let compressed = [&binary, &text].map(|pieces| vec![ccob::write(pieces, version, random.i32(-3..6)).unwrap()]);
+        let compressed = [&binary, &text]
+            .map(|pieces| vec![ccob::write(pieces, version, random.i32(-3..6), ccob::Threads::All).unwrap()]);
         let objects = ["tiny.o", "tiny.obj"]
             .map(|host| object_bundle::write(&fixture(host).into(), |_| false, &entries).unwrap());
         for pieces in [binary, text].into_iter().chain(compressed).chain(objects) {
@@ -42,4 +43,14 @@ fn what_is_written_reads_back() {
             assert_eq!(archive::read(&archived).unwrap()[0].name, name.as_bytes());
         }
     }
+}
+
+#[test]
+fn a_bundle_large_enough_for_several_threads_reads_back() {
+    let code: Vec<u8> = (0..3_000_000u32).flat_map(u32::to_le_bytes).collect();
+    let id = format!("hip-{AMD}-gfx90a");
+    let pieces =
+        plain::write(&[Named { name: id.as_bytes(), content: code.clone().into() }], 4096.try_into().unwrap()).unwrap();
+    let compressed = ccob::write(&pieces, ccob::Version::Three, 1, ccob::Threads::All).unwrap();
+    assert!(read_all(&compressed).unwrap() == [("gfx90a".into(), code)]);
 }

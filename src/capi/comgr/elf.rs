@@ -55,7 +55,7 @@ pub unsafe extern "C" fn amd_comgr_iterate_symbols(
         let (callback, (content, table)) = (valid(callback)?, code_object(&SharedData::get(data)?.data)?);
         for symbol in symbols(&content, table)? {
             let symbol = symbol?;
-            let lent = SYMBOLS.lend(Arc::new(OwnedSymbol::new(content.slice_ref(symbol.name), symbol)), 0)?;
+            let lent = SYMBOLS.lend(Arc::new(OwnedSymbol::new(content.slice_ref(symbol.name), symbol)))?;
             callback(amd_comgr_symbol_t { handle: lent.handle }, user_data);
         }
         Ok(())
@@ -76,7 +76,7 @@ pub unsafe extern "C" fn amd_comgr_symbol_lookup(
         let found = OwnedSymbol::new(storage::copy(name)?, found.ok_or(Failure::Absent)??);
         let handle = match shared.symbols.lock().entry(found.clone()) {
             Entry::Occupied(known) => known.get().handle,
-            Entry::Vacant(new) => new.insert(SYMBOLS.lend(found.into(), 0)?).handle,
+            Entry::Vacant(new) => new.insert(SYMBOLS.lend(found.into())?).handle,
         };
         out.set(amd_comgr_symbol_t { handle })
     })

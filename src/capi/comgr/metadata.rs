@@ -1,29 +1,69 @@
 //! Metadata nodes.
 
+use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
 use super::objects::{NODES, SharedData};
 use super::{Getter, guard, valid};
 use crate::capi::arguments::{Out, text};
-use crate::capi::handles::Lent;
+use crate::capi::handles::MOST_SPAN;
 use crate::code_object::Elf;
-use crate::code_object::metadata::{NodeId, NodeRef, Value};
+use crate::code_object::metadata::{Document, NodeId, NodeRef, Value};
 use crate::comgr::abi::{amd_comgr_metadata_kind_s::*, *};
 use crate::comgr::{Failure, Result, require};
 
-/// `None` from `look` means that the node is of the wrong kind.
-#[inline]
-fn peek<R>(node: amd_comgr_metadata_node_t, look: impl FnOnce(NodeRef<'_>) -> Option<R>) -> Result<R> {
-    valid(NODES.peek(node.handle, |document, id| look(document.node(id))).flatten())
+/// The keys and values that this thread's innermost `iterate_map_metadata` is lending to its callback.
+/// Nearly all calls are about those, and this answers them without the table's lock.
+#[derive(Clone, Copy)]
+struct Visit {
+    first_handle: u64,
+    first_node: NodeId,
+    count: u32,
+    /// A local of that call, so it lives for as long as this is set.
+    document: *const Arc<Document>,
 }
 
-#[inline]
+thread_local! {
+    static VISIT: Cell<Visit> = const { Cell::new(Visit { first_handle: 0, first_node: 0, count: 0, document: std::ptr::null() }) };
+}
+
+/// Puts the outer visit back.
+struct Restore(Visit);
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        VISIT.set(self.0);
+    }
+}
+
+#[inline(always)]
+fn visited<'call>(node: amd_comgr_metadata_node_t) -> Option<(&'call Arc<Document>, NodeId)> {
+    let visit = VISIT.get();
+    let distance = node.handle.wrapping_sub(visit.first_handle);
+    (distance < visit.count.into()).then(|| (unsafe { &*visit.document }, visit.first_node + distance as u32))
+}
+
+#[inline(always)]
+fn get(node: amd_comgr_metadata_node_t) -> Result<(Arc<Document>, NodeId)> {
+    valid(visited(node).map(|(document, id)| (Arc::clone(document), id)).or_else(|| NODES.get_part(node.handle)))
+}
+
+/// `None` from `look` means that the node is of the wrong kind.
+#[inline(always)]
+fn peek<R>(node: amd_comgr_metadata_node_t, look: impl FnOnce(NodeRef<'_>) -> Option<R>) -> Result<R> {
+    valid(match visited(node) {
+        Some((document, id)) => look(document.node(id)),
+        None => NODES.peek(node.handle, |document, id| look(document.node(id))).flatten(),
+    })
+}
+
+#[inline(always)]
 fn child(
     node: amd_comgr_metadata_node_t,
     find: impl FnOnce(NodeRef<'_>) -> Result<NodeId>,
 ) -> Result<amd_comgr_metadata_node_t> {
-    let (document, id) = valid(NODES.get_part(node.handle))?;
+    let (document, id) = get(node)?;
     let id = find(document.node(id))?;
     Ok(amd_comgr_metadata_node_t { handle: NODES.insert_part(document, id)? })
 }
@@ -92,19 +132,20 @@ pub unsafe extern "C" fn amd_comgr_iterate_map_metadata(
     user_data: *mut c_void,
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
-        let (callback, (document, id)) = (valid(callback)?, valid(NODES.get_part(metadata.handle))?);
-        let lend = |id| NODES.lend(Arc::clone(&document), id);
-        let mut lent: Option<[Lent<_>; 2]> = None;
-        for (key, value) in valid(document.node(id).pairs())? {
-            let reissued = lent.as_ref().and_then(|[a, b]| NODES.reissue([a.handle, b.handle], [key.id, value.id]));
-            let [key, value] = match (&mut lent, reissued) {
-                (Some([a, b]), Some(handles)) => {
-                    [a.handle, b.handle] = handles;
-                    handles
-                }
-                (lent, _) => lent.insert([lend(key.id)?, lend(value.id)?]).each_ref().map(|lent| lent.handle),
-            };
-            callback(amd_comgr_metadata_node_t { handle: key }, amd_comgr_metadata_node_t { handle: value }, user_data);
+        let (callback, (document, id)) = (valid(callback)?, get(metadata)?);
+        let Value::Map(children) = document.node(id).value() else { return Err(Failure::InvalidArgument) };
+        for first_node in children.clone().step_by(MOST_SPAN as usize) {
+            let count = MOST_SPAN.min(children.end - first_node);
+            let lent = NODES.lend_parts(Arc::clone(&document), first_node..first_node + count)?;
+            let _outer =
+                Restore(VISIT.replace(Visit { first_handle: lent.handle, first_node, count, document: &document }));
+            for key in (lent.handle..lent.handle + u64::from(count)).step_by(2) {
+                callback(
+                    amd_comgr_metadata_node_t { handle: key },
+                    amd_comgr_metadata_node_t { handle: key + 1 },
+                    user_data,
+                );
+            }
         }
         Ok(())
     })

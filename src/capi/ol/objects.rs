@@ -22,8 +22,10 @@ pub static SYMBOLS: Objects<Symbol, ol_symbol_impl_t> =
 pub struct LoadedProgram {
     pub program: Program,
     /// Their handles end with the program.
-    pub symbols: Mutex<HashMap<(Vec<u8>, SymbolKind), Lent<Symbol>>>,
+    pub symbols: Mutex<HashMap<NameAndKind, Lent<Symbol>>>,
 }
+
+type NameAndKind = (Vec<u8>, SymbolKind);
 
 /// The objects of type `T`, whose handles C sees as pointers to `C`.
 pub struct Objects<T, C> {

@@ -69,7 +69,7 @@ pub unsafe fn olGetSymbol(
     };
     let handle = match loaded.symbols.lock().entry((name.into(), kind)) {
         Entry::Occupied(known) => known.get().handle,
-        Entry::Vacant(new) => new.insert(SYMBOLS.table.lend(loaded.program.symbol(name, kind)?.into(), 0)?).handle,
+        Entry::Vacant(new) => new.insert(SYMBOLS.table.lend(loaded.program.symbol(name, kind)?.into())?).handle,
     };
     out.set(pointer(handle))
 }

@@ -109,16 +109,22 @@ impl Document {
     pub(super) fn seal_map(&mut self, children: Span) -> Result<Node> {
         let Self { nodes, text, .. } = self;
         let (pairs, _) = nodes[children.range()].as_chunks_mut::<2>();
+        // Compilers write sorted text keys, which mostly differ within their first bytes.
+        let is_in_order = |a: &[Node; 2], b: &[Node; 2]| match (a[0], b[0]) {
+            (Node::Text(a), Node::Text(b)) => text[a.range()].iter().lt(&text[b.range()]),
+            _ => false,
+        };
+        if pairs.len() > 1 && pairs.is_sorted_by(is_in_order) {
+            return Ok(Node::Map(children));
+        }
         let key = |pair: &[Node; 2]| pair[0].scalar(text);
         let is_key = |pair: &[Node; 2]| key(pair).is_some_and(|key| !matches!(key, Scalar::Float(x) if x.is_nan()));
         if !pairs.iter().all(is_key) {
             return Err(Error::malformed(0, "a map key is not a plain value"));
         }
+        pairs.sort_unstable_by(|a, b| key(a).partial_cmp(&key(b)).unwrap_or(Ordering::Equal));
         if !pairs.is_sorted_by(|a, b| key(a) < key(b)) {
-            pairs.sort_unstable_by(|a, b| key(a).partial_cmp(&key(b)).unwrap_or(Ordering::Equal));
-            if !pairs.is_sorted_by(|a, b| key(a) < key(b)) {
-                return Err(Error::malformed(0, "a map has the same key twice"));
-            }
+            return Err(Error::malformed(0, "a map has the same key twice"));
         }
         Ok(Node::Map(children))
     }
@@ -203,7 +209,7 @@ impl<'a> NodeRef<'a> {
     }
 
     /// Hands `consume` a scalar as COMGR prints it.
-    #[inline]
+    #[inline(always)]
     pub fn print<R>(self, consume: impl FnOnce(&[u8]) -> R) -> Option<R> {
         let mut digits = itoa::Buffer::new();
         let float;

@@ -79,7 +79,12 @@ fn rebuild(
     }
     // More runtimes read version 2, so 3 is written only where the input had it or the size needs it.
     let needs_3 = bundle.compression.is_some_and(|header| header.version == 3) || total_size(&pieces) >= 0xf000_0000;
-    set_aside(ccob::write(&pieces, if needs_3 { ccob::Version::Three } else { ccob::Version::Two }, choice.level)?)
+    set_aside(ccob::write(
+        &pieces,
+        if needs_3 { ccob::Version::Three } else { ccob::Version::Two },
+        choice.level,
+        ccob::Threads::One,
+    )?)
 }
 
 /// The alignment that the payloads had, up to a page.
