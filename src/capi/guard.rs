@@ -16,8 +16,9 @@ thread_local! {
 #[inline(always)]
 pub fn catch<E>(body: impl FnOnce() -> Result<(), E>, on_panic: fn(String) -> E) -> Result<(), E> {
     // The library has its own copy of the hook, so this does not affect a Rust program that loads it.
+    // Tests and fuzzers keep theirs, since they want to see a panic.
     static SILENCED: Once = Once::new();
-    if !cfg!(test) && !SILENCED.is_completed() {
+    if !cfg!(debug_assertions) && !SILENCED.is_completed() {
         SILENCED.call_once(|| panic::set_hook(Box::new(|_| {})));
     }
     panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| Err(on_panic(describe(payload))))

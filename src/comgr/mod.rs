@@ -22,13 +22,13 @@ pub enum Failure {
     /// `ERROR` for a key or symbol that is not there, which callers expect and often meet.
     Absent,
     /// With the reason, for the log.
-    Error(Box<str>),
+    Error(crate::Error),
 }
 
 impl Failure {
     #[cold]
     pub fn error(reason: impl std::fmt::Display) -> Self {
-        Self::Error(reason.to_string().into())
+        Self::Error(crate::Error::refused(reason))
     }
 
     /// For the calls that answer unreadable content with `INVALID_ARGUMENT`.
@@ -39,7 +39,7 @@ impl Failure {
 
 impl From<crate::Error> for Failure {
     fn from(error: crate::Error) -> Self {
-        if error.kind() == crate::ErrorKind::OutOfMemory { Self::OutOfResources } else { Self::error(error) }
+        if error.kind() == crate::ErrorKind::OutOfMemory { Self::OutOfResources } else { Self::Error(error) }
     }
 }
 

@@ -20,7 +20,7 @@ impl Reference {
     pub fn read(section: &[u8]) -> Self {
         let document = Document::from_messagepack(section).ok();
         let paths = document.as_ref().and_then(|document| document.root().get("kpack_search_paths")?.items());
-        let paths = paths.into_iter().flatten().filter_map(NodeRef::text);
+        let paths = paths.into_iter().flatten().filter_map(NodeRef::printed);
         Self { search_paths: paths.map(|path| String::from_utf8_lossy(path).into_owned()).collect() }
     }
 }

@@ -145,7 +145,7 @@ fn describe(node: NodeRef<'_>, path: &Path, address: Address, entry: &Entry) -> 
         node.get(key).or_else(|| node.get("CodeProps")?.get(old_key)).and_then(NodeRef::count).unwrap_or(0)
     };
     let name = node.get(".name").or_else(|| node.get("Name"));
-    let name = name.and_then(|name| name.print(|text| String::from_utf8_lossy(text).into_owned())).unwrap_or_default();
+    let name = String::from_utf8_lossy(name.and_then(NodeRef::printed).unwrap_or_default()).into_owned();
     Kernel {
         demangled_name: demangle(name.as_bytes()).unwrap_or_else(|| name.clone()),
         name,

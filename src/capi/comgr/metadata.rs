@@ -1,61 +1,31 @@
 //! Metadata nodes.
 
-use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
 use super::objects::{NODES, SharedData};
-use super::{Getter, guard, valid};
+use super::{Getter, guard, valid, visit};
 use crate::capi::arguments::{Out, text};
 use crate::capi::handles::MOST_SPAN;
 use crate::code_object::Elf;
-use crate::code_object::metadata::{Document, NodeId, NodeRef, Value};
+use crate::code_object::metadata::{Document, Kind, NodeId, NodeRef};
 use crate::comgr::abi::{amd_comgr_metadata_kind_s::*, *};
 use crate::comgr::{Failure, Result, require};
 
-/// The keys and values that this thread's innermost `iterate_map_metadata` is lending to its callback.
-/// Nearly all calls are about those, and this answers them without the table's lock.
-#[derive(Clone, Copy)]
-struct Visit {
-    first_handle: u64,
-    first_node: NodeId,
-    count: u32,
-    /// A local of that call, so it lives for as long as this is set.
-    document: *const Arc<Document>,
-}
-
-thread_local! {
-    static VISIT: Cell<Visit> = const { Cell::new(Visit { first_handle: 0, first_node: 0, count: 0, document: std::ptr::null() }) };
-}
-
-/// Puts the outer visit back.
-struct Restore(Visit);
-
-impl Drop for Restore {
-    fn drop(&mut self) {
-        VISIT.set(self.0);
-    }
-}
-
-#[inline(always)]
-fn visited<'call>(node: amd_comgr_metadata_node_t) -> Option<(&'call Arc<Document>, NodeId)> {
-    let visit = VISIT.get();
-    let distance = node.handle.wrapping_sub(visit.first_handle);
-    (distance < visit.count.into()).then(|| (unsafe { &*visit.document }, visit.first_node + distance as u32))
-}
-
 #[inline(always)]
 fn get(node: amd_comgr_metadata_node_t) -> Result<(Arc<Document>, NodeId)> {
-    valid(visited(node).map(|(document, id)| (Arc::clone(document), id)).or_else(|| NODES.get_part(node.handle)))
+    valid(visit::shared(node.handle).or_else(|| NODES.get_part(node.handle)))
 }
 
 /// `None` from `look` means that the node is of the wrong kind.
 #[inline(always)]
 fn peek<R>(node: amd_comgr_metadata_node_t, look: impl FnOnce(NodeRef<'_>) -> Option<R>) -> Result<R> {
-    valid(match visited(node) {
-        Some((document, id)) => look(document.node(id)),
-        None => NODES.peek(node.handle, |document, id| look(document.node(id))).flatten(),
-    })
+    valid(visit::peek(node.handle, look).unwrap_or_else(|look| peek_in_table(node, look)))
+}
+
+#[inline(never)]
+fn peek_in_table<R>(node: amd_comgr_metadata_node_t, look: impl FnOnce(NodeRef<'_>) -> Option<R>) -> Option<R> {
+    NODES.peek(node.handle, |document, id| look(document.node(id)))?
 }
 
 #[inline(always)]
@@ -94,10 +64,10 @@ pub unsafe extern "C" fn amd_comgr_get_metadata_kind(
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
         Out::new(kind)?.set(peek(metadata, |node| {
-            Some(match node.value() {
-                Value::Scalar(_) => AMD_COMGR_METADATA_KIND_STRING,
-                Value::List(_) => AMD_COMGR_METADATA_KIND_LIST,
-                Value::Map(_) => AMD_COMGR_METADATA_KIND_MAP,
+            Some(match node.kind() {
+                Kind::List => AMD_COMGR_METADATA_KIND_LIST,
+                Kind::Map => AMD_COMGR_METADATA_KIND_MAP,
+                _ => AMD_COMGR_METADATA_KIND_STRING,
             })
         })?)
     })
@@ -112,7 +82,7 @@ pub unsafe extern "C" fn amd_comgr_get_metadata_string(
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
         let getter = Getter::new(size, string)?;
-        peek(metadata, |node| node.print(|text| getter.text(text)))?
+        peek(metadata, |node| node.printed().map(|text| getter.text(text)))?
     })
 }
 
@@ -133,19 +103,14 @@ pub unsafe extern "C" fn amd_comgr_iterate_map_metadata(
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
         let (callback, (document, id)) = (valid(callback)?, get(metadata)?);
-        let Value::Map(children) = document.node(id).value() else { return Err(Failure::InvalidArgument) };
+        let children = valid(document.node(id).child_ids(Kind::Map))?;
         for first_node in children.clone().step_by(MOST_SPAN as usize) {
-            let count = MOST_SPAN.min(children.end - first_node);
-            let lent = NODES.lend_parts(Arc::clone(&document), first_node..first_node + count)?;
-            let _outer =
-                Restore(VISIT.replace(Visit { first_handle: lent.handle, first_node, count, document: &document }));
-            for key in (lent.handle..lent.handle + u64::from(count)).step_by(2) {
-                callback(
-                    amd_comgr_metadata_node_t { handle: key },
-                    amd_comgr_metadata_node_t { handle: key + 1 },
-                    user_data,
-                );
-            }
+            visit::lend(&document, first_node..children.end.min(first_node + MOST_SPAN), |handles| {
+                for key in handles.step_by(2) {
+                    let [key, value] = [key, key + 1].map(|handle| amd_comgr_metadata_node_t { handle });
+                    callback(key, value, user_data);
+                }
+            })?;
         }
         Ok(())
     })
@@ -183,9 +148,6 @@ pub unsafe extern "C" fn amd_comgr_index_list_metadata(
     value: *mut amd_comgr_metadata_node_t,
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
-        Out::new(value)?.set(child(metadata, |list| match list.value() {
-            Value::List(mut ids) => valid(ids.nth(index)),
-            _ => Err(Failure::InvalidArgument),
-        })?)
+        Out::new(value)?.set(child(metadata, |list| valid(valid(list.child_ids(Kind::List))?.nth(index)))?)
     })
 }

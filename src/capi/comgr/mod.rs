@@ -8,6 +8,7 @@ mod library;
 mod metadata;
 mod objects;
 mod sets;
+mod visit;
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
@@ -29,7 +30,7 @@ fn status_of(failure: Failure) -> amd_comgr_status_t {
         Failure::OutOfResources => AMD_COMGR_STATUS_ERROR_OUT_OF_RESOURCES,
         Failure::Absent => AMD_COMGR_STATUS_ERROR,
         Failure::Error(reason) => {
-            guard::set_last_error(&reason);
+            guard::set_last_error(&reason.to_string());
             AMD_COMGR_STATUS_ERROR
         }
     }

@@ -1,6 +1,7 @@
 //! The metadata that describes a processor.
 
 use super::document::{Document, Node};
+use super::scalar::Scalar;
 use crate::Result;
 use crate::target::{ISA_PREFIX, LIMIT_NAMES, Processor, TargetId};
 
@@ -9,7 +10,7 @@ pub fn describe_isa(processor: &Processor, target: &TargetId) -> Result<Document
     let mut features = Vec::new();
     for feature in processor.features {
         let setting = target.setting(feature).map_or("any", |on| if on { "on" } else { "off" });
-        features.push((*feature, document.add_text(setting.as_bytes())?));
+        features.push((*feature, document.add_text(setting)?));
     }
     let mut root = vec![("Features", add_map(&mut document, features)?)];
     for (key, text) in [
@@ -21,9 +22,11 @@ pub fn describe_isa(processor: &Processor, target: &TargetId) -> Result<Document
         ("Processor", processor.name()),
         ("Version", "1.0.0"),
     ] {
-        root.push((key, document.add_text(text.as_bytes())?));
+        root.push((key, document.add_text(text)?));
     }
-    root.extend(LIMIT_NAMES.into_iter().zip(processor.limits.map(|limit| Node::Unsigned(limit.into()))));
+    for (key, &limit) in LIMIT_NAMES.into_iter().zip(processor.limits) {
+        root.push((key, document.add_scalar(Scalar::Unsigned(limit.into()))?));
+    }
     document.nodes[0] = add_map(&mut document, root)?;
     Ok(document)
 }
@@ -31,7 +34,7 @@ pub fn describe_isa(processor: &Processor, target: &TargetId) -> Result<Document
 fn add_map(document: &mut Document, pairs: Vec<(&str, Node)>) -> Result<Node> {
     let mut children = Vec::new();
     for (key, value) in pairs {
-        children.extend([document.add_text(key.as_bytes())?, value]);
+        children.extend([document.add_text(key)?, value]);
     }
     let children = document.add_children(&children)?;
     document.seal_map(children)

@@ -2,7 +2,8 @@
 
 use serde::{Serialize, Serializer};
 
-use super::{Document, NodeRef, Scalar, Value};
+use super::scalar::Scalar;
+use super::{Document, NodeRef};
 use crate::Error;
 
 impl Document {
@@ -13,17 +14,17 @@ impl Document {
 
 impl Serialize for NodeRef<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        match self.value() {
-            Value::List(_) => out.collect_seq(self.items().into_iter().flatten()),
-            Value::Map(_) => out.collect_map(self.pairs().into_iter().flatten().map(|(key, value)| {
-                (key.print(|text| String::from_utf8_lossy(text).into_owned()).unwrap_or_default(), value)
-            })),
-            Value::Scalar(Scalar::Signed(number)) => out.serialize_i64(number),
-            Value::Scalar(Scalar::Unsigned(number)) => out.serialize_u64(number),
-            Value::Scalar(Scalar::Nil) => out.serialize_unit(),
-            Value::Scalar(Scalar::Bool(truth)) => out.serialize_bool(truth),
-            Value::Scalar(Scalar::Float(number)) => out.serialize_f64(number),
-            Value::Scalar(Scalar::Text(text)) => out.serialize_str(&String::from_utf8_lossy(text)),
+        match (self.scalar(), self.pairs()) {
+            (Some(Scalar::Signed(number)), _) => out.serialize_i64(number),
+            (Some(Scalar::Unsigned(number)), _) => out.serialize_u64(number),
+            (Some(Scalar::Nil), _) => out.serialize_unit(),
+            (Some(Scalar::Bool(truth)), _) => out.serialize_bool(truth),
+            (Some(Scalar::Float(number)), _) => out.serialize_f64(number),
+            (Some(Scalar::Text(text)), _) => out.serialize_str(&String::from_utf8_lossy(text)),
+            (None, Some(pairs)) => out.collect_map(
+                pairs.map(|(key, value)| (String::from_utf8_lossy(key.printed().unwrap_or_default()), value)),
+            ),
+            (None, None) => out.collect_seq(self.items().into_iter().flatten()),
         }
     }
 }

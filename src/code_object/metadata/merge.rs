@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::document::{Document, Node, NodeId, NodeRef, Value};
+use super::document::{Document, Kind, Node, NodeId, NodeRef};
 use crate::Result;
 
 const KERNELS: &str = "amdhsa.kernels";
@@ -23,7 +23,7 @@ pub struct Merger {
 impl Merger {
     pub fn new(first: Document) -> Self {
         let version = list(&first, KERNELS).and(list(&first, VERSION)).map(|version| version.id);
-        let known_formats = items(&first, PRINTF).filter_map(|format| format.print(<[u8]>::to_vec)).collect();
+        let known_formats = items(&first, PRINTF).filter_map(NodeRef::printed).map(<[u8]>::to_vec).collect();
         Self { merged: first, version, kernels: Vec::new(), formats: None, known_formats }
     }
 
@@ -31,7 +31,7 @@ impl Merger {
         if list(note, PRINTF).is_some() {
             let formats = self.formats.get_or_insert_default();
             for format in items(note, PRINTF) {
-                if format.print(|text| self.known_formats.insert(text.to_vec())) == Some(true) {
+                if format.printed().is_some_and(|text| self.known_formats.insert(text.to_vec())) {
                     formats.push(self.merged.deep_copy(format)?);
                 }
             }
@@ -59,7 +59,7 @@ impl Merger {
 }
 
 fn list<'a>(document: &'a Document, key: &str) -> Option<NodeRef<'a>> {
-    document.root().get(key).filter(|node| matches!(node.value(), Value::List(_)))
+    document.root().get(key).filter(|node| node.kind() == Kind::List)
 }
 
 fn items<'a>(document: &'a Document, key: &str) -> impl Iterator<Item = NodeRef<'a>> + use<'a> {
@@ -69,13 +69,13 @@ fn items<'a>(document: &'a Document, key: &str) -> impl Iterator<Item = NodeRef<
 /// Appends to the root's list under `key`, adding the key if need be.
 fn extend_list(document: &mut Document, key: &str, more: &[Node]) -> Result<()> {
     let all: Vec<Node> = items(document, key).map(NodeRef::raw).chain(more.iter().copied()).collect();
-    let longer = Node::List(document.add_children(&all)?);
+    let longer = Node::new(Kind::List, document.add_children(&all)?);
     if let Some(id) = document.root().get(key).map(|node| node.id) {
         document.nodes[id as usize] = longer;
     } else {
         let pairs = document.root().pairs().into_iter().flatten();
         let mut children: Vec<Node> = pairs.flat_map(|(key, value)| [key.raw(), value.raw()]).collect();
-        children.extend([document.add_text(key.as_bytes())?, longer]);
+        children.extend([document.add_text(key)?, longer]);
         let children = document.add_children(&children)?;
         document.nodes[0] = document.seal_map(children)?;
     }

@@ -5,9 +5,10 @@ mod isa;
 mod json;
 mod merge;
 mod msgpack;
+mod scalar;
 mod yaml;
 
-pub use document::{Document, NodeId, NodeRef, Scalar, Value};
+pub use document::{Document, Kind, NodeId, NodeRef};
 pub use isa::describe_isa;
 use object::read::elf::Note;
 

@@ -2,7 +2,8 @@
 
 use yaml_rust2::parser::{Event, Parser};
 
-use super::document::{Document, Node};
+use super::document::{Document, Kind, Node};
+use super::scalar::Scalar;
 use crate::text::until_nul;
 use crate::{Error, Result, limits};
 
@@ -17,7 +18,7 @@ pub fn parse(note: &[u8]) -> Result<Document> {
         let (event, mark) =
             parser.next_token().map_err(|error| Error::malformed(error.marker().index() as u64, error))?;
         let node = match event {
-            Event::Scalar(text, ..) => typed(&text).map_or_else(|| document.add_text(text.as_bytes()), Ok)?,
+            Event::Scalar(text, ..) => document.add_scalar(typed(&text).unwrap_or(Scalar::Text(text.as_bytes())))?,
             Event::SequenceStart(..) | Event::MappingStart(..) => {
                 starts.push(children.len());
                 limits::METADATA_DEPTH.check(starts.len() as u64)?;
@@ -27,7 +28,7 @@ pub fn parse(note: &[u8]) -> Result<Document> {
                 let start = starts.pop().unwrap_or(0);
                 let span = document.add_children(&children[start..])?;
                 children.truncate(start);
-                if event == Event::MappingEnd { document.seal_map(span)? } else { Node::List(span) }
+                if event == Event::MappingEnd { document.seal_map(span)? } else { Node::new(Kind::List, span) }
             }
             Event::Alias(_) => return Err(Error::malformed(mark.index() as u64, "an alias has no meaning here")),
             Event::DocumentEnd | Event::StreamEnd => break,
@@ -36,21 +37,20 @@ pub fn parse(note: &[u8]) -> Result<Document> {
         children.try_reserve(1)?;
         children.push(node);
     }
-    let [root @ Node::Map(_)] = children[..] else {
-        return Err(Error::malformed(0, "the root is not a map"));
-    };
-    document.nodes[0] = root;
-    Ok(document)
+    if let [root] = children[..] {
+        document.nodes[0] = root;
+    }
+    document.with_map_at_root()
 }
 
 /// The number or boolean that LLVM takes a scalar for, quoted or not.
-fn typed(text: &str) -> Option<Node> {
+fn typed(text: &str) -> Option<Scalar<'_>> {
     match text {
-        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Some(Node::Bool(true)),
-        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Some(Node::Bool(false)),
-        _ => (unsigned(text).map(Node::Unsigned))
-            .or_else(|| 0i64.checked_sub_unsigned(unsigned(text.strip_prefix('-')?)?).map(Node::Signed))
-            .or_else(|| text.parse().ok().map(Node::Float)),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Some(Scalar::Bool(true)),
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Some(Scalar::Bool(false)),
+        _ => (unsigned(text).map(Scalar::Unsigned))
+            .or_else(|| 0i64.checked_sub_unsigned(unsigned(text.strip_prefix('-')?)?).map(Scalar::Signed))
+            .or_else(|| text.parse().ok().map(Scalar::Float)),
     }
 }
 

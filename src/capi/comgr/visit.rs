@@ -1,0 +1,67 @@
+//! The keys and values that this thread's innermost `iterate_map_metadata` is lending to its callback.
+//!
+//! Nearly all metadata calls are about those, and this answers them without the table's lock.
+//! The table has them too, for other threads and for callbacks further in.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::ptr;
+use std::sync::Arc;
+
+use super::objects::NODES;
+use crate::code_object::metadata::{Document, NodeId, NodeRef};
+
+/// It points at what [`lend`] borrows, and is set only while that runs.
+#[derive(Clone, Copy)]
+struct Visit {
+    first_handle: u64,
+    count: u64,
+    first_node: NodeRef<'static>,
+    document: *const Arc<Document>,
+}
+
+thread_local! {
+    static VISIT: Cell<Visit> =
+        const { Cell::new(Visit { first_handle: 0, count: 0, first_node: NodeRef::NOWHERE, document: ptr::null() }) };
+}
+
+/// Puts the outer visit back.
+struct Restore(Visit);
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        VISIT.set(self.0);
+    }
+}
+
+/// Gives `borrow` a handle for each of `nodes`.
+#[inline]
+pub fn lend(document: &Arc<Document>, nodes: Range<NodeId>, borrow: impl FnOnce(Range<u64>)) -> crate::Result<()> {
+    let lent = NODES.lend_parts(Arc::clone(document), nodes.clone())?;
+    let first_node = unsafe { &*Arc::as_ptr(document) }.node(nodes.start);
+    let count = nodes.len() as u64;
+    let _outer = Restore(VISIT.replace(Visit { first_handle: lent.handle, count, first_node, document }));
+    borrow(lent.handle..lent.handle + count);
+    Ok(())
+}
+
+#[inline(always)]
+fn find(handle: u64) -> Option<(Visit, NodeId)> {
+    let visit = VISIT.get();
+    let distance = handle.wrapping_sub(visit.first_handle);
+    (distance < visit.count).then(|| (visit, visit.first_node.id + distance as NodeId))
+}
+
+/// Hands `look` back if the handle is not being lent.
+#[inline(always)]
+pub fn peek<R, F: FnOnce(NodeRef<'_>) -> R>(handle: u64, look: F) -> Result<R, F> {
+    match find(handle) {
+        Some((visit, id)) => Ok(look(visit.first_node.at(id))),
+        None => Err(look),
+    }
+}
+
+#[inline(always)]
+pub fn shared(handle: u64) -> Option<(Arc<Document>, NodeId)> {
+    find(handle).map(|(visit, id)| (Arc::clone(unsafe { &*visit.document }), id))
+}
