@@ -101,8 +101,3 @@ fn our_own_api_passes_valgrind() {
         "the olk suite passed\n"
     );
 }
-
-#[test]
-fn threads_and_forked_children_get_right_answers() {
-    assert!(Scratch::new().ok("c++ -std=c++17 $T/process.cpp $OURS; ./a.out $F 2").contains("right answers"));
-}

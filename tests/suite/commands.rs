@@ -46,6 +46,33 @@ fn text_from_an_input_stays_text() {
 }
 
 #[test]
+fn an_archive_members_name_stays_text() {
+    let scratch = Scratch::new();
+    let member = fixture("tiny.o");
+    let header = format!("{:<16}{:<32}{:<10}`\n", "#1/16", "", member.len() + 16);
+    scratch.write("deep/odd.a", [b"!<arch>\n", header.as_bytes(), b"../../\x1b[2J\xff\"\n.o\0", &member].concat());
+    assert!(!scratch.ok("offloadkit list --entries deep/odd.a").contains('\x1b'));
+    let report = scratch.json("offloadkit list --json deep/odd.a");
+    assert_eq!(report["files"][0]["bundles"][0]["member"], "../../\x1b[2J\u{fffd}\"\n.o");
+    scratch.ok("cd deep; offloadkit extract odd.a -t gfx906 -o out; clang-unbundle-archive -input=odd.a -offload-arch=gfx906 -output=device.a");
+    assert_eq!((scratch.names("deep/out").len(), scratch.names("")), (1, vec!["deep".into()]));
+    assert!(!scratch.ok("ar t deep/device.a").contains('/'));
+}
+
+#[test]
+fn a_closed_pipe_ends_the_command_quietly() {
+    let scratch = Scratch::new();
+    scratch.write("many", plain(&[("@gfx90a", &b"code"[..]); 20_000]));
+    let outcome = scratch.run("offloadkit list --entries many | head -1");
+    assert_eq!((outcome.code, outcome.err.as_str()), (141, ""));
+    scratch.write("large", plain(&[("@gfx90a", &[1; 1 << 20]), ("@gfx906", b"code")]));
+    let targets = "-targets=hip-$AMD-gfx90a,hip-$AMD-gfx906";
+    let unbundle = format!("clang-offload-bundler -type=o -unbundle -input=large {targets} -output=- -output=second");
+    scratch.fails(1, "Broken pipe", format!("{unbundle} | true"));
+    assert_eq!(scratch.names(""), ["large", "many"]);
+}
+
+#[test]
 fn a_failure_leaves_no_output() {
     let scratch = Scratch::new();
     let content = plain(&[("@gfx90a", &[1; 300_000])]);

@@ -66,6 +66,11 @@ fn both_driver_doubles_pass_the_device_suite() {
     for arguments in ["cuda $F/kernels.ptx", "amdgpu $F/kernels.hipfb", "host kernels.so"] {
         assert_eq!(scratch.ok(format!("LD_LIBRARY_PATH=$PWD $VALGRIND ./a.out {arguments}")), PASSED);
     }
+    for vendor in ["cuda", "amdgpu"] {
+        let printed =
+            scratch.ok(format!("LD_LIBRARY_PATH=$PWD $ROOT/scripts/gpu-check {vendor} $LIB/liboffloadkit.so"));
+        assert!(printed.starts_with(PASSED) && printed.contains("| 64 MiB from the device |"), "{printed}");
+    }
     let report = scratch.json("LD_LIBRARY_PATH=$PWD offloadkit devices --json");
     for (index, name, version) in [(0, "CUDA double", "12.4"), (2, "gfx90a", "6.4")] {
         let expected = json!({"name": name, "driver_version": version, "compute_units": 80, "clock_mhz": 1500, "memory_clock_mhz": 900,

@@ -12,6 +12,7 @@ mod commands;
 mod containers;
 mod devices;
 mod packaging;
+mod process;
 mod prune;
 mod prune_linked;
 mod real_libraries;
