@@ -16,6 +16,8 @@ PEERS = Path(subprocess.check_output([ROOT / "scripts/peers", "dir"], text=True)
 SID = PEERS / "sid/usr/lib/x86_64-linux-gnu"
 LLVM_22 = Path("/usr/lib/llvm-22")
 LLVM_23 = PEERS / "sid/usr/lib/llvm-23"
+BUNDLER_22 = LLVM_22 / "bin/clang-offload-bundler"
+ENTRY_ID = "hipv4-amdgcn-amd-amdhsa--"
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 
 Command = Sequence[str | Path]

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from harness import COMMAND, LLVM_22, PEERS, WORK, Command, output
+from harness import BUNDLER_22, COMMAND, PEERS, WORK, Command, output
 
 ROCBLAS = PEERS / "corpus/librocblas4/librocblas.so.4"
 HIPBLASLT = PEERS / "corpus/libhipblaslt1"
@@ -36,7 +36,7 @@ def compressed_rocblas() -> list[Path]:
     files = [WORK / f"rocblas-{index}.ccob" for index in range(len(rocblas_sets()))]
     for entries, file in zip(rocblas_sets(), files, strict=True):
         if not file.exists():
-            output([LLVM_22 / "bin/clang-offload-bundler", *bundling(entries, file)])
+            output([BUNDLER_22, *bundling(entries, file)])
     return files
 
 

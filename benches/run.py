@@ -3,13 +3,14 @@
 import json
 import subprocess
 import sys
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import inputs
 from harness import (
+    BUNDLER_22,
     COMMAND,
+    ENTRY_ID,
     LIBRARY,
     LLVM_22,
     LLVM_23,
@@ -31,9 +32,8 @@ from harness import (
     under_sid,
     whole_process,
 )
+from scaling import huge, scaling
 
-ENTRY_ID = "hipv4-amdgcn-amd-amdhsa--"
-BUNDLER_22 = LLVM_22 / "bin/clang-offload-bundler"
 
 
 def through_comgr(job: str, arguments: Command, output_size: int) -> None:
@@ -154,7 +154,7 @@ def prune() -> None:
         size_row(f"Its output{label}", "the input", pruned.stat().st_size, inputs.ROCBLAS.stat().st_size)
 
 
-GROUPS: list[Callable[[], None]] = [unbundle, metadata, loading, listing, bundler, host_device, kernels, prune]
+GROUPS = [unbundle, metadata, loading, listing, bundler, host_device, kernels, prune, scaling, huge]
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 // Launch latency and copy bandwidth through the ol* API, beside direct calls to the driver: gpu cuda|amdgpu IMAGE
 // The driver's functions are declared here, so that this builds without a vendor's toolkit.
 #include <dlfcn.h>
+#include <offloadkit.h>
 
 #include <algorithm>
 
@@ -25,9 +26,21 @@ template <typename Ours, typename Direct> void compare(const char *job, int coun
   std::printf("| %s | %.2f us | %.2f us | %+.1f%% |\n", job, best_ours * 1e6, best_direct * 1e6, (best_ours / best_direct - 1) * 100);
 }
 
+// The code object for the device, since both sides are to load the same bytes.
+static std::string code_for(ol_device_handle_t gpu, const char *bundle) {
+  char name[256];
+  olk_binary_t binary;
+  size_t index, size;
+  OK(olGetDeviceInfo(gpu, OL_DEVICE_INFO_NAME, sizeof name, name));
+  CHECK(!olk_open_path(bundle, &binary) && !olk_select_entry(binary, OLK_ANY_BUNDLE, name, &index));
+  CHECK(!olk_read_entry(binary, index, nullptr, &size));
+  std::string code(size, 0);
+  CHECK(!olk_read_entry(binary, index, code.data(), &size) && !olk_close(binary));
+  return code;
+}
+
 int main(int, char **argv) {
   is_cuda = argv[1] == std::string("cuda");
-  std::string image = read_file(argv[2]);
   const size_t size = 64 << 20;
   ol_queue_handle_t queue;
   ol_program_handle_t program;
@@ -35,6 +48,7 @@ int main(int, char **argv) {
   void *pinned, *remote, *stream, *module, *function;
   OK(olInit());
   auto gpu = devices_of(is_cuda ? OL_PLATFORM_BACKEND_CUDA : OL_PLATFORM_BACKEND_AMDGPU).at(0), host = devices_of(OL_PLATFORM_BACKEND_HOST).at(0);
+  std::string image = is_cuda ? read_file(argv[2]) : code_for(gpu, argv[2]);
   OK(olCreateQueue(gpu, &queue));
   OK(olCreateProgram(gpu, image.data(), image.size(), &program));
   OK(olGetSymbol(program, "bump", OL_SYMBOL_KIND_KERNEL, &kernel));
