@@ -7,6 +7,6 @@ pub mod metadata;
 mod respell;
 mod symbols;
 
-pub use demangle::demangle;
+pub use demangle::{DEMANGLING_THREAD_STACK, demangle};
 pub use elf::{Elf, FileRange};
 pub use symbols::{Symbol, SymbolTable};

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::input;
 use super::scan::scan;
 use crate::code_object::metadata::NodeRef;
-use crate::code_object::{Elf, demangle};
+use crate::code_object::{DEMANGLING_THREAD_STACK, Elf, demangle};
 use crate::format::select::{self, Address};
 use crate::format::{Bundle, Entry};
 use crate::target::TargetId;
@@ -88,10 +88,15 @@ impl Spills {
 
 pub fn survey(paths: &[PathBuf], query: &Query<'_>) -> Result<Report> {
     let baseline = query.baseline.map(read_baseline).transpose()?;
-    let files = scan(paths, |path, contents| {
-        let bundles = contents.into_bundles()?;
-        let each = bundles.par_iter().enumerate().map(|(index, bundle)| kernels_of(path, index, bundle, query.targets));
-        Ok((select::targets(&bundles), each.collect::<Result<Vec<_>>>()?))
+    let threads =
+        rayon::ThreadPoolBuilder::new().stack_size(DEMANGLING_THREAD_STACK).build().map_err(Error::refused)?;
+    let files = threads.install(|| {
+        scan(paths, |path, contents| {
+            let bundles = contents.into_bundles()?;
+            let each =
+                bundles.par_iter().enumerate().map(|(index, bundle)| kernels_of(path, index, bundle, query.targets));
+            Ok((select::targets(&bundles), each.collect::<Result<Vec<_>>>()?))
+        })
     })?;
     let (targets, kernels): (Vec<_>, Vec<_>) = files.into_iter().unzip();
     let mut kernels: Vec<Kernel> = kernels.into_iter().flatten().flatten().collect();

@@ -47,7 +47,9 @@ pub fn parse(note: &[u8]) -> Result<Document> {
 fn typed(text: &str) -> Option<Scalar<'_>> {
     match text {
         "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Some(Scalar::Bool(true)),
-        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Some(Scalar::Bool(false)),
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
+            Some(Scalar::Bool(false))
+        }
         _ => (unsigned(text).map(Scalar::Unsigned))
             .or_else(|| 0i64.checked_sub_unsigned(unsigned(text.strip_prefix('-')?)?).map(Scalar::Signed))
             .or_else(|| text.parse().ok().map(Scalar::Float)),
