@@ -164,6 +164,10 @@ pub fn encode_zstd(pieces: &[Bytes], level: i32, workers: usize, headroom: usize
         zstd::ZSTD_CCtx_setParameter(context, ZSTD_cParameter::ZSTD_c_compressionLevel, level);
         zstd::ZSTD_CCtx_setParameter(context, ZSTD_cParameter::ZSTD_c_enableLongDistanceMatching, 1);
         zstd::ZSTD_CCtx_setParameter(context, ZSTD_cParameter::ZSTD_c_nbWorkers, workers as i32);
+        // At fast levels zstd gives each worker so little that the output grows by 2%.
+        if level < 10 {
+            zstd::ZSTD_CCtx_setParameter(context, ZSTD_cParameter::ZSTD_c_jobSize, 16 << 20);
+        }
         zstd::ZSTD_CCtx_setPledgedSrcSize(context, size as u64);
         let result = pieces.iter().enumerate().try_for_each(|(index, piece)| {
             let mut input = zstd::ZSTD_inBuffer { src: piece.as_ptr().cast(), size: piece.len(), pos: 0 };
