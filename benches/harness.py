@@ -18,7 +18,7 @@ LLVM_22 = Path("/usr/lib/llvm-22")
 LLVM_23 = PEERS / "sid/usr/lib/llvm-23"
 BUNDLER_22 = LLVM_22 / "bin/clang-offload-bundler"
 ENTRY_ID = "hipv4-amdgcn-amd-amdhsa--"
-ROUNDS = int(os.environ.get("ROUNDS", "3"))
+ROUNDS = int(os.environ.get("ROUNDS", "7"))
 
 Command = Sequence[str | Path]
 Figures = dict[str, float]
@@ -44,7 +44,7 @@ def whole_process(command: Command, environment: Mapping[str, str] | None = None
     settings = {**os.environ, **(environment or {})}
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     start = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawnp(command[0], list(command), settings, file_actions=quiet), 0)
+    _, status = os.waitpid(os.posix_spawnp(command[0], tuple(command), settings, file_actions=quiet), 0)
     seconds = time.perf_counter() - start
     if status != 0:
         raise RuntimeError(f"{command[0]} failed")
@@ -52,9 +52,9 @@ def whole_process(command: Command, environment: Mapping[str, str] | None = None
 
 
 def side_by_side(ours: Callable[[], Figures], theirs: Callable[[], Figures], repeat: int = 1) -> list[Figures]:
-    """Runs the two in turn, and keeps the least of each figure."""
-    runs = [(ours(), theirs()) for _ in range(ROUNDS * repeat)]
-    return [{name: min(run[name] for run in side) for name in side[0]} for side in zip(*runs, strict=True)]
+    """The least of each figure. A side's runs follow one another, so that neither starts on memory left cold."""
+    sides = [[run() for _ in range(ROUNDS * repeat)] for run in (ours, theirs)]
+    return [{name: min(run[name] for run in side) for name in side[0]} for side in sides]
 
 
 def require_same(ours: object, theirs: object) -> None:

@@ -35,7 +35,6 @@ from harness import (
 from scaling import huge, scaling
 
 
-
 def through_comgr(job: str, arguments: Command, output_size: int) -> None:
     program = client("benches/clients/comgr.cpp", SID / "libamd_comgr.so.3", "-Wl,--allow-shlib-undefined")
     settings = {"OUTPUT_SIZE": str(output_size)}

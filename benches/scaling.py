@@ -73,7 +73,7 @@ def kernels(count: int) -> bytes:
 
 
 def growth(job: str, count: int, command: Callable[[int], Command]) -> None:
-    large, small = side_by_side(*(partial(usage, command(size)) for size in (count * 10, count)))
+    large, small = side_by_side(partial(usage, command(count * 10)), partial(usage, command(count)))
     cells = (f"{duration(side['seconds'])}, {side['peak'] / 1e6:.0f} MB" for side in (large, small))
     ratios = (large[name] / small[name] for name in ("seconds", "peak"))
     row(job.format(f"{count * 10:,}"), next(cells), f"{next(cells)} (a tenth)", "{:.1f}, {:.1f} times".format(*ratios))
@@ -110,7 +110,9 @@ def huge() -> None:
     output([COMMAND, "verify", bundle])
 
     def unbundle(tool: Command, to: Path) -> Figures:
-        return usage([*tool, "-type=bc", "-unbundle", f"-input={bundle}", f"-targets={ENTRY_ID}gfx90a", f"-output={to}"])
+        return usage(
+            [*tool, "-type=bc", "-unbundle", f"-input={bundle}", f"-targets={ENTRY_ID}gfx90a", f"-output={to}"]
+        )
 
     sides = side_by_side(partial(unbundle, [COMMAND, "bundler"], ours), partial(unbundle, [BUNDLER_22], theirs))
     require_same([filecmp.cmp(SAMPLE, file, shallow=False) for file in (ours, theirs)], [True, True])

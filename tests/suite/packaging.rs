@@ -56,6 +56,18 @@ fn examples(page: &str, language: &str) -> String {
 }
 
 #[test]
+#[ignore = "makes a release build"]
+fn the_readmes_command_extracts_the_sample() {
+    let scratch = Scratch::new();
+    scratch.ok(format!(
+        "ln -s $T .; cargo() {{ command cargo $1 --manifest-path $ROOT/Cargo.toml \"${{@:2}}\"; }}\n{}",
+        examples("README.md", "sh")
+    ));
+    let names = scratch.names("code");
+    assert!(!names.is_empty() && names.iter().all(|name| name.contains("gfx90a")), "{names:?}");
+}
+
+#[test]
 fn the_manuals_commands_run() {
     for page in ["docs/command.md", "docs/prune.md", "docs/bundler.md"] {
         assert!(!Scratch::new().ok(format!("ln -s $T .\n{}", examples(page, "sh"))).is_empty());

@@ -38,6 +38,7 @@ impl Drop for Restore {
 #[inline]
 pub fn lend(document: &Arc<Document>, nodes: Range<NodeId>, borrow: impl FnOnce(Range<u64>)) -> crate::Result<()> {
     let lent = NODES.lend_parts(Arc::clone(document), nodes.clone())?;
+    // SAFETY: the reference is not truly static, but `Restore` takes it away before `document` can go.
     let first_node = unsafe { &*Arc::as_ptr(document) }.node(nodes.start);
     let count = nodes.len() as u64;
     let _outer = Restore(VISIT.replace(Visit { first_handle: lent.handle, count, first_node, document }));
@@ -63,5 +64,6 @@ pub fn peek<R, F: FnOnce(NodeRef<'_>) -> R>(handle: u64, look: F) -> Result<R, F
 
 #[inline(always)]
 pub fn shared(handle: u64) -> Option<(Arc<Document>, NodeId)> {
+    // SAFETY: only a visit in progress has handles to find.
     find(handle).map(|(visit, id)| (Arc::clone(unsafe { &*visit.document }), id))
 }
