@@ -5,7 +5,10 @@ fn main() {
     println!("cargo::rerun-if-changed=../include");
     let image = format!("{}/image.so", std::env::var("OUT_DIR").unwrap());
     let mut compiler = cc::Build::new().include("../include").get_compiler().to_command();
-    assert!(compiler.args(["-shared", "calls/image.c", "-o", &image]).status().unwrap().success());
+    // Instrumented, it would bring a second sanitizer runtime into the process.
+    assert!(
+        compiler.args(["-shared", "-fno-sanitize=address", "calls/image.c", "-o", &image]).status().unwrap().success()
+    );
     cc::Build::new()
         .cpp(true)
         .std("c++17")

@@ -100,6 +100,22 @@ void devices() {
   }, nullptr);
 }
 
+// Chance alone takes minutes to get as far as a launch.
+void get_ready() {
+  olInit();
+  olIterateDevices([](Device device, void *) {
+    Queue queue{};
+    ol_program_handle_t program{};
+    olCreateQueue(device, &queue), load_program(device, &program);
+    script->keep(device), script->keep(queue), script->keep(program);
+    for (auto name : {"plain", "grid"}) {
+      ol_symbol_handle_t kernel{};
+      olGetSymbol(program, name, OL_SYMBOL_KIND_KERNEL, &kernel), script->keep(kernel);
+    }
+    return true;
+  }, nullptr);
+}
+
 void allocate(Device device, ol_alloc_type_t type, size_t size, Address *out) { olMemAlloc(device, type, size, reinterpret_cast<void **>(out)); }
 void release(Address address) { olMemFree(pointer(address)); }
 void memory_info(Address address, ol_mem_info_t name, size_t size, void *value) { olGetMemInfo(pointer(address), name, size, value); }
@@ -150,7 +166,7 @@ static void step() {
       host_function, guided::wait, launch, olInit, olShutDown, olGetPlatformInfo, olGetPlatformInfoSize, olGetDeviceInfo,
       olGetDeviceInfoSize, olDestroyProgram, olGetSymbol, olCalculateOptimalOccupancy, olGetSymbolInfo, olGetSymbolInfoSize,
       olCreateQueue, olDestroyQueue, olSyncQueue, olCreateEvent, olDestroyEvent, olSyncEvent, olGetQueueInfo, olGetQueueInfoSize,
-      olGetEventInfo, olGetEventInfoSize>();
+      olGetEventInfo, olGetEventInfoSize, get_ready>();
 }
 
 // A data object has a reference for each time that it was handed out.
