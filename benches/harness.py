@@ -73,7 +73,7 @@ def speed_row(job: str, reference: str, sides: list[Figures], figure: str = "sec
 
 
 def size_row(job: str, reference: str, ours: float, theirs: float) -> None:
-    row(job, f"{ours / 1e6:.3g} MB", f"{theirs / 1e6:.4g} MB ({reference})", f"{ours / theirs:.1%}")
+    row(job, f"{ours / 1e6:.4g} MB", f"{theirs / 1e6:.4g} MB ({reference})", f"{ours / theirs:.1%}")
 
 
 def row(*cells: str) -> None:
