@@ -1,6 +1,7 @@
 //! Metadata nodes.
 
 use std::ffi::{c_char, c_void};
+use std::iter;
 use std::sync::Arc;
 
 use super::objects::{NODES, SharedData};
@@ -104,8 +105,9 @@ pub unsafe extern "C" fn amd_comgr_iterate_map_metadata(
     guard(|| unsafe {
         let (callback, (document, id)) = (valid(callback)?, get(metadata)?);
         let children = valid(document.node(id).child_ids(Kind::Map))?;
-        for first_node in children.clone().step_by(MOST_SPAN as usize) {
-            visit::lend(&document, first_node..children.end.min(first_node + MOST_SPAN), |handles| {
+        let runs = children.clone().step_by(MOST_SPAN as usize);
+        for (document, first_node) in iter::repeat_n(document, runs.len()).zip(runs) {
+            visit::lend(document, first_node..children.end.min(first_node + MOST_SPAN), |handles| {
                 for key in handles.step_by(2) {
                     let [key, value] = [key, key + 1].map(|handle| amd_comgr_metadata_node_t { handle });
                     callback(key, value, user_data);

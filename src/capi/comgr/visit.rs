@@ -4,6 +4,7 @@
 //! The table has them too, for other threads and for callbacks further in.
 
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::ptr;
 use std::sync::Arc;
@@ -11,13 +12,13 @@ use std::sync::Arc;
 use super::objects::NODES;
 use crate::code_object::metadata::{Document, NodeId, NodeRef};
 
-/// It points at what [`lend`] borrows, and is set only while that runs.
+/// It points at the document that [`lend`] has put in the table, and is set only while that runs.
 #[derive(Clone, Copy)]
 struct Visit {
     first_handle: u64,
     count: u64,
     first_node: NodeRef<'static>,
-    document: *const Arc<Document>,
+    document: *const Document,
 }
 
 thread_local! {
@@ -36,10 +37,13 @@ impl Drop for Restore {
 
 /// Gives `borrow` a handle for each of `nodes`.
 #[inline]
-pub fn lend(document: &Arc<Document>, nodes: Range<NodeId>, borrow: impl FnOnce(Range<u64>)) -> crate::Result<()> {
-    let lent = NODES.lend_parts(Arc::clone(document), nodes.clone())?;
-    // SAFETY: the reference is not truly static, but `Restore` takes it away before `document` can go.
-    let first_node = unsafe { &*Arc::as_ptr(document) }.node(nodes.start);
+pub fn lend(owner: Arc<Document>, nodes: Range<NodeId>, borrow: impl FnOnce(Range<u64>)) -> crate::Result<()> {
+    // A caller can destroy only a handle that has its slot to itself.
+    assert!(nodes.len() > 1);
+    let document = Arc::as_ptr(&owner);
+    let lent = NODES.lend_parts(owner, nodes.clone())?;
+    // SAFETY: the reference is not truly static, but `Restore` takes it away before `lent` lets the document go.
+    let first_node = unsafe { &*document }.node(nodes.start);
     let count = nodes.len() as u64;
     let _outer = Restore(VISIT.replace(Visit { first_handle: lent.handle, count, first_node, document }));
     borrow(lent.handle..lent.handle + count);
@@ -64,6 +68,8 @@ pub fn peek<R, F: FnOnce(NodeRef<'_>) -> R>(handle: u64, look: F) -> Result<R, F
 
 #[inline(always)]
 pub fn shared(handle: u64) -> Option<(Arc<Document>, NodeId)> {
-    // SAFETY: only a visit in progress has handles to find.
-    find(handle).map(|(visit, id)| (Arc::clone(unsafe { &*visit.document }), id))
+    let (visit, id) = find(handle)?;
+    // SAFETY: only a visit in progress has handles to find, and the table counts a reference for as long.
+    let borrowed = ManuallyDrop::new(unsafe { Arc::from_raw(visit.document) });
+    Some((Arc::clone(&borrowed), id))
 }

@@ -15,7 +15,7 @@ pub fn parse(note: &[u8]) -> Result<Document> {
     let mut document = Document { text: storage::with_capacity(note.len() + note.len() / 4)?, ..Document::new() };
     document.text.extend_from_slice(note);
     document.nodes.try_reserve(note.len() / 6)?;
-    let mut parser = Parser { note, position: 0, document };
+    let mut parser = Parser { note, position: 0, document, printed: [None; 128] };
     parser.fill(0..1, 0)?;
     parser.document.with_map_at_root()
 }
@@ -24,6 +24,8 @@ struct Parser<'a> {
     note: &'a [u8],
     position: usize,
     document: Document,
+    /// Sizes and offsets repeat, so each one-byte number is printed once.
+    printed: [Option<Node>; 128],
 }
 
 impl Parser<'_> {
@@ -35,7 +37,7 @@ impl Parser<'_> {
             position += 1;
             self.document.nodes[slot] = match Marker::from_u8(byte) {
                 Marker::FixStr(length) => text(note, &mut position, length.into())?,
-                Marker::FixPos(number) => self.document.add_scalar(Scalar::Unsigned(number.into()))?,
+                Marker::FixPos(number) => self.small_number(number)?,
                 marker => {
                     self.position = position;
                     let node = self.longer_value(marker, depth)?;
@@ -66,6 +68,14 @@ impl Parser<'_> {
             }
             _ => self.number(marker),
         }
+    }
+
+    #[inline(always)]
+    fn small_number(&mut self, number: u8) -> Result<Node> {
+        Ok(match &mut self.printed[usize::from(number)] {
+            Some(node) => *node,
+            unseen => *unseen.insert(self.document.add_scalar(Scalar::Unsigned(number.into()))?),
+        })
     }
 
     #[inline(never)]
