@@ -4,8 +4,15 @@ use std::ffi::CString;
 
 /// `text` with control and direction-changing characters spelt out, so that it cannot steer a terminal.
 pub fn printable(text: impl AsRef<[u8]>) -> String {
+    let text = text.as_ref();
+    // Tables hold megabytes of plain names. Having no early exit lets this be vectorised.
+    if text.iter().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(byte))
+        && let Ok(plain) = str::from_utf8(text)
+    {
+        return plain.into();
+    }
     let mut shown = String::new();
-    for c in String::from_utf8_lossy(text.as_ref()).chars() {
+    for c in String::from_utf8_lossy(text).chars() {
         if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
             shown.extend(c.escape_default());
         } else {
