@@ -37,6 +37,12 @@ fn a_client_built_for_amd_runs_on_both_and_differs_only_where_intended() {
 }
 
 #[test]
+fn visits_that_end_out_of_order_leave_no_handle_behind() {
+    let printed = Scratch::new().ok("c++ -std=c++17 $T/comgr/fibers.cpp $OURS; ./a.out $F/gfx1100.co");
+    assert_eq!(printed, "amdhsa.kernelsamdhsa.targetamdhsa.version INVALID_ARGUMENT\n".repeat(2));
+}
+
+#[test]
 fn compiling_without_a_vendor_library_says_what_to_do() {
     let scratch = Scratch::new();
     scratch.ok("c++ -std=c++17 $T/comgr/forwarding.cpp $OURS");

@@ -21,17 +21,22 @@ struct Visit {
     document: *const Document,
 }
 
+const NO_VISIT: Visit = Visit { first_handle: 0, count: 0, first_node: NodeRef::NOWHERE, document: ptr::null() };
+
 thread_local! {
-    static VISIT: Cell<Visit> =
-        const { Cell::new(Visit { first_handle: 0, count: 0, first_node: NodeRef::NOWHERE, document: ptr::null() }) };
+    static VISIT: Cell<Visit> = const { Cell::new(NO_VISIT) };
 }
 
 /// Puts the outer visit back.
-struct Restore(Visit);
+struct Restore {
+    own_handle: u64,
+    outer: Visit,
+}
 
 impl Drop for Restore {
     fn drop(&mut self) {
-        VISIT.set(self.0);
+        // Fibers end visits out of order, and then any saved one may be over. The table still answers for the rest.
+        VISIT.set(if VISIT.get().first_handle == self.own_handle { self.outer } else { NO_VISIT });
     }
 }
 
@@ -45,7 +50,8 @@ pub fn lend(owner: Arc<Document>, nodes: Range<NodeId>, borrow: impl FnOnce(Rang
     // SAFETY: the reference is not truly static, but `Restore` takes it away before `lent` lets the document go.
     let first_node = unsafe { &*document }.node(nodes.start);
     let count = nodes.len() as u64;
-    let _outer = Restore(VISIT.replace(Visit { first_handle: lent.handle, count, first_node, document }));
+    let outer = VISIT.replace(Visit { first_handle: lent.handle, count, first_node, document });
+    let _restore = Restore { own_handle: lent.handle, outer };
     borrow(lent.handle..lent.handle + count);
     Ok(())
 }
