@@ -29,9 +29,8 @@ fn kernel_names_are_demangled_as_by_llvm() {
         };
         scratch.write("names", column("name").join("\n"));
         let (ours, theirs) = (column("demangled_name"), scratch.ok("llvm-cxxfilt-22 <names"));
-        let same = ours.iter().zip(theirs.lines()).filter(|(ours, theirs)| *ours == theirs).count();
-        println!("{library}: {same} of {}", ours.len());
-        assert!(ours.len() > 100 && same * 100 >= ours.len() * 99);
+        assert!(ours.len() > 100 && ours.len() == theirs.lines().count());
+        ours.iter().zip(theirs.lines()).for_each(|(ours, theirs)| assert_eq!(*ours, theirs));
     }
 }
 
