@@ -1,7 +1,7 @@
 """Reads the GPU code in ROCm libraries and offload bundles.
 
 with offloadkit.open("librocblas.so") as binary:
-    code = binary.select("gfx90a:xnack-").read()
+    code_objects = [entry.read() for entry in binary.entries if entry.target == "gfx1100"]
 """
 
 from ._binary import Binary, Entry, open
