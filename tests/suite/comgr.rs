@@ -1,15 +1,9 @@
 //! The C and C++ clients of COMGR's API and of our own.
 
-use crate::support::{ROOT, Scratch, with_sid};
+use crate::support::{ROOT, Scratch, assert_same_lines, with_sid};
 
 fn expected_transcript() -> String {
     std::fs::read_to_string(format!("{ROOT}/capi-tests/comgr/transcript.txt")).unwrap()
-}
-
-#[track_caller]
-fn assert_same_lines(actual: &str, expected: &str) {
-    actual.lines().zip(expected.lines()).for_each(|(actual, expected)| assert_eq!(actual, expected));
-    assert_eq!(actual.lines().count(), expected.lines().count());
 }
 
 #[test]

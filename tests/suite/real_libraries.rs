@@ -1,6 +1,6 @@
 //! Debian's rocBLAS, rocRAND and hipBLASLt, beside the real tools.
 
-use crate::support::{Scratch, with_sid};
+use crate::support::{Scratch, assert_same_lines, with_sid};
 
 #[test]
 #[ignore = "needs the reference tools and the corpus"]
@@ -29,8 +29,8 @@ fn kernel_names_are_demangled_as_by_llvm() {
         };
         scratch.write("names", column("name").join("\n"));
         let (ours, theirs) = (column("demangled_name"), scratch.ok("llvm-cxxfilt-22 <names"));
-        assert!(ours.len() > 100 && ours.len() == theirs.lines().count());
-        ours.iter().zip(theirs.lines()).for_each(|(ours, theirs)| assert_eq!(*ours, theirs));
+        assert!(ours.len() > 100);
+        assert_same_lines(&ours.join("\n"), &theirs);
     }
 }
 

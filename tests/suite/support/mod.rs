@@ -125,3 +125,9 @@ impl Scratch {
 pub fn with_sid(library: &str) -> String {
     format!("-D__HIP_PLATFORM_AMD__ -Iamd $SID/lib/x86_64-linux-gnu/{library} -Wl,--allow-shlib-undefined")
 }
+
+#[track_caller]
+pub fn assert_same_lines(actual: &str, expected: &str) {
+    actual.lines().zip(expected.lines()).for_each(|(actual, expected)| assert_eq!(actual, expected));
+    assert_eq!(actual.lines().count(), expected.lines().count());
+}
