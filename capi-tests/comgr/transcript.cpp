@@ -11,6 +11,14 @@
 
 using namespace std::string_literals;
 
+static const char *const ROCM_7_2_PROCESSORS[] = {
+    "gfx600", "gfx601", "gfx602", "gfx700", "gfx701", "gfx702", "gfx703", "gfx704", "gfx705", "gfx801", "gfx802",
+    "gfx803", "gfx805", "gfx810", "gfx900", "gfx902", "gfx904", "gfx906", "gfx908", "gfx909", "gfx90a", "gfx90c",
+    "gfx942", "gfx950", "gfx1010", "gfx1011", "gfx1012", "gfx1013", "gfx1030", "gfx1031", "gfx1032", "gfx1033",
+    "gfx1034", "gfx1035", "gfx1036", "gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152",
+    "gfx1153", "gfx1200", "gfx1201", "gfx9-generic", "gfx9-4-generic", "gfx10-1-generic", "gfx10-3-generic",
+    "gfx11-generic", "gfx12-generic", "gfx1250", "gfx1251"};
+
 static Text folder;
 static bool spare_crashes;
 static Text fixture(const char *name) { return read_file(folder + "/" + name); }
@@ -137,15 +145,14 @@ static void settings() {
   SAY("lists", FETCH(action_info_get_option_list_item, info, 1) + FETCH(action_info_get_option_list_item, info, 2) +
                    FETCH(action_info_get_bundle_entry_id, info, 1) + FETCH(action_info_get_working_directory_path, info));
   Text all;
-  for (size_t index = 0; index < 51; index++) {
-    const char *name;
+  for (const char *processor : ROCM_7_2_PROCESSORS) {
     Node node;
-    OK(amd_comgr_get_isa_name(index, &name));
-    OK(amd_comgr_get_isa_metadata(name, &node));
+    // COMGR 7.0 lacks the last two.
+    if (amd_comgr_get_isa_metadata((AMD + processor).c_str(), &node)) continue;
     all += tree(node);
     OK(amd_comgr_destroy_metadata(node));
   }
-  SAY("metadata of ROCm 7.0's ISAs", digest(all));
+  SAY("metadata of ROCm 7.2's ISAs", digest(all));
   OK(amd_comgr_get_isa_count(&count));
   DIFFERS("ISA count", count);
 }

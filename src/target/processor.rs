@@ -52,16 +52,18 @@ pub const LIMIT_NAMES: [&str; 13] = [
     "ImageSupport",
 ];
 
+// These are the values of COMGR 7.2.4. HIP 7 works out occupancy from them.
 const LIKE_GFX600: Limits = [65536, 32, 4, 40, 1024, 8, 512, 104, 4, 256, 256, 1, 1];
 const LIKE_GFX702: Limits = [65536, 16, 4, 40, 1024, 8, 512, 104, 4, 256, 256, 1, 1];
 const LIKE_GFX801: Limits = [65536, 32, 4, 40, 1024, 16, 800, 102, 4, 256, 256, 1, 1];
 const LIKE_GFX802: Limits = [65536, 32, 4, 40, 1024, 16, 800, 96, 4, 256, 256, 1, 1];
 const LIKE_GFX810: Limits = [65536, 16, 4, 40, 1024, 16, 800, 102, 4, 256, 256, 1, 1];
-const LIKE_GFX942: Limits = [65536, 32, 4, 40, 1024, 16, 800, 102, 4, 256, 256, 1, 0];
-const LIKE_GFX1010: Limits = [65536, 32, 4, 40, 1024, 106, 800, 106, 8, 256, 256, 1, 1];
+const LIKE_GFX90A: Limits = [65536, 32, 4, 40, 1024, 16, 800, 102, 8, 512, 512, 1, 1];
+const LIKE_GFX942: Limits = [65536, 32, 4, 40, 1024, 16, 800, 102, 8, 512, 512, 1, 0];
+const LIKE_GFX1010: Limits = [65536, 32, 4, 40, 1024, 106, 800, 106, 8, 1024, 256, 1, 1];
 const LIKE_GFX1100: Limits = [65536, 32, 4, 40, 1024, 106, 800, 106, 24, 1536, 256, 1, 1];
 const LIKE_GFX1102: Limits = [65536, 32, 4, 40, 1024, 106, 800, 106, 16, 1024, 256, 1, 1];
-const LIKE_GFX1250: Limits = [327680, 32, 4, 40, 1024, 106, 800, 106, 16, 1024, 1024, 1, 0];
+const LIKE_GFX1250: Limits = [327680, 64, 4, 40, 1024, 106, 800, 106, 16, 1024, 1024, 1, 0];
 
 const NONE: &[&str] = &[];
 const XNACK: &[&str] = &["xnack"];
@@ -98,7 +100,7 @@ pub static PROCESSORS: &[Processor] = &[
     row(c"amdgcn-amd-amdhsa--gfx906", 0x2f, BOTH, Some("gfx9-generic"), &LIKE_GFX801),
     row(c"amdgcn-amd-amdhsa--gfx908", 0x30, BOTH, None, &LIKE_GFX801),
     row(c"amdgcn-amd-amdhsa--gfx909", 0x31, XNACK, Some("gfx9-generic"), &LIKE_GFX801),
-    row(c"amdgcn-amd-amdhsa--gfx90a", 0x3f, BOTH, None, &LIKE_GFX801),
+    row(c"amdgcn-amd-amdhsa--gfx90a", 0x3f, BOTH, None, &LIKE_GFX90A),
     row(c"amdgcn-amd-amdhsa--gfx90c", 0x32, XNACK, Some("gfx9-generic"), &LIKE_GFX801),
     row(c"amdgcn-amd-amdhsa--gfx942", 0x4c, BOTH, Some("gfx9-4-generic"), &LIKE_GFX942),
     row(c"amdgcn-amd-amdhsa--gfx950", 0x4f, BOTH, Some("gfx9-4-generic"), &LIKE_GFX942),

@@ -22,10 +22,16 @@ fn a_client_built_for_amd_runs_on_both_and_differs_only_where_intended() {
     let ours = scratch.run("LD_LIBRARY_PATH=$LIB $VALGRIND ./a.out $F");
     assert_eq!((ours.code, ours.err.as_str()), (0, ""));
     assert_same_lines(&ours.out, &expected_transcript());
-    let theirs = scratch.ok("$PEERS run ./a.out $F --spare-crashes");
+    let on_7_0 = scratch.ok("$PEERS run ./a.out $F --spare-crashes");
+    let on_7_2 =
+        scratch.ok("EXTRA_LIB=$SID/../../rocm7/usr/lib/x86_64-linux-gnu $PEERS run ./a.out $F --spare-crashes");
     let comparable: Vec<&str> = ours.out.lines().filter(|line| !line.starts_with("crashes: ")).collect();
-    assert_eq!(comparable.len(), theirs.lines().count());
-    for (ours, theirs) in comparable.into_iter().zip(theirs.lines()) {
+    assert_eq!(comparable.len(), on_7_0.lines().count());
+    assert_eq!(comparable.len(), on_7_2.lines().count());
+    for (ours, (on_7_0, on_7_2)) in comparable.into_iter().zip(on_7_0.lines().zip(on_7_2.lines())) {
+        // 7.2 corrects the processors' limits, and no longer reads old code objects.
+        let has_limits = ours.contains("TotalNumVGPRs") || ours.starts_with("metadata of ROCm 7.2's ISAs");
+        let theirs = if has_limits { on_7_2 } else { on_7_0 };
         assert_eq!(ours != theirs, ours.starts_with("differs: "), "\n{ours}\n{theirs}");
     }
 }
