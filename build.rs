@@ -1,11 +1,15 @@
-//! Links the library with the symbol versions that existing programs ask for, and generates its headers.
+//! Gives the library its symbol versions, generates its headers, and builds the COMGR stand-in.
 
+#[path = "scripts/build/comgr_exports.rs"]
+mod comgr_exports;
 #[path = "scripts/build/exports.rs"]
 mod exports;
 #[path = "scripts/build/headers.rs"]
 mod headers;
 #[path = "scripts/build/link.rs"]
 mod link;
+#[path = "scripts/build/stand_in.rs"]
+mod stand_in;
 
 use std::path::PathBuf;
 
@@ -13,9 +17,12 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> Result {
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
-    link::declare_versions(&out)?;
+    let comgr_modules = comgr_exports::list()?;
+    link::configure(&out, &comgr_modules)?;
     exports::generate(&out)?;
-    headers::generate(&out)
+    headers::generate(&out)?;
+    let comgr_exports: Vec<_> = comgr_modules.iter().flat_map(|module| &module.exports).collect();
+    stand_in::build(&out, &comgr_exports)
 }
 
 /// The Rust files of a folder, in a fixed order. The script runs again when they change.

@@ -38,10 +38,15 @@ configure_file(offloadkit.pc.in "${tree}/pkgconfig/offloadkit.pc" @ONLY)
 configure_file(amd_comgr-config.cmake.in "${stand_in}/amd_comgr-config.cmake" @ONLY)
 write_basic_package_version_file("${stand_in}/amd_comgr-config-version.cmake" VERSION 3.2.0 COMPATIBILITY AnyNewerVersion)
 # A program linked through these names needs liboffloadkit.so, the soname, so that is here too.
-foreach(name libLLVMOffload.so.22.1 libLLVMOffload.so libamd_comgr.so.3 libamd_comgr.so liboffloadkit.so)
+foreach(name libLLVMOffload.so.22.1 libLLVMOffload.so liboffloadkit.so)
   file(CREATE_LINK ../../liboffloadkit.so "${stand_in}/${name}" SYMBOLIC)
 endforeach()
+# An earlier release had a link by this name, which a build folder may still hold.
+file(REMOVE "${stand_in}/libamd_comgr.so.3")
+file(CREATE_LINK libamd_comgr.so.3 "${stand_in}/libamd_comgr.so" SYMBOLIC)
 foreach(name clang-offload-bundler clang-unbundle-archive)
   file(CREATE_LINK "../../${LIB_TO_BIN}/offloadkit" "${stand_in}/${name}" SYMBOLIC)
 endforeach()
 install(DIRECTORY "${tree}/" DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+install(PROGRAMS "${OFFLOADKIT_TARGET_DIR}/release/stand-in/libamd_comgr.so.3"
+  DESTINATION "${CMAKE_INSTALL_LIBDIR}/offloadkit/stand-in")

@@ -1,36 +1,62 @@
-//! Linker arguments for the shared library.
+//! Linker arguments and symbol versions for `liboffloadkit.so`.
 //!
-//! A program built against the originals needs their version nodes to exist. glibc then accepts unversioned
-//! symbols, so the nodes stay empty. Only lld takes named nodes beside rustc's own anonymous version script.
+//! AMD's COMGR calls some of its own exports through the loader. An unversioned `amd_comgr_*` export of ours would
+//! capture those calls and crash it, so ours carry a version that it never asks for. Programs that were linked
+//! without that version still bind.
+//!
+//! A program built against LLVM's liboffload only needs its version to exist, so that node stays empty.
 
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
 use crate::Result;
+use crate::comgr_exports::Module;
 
-const NODES: &str = "VERS1.0 amd_comgr_1.8 amd_comgr_2.0 amd_comgr_2.2 amd_comgr_2.3 amd_comgr_2.4 amd_comgr_2.5 \
-    amd_comgr_2.6 amd_comgr_2.7 amd_comgr_2.8 amd_comgr_2.9 amd_comgr3.1 amd_comgr_3.2";
+/// The version of the `amd_comgr_*` exports of `liboffloadkit.so`.
+pub const OWN_VERSION: &str = "OFFLOADKIT_0.1";
+const LIBOFFLOAD_VERSION: &str = "VERS1.0";
 
-pub fn declare_versions(out: &Path) -> Result {
+pub fn configure(out: &Path, modules: &[Module]) -> Result {
     // Queue threads, fork handlers and interned errors all outlive a `dlclose`.
     pass("-Wl,-z,nodelete");
     pass("-Wl,-soname,liboffloadkit.so");
 
+    let has_versions = use_lld()?;
+    if has_versions {
+        let script = out.join("versions.map");
+        fs::write(&script, format!("{LIBOFFLOAD_VERSION} {{}};\n{OWN_VERSION} {{}};\n"))?;
+        pass(&format!("-Wl,--version-script={}", script.display()));
+    } else {
+        println!("cargo::warning=no lld was found: do not link this liboffloadkit.so into a process with AMD's COMGR");
+    }
+
+    // rustc takes a `.symver` only in the module that defines the function, so each module includes its own.
+    let folder = out.join("versions");
+    fs::create_dir_all(&folder)?;
+    for module in modules {
+        let mut directives = String::new();
+        for export in module.exports.iter().filter(|_| has_versions) {
+            let name = &export.name;
+            directives += &format!("std::arch::global_asm!(\".symver {name}, {name}@@@{OWN_VERSION}\");\n");
+        }
+        fs::write(folder.join(&module.file_name), directives)?;
+    }
+    Ok(())
+}
+
+/// Only lld takes named versions beside rustc's own anonymous version script. Says whether there is one.
+fn use_lld() -> Result<bool> {
     let sysroot = Command::new(env::var("RUSTC")?).args(["--print", "sysroot"]).output()?.stdout;
-    let bundled =
-        Path::new(str::from_utf8(&sysroot)?.trim()).join(format!("lib/rustlib/{}/bin/gcc-ld", env::var("HOST")?));
+    let sysroot = Path::new(str::from_utf8(&sysroot)?.trim());
+    let bundled = sysroot.join(format!("lib/rustlib/{}/bin/gcc-ld", env::var("HOST")?));
     if bundled.is_dir() {
         pass(&format!("-B{}", bundled.display()));
     } else if Command::new("ld.lld").arg("--version").output().is_err() {
-        println!("cargo::warning=no lld was found: programs built against COMGR or liboffload will warn at start-up");
-        return Ok(());
+        return Ok(false);
     }
-    let script = out.join("versions.map");
-    fs::write(&script, NODES.split(' ').map(|node| format!("{node} {{}};\n")).collect::<String>())?;
     pass("-fuse-ld=lld");
-    pass(&format!("-Wl,--version-script={}", script.display()));
-    Ok(())
+    Ok(true)
 }
 
 fn pass(argument: &str) {

@@ -11,6 +11,8 @@ use crate::capi::arguments::{Out, array, text};
 use crate::comgr::abi::*;
 use crate::comgr::{self, ActionInfo, Data, Output, Result, require};
 
+include!(concat!(env!("OUT_DIR"), "/versions/action.rs"));
+
 fn with<R>(info: amd_comgr_action_info_t, access: impl FnOnce(&mut ActionInfo) -> R) -> Result<R> {
     Ok(access(&mut valid(ACTION_INFOS.get(info.handle))?.lock()))
 }

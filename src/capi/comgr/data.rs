@@ -11,6 +11,8 @@ use crate::comgr::abi::{amd_comgr_data_kind_s::*, *};
 use crate::comgr::{Data, Failure, lookup_code_objects, require};
 use crate::storage;
 
+include!(concat!(env!("OUT_DIR"), "/versions/data.rs"));
+
 /// The new object has no content or name, and one reference.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_create_data(

@@ -9,6 +9,8 @@ use crate::comgr::abi::*;
 use crate::comgr::require;
 use crate::comgr::vendor::{Disassembler, Symbolizer};
 
+include!(concat!(env!("OUT_DIR"), "/versions/decoders.rs"));
+
 /// Needs the vendor's COMGR.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_create_disassembly_info(

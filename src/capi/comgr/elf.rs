@@ -13,6 +13,8 @@ use crate::comgr::abi::{amd_comgr_data_kind_s::*, amd_comgr_symbol_info_s::*, *}
 use crate::comgr::{Data, Failure, Result, require};
 use crate::storage::{self, Bytes};
 
+include!(concat!(env!("OUT_DIR"), "/versions/elf.rs"));
+
 /// The content of relocatable or executable data, and the symbol table that its kind implies.
 fn code_object(data: &Data) -> Result<(Bytes, SymbolTable)> {
     let table = match data.kind {

@@ -11,6 +11,8 @@ use crate::comgr::Failure;
 use crate::comgr::abi::{amd_comgr_status_s::*, *};
 use crate::target::{PROCESSORS, TargetId};
 
+include!(concat!(env!("OUT_DIR"), "/versions/library.rs"));
+
 /// The version of COMGR's interface that is implemented, not OffloadKit's own.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_get_version(major: *mut usize, minor: *mut usize) {

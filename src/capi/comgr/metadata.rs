@@ -13,6 +13,8 @@ use crate::code_object::metadata::{Document, Kind, NodeId, NodeRef};
 use crate::comgr::abi::{amd_comgr_metadata_kind_s::*, *};
 use crate::comgr::{Failure, Result, require};
 
+include!(concat!(env!("OUT_DIR"), "/versions/metadata.rs"));
+
 #[inline(always)]
 fn get(node: amd_comgr_metadata_node_t) -> Result<(Arc<Document>, NodeId)> {
     valid(visit::shared(node.handle).or_else(|| NODES.get_part(node.handle)))

@@ -10,6 +10,8 @@ use crate::capi::arguments::Out;
 use crate::comgr::abi::{amd_comgr_data_kind_s::*, *};
 use crate::comgr::require;
 
+include!(concat!(env!("OUT_DIR"), "/versions/sets.rs"));
+
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_create_data_set(data_set: *mut amd_comgr_data_set_t) -> amd_comgr_status_t {
     guard(|| unsafe { Out::new(data_set)?.set(amd_comgr_data_set_t { handle: SETS.insert(Mutex::default())? }) })

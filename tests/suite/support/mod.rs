@@ -38,9 +38,10 @@ impl Scratch {
         let links = scratch.path(".links");
         std::fs::create_dir(&links).unwrap();
         let library = std::env::current_exe().unwrap().with_file_name("liboffloadkit.so");
-        for name in ["liboffloadkit.so", "libamd_comgr.so.3", "libLLVMOffload.so.22.1"] {
+        for name in ["liboffloadkit.so", "libLLVMOffload.so.22.1"] {
             symlink(&library, links.join(name)).unwrap();
         }
+        symlink(concat!(env!("OUT_DIR"), "/libamd_comgr.so.3"), links.join("libamd_comgr.so.3")).unwrap();
         for name in ["offloadkit", "clang-offload-bundler", "clang-unbundle-archive"] {
             symlink(env!("CARGO_BIN_EXE_offloadkit"), links.join(name)).unwrap();
         }
