@@ -10,6 +10,7 @@ mod error;
 mod fork;
 mod function_table;
 pub mod limits;
+mod loaded_library;
 mod reader;
 pub mod storage;
 pub mod text;

@@ -51,7 +51,9 @@ fn compiling_without_a_vendor_library_says_what_to_do() {
         ("/absent", "loading failed"),
         ("$LIB/libamd_comgr.so.3", "is OffloadKit itself"),
     ] {
-        let log = scratch.ok(format!("OFFLOADKIT_VENDOR_COMGR={vendor} ./a.out $F"));
+        let outcome = scratch.run(format!("OFFLOADKIT_VENDOR_COMGR={vendor} ./a.out $F"));
+        assert_eq!(outcome.err.matches(reason).count(), 1, "{}", outcome.err);
+        let log = outcome.out;
         assert!(
             log.starts_with("ERROR ") && log.contains(reason) && log.contains("set OFFLOADKIT_VENDOR_COMGR"),
             "{log}"
