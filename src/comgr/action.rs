@@ -5,14 +5,14 @@ use std::ffi::{CStr, CString};
 use super::abi::amd_comgr_data_kind_s::AMD_COMGR_DATA_KIND_LOG;
 use super::abi::{amd_comgr_action_kind_s::*, amd_comgr_action_kind_t};
 use super::abi::{amd_comgr_language_s::*, amd_comgr_language_t};
-use super::{Data, Failure, Result, require, unbundle, vendor};
+use super::{Data, Failure, Result, cache, require, unbundle};
 use crate::target::TargetId;
 
 const SPIRV_ISA_NAMES: [&CStr; 2] = [c"spirv64-amd-amdhsa--amdgcnspirv", c"spirv64-amd-amdhsa-unknown-amdgcnspirv"];
 
 #[derive(Clone)]
 pub struct ActionInfo {
-    isa_name: CString,
+    pub(super) isa_name: CString,
     pub language: amd_comgr_language_t,
     pub options: Vec<CString>,
     pub bundle_entry_ids: Vec<CString>,
@@ -65,7 +65,7 @@ pub fn perform(action: amd_comgr_action_kind_t, info: &ActionInfo, inputs: &[&Da
     let result = check(action, info).and_then(|()| match action {
         AMD_COMGR_ACTION_UNBUNDLE => unbundle::unbundle(&info.bundle_entry_ids, inputs)
             .map(|made| outputs.extend(made.into_iter().map(Output::New))),
-        _ => vendor::forward(action, info, inputs, &mut outputs),
+        _ => cache::forward(action, info, inputs, &mut outputs),
     });
     let has_log =
         outputs.iter().any(|output| matches!(output, Output::New(data) if data.kind == AMD_COMGR_DATA_KIND_LOG));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::os::fd::BorrowedFd;
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -21,12 +21,13 @@ pub struct Data {
     state: Mutex<State>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct State {
     content: Option<Bytes>,
     name: Option<Bytes>,
-    /// Replaced along with the content that it describes.
+    /// This and the digest are replaced along with the content that they describe.
     names: Option<Arc<Names>>,
+    digest: Arc<OnceLock<[u8; blake3::OUT_LEN]>>,
 }
 
 impl Data {
@@ -35,7 +36,19 @@ impl Data {
     }
 
     pub fn with(kind: Kind, name: impl Into<Bytes>, content: impl Into<Bytes>) -> Self {
-        Self { kind, state: Mutex::new(State { content: Some(content.into()), name: Some(name.into()), names: None }) }
+        let state = State { content: Some(content.into()), name: Some(name.into()), ..State::default() };
+        Self { kind, state: Mutex::new(state) }
+    }
+
+    /// The data as it is now, sharing its bytes.
+    pub(super) fn snapshot(&self) -> Self {
+        Self { kind: self.kind, state: Mutex::new(self.state.lock().clone()) }
+    }
+
+    /// A cryptographic hash of the content, which is worked out only once.
+    pub(super) fn digest(&self) -> [u8; blake3::OUT_LEN] {
+        let State { content, digest, .. } = self.state.lock().clone();
+        *digest.get_or_init(|| blake3::hash(&content.unwrap_or_default()).into())
     }
 
     /// `None` until it is set.
@@ -45,7 +58,7 @@ impl Data {
 
     pub fn set_content(&self, content: Bytes) {
         let mut state = self.state.lock();
-        let old = (state.content.replace(content), state.names.take());
+        let old = (state.content.replace(content), state.names.take(), std::mem::take(&mut state.digest));
         drop(state);
         drop(old);
     }

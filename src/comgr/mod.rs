@@ -2,6 +2,7 @@
 
 pub mod abi;
 mod action;
+pub mod cache;
 mod data;
 mod lookup;
 mod names;
