@@ -1,5 +1,6 @@
 //! Our own subcommands. Each exits with 0 for success, 1 for "no" and 2 for an error.
 
+mod cache;
 mod check;
 mod devices;
 mod extract;
@@ -41,6 +42,7 @@ enum Command {
     Kernels(kernels::Arguments),
     Prune(prune::Arguments),
     Devices(devices::Arguments),
+    Cache(cache::Arguments),
     /// Run as clang-offload-bundler, with its arguments
     Bundler,
     /// Run as clang-unbundle-archive, with its arguments
@@ -81,6 +83,7 @@ fn answer(command: Command, out: &mut dyn Write) -> Answer {
         Command::Kernels(arguments) => kernels::run(&arguments, out),
         Command::Prune(arguments) => prune::run(&arguments, out),
         Command::Devices(arguments) => devices::run(&arguments, out),
+        Command::Cache(arguments) => cache::run(&arguments, out),
         Command::Bundler | Command::UnbundleArchive => unreachable!("the stand-ins parse their own arguments"),
         Command::Completions { shell } => {
             let mut script = Vec::new();
