@@ -1,0 +1,42 @@
+//! Where the tests' inputs and the reference tools are. Paths are strings, since most become arguments.
+
+use std::process::Command;
+use std::sync::LazyLock;
+
+/// The top of the repository.
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+const DEBIAN_LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
+
+/// The folder that `scripts/peers` unpacks into.
+pub static PEERS_FOLDER: LazyLock<String> = LazyLock::new(|| {
+    let output = Command::new(in_repository("scripts/peers")).arg("dir").output().unwrap();
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+});
+
+pub fn in_repository(path: &str) -> String {
+    format!("{ROOT}/{path}")
+}
+
+/// A source file of the C and C++ clients.
+pub fn client_source(path: &str) -> String {
+    in_repository(&format!("capi-tests/{path}"))
+}
+
+pub fn fixture(name: &str) -> String {
+    client_source(&format!("fixtures/{name}"))
+}
+
+pub fn in_peers(path: &str) -> String {
+    format!("{}/{path}", *PEERS_FOLDER)
+}
+
+/// A library of Debian unstable's, which has HIP 6.4 and COMGR 7.0.
+pub fn sid_library(name: &str) -> String {
+    in_peers(&format!("sid/{DEBIAN_LIBRARIES}/{name}"))
+}
+
+/// A library of ROCm 7.2's.
+pub fn rocm_7_library(name: &str) -> String {
+    in_peers(&format!("rocm7/{DEBIAN_LIBRARIES}/{name}"))
+}

@@ -1,0 +1,81 @@
+//! The folder that one test works in.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+/// Holds the library and the command under all their names.
+const LINKS: &str = ".links";
+
+/// A test's own folder. It is removed afterwards, unless the test fails.
+pub struct Scratch {
+    folder: TempDir,
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let links = folder.path().join(LINKS);
+        fs::create_dir(&links).unwrap();
+
+        let library = std::env::current_exe().unwrap().with_file_name("liboffloadkit.so");
+        for name in ["liboffloadkit.so", "libLLVMOffload.so.22.1"] {
+            symlink(&library, links.join(name)).unwrap();
+        }
+        let comgr_stand_in = concat!(env!("OUT_DIR"), "/libamd_comgr.so.3");
+        symlink(comgr_stand_in, links.join("libamd_comgr.so.3")).unwrap();
+        for name in ["offloadkit", "clang-offload-bundler", "clang-unbundle-archive"] {
+            symlink(env!("CARGO_BIN_EXE_offloadkit"), links.join(name)).unwrap();
+        }
+        Self { folder }
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// The absolute path of `name`, to pass as an argument.
+    pub fn absolute(&self, name: &str) -> String {
+        self.path(name).display().to_string()
+    }
+
+    /// The folder with the library and the command under all their names.
+    pub fn links(&self) -> String {
+        self.absolute(LINKS)
+    }
+
+    /// Writes a file, and makes the folders above it.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    /// The sorted names in a folder.
+    #[track_caller]
+    pub fn names(&self, folder: &str) -> Vec<String> {
+        let mut names: Vec<String> = fs::read_dir(self.path(folder))
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .filter(|name| name != LINKS)
+            .collect();
+        names.sort();
+        names
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.folder.disable_cleanup(true);
+            eprintln!("the test's files are kept in {}", self.folder.path().display());
+        }
+    }
+}
