@@ -7,6 +7,7 @@ mod support;
 mod abi;
 mod bundler;
 mod bundler_against_llvm;
+mod cache;
 mod comgr;
 mod commands;
 mod containers;

@@ -10,6 +10,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::Scratch;
+use super::paths::PEERS_FOLDER;
 
 /// Far more than any step needs on a busy machine: it only keeps a hang from stopping the whole suite.
 const TIME_LIMIT: Duration = Duration::from_secs(900);
@@ -44,6 +45,7 @@ impl Scratch {
         command.env("PATH", path);
         command.env("AMD_COMGR_CACHE", "0");
         command.env("OFFLOADKIT_CACHE_DIR", self.path("cache"));
+        command.env("OFFLOADKIT_PEERS", &*PEERS_FOLDER);
         command.env("OFFLOADKIT_VENDOR_COMGR", "");
         command.stdin(Stdio::null());
         command.stdout(Stdio::piped());
