@@ -1,16 +1,19 @@
 //! What the tests share: a scratch folder for each, and ways to build and run programs in it.
 
 mod client;
+mod hip_clients;
 pub mod make;
 pub mod paths;
 mod scratch;
 mod shell;
+mod simulator;
 mod step;
 
 pub use client::Client;
 pub use paths::ROOT;
 pub use scratch::Scratch;
 pub use shell::{Outcome, with_sid};
+pub use simulator::{Hip, Simulated, Simulation};
 pub use step::{Finished, Step};
 
 /// The triple of AMD's GPUs, with the empty environment that comes before a target ID.

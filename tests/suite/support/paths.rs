@@ -40,3 +40,8 @@ pub fn sid_library(name: &str) -> String {
 pub fn rocm_7_library(name: &str) -> String {
     in_peers(&format!("rocm7/{DEBIAN_LIBRARIES}/{name}"))
 }
+
+/// One of the replacement allocators, or rocTX.
+pub fn extra_library(name: &str) -> String {
+    in_peers(&format!("extras/{DEBIAN_LIBRARIES}/{name}"))
+}
