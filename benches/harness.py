@@ -1,6 +1,7 @@
 """Paths, and the running and timing of commands."""
 
 import os
+import shutil
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -11,9 +12,10 @@ ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "target/bench"
 LIBRARY = ROOT / "target/release/liboffloadkit.so"
 COMMAND = ROOT / "target/release/offloadkit"
-STAND_IN = WORK / "stand-in"
+STAND_IN = ROOT / "target/release/stand-in"
 PEERS = Path(subprocess.check_output([ROOT / "scripts/peers", "dir"], text=True).strip())
 SID = PEERS / "sid/usr/lib/x86_64-linux-gnu"
+ROCM_7 = PEERS / "rocm7/usr/lib/x86_64-linux-gnu"
 LLVM_22 = Path("/usr/lib/llvm-22")
 LLVM_23 = PEERS / "sid/usr/lib/llvm-23"
 BUNDLER_22 = LLVM_22 / "bin/clang-offload-bundler"
@@ -22,21 +24,37 @@ ROUNDS = int(os.environ.get("ROUNDS", "7"))
 
 Command = Sequence[str | Path]
 Figures = dict[str, float]
+# Variables to set. None removes one.
+Environment = Mapping[str, str | None]
 
 
-def output(command: Command, environment: Mapping[str, str] | None = None) -> str:
-    # With its cache on, COMGR answers from the disk, and wrongly.
-    settings = {**os.environ, "AMD_COMGR_CACHE": "0", "OFFLOADKIT_VENDOR_COMGR": "", **(environment or {})}
+def with_caches(name: str) -> Environment:
+    """The settings that users have, with OffloadKit's cache and AMD's in a new, empty folder."""
+    folder = WORK / "caches" / name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return {
+        "AMD_COMGR_CACHE": None,
+        "OFFLOADKIT_VENDOR_COMGR": None,
+        "AMD_COMGR_CACHE_DIR": str(folder / "comgr"),
+        "OFFLOADKIT_CACHE_DIR": str(folder / "offloadkit"),
+    }
+
+
+def output(command: Command, environment: Environment | None = None) -> str:
+    # Caches are off unless a row asks for them: with its own on, COMGR 7.0.2 mixes up compressed bundles.
+    wanted = {**os.environ, "AMD_COMGR_CACHE": "0", "OFFLOADKIT_VENDOR_COMGR": "", **(environment or {})}
+    settings = {name: value for name, value in wanted.items() if value is not None}
     return subprocess.run(command, env=settings, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def under_sid(command: Command, ours: bool = False) -> Command:
+def under_sid(command: Command, first: Path = SID) -> Command:
     """Debian unstable's libraries need its loader, so both sides of a comparison with them run under it."""
-    folders = [STAND_IN] * ours + [SID, LLVM_23 / "lib"]
+    folders = [first, SID, LLVM_23 / "lib"]
     return [SID / "ld-linux-x86-64.so.2", "--library-path", ":".join(map(str, folders)), *command]
 
 
-def figures(command: Command, environment: Mapping[str, str] | None = None) -> Figures:
+def figures(command: Command, environment: Environment | None = None) -> Figures:
     return {name: float(value) for name, value in map(str.split, output(command, environment).splitlines())}
 
 
@@ -51,9 +69,9 @@ def whole_process(command: Command, environment: Mapping[str, str] | None = None
     return {"seconds": seconds}
 
 
-def side_by_side(ours: Callable[[], Figures], theirs: Callable[[], Figures], repeat: int = 1) -> list[Figures]:
+def side_by_side(*contenders: Callable[[], Figures], repeat: int = 1) -> list[Figures]:
     """The least of each figure. A side's runs follow one another, so that neither starts on memory left cold."""
-    sides = [[run() for _ in range(ROUNDS * repeat)] for run in (ours, theirs)]
+    sides = [[run() for _ in range(ROUNDS * repeat)] for run in contenders]
     return [{name: min(run[name] for run in side) for name in side[0]} for side in sides]
 
 

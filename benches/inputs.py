@@ -40,6 +40,20 @@ def compressed_rocblas() -> list[Path]:
     return files
 
 
+def compressed_rocblas_install() -> Path:
+    """A folder with rocBLAS for all its ten GPUs, with its bundles compressed as newer ROCm releases ship them."""
+    folder = WORK / "compressed-install"
+    library = folder / ROCBLAS.name
+    if not library.exists():
+        folder.mkdir(exist_ok=True)
+        (folder / "rocblas").unlink(missing_ok=True)
+        (folder / "rocblas").symlink_to(ROCBLAS.parent / "rocblas")
+        entries = listing(ROCBLAS)[0]["bundles"][0]["entries"]
+        targets = [entry["target"] for entry in entries if entry["target"].startswith("gfx")]
+        output([COMMAND, "prune", ROCBLAS, "--keep", ",".join(targets), "--compress", "-o", library])
+    return folder
+
+
 def rocblas_code(target: str) -> list[Path]:
     return [file for entries in rocblas_sets() for entry_id, file in entries.items() if entry_id.endswith(target)]
 

@@ -14,6 +14,7 @@ from harness import (
     LIBRARY,
     LLVM_22,
     LLVM_23,
+    ROCM_7,
     ROOT,
     SID,
     STAND_IN,
@@ -31,22 +32,32 @@ from harness import (
     speed_row,
     under_sid,
     whole_process,
+    with_caches,
 )
+from hip import first_kernel, first_sgemm
 from scaling import huge, scaling
 
 
-def through_comgr(job: str, arguments: Command, output_size: int) -> None:
+def through_comgr(job: str, arguments: Command, output_size: int, is_cached_by_amd: bool) -> None:
     program = client("benches/clients/comgr.cpp", SID / "libamd_comgr.so.3", "-Wl,--allow-shlib-undefined")
     settings = {"OUTPUT_SIZE": str(output_size)}
-    ours, theirs = (partial(figures, under_sid([program, *arguments], it), settings) for it in (True, False))
-    sides = side_by_side(ours, theirs)
-    require_same(sides[0]["hash"], sides[1]["hash"])
-    speed_row(job, "COMGR 3", sides)
-    size_row("Its peak memory", "COMGR 3", sides[0]["peak"], sides[1]["peak"])
+    on_ours, on_amds = (under_sid([program, *arguments], folder) for folder in (STAND_IN, ROCM_7))
+    references = {"COMGR 7.2.4": partial(figures, on_amds, settings)}
+    if is_cached_by_amd:
+        # The first round fills the cache, and the least of the rounds counts.
+        references = {
+            "COMGR 7.2.4, cache off": partial(figures, on_amds, settings),
+            "COMGR 7.2.4, warm": partial(figures, on_amds, {**settings, **with_caches("unbundle")}),
+        }
+    ours, *others = side_by_side(partial(figures, on_ours, settings), *references.values())
+    for name, theirs in zip(references, others, strict=True):
+        require_same(ours["hash"], theirs["hash"])
+        speed_row(job, name, [ours, theirs])
+        size_row("Its peak memory", name, ours["peak"], theirs["peak"])
 
 
 def processes(ours: Command, theirs: Command, repeat: int = 1) -> list[Figures]:
-    return side_by_side(partial(whole_process, ours), partial(whole_process, theirs), repeat)
+    return side_by_side(partial(whole_process, ours), partial(whole_process, theirs), repeat=repeat)
 
 
 def unbundle() -> None:
@@ -56,22 +67,24 @@ def unbundle() -> None:
         ("hipBLASLt's compressed files", "gfx90a", inputs.compressed_hipblaslt()),
     ):
         size = inputs.largest_entry(files, target)
-        through_comgr(f"UNBUNDLE {target} from {name}", ["unbundle", ENTRY_ID + target, *files], size)
+        arguments: Command = ["unbundle", ENTRY_ID + target, *files]
+        through_comgr(f"UNBUNDLE {target} from {name}", arguments, size, is_cached_by_amd=True)
 
 
 def metadata() -> None:
     files = inputs.rocblas_code("gfx90a")
-    through_comgr("Visit all metadata of rocBLAS's gfx90a code", ["metadata", "-", *files], 8 << 20)
+    through_comgr("Visit all metadata of rocBLAS's gfx90a code", ["metadata", "-", *files], 8 << 20, is_cached_by_amd=False)
 
 
 def loading() -> None:
     program = client("benches/clients/load.cpp")
-    ours, theirs = (partial(figures, under_sid([program, it])) for it in (LIBRARY, SID / "libamd_comgr.so.3"))
-    speed_row("dlopen", "COMGR 3", side_by_side(ours, theirs, repeat=10))
+    libraries = [folder / "libamd_comgr.so.3" for folder in (STAND_IN, ROCM_7)]
+    ours, theirs = (partial(figures, under_sid([program, it])) for it in libraries)
+    speed_row("dlopen", "COMGR 7.2.4", side_by_side(ours, theirs, repeat=10))
     output(["strip", LIBRARY, "-o", WORK / "stripped.so"])
-    with_llvm = (SID / "libamd_comgr.so.3", *SID.glob("libLLVM.so.21*"), *SID.glob("libclang-cpp.so.21*"))
-    theirs_size = sum(file.stat().st_size for file in {path.resolve() for path in with_llvm})
-    size_row("The stripped library", "COMGR 3 with its LLVM", (WORK / "stripped.so").stat().st_size, theirs_size)
+    with_llvm = (ROCM_7 / "libamd_comgr.so.3", LLVM_22 / "lib/libLLVM.so.22.1")
+    theirs_size = sum(file.stat().st_size for file in with_llvm)
+    size_row("The stripped library", "COMGR 7.2.4 with its LLVM", (WORK / "stripped.so").stat().st_size, theirs_size)
 
 
 def listing() -> None:
@@ -153,7 +166,20 @@ def prune() -> None:
         size_row(f"Its output{label}", "the input", pruned.stat().st_size, inputs.ROCBLAS.stat().st_size)
 
 
-GROUPS = [unbundle, metadata, loading, listing, bundler, host_device, kernels, prune, scaling, huge]
+GROUPS = [
+    first_kernel,
+    first_sgemm,
+    unbundle,
+    metadata,
+    loading,
+    listing,
+    bundler,
+    host_device,
+    kernels,
+    prune,
+    scaling,
+    huge,
+]
 
 
 def main() -> None:
@@ -161,10 +187,7 @@ def main() -> None:
     if not set(sys.argv[1:]) <= set(by_name):
         sys.exit("the groups are: " + " ".join(by_name))
     subprocess.run(["cargo", "build", "--release", "--quiet"], cwd=ROOT, check=True)
-    STAND_IN.mkdir(parents=True, exist_ok=True)
-    for name in ("libamd_comgr.so.3", "libLLVMOffload.so.22.1"):
-        (STAND_IN / name).unlink(missing_ok=True)
-        (STAND_IN / name).symlink_to(LIBRARY)
+    WORK.mkdir(exist_ok=True)
     row("Job", "OffloadKit", "Reference", "Ratio")
     row(*["---"] * 4)
     for name in sys.argv[1:] or by_name:

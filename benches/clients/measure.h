@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdio>
+#include <ctime>
 #include <fstream>
 #include <string>
 
@@ -17,6 +18,13 @@ template <typename Work> double seconds_each(int count, Work work) {
 }
 
 inline void report(const char *name, double value) { std::printf("%s %.17g\n", name, value); }
+
+// The CPU time of this thread since the process began. The process's would include the simulator's polling.
+inline void report_thread_time() {
+  timespec used;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  report("seconds", used.tv_sec + used.tv_nsec * 1e-9);
+}
 
 inline void report_peak_memory() {
   std::ifstream status("/proc/self/status");
