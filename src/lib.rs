@@ -6,6 +6,7 @@
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
 compile_error!("OffloadKit supports 64-bit Linux only");
 
+mod environment;
 mod error;
 mod fork;
 mod function_table;

@@ -1,7 +1,7 @@
 // Compiles OpenCL source to an executable in HIP's five steps: compile SOURCE PROCESSOR [OPTION...]
 //
 // Prints "compiled" if the vendor's library was loaded and "replayed" if not, and then a digest of
-// the result.
+// the result. UNSET_AFTER_FIRST_STEP names a variable to remove once the first step is done.
 #include "../comgr/client.h"
 
 struct Input {
@@ -54,6 +54,9 @@ int main(int argc, char **argv) {
   std::vector<Input> data = {{KIND(SOURCE), "kernel.cl", read_file(argv[1])}};
   data = run_step(AMD_COMGR_ACTION_ADD_PRECOMPILED_HEADERS, data, options,
                   {KIND(SOURCE), KIND(PRECOMPILED_HEADER)});
+  if (const char *variable = std::getenv("UNSET_AFTER_FIRST_STEP")) {
+    unsetenv(variable);
+  }
   data = run_step(AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC, data, options, {KIND(BC)});
   data = run_step(AMD_COMGR_ACTION_LINK_BC_TO_BC, data, {}, {KIND(BC)});
   data = run_step(AMD_COMGR_ACTION_CODEGEN_BC_TO_RELOCATABLE, data, {}, {KIND(RELOCATABLE)});

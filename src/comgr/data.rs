@@ -70,7 +70,7 @@ impl Data {
             if offset.checked_add(size).is_none_or(|end| end > length) {
                 return Err(crate::reader::cut(offset, size, length, "the file slice"));
             }
-            if size >= LEAST_MAPPED {
+            if size >= LEAST_MAPPED && !self.may_be_compiled() {
                 return storage::map(&file, offset, size as usize);
             }
             let mut buffer = Buffer::new(size as usize)?;
@@ -79,6 +79,18 @@ impl Data {
         };
         self.set_content(read()?);
         Ok(())
+    }
+
+    /// A mapping shows later writes to its file, so what the cache knows by its digest must be a copy.
+    fn may_be_compiled(&self) -> bool {
+        matches!(
+            self.kind,
+            Kind::AMD_COMGR_DATA_KIND_SOURCE
+                | Kind::AMD_COMGR_DATA_KIND_INCLUDE
+                | Kind::AMD_COMGR_DATA_KIND_PRECOMPILED_HEADER
+                | Kind::AMD_COMGR_DATA_KIND_BC
+                | Kind::AMD_COMGR_DATA_KIND_RELOCATABLE
+        )
     }
 
     /// `None` until it is set.
@@ -151,5 +163,24 @@ impl<M: AsRef<Data>> DataSet<M> {
         let mut members: Vec<_> = self.by_kind.values().flatten().collect();
         members.sort_unstable_by_key(|(order, _)| *order);
         members.into_iter().map(|(_, member)| member)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::AsFd;
+
+    use super::*;
+
+    #[test]
+    fn source_from_a_file_slice_does_not_change_with_the_file() {
+        let original = vec![b'a'; LEAST_MAPPED as usize];
+        let file = tempfile::tempfile().unwrap();
+        file.write_all_at(&original, 0).unwrap();
+        let source = Data::new(Kind::AMD_COMGR_DATA_KIND_SOURCE);
+        source.set_file_slice(file.as_fd(), 0, LEAST_MAPPED).unwrap();
+
+        file.write_all_at(b"b", 0).unwrap();
+        assert!(source.content().unwrap() == original);
     }
 }

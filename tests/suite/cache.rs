@@ -193,6 +193,28 @@ fn an_upgraded_dependency_of_the_vendor_library_is_a_miss() {
 
 #[test]
 #[ignore = "needs the reference tools"]
+fn a_dependency_taken_off_the_loaders_path_is_a_miss() {
+    let compiler = Compiler::new();
+    compiler.copy_library(&sid_library("libzstd.so.1"), "libzstd.so.1");
+    let with_own_zstd = || compiler.usual().env("LD_LIBRARY_PATH", compiler.scratch.path("libraries"));
+    let digest = compiled(with_own_zstd());
+    assert_eq!(code(with_own_zstd()), Replayed(digest.clone()));
+    assert_eq!(code(compiler.usual().without_env("EXTRA_LIB")), Compiled(digest));
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn nothing_is_stored_after_a_compile_under_other_settings() {
+    for variable in ["AMD_COMGR_DRIVER_OPTIONS_APPEND", "LLVM_PATH"] {
+        let compiler = Compiler::new();
+        compiled(compiler.usual().env(variable, "-O1").env("UNSET_AFTER_FIRST_STEP", variable));
+        let entries = compiler.scratch.offloadkit(&["cache", "--json"]).json()["entries"].as_u64();
+        assert!(entries <= Some(1), "a step after the first was stored");
+    }
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
 fn a_changed_header_is_never_served_stale() {
     let compiler = Compiler::new();
     let header = compiler.scratch.absolute("value.h");

@@ -64,8 +64,8 @@ fn a_compressed_program_runs_as_on_amds_comgr() {
 #[test]
 #[ignore = "needs the reference tools"]
 fn a_generic_program_runs_as_on_amds_comgr() {
-    let gpus = ["gfx906", "gfx1030", "gfx1100", "gfx1201"];
-    let generics = ["gfx9-generic", "gfx10-3-generic", "gfx11-generic", "gfx12-generic"];
+    let gpus = ["gfx942", "gfx1030", "gfx1100", "gfx1201"];
+    let generics = ["gfx9-4-generic", "gfx10-3-generic", "gfx11-generic", "gfx12-generic"];
     let scratch = Scratch::new();
     let plain = scratch.report_client(&generics, &[]).named("plain").build();
     let compressed = scratch.report_client(&generics, &[COMPRESS]).named("compressed").build();

@@ -117,7 +117,8 @@ fn stamp(path: &Path, build_id: Option<&[u8]>) -> Option<Digest> {
     fields.number(status.mtime().cast_unsigned());
     fields.number(status.mtime_nsec().cast_unsigned());
     fields.optional(build_id);
-    let rival = rival_on_loader_path(path).filter(|rival| *rival != resolved);
+    // Recorded even if it is this very file, so that taking its folder off the path is noticed too.
+    let rival = rival_on_loader_path(path);
     fields.optional(rival.as_ref().map(|rival| rival.as_os_str().as_bytes()));
     Some(fields.finish())
 }

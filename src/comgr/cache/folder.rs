@@ -15,6 +15,7 @@ use rustix::fs::{self, AtFlags, Dir, FileType, Mode, OFlags, Stat};
 use rustix::process::{Resource, geteuid, getrlimit};
 
 use super::key::Digest;
+use crate::environment;
 use crate::storage::{self, Buffer, Bytes};
 
 /// Past either cap, the entries that were used longest ago are removed.
@@ -37,8 +38,11 @@ pub struct Usage {
     pub bytes: u64,
 }
 
-/// `OFFLOADKIT_CACHE_DIR`, or else `offloadkit` in the user's cache folder.
+/// `OFFLOADKIT_CACHE_DIR`, or else `offloadkit` in the user's cache folder. A privileged process has none.
 pub fn location() -> Option<PathBuf> {
+    if environment::is_privileged() {
+        return None;
+    }
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     if let Some(named) = variable("OFFLOADKIT_CACHE_DIR") {
         return Some(named);

@@ -13,6 +13,7 @@ mod policy;
 
 use std::path::Path;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::abi::amd_comgr_action_kind_t;
 use super::{ActionInfo, Data, Output, Result, vendor};
@@ -33,6 +34,8 @@ pub(super) fn forward(
     let snapshots: Vec<Data> = inputs.iter().map(|input| input.snapshot()).collect();
     let inputs: Vec<&Data> = snapshots.iter().collect();
     if turned_off_by().is_some() || !policy::is_self_contained(action, info, &inputs) {
+        // This compile's result is not stored, but the settings that it runs under may outlast it.
+        trusted_compiler();
         return vendor::forward(action, info, &inputs, outputs);
     }
 
@@ -43,7 +46,7 @@ pub(super) fn forward(
         return Ok(());
     }
 
-    let compiler = loaded_compiler();
+    let compiler = trusted_compiler();
     vendor::forward(action, info, &inputs, outputs)?;
     if let Some(compiler) = compiler.filter(|compiler| compiler.is_still_current()) {
         policy::remember_products(outputs);
@@ -73,11 +76,23 @@ fn find_by(library: &Path, request: &key::Digest, read: impl Fn(&str) -> Option<
     is_current.then_some(entry)
 }
 
-/// Loads the vendor's library. It reads most of its settings once, so it is identified once too.
-fn loaded_compiler() -> Option<&'static LoadedCompiler> {
+/// Loads the vendor's library for a compile, and identifies it if its results may be stored.
+///
+/// It keeps some settings from the first time that it reads them. So after one compile under other settings than it
+/// was identified with, nothing more is stored by this process.
+fn trusted_compiler() -> Option<&'static LoadedCompiler> {
     static LOADED: OnceLock<Option<LoadedCompiler>> = OnceLock::new();
+    static IS_TAINTED: AtomicBool = AtomicBool::new(false);
+
     let library = vendor::load().ok()?;
-    LOADED.get_or_init(|| LoadedCompiler::identify(library)).as_ref()
+    if turned_off_by().is_none() && !IS_TAINTED.load(Ordering::Relaxed) {
+        let compiler = LOADED.get_or_init(|| LoadedCompiler::identify(library));
+        if compiler.as_ref().is_some_and(LoadedCompiler::is_still_current) {
+            return compiler.as_ref();
+        }
+    }
+    IS_TAINTED.store(true, Ordering::Relaxed);
+    None
 }
 
 fn store(request: &key::Digest, compiler: &LoadedCompiler, outputs: &[Output]) {

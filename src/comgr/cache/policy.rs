@@ -46,7 +46,7 @@ const IMPURE_TEXTS: [&str; 12] = [
     "_FILE",
 ];
 
-const PURE_OPTIONS: [&str; 24] = [
+const PURE_OPTIONS: [&str; 19] = [
     "-O0",
     "-O1",
     "-O2",
@@ -66,7 +66,13 @@ const PURE_OPTIONS: [&str; 24] = [
     "-cl-mad-enable",
     "-cl-no-signed-zeros",
     "-cl-unsafe-math-optimizations",
-    // HIP passes these to the step that links bitcode.
+];
+
+/// HIP passes these to the step that links bitcode, which ignores them. Any other step would take them for files.
+const BITCODE_LINK_OPTIONS: [&str; 8] = [
+    "code_object_v4",
+    "code_object_v5",
+    "code_object_v6",
     "correctly_rounded_sqrt",
     "daz_opt",
     "finite_only",
@@ -75,7 +81,7 @@ const PURE_OPTIONS: [&str; 24] = [
 ];
 
 /// Options that go on with a name or a number.
-const PURE_OPTION_PREFIXES: [&str; 5] = ["-D", "-U", "-cl-std=", "-mcode-object-version=", "code_object_v"];
+const PURE_OPTION_PREFIXES: [&str; 4] = ["-D", "-U", "-cl-std=", "-mcode-object-version="];
 
 /// What may follow `-mllvm`.
 const PURE_LLVM_OPTIONS: [&str; 3] = ["-amdgpu-prelink", "-amdgpu-internalize-symbols", "-amdgpu-early-inline-all"];
@@ -122,7 +128,10 @@ pub fn is_self_contained(action: amd_comgr_action_kind_t, info: &ActionInfo, inp
         | AMD_COMGR_ACTION_LINK_RELOCATABLE_TO_EXECUTABLE => true,
         _ => false,
     };
-    let options: Vec<_> = info.options.iter().map(|option| option.to_string_lossy()).collect();
+    let mut options: Vec<_> = info.options.iter().map(|option| option.to_string_lossy()).collect();
+    if action == AMD_COMGR_ACTION_LINK_BC_TO_BC {
+        options.retain(|option| !BITCODE_LINK_OPTIONS.contains(&option.as_ref()));
+    }
     is_known_step && are_pure_options(&options) && inputs.iter().all(|input| is_pure_input(input))
 }
 
@@ -226,7 +235,8 @@ mod tests {
 
     #[test]
     fn options_that_may_name_a_file_are_not() {
-        let lists: [&[&str]; 9] = [
+        let lists: [&[&str]; 10] = [
+            &["daz_opt"],
             &["-include", "a.h"],
             &["-I."],
             &["@options"],

@@ -12,7 +12,7 @@ mod step;
 pub use client::Client;
 pub use paths::ROOT;
 pub use scratch::Scratch;
-pub use shell::{Outcome, with_sid};
+pub use shell::with_sid;
 pub use simulator::{Hip, Simulated, Simulation};
 pub use step::{Finished, Step};
 
