@@ -12,6 +12,9 @@ use crate::{Error, Result};
 pub const HUGE_PAGE: usize = 2 << 20;
 /// The most that the pool holds. The kernel may take any of it back under memory pressure.
 const POOL_CAP: usize = 256 << 20;
+/// How much of one released run stays resident. Few bundles are larger, and a process should not pay for its largest
+/// one for the rest of its life.
+const MOST_KEPT_WARM: usize = 48 << 20;
 
 /// Address ranges that nobody uses, in address order, none touching another.
 static POOL: ForkSafe<Vec<Range<usize>>> = ForkSafe::new(Vec::new());
@@ -72,7 +75,9 @@ fn take_pooled(length: usize) -> Option<Range<usize>> {
 }
 
 fn recycle(run: Range<usize>) {
-    advise(&run, libc::MADV_FREE);
+    let warm_end = run.end.min(run.start + MOST_KEPT_WARM);
+    advise(&(run.start..warm_end), libc::MADV_FREE);
+    advise(&(warm_end..run.end), libc::MADV_DONTNEED);
     release(run);
 }
 
