@@ -82,7 +82,7 @@ def loading() -> None:
     ours, theirs = (partial(figures, under_sid([program, it])) for it in libraries)
     speed_row("dlopen", "COMGR 7.2.4", side_by_side(ours, theirs, repeat=10))
     output(["strip", LIBRARY, "-o", WORK / "stripped.so"])
-    with_llvm = (ROCM_7 / "libamd_comgr.so.3", LLVM_22 / "lib/libLLVM.so.22.1")
+    with_llvm = (ROCM_7 / "libamd_comgr.so.3", Path("/usr/lib/x86_64-linux-gnu/libLLVM.so.22.1"))
     theirs_size = sum(file.stat().st_size for file in with_llvm)
     size_row("The stripped library", "COMGR 7.2.4 with its LLVM", (WORK / "stripped.so").stat().st_size, theirs_size)
 
