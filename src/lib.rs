@@ -1,35 +1,21 @@
-//! OffloadKit reads and writes GPU offload bundles, and stands in for AMD's COMGR and LLVM's liboffload.
+//! The C boundary of `liboffloadkit.so`. An export checks its arguments, calls safe code and maps the result.
 //!
-//! **These Rust modules are internal** and may change in any release. What is public is the C API in
-//! `include/`, the `offloadkit` command, the Python package and the CMake targets.
+//! Every export has the same contract, so none repeats it: a pointer is null or valid for what the header says,
+//! and a callback accepts its `user_data`. Handles and enumerators may be anything at all.
+#![allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
 
-#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
-compile_error!("OffloadKit supports 64-bit Linux only");
+mod arguments;
+mod comgr;
+mod guard;
+mod handles;
+mod ol;
+mod olk;
 
-mod environment;
-mod error;
-mod fork;
-mod function_table;
-pub mod limits;
-mod loaded_library;
-mod reader;
-pub mod storage;
-pub mod text;
+/// Runs when the library is loaded, so that the handlers are in place before any thread can hold a lock.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = on_load;
 
-// Each of these imports only from those above it.
-pub mod target;
-
-pub mod code_object;
-
-pub mod format;
-
-pub mod runtime;
-
-pub mod comgr;
-
-#[cfg(feature = "cli")]
-pub mod ops;
-
-mod capi;
-
-pub use error::{Error, ErrorKind, Result};
+extern "C" fn on_load() {
+    offloadkit_sys::fork::install_handlers();
+}

@@ -1,7 +1,7 @@
 //! Code objects, and their metadata.
 
-use offloadkit::code_object::metadata::{Document, NodeRef};
-use offloadkit::code_object::{Elf, SymbolTable};
+use offloadkit_core::code_object::metadata::{Document, NodeRef};
+use offloadkit_core::code_object::{Elf, SymbolTable};
 
 /// What parts one note from the next in an input of [`notes`].
 const SEPARATOR: u8 = 0xc1;

@@ -1,9 +1,9 @@
 //! The walker, and the editing of ELF files.
 
-use offloadkit::format::fat_section::{self, Replacement};
-use offloadkit::format::{self, Bundle, Format, Named, Scope, archive, fatbin, object_bundle, select};
-use offloadkit::storage::{self, Bytes};
-use offloadkit::target::TargetId;
+use offloadkit_core::format::fat_section::{self, Replacement};
+use offloadkit_core::format::{self, Bundle, Format, Named, Scope, archive, fatbin, object_bundle, select};
+use offloadkit_core::storage::{self, Bytes};
+use offloadkit_core::target::TargetId;
 
 /// A few bytes may rightly expand to more than a fuzzer has time for.
 const MOST_DECODED: u64 = 1 << 20;

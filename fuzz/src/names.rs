@@ -1,6 +1,6 @@
 //! Entry IDs, targets and mangled names.
 
-use offloadkit::target::{EntryId, Rules, TargetId};
+use offloadkit_core::target::{EntryId, Rules, TargetId};
 
 /// Two lines: a stored ID, and a request.
 pub fn entry_ids(input: &[u8]) {
@@ -22,5 +22,5 @@ pub fn entry_ids(input: &[u8]) {
 }
 
 pub fn demangle(input: &[u8]) {
-    offloadkit::code_object::demangle(input);
+    offloadkit_core::code_object::demangle(input);
 }

@@ -22,7 +22,7 @@ pub struct Export {
 
 pub fn list() -> Result<Vec<Module>> {
     let mut modules = Vec::new();
-    for path in sources("src/capi/comgr")? {
+    for path in sources("src/comgr")? {
         let mut exports = Vec::new();
         for item in syn::parse_file(&fs::read_to_string(&path)?)?.items {
             if let Item::Fn(function) = item

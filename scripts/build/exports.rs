@@ -1,6 +1,6 @@
 //! Writes the repetitive part of the C API, which cbindgen could not see inside a macro.
 //!
-//! Each `olName` function in `src/capi/ol` gets two exports, `olName` and `olNameWithCodeLoc`, that guard and
+//! Each `olName` function in `src/ol` gets two exports, `olName` and `olNameWithCodeLoc`, that guard and
 //! trace it, and its `ol_name_params_t`. Each C enum gets a checked conversion from an integer.
 
 use std::fs;
@@ -14,7 +14,7 @@ use crate::{Result, sources};
 
 pub fn generate(out: &Path) -> Result {
     let mut exports = String::new();
-    for file in sources("src/capi/ol")? {
+    for file in sources("src/ol")? {
         let module = format_ident!("{}", file.file_stem().unwrap_or_default().to_string_lossy());
         for item in items(&file)? {
             if let Item::Fn(function) = item
@@ -27,7 +27,7 @@ pub fn generate(out: &Path) -> Result {
     fs::write(out.join("ol_exports.rs"), exports)?;
 
     let mut enums = String::new();
-    for item in [items(Path::new("src/capi/ol/abi.rs"))?, items(Path::new("src/comgr/abi.rs"))?].concat() {
+    for item in [items(Path::new("src/ol/abi.rs"))?, items(Path::new("crates/comgr/src/abi.rs"))?].concat() {
         if let Item::Enum(definition) = item {
             enums += &conversion(&definition);
         }

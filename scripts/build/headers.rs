@@ -9,13 +9,13 @@ use crate::{Result, sources};
 
 pub fn generate(out: &Path) -> Result {
     println!("cargo::rerun-if-changed=scripts/build/preambles");
-    let ol = vec!["src/capi/ol/abi.rs".into(), out.join("ol_exports.rs")];
-    let comgr = [vec!["src/comgr/abi.rs".into()], sources("src/capi/comgr")?].concat();
+    let ol = vec!["src/ol/abi.rs".into(), out.join("ol_exports.rs")];
+    let comgr = [vec!["crates/comgr/src/abi.rs".into()], sources("src/comgr")?].concat();
     write(out, "offload/OffloadAPI.h", Style::Both, &ol)?;
     // C++ mangles a type by its tag, so COMGR's must be AMD's `_s` names.
     write(out, "amd_comgr/amd_comgr.h", Style::Tag, &comgr)?;
-    write(out, "offloadkit.h", Style::Both, &sources("src/capi/olk")?)?;
-    write(out, "offloadkit_kernel.h", Style::Both, &["src/runtime/backend/host/work_group.rs".into()])
+    write(out, "offloadkit.h", Style::Both, &sources("src/olk")?)?;
+    write(out, "offloadkit_kernel.h", Style::Both, &["crates/runtime/src/backend/host/work_group.rs".into()])
 }
 
 fn write(out: &Path, header: &str, style: Style, files: &[PathBuf]) -> Result {

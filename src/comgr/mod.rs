@@ -1,50 +1,91 @@
-//! COMGR's data, sets and actions. Parsing is done here; compiling is forwarded to the vendor's library.
+//! The exports of `amd_comgr.h`.
 
-pub mod abi;
 mod action;
-pub mod cache;
 mod data;
-mod lookup;
-mod names;
-mod unbundle;
-pub mod vendor;
+mod decoders;
+mod elf;
+mod library;
+mod metadata;
+mod objects;
+mod sets;
+mod visit;
 
-pub use action::{ActionInfo, Output, perform};
-pub use data::{Data, DataSet};
-pub use lookup::lookup_code_objects;
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
 
-pub type Result<T, E = Failure> = std::result::Result<T, E>;
+use super::arguments::{self, Enumeration, Null};
+use super::guard;
+use offloadkit_comgr::abi::{amd_comgr_status_s::*, amd_comgr_status_t};
+use offloadkit_comgr::{Failure, Result};
 
-/// Any status but success.
-#[derive(Debug)]
-pub enum Failure {
-    InvalidArgument,
-    OutOfResources,
-    /// `ERROR` for a key or symbol that is not there, which callers expect and often meet.
-    Absent,
-    /// With the reason, for the log.
-    Error(crate::Error),
+#[inline(always)]
+fn guard(body: impl FnOnce() -> Result<()>) -> amd_comgr_status_t {
+    guard::catch(body, Failure::error).map_or_else(status_of, |()| AMD_COMGR_STATUS_SUCCESS)
 }
 
-impl Failure {
-    #[cold]
-    pub fn error(reason: impl std::fmt::Display) -> Self {
-        Self::Error(crate::Error::refused(reason))
-    }
-
-    /// For the calls that answer unreadable content with `INVALID_ARGUMENT`.
-    pub fn invalid(error: crate::Error) -> Self {
-        if error.kind() == crate::ErrorKind::OutOfMemory { Self::OutOfResources } else { Self::InvalidArgument }
+#[cold]
+fn status_of(failure: Failure) -> amd_comgr_status_t {
+    match failure {
+        Failure::InvalidArgument => AMD_COMGR_STATUS_ERROR_INVALID_ARGUMENT,
+        Failure::OutOfResources => AMD_COMGR_STATUS_ERROR_OUT_OF_RESOURCES,
+        Failure::Absent => AMD_COMGR_STATUS_ERROR,
+        Failure::Error(reason) => {
+            guard::set_last_error(&reason.to_string());
+            AMD_COMGR_STATUS_ERROR
+        }
     }
 }
 
-impl From<crate::Error> for Failure {
-    fn from(error: crate::Error) -> Self {
-        if error.kind() == crate::ErrorKind::OutOfMemory { Self::OutOfResources } else { Self::Error(error) }
+impl From<Null> for Failure {
+    fn from(_: Null) -> Self {
+        Self::InvalidArgument
     }
 }
 
 #[inline]
-pub fn require(condition: bool) -> Result<()> {
-    if condition { Ok(()) } else { Err(Failure::InvalidArgument) }
+fn valid<T>(found: Option<T>) -> Result<T> {
+    found.ok_or(Failure::InvalidArgument)
+}
+
+unsafe fn enumerator<E: Enumeration>(value: MaybeUninit<E>) -> Result<E> {
+    valid(unsafe { arguments::enumerator(value) })
+}
+
+/// A getter's size and buffer.
+struct Getter {
+    size: *mut usize,
+    buffer: *mut u8,
+}
+
+impl Getter {
+    #[inline]
+    unsafe fn new(size: *mut usize, buffer: *mut c_char) -> Result<Self> {
+        valid((!size.is_null()).then_some(Self { size, buffer: buffer.cast() }))
+    }
+
+    #[inline]
+    fn text(self, text: &[u8]) -> Result<()> {
+        self.answer(text, text.len() + 1)
+    }
+
+    fn bytes(self, bytes: &[u8]) -> Result<()> {
+        self.answer(bytes, bytes.len())
+    }
+
+    /// A short buffer gets no NUL: HIP reads version numbers into a single `char`.
+    #[inline]
+    fn answer(self, bytes: &[u8], reported_size: usize) -> Result<()> {
+        unsafe {
+            if self.buffer.is_null() {
+                self.size.write_unaligned(reported_size);
+                return Ok(());
+            }
+            let room = self.size.read_unaligned();
+            self.buffer.copy_from_nonoverlapping(bytes.as_ptr(), room.min(bytes.len()));
+            if room > bytes.len() {
+                self.buffer.add(bytes.len()).write(0);
+            }
+        }
+        Ok(())
+    }
 }

@@ -1,6 +1,6 @@
 //! The walker, on every container and on damaged ones.
 
-use offloadkit::code_object::Elf;
+use offloadkit_core::code_object::Elf;
 
 use crate::support::make::*;
 use crate::support::{Scratch, fixture};

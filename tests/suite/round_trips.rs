@@ -1,7 +1,7 @@
 //! Every writer against its reader, on seeded random entries.
 
-use offloadkit::format::{Named, archive, ccob, object_bundle, plain, text};
-use offloadkit::storage::{Bytes, join};
+use offloadkit_core::format::{Named, archive, ccob, object_bundle, plain, text};
+use offloadkit_core::storage::{Bytes, join};
 
 use crate::support::make::read_all;
 use crate::support::{AMD, fixture};

@@ -1,4 +1,4 @@
-//! The `offloadkit` command: arguments and presentation. The jobs themselves are in `offloadkit::ops`.
+//! The `offloadkit` command: arguments and presentation. The jobs themselves are in `offloadkit_tools`.
 
 mod commands;
 mod progress;

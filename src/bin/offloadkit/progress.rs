@@ -1,7 +1,7 @@
 //! A progress bar on stderr, drawn only on a terminal.
 
 use indicatif::{ProgressBar, ProgressStyle};
-use offloadkit::ops::Progress;
+use offloadkit_tools::Progress;
 
 pub struct Bar(ProgressBar);
 

@@ -1,7 +1,7 @@
 //! Leaves no unfinished output behind when the command is interrupted.
 
 use libc::{SIGHUP, SIGINT, SIGTERM, c_int};
-use offloadkit::ops::output;
+use offloadkit_tools::output;
 use signal_hook::iterator::Signals;
 
 /// Call it before writing any file.

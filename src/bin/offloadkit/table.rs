@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
-use offloadkit::text::printable;
+use offloadkit_core::text::printable;
 
 const GAP: &str = "  ";
 /// However narrow the terminal, the last column keeps this much.

@@ -53,8 +53,8 @@ pub fn ccob(version: u16, method: u16, content: &[u8], stream: &[u8]) -> Vec<u8>
 }
 
 /// Every entry of a file, as its target and its bytes.
-pub fn read_all(file: &[u8]) -> offloadkit::Result<Vec<(String, Vec<u8>)>> {
-    let contents = offloadkit::format::walk(&file.to_vec().into(), offloadkit::format::Scope::EVERYTHING)?;
+pub fn read_all(file: &[u8]) -> offloadkit_core::Result<Vec<(String, Vec<u8>)>> {
+    let contents = offloadkit_core::format::walk(&file.to_vec().into(), offloadkit_core::format::Scope::EVERYTHING)?;
     let mut all = Vec::new();
     for bundle in contents.into_bundles()? {
         for entry in &bundle.entries {

@@ -2,6 +2,7 @@
 
 mod client;
 mod hip_clients;
+mod library;
 pub mod make;
 pub mod paths;
 mod scratch;

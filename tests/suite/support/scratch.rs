@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::library::LIBRARY;
+
 /// Holds the library and the command under all their names.
 const LINKS: &str = ".links";
 
@@ -20,9 +22,8 @@ impl Scratch {
         let links = folder.path().join(LINKS);
         fs::create_dir(&links).unwrap();
 
-        let library = std::env::current_exe().unwrap().with_file_name("liboffloadkit.so");
         for name in ["liboffloadkit.so", "libLLVMOffload.so.22.1"] {
-            symlink(&library, links.join(name)).unwrap();
+            symlink(&*LIBRARY, links.join(name)).unwrap();
         }
         let comgr_stand_in = concat!(env!("OUT_DIR"), "/libamd_comgr.so.3");
         symlink(comgr_stand_in, links.join("libamd_comgr.so.3")).unwrap();

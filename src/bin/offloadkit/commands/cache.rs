@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use offloadkit::Error;
-use offloadkit::comgr::cache;
-use offloadkit::text::printable;
+use offloadkit_comgr::cache;
+use offloadkit_core::Error;
+use offloadkit_core::text::printable;
 
 use super::Answer;
 use crate::terminal::{json, size};

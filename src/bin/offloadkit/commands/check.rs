@@ -1,10 +1,10 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use offloadkit::format::select::describe;
-use offloadkit::ops::check::{Verdict, check};
-use offloadkit::target::TargetId;
-use offloadkit::text::printable;
+use offloadkit_core::format::select::describe;
+use offloadkit_core::target::TargetId;
+use offloadkit_core::text::printable;
+use offloadkit_tools::check::{Verdict, check};
 
 use super::Answer;
 use crate::terminal::{counted, json, ranges};

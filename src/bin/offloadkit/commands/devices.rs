@@ -1,7 +1,7 @@
 use std::io::Write;
 
-use offloadkit::runtime::{Discovery, PlatformKind, Properties};
-use offloadkit::text::printable;
+use offloadkit_core::text::printable;
+use offloadkit_runtime::{Discovery, PlatformKind, Properties};
 use serde::Serialize;
 
 use super::Answer;

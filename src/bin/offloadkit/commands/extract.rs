@@ -1,10 +1,10 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use offloadkit::format::select::{Address, describe};
-use offloadkit::ops::extract::extract;
-use offloadkit::target::TargetId;
-use offloadkit::text::printable;
+use offloadkit_core::format::select::{Address, describe};
+use offloadkit_core::target::TargetId;
+use offloadkit_core::text::printable;
+use offloadkit_tools::extract::extract;
 
 use super::Answer;
 use crate::progress::Bar;

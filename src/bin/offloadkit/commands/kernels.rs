@@ -1,9 +1,9 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use offloadkit::format::select::describe;
-use offloadkit::ops::kernels::{Kernel, Order, Query, Regression, Spills, survey};
-use offloadkit::target::TargetId;
+use offloadkit_core::format::select::describe;
+use offloadkit_core::target::TargetId;
+use offloadkit_tools::kernels::{Kernel, Order, Query, Regression, Spills, survey};
 
 use super::Answer;
 use crate::table::Table;

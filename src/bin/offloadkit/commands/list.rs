@@ -1,8 +1,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use offloadkit::ops::inventory::{self, Cost, Inventory};
-use offloadkit::text::printable;
+use offloadkit_core::text::printable;
+use offloadkit_tools::inventory::{self, Cost, Inventory};
 
 use super::Answer;
 use crate::table::Table;

@@ -1,11 +1,11 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use offloadkit::format::ccob;
-use offloadkit::format::select::describe;
-use offloadkit::ops::prune::{Choice, Destination, Report, prune};
-use offloadkit::target::TargetId;
-use offloadkit::text::printable;
+use offloadkit_core::format::ccob;
+use offloadkit_core::format::select::describe;
+use offloadkit_core::target::TargetId;
+use offloadkit_core::text::printable;
+use offloadkit_tools::prune::{Choice, Destination, Report, prune};
 
 use super::Answer;
 use crate::progress::Bar;

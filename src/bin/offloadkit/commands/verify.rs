@@ -1,8 +1,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use offloadkit::ops::verify::verify;
-use offloadkit::text::printable;
+use offloadkit_core::text::printable;
+use offloadkit_tools::verify::verify;
 
 use super::Answer;
 use crate::progress::Bar;

@@ -4,10 +4,10 @@ use std::io::{self, Write};
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
-use offloadkit::format::ccob::{self, Version};
-use offloadkit::ops::bundler::{self, Bundled, Bundling, Figures, FileType, Target, Unbundling};
-use offloadkit::target::Rules;
-use offloadkit::text::printable;
+use offloadkit_core::format::ccob::{self, Version};
+use offloadkit_core::target::Rules;
+use offloadkit_core::text::printable;
+use offloadkit_tools::bundler::{self, Bundled, Bundling, Figures, FileType, Target, Unbundling};
 
 use super::options::{Options, switch, valued};
 use super::{Result, Tool};

@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use offloadkit::text::printable;
+use offloadkit_core::text::printable;
 
 use crate::terminal::remark;
 use options::{Flag, Options};

@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use offloadkit::storage::read_file;
-use offloadkit::text::without_bom;
+use offloadkit_core::storage::read_file;
+use offloadkit_core::text::without_bom;
 
 use super::Result;
 

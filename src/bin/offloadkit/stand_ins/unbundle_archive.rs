@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use offloadkit::ops::unbundle_archive::{self, Job, MemberType};
-use offloadkit::target::TargetId;
+use offloadkit_core::target::TargetId;
+use offloadkit_tools::unbundle_archive::{self, Job, MemberType};
 
 use super::options::{Options, switch, valued};
 use super::{Result, Tool};

@@ -1,0 +1,182 @@
+//! The bytes of one entry.
+//!
+//! An entry is [`FORMAT`], the length of its table, the table, a digest of all that, and then the content of each new
+//! output. The table has the digest of each content, so every byte is checked. A large output is hashed only once:
+//! the digest that checked it also goes into the key of the next step.
+//!
+//! Numbers are 64 bits, little-endian. A text is its length and then its bytes.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use super::compiler::{Library, LoadedCompiler};
+use super::key::{Digest, FORMAT};
+use crate::{Data, Output, vendor};
+use offloadkit_core::reader::Reader;
+use offloadkit_core::storage::Bytes;
+use offloadkit_core::{Error, Result};
+
+/// In place of an output's kind: it is an input, passed on, and its index follows.
+const PASSED_ON: u64 = 0;
+
+pub struct Entry {
+    pub request: Digest,
+    pub compiler: Digest,
+    pub libraries: Vec<Library>,
+    pub outputs: Vec<Output>,
+}
+
+impl Entry {
+    /// The pieces of the file, in order.
+    pub fn encode(request: &Digest, compiler: &LoadedCompiler, outputs: &[Output]) -> Vec<Bytes> {
+        let mut table = [*request, compiler.digest].concat();
+        put_number(&mut table, compiler.libraries.len() as u64);
+        for library in &compiler.libraries {
+            put_text(&mut table, library.path.as_os_str().as_bytes());
+            table.extend(library.stamp);
+        }
+
+        let mut contents = Vec::new();
+        put_number(&mut table, outputs.len() as u64);
+        for output in outputs {
+            match output {
+                Output::Input(index) => {
+                    put_number(&mut table, PASSED_ON);
+                    put_number(&mut table, *index as u64);
+                }
+                Output::New(data) => {
+                    let content = data.content().unwrap_or_default();
+                    put_number(&mut table, data.kind as u64);
+                    put_text(&mut table, &data.name().unwrap_or_default());
+                    put_number(&mut table, content.len() as u64);
+                    table.extend(data.digest());
+                    contents.push(content);
+                }
+            }
+        }
+
+        let mut head = Vec::from(FORMAT);
+        put_text(&mut head, &table);
+        head.extend(*blake3::hash(&head).as_bytes());
+        contents.insert(0, head.into());
+        contents
+    }
+
+    /// Gives `None` for a file that is damaged, or of another format.
+    pub fn decode(file: &Bytes) -> Option<Self> {
+        Self::read(file).ok()
+    }
+
+    /// Whether every input that it passes on is among so many.
+    pub fn fits(&self, input_count: usize) -> bool {
+        self.outputs.iter().all(|output| !matches!(output, Output::Input(index) if *index >= input_count))
+    }
+
+    fn read(file: &Bytes) -> Result<Self> {
+        let mut rest = Reader::little_endian(&file[..], 0);
+        require(rest.bytes(FORMAT.len() as u64, "the format")? == FORMAT.as_bytes())?;
+        let mut table = Reader::little_endian(take_text(&mut rest)?, 0);
+        let head_digest = blake3::hash(&file[..rest.position() as usize]);
+        require(head_digest == rest.array::<{ blake3::OUT_LEN }>("the table's digest")?)?;
+
+        let request = table.array("the request's digest")?;
+        let compiler = table.array("the compiler's digest")?;
+        let mut libraries = Vec::new();
+        for _ in 0..table.u64("the number of libraries")? {
+            let path = OsStr::from_bytes(take_text(&mut table)?).into();
+            let stamp = table.array("a library's stamp")?;
+            libraries.push(Library { path, stamp });
+        }
+
+        let mut outputs = Vec::new();
+        for _ in 0..table.u64("the number of outputs")? {
+            outputs.push(take_output(file, &mut table, &mut rest)?);
+        }
+        require(rest.position() == file.len() as u64)?;
+        Ok(Self { request, compiler, libraries, outputs })
+    }
+}
+
+fn take_output(file: &Bytes, table: &mut Reader<'_>, contents: &mut Reader<'_>) -> Result<Output> {
+    let kind = table.u64("an output's kind")?;
+    if kind == PASSED_ON {
+        return Ok(Output::Input(table.u64("an input's index")? as usize));
+    }
+    let kind = vendor::OUTPUT_KINDS.into_iter().find(|known| *known as u64 == kind).ok_or_else(damaged)?;
+    let name = file.slice_ref(take_text(table)?);
+    let size = table.u64("an output's size")?;
+    let content = file.slice_ref(contents.bytes(size, "an output")?);
+    let data = Data::with(kind, name, content);
+    require(data.digest() == table.array("an output's digest")?)?;
+    Ok(Output::New(data))
+}
+
+fn put_number(bytes: &mut Vec<u8>, number: u64) {
+    bytes.extend(number.to_le_bytes());
+}
+
+fn put_text(bytes: &mut Vec<u8>, text: &[u8]) {
+    put_number(bytes, text.len() as u64);
+    bytes.extend(text);
+}
+
+fn take_text<'a>(reader: &mut Reader<'a>) -> Result<&'a [u8]> {
+    let length = reader.u64("a length")?;
+    reader.bytes(length, "a text")
+}
+
+fn require(condition: bool) -> Result<()> {
+    if condition { Ok(()) } else { Err(damaged()) }
+}
+
+fn damaged() -> Error {
+    Error::refused("the cache entry is damaged")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::abi::amd_comgr_data_kind_s::*;
+
+    fn sample() -> Vec<u8> {
+        let libraries = vec![Library { path: "/lib/libLLVM.so".into(), stamp: [3; 32] }];
+        let outputs = [
+            Output::Input(1),
+            Output::New(Data::with(AMD_COMGR_DATA_KIND_BC, "k.bc", "bitcode")),
+            Output::New(Data::with(AMD_COMGR_DATA_KIND_LOG, "comgr.log", "")),
+        ];
+        Entry::encode(&[1; 32], &LoadedCompiler { digest: [2; 32], libraries }, &outputs).concat()
+    }
+
+    #[test]
+    fn an_entry_reads_back() {
+        let entry = Entry::decode(&sample().into()).unwrap();
+        assert_eq!((entry.request, entry.compiler), ([1; 32], [2; 32]));
+        assert_eq!(entry.libraries[0].path.to_str(), Some("/lib/libLLVM.so"));
+        let [Output::Input(1), Output::New(bitcode), Output::New(log)] = &entry.outputs[..] else {
+            panic!("the outputs changed shape");
+        };
+        assert_eq!(bitcode.name().unwrap(), "k.bc");
+        assert_eq!(bitcode.content().unwrap(), "bitcode");
+        assert_eq!(log.content().unwrap(), "");
+        assert!(entry.fits(2) && !entry.fits(1));
+    }
+
+    #[test]
+    fn any_changed_byte_is_noticed() {
+        for position in 0..sample().len() {
+            let mut file = sample();
+            file[position] ^= 1;
+            assert!(Entry::decode(&file.into()).is_none(), "byte {position}");
+        }
+    }
+
+    #[test]
+    fn any_other_length_is_noticed() {
+        for length in (0..sample().len() + 8).filter(|length| *length != sample().len()) {
+            let mut file = sample();
+            file.resize(length, 0);
+            assert!(Entry::decode(&file.into()).is_none(), "{length} bytes");
+        }
+    }
+}

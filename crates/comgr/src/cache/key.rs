@@ -1,0 +1,148 @@
+//! Digests, and the one that names a request.
+
+use std::ffi::CString;
+
+use crate::abi::amd_comgr_action_kind_t;
+use crate::{ActionInfo, Data};
+
+pub type Digest = [u8; blake3::OUT_LEN];
+
+/// Part of every digest and of every entry. Change it whenever a key, the policy or the entry format changes.
+pub const FORMAT: &str = "OffloadKit compile cache, format 1\n";
+
+/// Hashes a sequence of fields. Each carries its length, so no two sequences hash the same bytes.
+pub struct Fields(blake3::Hasher);
+
+impl Fields {
+    pub fn new() -> Self {
+        let mut fields = Self(blake3::Hasher::new());
+        fields.bytes(FORMAT);
+        fields
+    }
+
+    pub fn number(&mut self, number: u64) {
+        self.0.update(&number.to_le_bytes());
+    }
+
+    pub fn bytes(&mut self, bytes: impl AsRef<[u8]>) {
+        self.number(bytes.as_ref().len() as u64);
+        self.0.update(bytes.as_ref());
+    }
+
+    /// A field for which absent and empty differ.
+    pub fn optional(&mut self, bytes: Option<impl AsRef<[u8]>>) {
+        self.number(bytes.is_some().into());
+        if let Some(bytes) = bytes {
+            self.bytes(bytes);
+        }
+    }
+
+    fn list(&mut self, texts: &[CString]) {
+        self.number(texts.len() as u64);
+        for text in texts {
+            self.bytes(text.as_bytes());
+        }
+    }
+
+    pub fn finish(&self) -> Digest {
+        self.0.finalize().into()
+    }
+}
+
+/// Covers everything that the caller gave the action.
+pub fn of_request(action: amd_comgr_action_kind_t, info: &ActionInfo, inputs: &[&Data]) -> Digest {
+    // Spelt out in full, so that a new setting cannot be forgotten here.
+    let ActionInfo {
+        isa_name,
+        language,
+        options,
+        bundle_entry_ids,
+        working_directory,
+        logging,
+        links_device_libraries,
+        uses_virtual_files,
+    } = info;
+    let mut fields = Fields::new();
+    fields.number(action as u64);
+    fields.bytes(isa_name.as_bytes());
+    fields.number(*language as u64);
+    fields.list(options);
+    fields.list(bundle_entry_ids);
+    fields.bytes(working_directory.as_bytes());
+    fields.number((*logging).into());
+    for switch in [links_device_libraries, uses_virtual_files] {
+        fields.optional(switch.map(|is_on| [u8::from(is_on)]));
+    }
+    fields.number(inputs.len() as u64);
+    for input in inputs {
+        fields.number(input.kind as u64);
+        fields.optional(input.name());
+        fields.bytes(input.digest());
+    }
+    fields.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+    use crate::abi::amd_comgr_action_kind_s::*;
+    use crate::abi::amd_comgr_data_kind_s::*;
+    use crate::abi::amd_comgr_language_s::*;
+
+    #[test]
+    fn each_setting_changes_the_key() {
+        let changes: [fn(&mut ActionInfo); 14] = [
+            |_| {},
+            |info| info.isa_name = c"amdgcn-amd-amdhsa--gfx90a".into(),
+            |info| info.isa_name = c"amdgcn-amd-amdhsa--gfx90a:xnack+".into(),
+            |info| info.language = AMD_COMGR_LANGUAGE_OPENCL_2_0,
+            |info| info.options = vec![c"-O1".into(), c"-O2".into()],
+            |info| info.options = vec![c"-O2".into(), c"-O1".into()],
+            |info| info.options = vec![c"-O1-O2".into()],
+            |info| info.bundle_entry_ids = vec![c"-O1-O2".into()],
+            |info| info.working_directory = c"here".into(),
+            |info| info.logging = true,
+            |info| info.links_device_libraries = Some(false),
+            |info| info.links_device_libraries = Some(true),
+            |info| info.uses_virtual_files = Some(false),
+            |info| info.uses_virtual_files = Some(true),
+        ];
+        let mut keys = HashSet::new();
+        for change in changes {
+            let mut info = ActionInfo::default();
+            change(&mut info);
+            assert!(keys.insert(of_request(AMD_COMGR_ACTION_LINK_BC_TO_BC, &info, &[])));
+            assert!(keys.insert(of_request(AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC, &info, &[])));
+        }
+    }
+
+    #[test]
+    fn each_part_of_an_input_changes_the_key() {
+        let first = Data::with(AMD_COMGR_DATA_KIND_SOURCE, "a", "bc");
+        let other_kind = Data::with(AMD_COMGR_DATA_KIND_INCLUDE, "a", "bc");
+        let other_name = Data::with(AMD_COMGR_DATA_KIND_SOURCE, "b", "bc");
+        let other_content = Data::with(AMD_COMGR_DATA_KIND_SOURCE, "a", "bd");
+        let other_split = Data::with(AMD_COMGR_DATA_KIND_SOURCE, "ab", "c");
+        let lists: [&[&Data]; 7] = [
+            &[&first],
+            &[&other_kind],
+            &[&other_name],
+            &[&other_content],
+            &[&other_split],
+            &[&first, &other_name],
+            &[&other_name, &first],
+        ];
+        let key = |inputs| of_request(AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC, &ActionInfo::default(), inputs);
+        assert_eq!(HashSet::from(lists.map(key)).len(), lists.len());
+    }
+
+    #[test]
+    fn new_content_replaces_a_remembered_digest() {
+        let data = Data::with(AMD_COMGR_DATA_KIND_SOURCE, "a", "old");
+        let old = data.digest();
+        data.set_content("new".into());
+        assert_ne!(data.digest(), old);
+    }
+}

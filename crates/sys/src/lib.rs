@@ -1,0 +1,12 @@
+//! All that OffloadKit needs of the operating system: pages, mappings, `fork` and loading libraries.
+//!
+//! **This crate is internal**, and may change in any release.
+
+#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
+compile_error!("OffloadKit supports 64-bit Linux only");
+
+pub mod environment;
+pub mod fork;
+pub mod function_table;
+pub mod loaded_library;
+pub mod pages;

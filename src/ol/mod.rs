@@ -1,0 +1,28 @@
+//! The calls of `OffloadAPI.h`.
+//!
+//! The build script exports each `olName` function here, with its `WithCodeLoc` twin, behind the panic guard, the
+//! check for `olInit` and the trace. Each then checks, in LLVM's order: sizes, null handles, null pointers, the rest.
+#![allow(non_snake_case)]
+
+pub mod abi;
+mod devices;
+mod info;
+mod memory;
+mod objects;
+mod programs;
+mod queues;
+mod result;
+mod trace;
+
+#[allow(non_camel_case_types, dead_code, unused_unsafe)]
+mod exports {
+    use std::ffi::{c_char, c_void};
+    use std::mem::MaybeUninit;
+
+    use super::abi::*;
+    use super::result::guard;
+    use super::{devices, memory, programs, queues, trace};
+    use offloadkit_runtime::lifecycle;
+
+    include!(concat!(env!("OUT_DIR"), "/ol_exports.rs"));
+}
