@@ -21,15 +21,22 @@ fn main() -> Result {
     link::configure(&out, &comgr_modules)?;
     exports::generate(&out)?;
     headers::generate(&out)?;
-    let comgr_exports: Vec<_> = comgr_modules.iter().flat_map(|module| &module.exports).collect();
+    let comgr_exports: Vec<_> = comgr_modules
+        .iter()
+        .flat_map(|module| &module.exports)
+        .collect();
     stand_in::build(&out, &comgr_exports)
 }
 
 /// The Rust files of a folder, in a fixed order. The script runs again when they change.
 fn sources(folder: &str) -> Result<Vec<PathBuf>> {
     println!("cargo::rerun-if-changed={folder}");
-    let mut files = std::fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "rs") && !file.ends_with("mod.rs"));
+    let mut files = std::fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<Result<Vec<_>>>()?;
+    files.retain(|file| {
+        file.extension().is_some_and(|extension| extension == "rs") && !file.ends_with("mod.rs")
+    });
     files.sort();
     Ok(files)
 }

@@ -28,11 +28,19 @@ impl<T> Out<T> {
 }
 
 pub unsafe fn text<'a>(pointer: *const c_char, name: &'static str) -> Result<&'a CStr, Null> {
-    if pointer.is_null() { Err(Null(name)) } else { Ok(unsafe { CStr::from_ptr(pointer) }) }
+    if pointer.is_null() {
+        Err(Null(name))
+    } else {
+        Ok(unsafe { CStr::from_ptr(pointer) })
+    }
 }
 
 /// A count that no array can have is refused like a null pointer.
-pub unsafe fn array<'a, T>(pointer: *const T, count: usize, name: &'static str) -> Result<&'a [T], Null> {
+pub unsafe fn array<'a, T>(
+    pointer: *const T,
+    count: usize,
+    name: &'static str,
+) -> Result<&'a [T], Null> {
     match count {
         0 => Ok(&[]),
         _ if pointer.is_null() || count > isize::MAX as usize / size_of::<T>() => Err(Null(name)),

@@ -21,13 +21,20 @@ pub fn catch<E>(body: impl FnOnce() -> Result<(), E>, on_panic: fn(String) -> E)
     if !cfg!(debug_assertions) && !SILENCED.is_completed() {
         SILENCED.call_once(|| panic::set_hook(Box::new(|_| {})));
     }
-    panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| Err(on_panic(describe(payload))))
+    panic::catch_unwind(AssertUnwindSafe(body))
+        .unwrap_or_else(|payload| Err(on_panic(describe(payload))))
 }
 
 #[cold]
 fn describe(payload: Box<dyn Any + Send>) -> String {
-    let text = payload.downcast_ref::<String>().map(String::as_str).or_else(|| payload.downcast_ref::<&str>().copied());
-    format!("internal error in OffloadKit: {}", text.unwrap_or("a panic"))
+    let text = payload
+        .downcast_ref::<String>()
+        .map(String::as_str)
+        .or_else(|| payload.downcast_ref::<&str>().copied());
+    format!(
+        "internal error in OffloadKit: {}",
+        text.unwrap_or("a panic")
+    )
 }
 
 #[cold]
@@ -36,7 +43,9 @@ pub fn set_last_error(message: &str) {
 }
 
 pub fn last_error() -> *const c_char {
-    LAST_ERROR.try_with(|last| last.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+    LAST_ERROR
+        .try_with(|last| last.borrow().as_ptr())
+        .unwrap_or(c"".as_ptr())
 }
 
 #[cfg(test)]

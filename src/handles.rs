@@ -64,8 +64,12 @@ const NO_SLOT: u32 = u32::MAX;
 #[repr(align(64))]
 struct Padded(ForkSafe<Shard>);
 
-static SHARDS: [Padded; 1 << SHARD_BITS] =
-    [const { Padded(ForkSafe::new(Shard { slots: Vec::new(), first_free: NO_SLOT })) }; 1 << SHARD_BITS];
+static SHARDS: [Padded; 1 << SHARD_BITS] = [const {
+    Padded(ForkSafe::new(Shard {
+        slots: Vec::new(),
+        first_free: NO_SLOT,
+    }))
+}; 1 << SHARD_BITS];
 
 thread_local! {
     static OWN_SHARD: usize = {
@@ -88,12 +92,16 @@ impl Shard {
     fn find(&self, handle: u64) -> Option<(&Object, u32)> {
         let slot = self.slots.get(slot_of(handle))?;
         let distance = handle.wrapping_sub(slot.handle);
-        (distance < slot.span.into()).then(|| Some((slot.object.as_ref()?, slot.part + distance as u32)))?
+        (distance < slot.span.into())
+            .then(|| Some((slot.object.as_ref()?, slot.part + distance as u32)))?
     }
 
     #[inline]
     fn vacate(&mut self, handle: u64, span: u32) -> Option<Object> {
-        let slot = self.slots.get_mut(slot_of(handle)).filter(|slot| (slot.handle, slot.span) == (handle, span))?;
+        let slot = self
+            .slots
+            .get_mut(slot_of(handle))
+            .filter(|slot| (slot.handle, slot.span) == (handle, span))?;
         (slot.handle, slot.span) = (handle + u64::from(span - 1), 0);
         if (slot.handle & LAST_GENERATION) + u64::from(MOST_SPAN) <= LAST_GENERATION {
             slot.next_free = std::mem::replace(&mut self.first_free, slot_of(handle) as u32);
@@ -109,7 +117,13 @@ impl Shard {
         }
         self.slots.try_reserve(1)?;
         let handle = ((shard << SLOT_BITS | index) as u64) << GENERATION_BITS;
-        self.slots.push(Slot { handle, span: 0, part: 0, next_free: NO_SLOT, object: None });
+        self.slots.push(Slot {
+            handle,
+            span: 0,
+            part: 0,
+            next_free: NO_SLOT,
+            object: None,
+        });
         self.first_free = index as u32;
         Ok(())
     }
@@ -176,7 +190,9 @@ impl<T: Any + Send + Sync> Handles<T> {
 
     #[inline]
     fn remove_span(&self, handle: u64, span: u32) -> bool {
-        let object = self.shard(handle).and_then(|shard| shard.lock().vacate(handle, span));
+        let object = self
+            .shard(handle)
+            .and_then(|shard| shard.lock().vacate(handle, span));
         object.is_some()
     }
 
@@ -184,9 +200,16 @@ impl<T: Any + Send + Sync> Handles<T> {
     pub fn take_all(&self) -> Vec<Object> {
         let take = |Padded(shard): &'static Padded| {
             let mut shard = shard.lock();
-            let handles: Vec<u64> =
-                shard.slots.iter().map(|slot| slot.handle).filter(|&handle| self.is_kind(handle)).collect();
-            handles.into_iter().filter_map(|handle| shard.vacate(handle, 1)).collect::<Vec<_>>()
+            let handles: Vec<u64> = shard
+                .slots
+                .iter()
+                .map(|slot| slot.handle)
+                .filter(|&handle| self.is_kind(handle))
+                .collect();
+            handles
+                .into_iter()
+                .filter_map(|handle| shard.vacate(handle, 1))
+                .collect::<Vec<_>>()
         };
         SHARDS.iter().flat_map(take).collect()
     }
@@ -200,7 +223,11 @@ impl<T: Any + Send + Sync> Handles<T> {
     #[inline]
     pub fn lend_parts(&'static self, object: Arc<T>, parts: Range<u32>) -> Result<Lent<T>> {
         let span = parts.end - parts.start;
-        Ok(Lent { handle: self.insert_span(object, parts.start, span)?, span, table: self })
+        Ok(Lent {
+            handle: self.insert_span(object, parts.start, span)?,
+            span,
+            table: self,
+        })
     }
 
     fn is_kind(&self, handle: u64) -> bool {
@@ -256,10 +283,15 @@ mod tests {
         assert_eq!(slot_of(first), slot_of(second));
         assert!(NUMBERS.get(first).is_none() && !NUMBERS.remove(first));
         assert_eq!(NUMBERS.get(second).as_deref(), Some(&2));
-        assert!([0, 1, u64::MAX, second ^ 1 << 40].iter().all(|&handle| NUMBERS.get(handle).is_none()));
+        assert!(
+            [0, 1, u64::MAX, second ^ 1 << 40]
+                .iter()
+                .all(|&handle| NUMBERS.get(handle).is_none())
+        );
 
         let lent = NUMBERS.lend_parts(Arc::new(4), 10..13).unwrap();
-        let parts = |first: u64| [0, 2, 3].map(|step| NUMBERS.get_part(first + step).map(|(_, part)| part));
+        let parts =
+            |first: u64| [0, 2, 3].map(|step| NUMBERS.get_part(first + step).map(|(_, part)| part));
         let first = lent.handle;
         assert!(parts(first) == [Some(10), Some(12), None] && !NUMBERS.remove(first));
         drop(lent);

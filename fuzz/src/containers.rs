@@ -1,7 +1,9 @@
 //! The walker, and the editing of ELF files.
 
 use offloadkit_core::format::fat_section::{self, Replacement};
-use offloadkit_core::format::{self, Bundle, Format, Named, Scope, archive, fatbin, object_bundle, select};
+use offloadkit_core::format::{
+    self, Bundle, Format, Named, Scope, archive, fatbin, object_bundle, select,
+};
 use offloadkit_core::storage::{self, Bytes};
 use offloadkit_core::target::TargetId;
 
@@ -23,10 +25,15 @@ pub fn walk(input: &[u8]) {
     let _ = fatbin::read(input);
     let bundles = bundles(&input.to_vec().into());
     select::best(&bundles, &TargetId::new("gfx90a:xnack-"));
-    for bundle in bundles.iter().filter(|it| it.compression.is_none_or(|header| header.content_size <= MOST_DECODED)) {
+    for bundle in bundles.iter().filter(|it| {
+        it.compression
+            .is_none_or(|header| header.content_size <= MOST_DECODED)
+    }) {
         let whole = bundle.checked_content();
         let entries: Vec<_> = bundle.entries.iter().take(8).collect();
-        let Ok(contents) = bundle.read(&entries) else { continue };
+        let Ok(contents) = bundle.read(&entries) else {
+            continue;
+        };
         assert!(contents == bundle.read_briefly(&entries).unwrap());
         for (entry, content) in entries.iter().zip(&contents) {
             assert_eq!(bundle.size_of(entry).unwrap(), content.len());
@@ -36,22 +43,41 @@ pub fn walk(input: &[u8]) {
         }
     }
     // The writer reads a member's symbols, be it bitcode or an object file.
-    let written = archive::write(&[Named { name: b"member", content: input.to_vec().into() }]).unwrap();
-    assert_eq!(archive::read(&storage::join(&written).unwrap()).unwrap().len(), 1);
+    let written = archive::write(&[Named {
+        name: b"member",
+        content: input.to_vec().into(),
+    }])
+    .unwrap();
+    assert_eq!(
+        archive::read(&storage::join(&written).unwrap())
+            .unwrap()
+            .len(),
+        1
+    );
 }
 
 /// Calls the editors directly, since `prune`'s own reading back would hide a wrong edit.
 pub fn prune(input: &[u8]) {
     let file = Bytes::from(input.to_vec());
     let before = bundles(&file);
-    if before.iter().any(|bundle| bundle.format == Format::Object && bundle.member.is_none()) {
-        let added = Named { name: b"hip-amdgcn-amd-amdhsa--gfx942", content: Bytes::from_static(b"added") };
+    if before
+        .iter()
+        .any(|bundle| bundle.format == Format::Object && bundle.member.is_none())
+    {
+        let added = Named {
+            name: b"hip-amdgcn-amd-amdhsa--gfx942",
+            content: Bytes::from_static(b"added"),
+        };
         let _ = object_bundle::write(&file, |position| position != 1, &[added]);
     }
-    let is_embedded = |bundle: &&Bundle| bundle.section == Some(fat_section::NAME) && bundle.member.is_none();
+    let is_embedded =
+        |bundle: &&Bundle| bundle.section == Some(fat_section::NAME) && bundle.member.is_none();
     let empty = Bytes::from([format::plain::MAGIC, &[0; 8]].concat());
     let replacements: Vec<_> = (before.iter().filter(is_embedded))
-        .map(|bundle| Replacement { old_offset: bundle.offset, pieces: vec![empty.clone()] })
+        .map(|bundle| Replacement {
+            old_offset: bundle.offset,
+            pieces: vec![empty.clone()],
+        })
         .collect();
     let count = replacements.len();
     if count > 0

@@ -29,8 +29,14 @@ fn inputs_that_once_failed_pass() {
     let folders = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/regressions")).unwrap();
     let mut count = 0;
     for folder in folders.map(Result::unwrap) {
-        let (_, target) = TARGETS.iter().find(|(name, _)| folder.file_name() == *name).unwrap();
-        for file in std::fs::read_dir(folder.path()).unwrap().map(|file| file.unwrap().path()) {
+        let (_, target) = TARGETS
+            .iter()
+            .find(|(name, _)| folder.file_name() == *name)
+            .unwrap();
+        for file in std::fs::read_dir(folder.path())
+            .unwrap()
+            .map(|file| file.unwrap().path())
+        {
             println!("{}", file.display());
             target(&std::fs::read(file).unwrap());
             count += 1;

@@ -5,9 +5,16 @@ use offloadkit_core::target::{EntryId, Rules, TargetId};
 /// Two lines: a stored ID, and a request.
 pub fn entry_ids(input: &[u8]) {
     let mut lines = input.splitn(2, |&byte| byte == b'\n');
-    let (stored, request) = (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
-    let typed = TargetId::typed(&String::from_utf8_lossy(request)).ok().or_else(|| TargetId::of_isa_name(request));
-    let Some(id) = EntryId::parse(stored) else { return };
+    let (stored, request) = (
+        lines.next().unwrap_or_default(),
+        lines.next().unwrap_or_default(),
+    );
+    let typed = TargetId::typed(&String::from_utf8_lossy(request))
+        .ok()
+        .or_else(|| TargetId::of_isa_name(request));
+    let Some(id) = EntryId::parse(stored) else {
+        return;
+    };
     assert!(id.serves(&id, Rules::HIP));
     let _ = (id.target_name(), id.to_string());
     if let Some(other) = EntryId::parse(request) {

@@ -27,7 +27,12 @@ pub fn generate(out: &Path) -> Result {
     fs::write(out.join("ol_exports.rs"), exports)?;
 
     let mut enums = String::new();
-    for item in [items(Path::new("src/ol/abi.rs"))?, items(Path::new("crates/comgr/src/abi.rs"))?].concat() {
+    for item in [
+        items(Path::new("src/ol/abi.rs"))?,
+        items(Path::new("crates/comgr/src/abi.rs"))?,
+    ]
+    .concat()
+    {
         if let Item::Enum(definition) = item {
             enums += &conversion(&definition);
         }
@@ -37,38 +42,72 @@ pub fn generate(out: &Path) -> Result {
 
 fn items(file: &Path) -> Result<Vec<Item>> {
     println!("cargo::rerun-if-changed={}", file.display());
-    Ok(syn::parse_file(&fs::read_to_string(file)?).map_err(|error| format!("{}: {error}", file.display()))?.items)
+    Ok(syn::parse_file(&fs::read_to_string(file)?)
+        .map_err(|error| format!("{}: {error}", file.display()))?
+        .items)
 }
 
 fn export(module: &Ident, function: &ItemFn) -> String {
     let name = &function.sig.ident;
     let text = name.to_string();
-    let (twin, shared) = (format_ident!("{name}WithCodeLoc"), format_ident!("call_{name}"));
+    let (twin, shared) = (
+        format_ident!("{name}WithCodeLoc"),
+        format_ident!("call_{name}"),
+    );
     let twin_docs = format!(" The same as `{name}`.");
-    let docs = function.attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
+    let docs = function
+        .attrs
+        .iter()
+        .filter(|attribute| attribute.path().is_ident("doc"));
     let (names, types): (Vec<Ident>, Vec<&Type>) = (function.sig.inputs.iter())
-        .filter_map(|input| if let FnArg::Typed(input) = input { Some(input) } else { None })
-        .map(|input| (format_ident!("{}", input.pat.to_token_stream().to_string().to_upper_camel_case()), &*input.ty))
+        .filter_map(|input| {
+            if let FnArg::Typed(input) = input {
+                Some(input)
+            } else {
+                None
+            }
+        })
+        .map(|input| {
+            (
+                format_ident!(
+                    "{}",
+                    input
+                        .pat
+                        .to_token_stream()
+                        .to_string()
+                        .to_upper_camel_case()
+                ),
+                &*input.ty,
+            )
+        })
         .unzip();
     let labels = names.iter().map(Ident::to_string);
-    let shown = names.iter().zip(&types).enumerate().map(|(index, (name, ty))| {
-        let ty = ty.to_token_stream().to_string().replace(' ', "");
-        match ty.as_str() {
-            "*constc_char" => quote!(trace::text(#name)),
-            "usize" | "ol_memory_register_flags_t" => quote!(#name.to_string()),
-            _ if ty.starts_with("MaybeUninit") => quote!(trace::enumerator(#name)),
-            _ if ty.ends_with("_cb_t") => quote!(format!("{:#x}", #name.map_or(0, |function| function as usize))),
-            _ if index + 1 == names.len() && ty.starts_with('*') && ty != "*mutc_void" => {
-                quote!(trace::pointee(#name, result))
+    let shown = names
+        .iter()
+        .zip(&types)
+        .enumerate()
+        .map(|(index, (name, ty))| {
+            let ty = ty.to_token_stream().to_string().replace(' ', "");
+            match ty.as_str() {
+                "*constc_char" => quote!(trace::text(#name)),
+                "usize" | "ol_memory_register_flags_t" => quote!(#name.to_string()),
+                _ if ty.starts_with("MaybeUninit") => quote!(trace::enumerator(#name)),
+                _ if ty.ends_with("_cb_t") => {
+                    quote!(format!("{:#x}", #name.map_or(0, |function| function as usize)))
+                }
+                _ if index + 1 == names.len() && ty.starts_with('*') && ty != "*mutc_void" => {
+                    quote!(trace::pointee(#name, result))
+                }
+                _ => quote!(format!("{:p}", #name)),
             }
-            _ => quote!(format!("{:p}", #name)),
-        }
-    });
+        });
     let started = (text != "olInit").then(|| quote!(lifecycle::epoch()?;));
-    let (parameters, fields) =
-        (format_ident!("{}_params_t", text.to_snake_case()), names.iter().map(|name| format_ident!("p{name}")));
-    let parameters =
-        (!names.is_empty()).then(|| quote!(#[repr(C)] pub struct #parameters { #(pub #fields: *mut #types),* }));
+    let (parameters, fields) = (
+        format_ident!("{}_params_t", text.to_snake_case()),
+        names.iter().map(|name| format_ident!("p{name}")),
+    );
+    let parameters = (!names.is_empty())
+        .then(|| quote!(#[repr(C)] pub struct #parameters { #(pub #fields: *mut #types),* }));
     quote! {
         #parameters
 
@@ -99,8 +138,17 @@ fn export(module: &Ident, function: &ItemFn) -> String {
 
 fn conversion(definition: &ItemEnum) -> String {
     let name = &definition.ident;
-    let is_value = |variant: &&Ident| !["_LAST", "_FORCE_UINT32"].iter().any(|end| variant.to_string().ends_with(end));
-    let variants = definition.variants.iter().map(|variant| &variant.ident).filter(is_value).collect::<Vec<_>>();
+    let is_value = |variant: &&Ident| {
+        !["_LAST", "_FORCE_UINT32"]
+            .iter()
+            .any(|end| variant.to_string().ends_with(end))
+    };
+    let variants = definition
+        .variants
+        .iter()
+        .map(|variant| &variant.ident)
+        .filter(is_value)
+        .collect::<Vec<_>>();
     quote! {
         impl Enumeration for #name {
             #[inline]

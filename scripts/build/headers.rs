@@ -10,12 +10,21 @@ use crate::{Result, sources};
 pub fn generate(out: &Path) -> Result {
     println!("cargo::rerun-if-changed=scripts/build/preambles");
     let ol = vec!["src/ol/abi.rs".into(), out.join("ol_exports.rs")];
-    let comgr = [vec!["crates/comgr/src/abi.rs".into()], sources("src/comgr")?].concat();
+    let comgr = [
+        vec!["crates/comgr/src/abi.rs".into()],
+        sources("src/comgr")?,
+    ]
+    .concat();
     write(out, "offload/OffloadAPI.h", Style::Both, &ol)?;
     // C++ mangles a type by its tag, so COMGR's must be AMD's `_s` names.
     write(out, "amd_comgr/amd_comgr.h", Style::Tag, &comgr)?;
     write(out, "offloadkit.h", Style::Both, &sources("src/olk")?)?;
-    write(out, "offloadkit_kernel.h", Style::Both, &["crates/runtime/src/backend/host/work_group.rs".into()])
+    write(
+        out,
+        "offloadkit_kernel.h",
+        Style::Both,
+        &["crates/runtime/src/backend/host/work_group.rs".into()],
+    )
 }
 
 fn write(out: &Path, header: &str, style: Style, files: &[PathBuf]) -> Result {
@@ -40,17 +49,31 @@ fn write(out: &Path, header: &str, style: Style, files: &[PathBuf]) -> Result {
         )),
         ..Config::default()
     };
-    config.export.item_types =
-        vec![ItemType::Enums, ItemType::Structs, ItemType::Typedefs, ItemType::OpaqueItems, ItemType::Functions];
+    config.export.item_types = vec![
+        ItemType::Enums,
+        ItemType::Structs,
+        ItemType::Typedefs,
+        ItemType::OpaqueItems,
+        ItemType::Functions,
+    ];
     for file in files {
         // cbindgen leaves out the types that no function names.
-        config.export.include.extend(syn::parse_file(&fs::read_to_string(file)?)?.items.iter().filter_map(c_type_name));
+        config.export.include.extend(
+            syn::parse_file(&fs::read_to_string(file)?)?
+                .items
+                .iter()
+                .filter_map(c_type_name),
+        );
         if file.is_relative() {
             println!("cargo::rerun-if-changed={}", file.display());
         }
     }
-    let builder = files.iter().fold(Builder::new().with_config(config), Builder::with_src);
-    builder.generate()?.write_to_file(out.join("include").join(header));
+    let builder = files
+        .iter()
+        .fold(Builder::new().with_config(config), Builder::with_src);
+    builder
+        .generate()?
+        .write_to_file(out.join("include").join(header));
     Ok(())
 }
 

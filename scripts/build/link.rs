@@ -25,10 +25,15 @@ pub fn configure(out: &Path, modules: &[Module]) -> Result {
     let has_versions = use_lld()?;
     if has_versions {
         let script = out.join("versions.map");
-        fs::write(&script, format!("{LIBOFFLOAD_VERSION} {{}};\n{OWN_VERSION} {{}};\n"))?;
+        fs::write(
+            &script,
+            format!("{LIBOFFLOAD_VERSION} {{}};\n{OWN_VERSION} {{}};\n"),
+        )?;
         pass(&format!("-Wl,--version-script={}", script.display()));
     } else {
-        println!("cargo::warning=no lld was found: do not link this liboffloadkit.so into a process with AMD's COMGR");
+        println!(
+            "cargo::warning=no lld was found: do not link this liboffloadkit.so into a process with AMD's COMGR"
+        );
     }
 
     // rustc takes a `.symver` only in the module that defines the function, so each module includes its own.
@@ -38,7 +43,8 @@ pub fn configure(out: &Path, modules: &[Module]) -> Result {
         let mut directives = String::new();
         for export in module.exports.iter().filter(|_| has_versions) {
             let name = &export.name;
-            directives += &format!("std::arch::global_asm!(\".symver {name}, {name}@@@{OWN_VERSION}\");\n");
+            directives +=
+                &format!("std::arch::global_asm!(\".symver {name}, {name}@@@{OWN_VERSION}\");\n");
         }
         fs::write(folder.join(&module.file_name), directives)?;
     }
@@ -47,7 +53,10 @@ pub fn configure(out: &Path, modules: &[Module]) -> Result {
 
 /// Only lld takes named versions beside rustc's own anonymous version script. Says whether there is one.
 fn use_lld() -> Result<bool> {
-    let sysroot = Command::new(env::var("RUSTC")?).args(["--print", "sysroot"]).output()?.stdout;
+    let sysroot = Command::new(env::var("RUSTC")?)
+        .args(["--print", "sysroot"])
+        .output()?
+        .stdout;
     let sysroot = Path::new(str::from_utf8(&sysroot)?.trim());
     let bundled = sysroot.join(format!("lib/rustlib/{}/bin/gcc-ld", env::var("HOST")?));
     if bundled.is_dir() {

@@ -33,11 +33,33 @@ const LATER_VERSIONS: &[(&str, &[&str])] = &[
         ],
     ),
     ("amd_comgr_2.2", &["demangle_symbol_name"]),
-    ("amd_comgr_2.3", &["lookup_code_object", "set_data_from_file_slice"]),
-    ("amd_comgr_2.4", &["create_symbolizer_info", "destroy_symbolizer_info", "symbolize"]),
-    ("amd_comgr_2.5", &["get_mangled_name", "populate_mangled_names"]),
-    ("amd_comgr_2.6", &["map_name_expression_to_symbol_name", "populate_name_expression_map"]),
-    ("amd_comgr_2.7", &["map_elf_virtual_address_to_code_object_offset"]),
+    (
+        "amd_comgr_2.3",
+        &["lookup_code_object", "set_data_from_file_slice"],
+    ),
+    (
+        "amd_comgr_2.4",
+        &[
+            "create_symbolizer_info",
+            "destroy_symbolizer_info",
+            "symbolize",
+        ],
+    ),
+    (
+        "amd_comgr_2.5",
+        &["get_mangled_name", "populate_mangled_names"],
+    ),
+    (
+        "amd_comgr_2.6",
+        &[
+            "map_name_expression_to_symbol_name",
+            "populate_name_expression_map",
+        ],
+    ),
+    (
+        "amd_comgr_2.7",
+        &["map_elf_virtual_address_to_code_object_offset"],
+    ),
     (
         "amd_comgr_2.8",
         &[
@@ -67,7 +89,10 @@ pub fn build(out: &Path, exports: &[&Export]) -> Result {
     let placeholder_folder = out.join("placeholder");
     fs::create_dir_all(&placeholder_folder)?;
     let placeholder = placeholder_folder.join(CORE_SONAME);
-    let empty_functions: String = exports.iter().map(|export| format!("void {}(void) {{}}\n", export.name)).collect();
+    let empty_functions: String = exports
+        .iter()
+        .map(|export| format!("void {}(void) {{}}\n", export.name))
+        .collect();
     let versions = format!("{OWN_VERSION} {{ global: amd_comgr_*; }};\n");
     link(&placeholder, &empty_functions, &versions, None)?;
 
@@ -77,7 +102,12 @@ pub fn build(out: &Path, exports: &[&Export]) -> Result {
         source += &forwarder(export, &header)?;
     }
     let stand_in = out.join(COMGR_SONAME);
-    link(&stand_in, &source, &amd_version_script(exports), Some(&placeholder))?;
+    link(
+        &stand_in,
+        &source,
+        &amd_version_script(exports),
+        Some(&placeholder),
+    )?;
     publish(out, &stand_in)
 }
 
@@ -90,7 +120,11 @@ fn forwarder(export: &Export, header: &str) -> Result<String> {
         .map(|(parameters, _)| parameters)
         .ok_or_else(|| format!("the header does not declare {name}"))?;
     let arguments = export.parameter_names.join(", ");
-    let (result, keyword) = if export.returns_status { ("amd_comgr_status_t", "return") } else { ("void", "") };
+    let (result, keyword) = if export.returns_status {
+        ("amd_comgr_status_t", "return")
+    } else {
+        ("void", "")
+    };
     Ok(format!(
         "extern __typeof__({name}) core_{name};\n\
          __asm__(\".symver core_{name}, {name}@{OWN_VERSION}\");\n\
@@ -102,11 +136,16 @@ fn amd_version_script(exports: &[&Export]) -> String {
     let mut names_by_version: BTreeMap<&str, String> = BTreeMap::new();
     for export in exports {
         let short_name = export.name.trim_start_matches("amd_comgr_");
-        let later = LATER_VERSIONS.iter().find(|(_, names)| names.contains(&short_name));
+        let later = LATER_VERSIONS
+            .iter()
+            .find(|(_, names)| names.contains(&short_name));
         let version = later.map_or(FIRST_VERSION, |(version, _)| version);
         *names_by_version.entry(version).or_default() += &format!("{}; ", export.name);
     }
-    names_by_version.iter().map(|(version, names)| format!("{version} {{ global: {names}}};\n")).collect()
+    names_by_version
+        .iter()
+        .map(|(version, names)| format!("{version} {{ global: {names}}};\n"))
+        .collect()
 }
 
 /// Compiles C `source` into the shared object `output`, which finds what it `needs` in its own folder.
@@ -117,12 +156,25 @@ fn link(output: &Path, source: &str, version_script: &str, needs: Option<&Path>)
     fs::write(&script_path, version_script)?;
 
     let soname = output.file_name().unwrap_or_default().display();
-    let mut compiler = cc::Build::new().opt_level(2).debug(false).try_get_compiler()?.to_command();
+    let mut compiler = cc::Build::new()
+        .opt_level(2)
+        .debug(false)
+        .try_get_compiler()?
+        .to_command();
     // Sanitizer flags meant for the Rust code's C dependencies would bring a runtime into every HIP process.
-    compiler.args(["-shared", "-fPIC", "-fno-plt", "-fno-lto", "-fno-sanitize=all"]);
+    compiler.args([
+        "-shared",
+        "-fPIC",
+        "-fno-plt",
+        "-fno-lto",
+        "-fno-sanitize=all",
+    ]);
     compiler.arg(&source_path).args(needs).arg("-o").arg(output);
     compiler.arg(format!("-Wl,-soname,{soname}"));
-    compiler.args(["-Xlinker", &format!("--version-script={}", script_path.display())]);
+    compiler.args([
+        "-Xlinker",
+        &format!("--version-script={}", script_path.display()),
+    ]);
     compiler.args(["-Wl,--enable-new-dtags", "-Wl,-rpath,$ORIGIN"]);
     if !compiler.status()?.success() {
         return Err(format!("the C compiler could not build {soname}").into());
@@ -133,7 +185,10 @@ fn link(output: &Path, source: &str, version_script: &str, needs: Option<&Path>)
 /// Fills `stand-in`, beside where cargo puts the library. Cargo has no way to ask for another output.
 fn publish(out: &Path, stand_in: &Path) -> Result {
     // `OUT_DIR` is `PROFILE/build/PACKAGE/out`.
-    let profile = out.ancestors().nth(3).ok_or("OUT_DIR is not inside a profile's folder")?;
+    let profile = out
+        .ancestors()
+        .nth(3)
+        .ok_or("OUT_DIR is not inside a profile's folder")?;
     let folder = profile.join("stand-in");
     fs::create_dir_all(&folder)?;
 

@@ -18,7 +18,12 @@ fn with<R>(info: amd_comgr_action_info_t, access: impl FnOnce(&mut ActionInfo) -
 }
 
 unsafe fn texts(list: *mut *const c_char, count: usize) -> Result<Vec<CString>> {
-    unsafe { array(list, count, "the list")?.iter().map(|&item| Ok(text(item, "an item")?.into())).collect() }
+    unsafe {
+        array(list, count, "the list")?
+            .iter()
+            .map(|&item| Ok(text(item, "an item")?.into()))
+            .collect()
+    }
 }
 
 /// Adds the outputs to `result`, which is not cleared first. With logging on, a `LOG` named `comgr.log` is added
@@ -34,11 +39,21 @@ pub unsafe extern "C" fn amd_comgr_do_action(
     result: amd_comgr_data_set_t,
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
-        let (action, info, result) =
-            (enumerator(kind)?, with(info, |info| info.clone())?, valid(SETS.get(result.handle))?);
-        let members: Vec<Member> = valid(SETS.get(input.handle))?.lock().members().cloned().collect();
-        let (outputs, status) =
-            offloadkit_comgr::perform(action, &info, &members.iter().map(Member::as_ref).collect::<Vec<&Data>>());
+        let (action, info, result) = (
+            enumerator(kind)?,
+            with(info, |info| info.clone())?,
+            valid(SETS.get(result.handle))?,
+        );
+        let members: Vec<Member> = valid(SETS.get(input.handle))?
+            .lock()
+            .members()
+            .cloned()
+            .collect();
+        let (outputs, status) = offloadkit_comgr::perform(
+            action,
+            &info,
+            &members.iter().map(Member::as_ref).collect::<Vec<&Data>>(),
+        );
         for output in outputs {
             result.lock().add(match output {
                 Output::New(data) => Member::create(data)?,
@@ -50,14 +65,20 @@ pub unsafe extern "C" fn amd_comgr_do_action(
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn amd_comgr_create_action_info(action_info: *mut amd_comgr_action_info_t) -> amd_comgr_status_t {
+pub unsafe extern "C" fn amd_comgr_create_action_info(
+    action_info: *mut amd_comgr_action_info_t,
+) -> amd_comgr_status_t {
     guard(|| unsafe {
-        Out::new(action_info)?.set(amd_comgr_action_info_t { handle: ACTION_INFOS.insert(Mutex::default())? })
+        Out::new(action_info)?.set(amd_comgr_action_info_t {
+            handle: ACTION_INFOS.insert(Mutex::default())?,
+        })
     })
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn amd_comgr_destroy_action_info(action_info: amd_comgr_action_info_t) -> amd_comgr_status_t {
+pub extern "C" fn amd_comgr_destroy_action_info(
+    action_info: amd_comgr_action_info_t,
+) -> amd_comgr_status_t {
     guard(|| require(ACTION_INFOS.remove(action_info.handle)))
 }
 
@@ -67,7 +88,11 @@ pub unsafe extern "C" fn amd_comgr_action_info_set_isa_name(
     action_info: amd_comgr_action_info_t,
     isa_name: *const c_char,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe { with(action_info, |info| info.set_isa_name(text(isa_name, "isa_name").unwrap_or_default()))? })
+    guard(|| unsafe {
+        with(action_info, |info| {
+            info.set_isa_name(text(isa_name, "isa_name").unwrap_or_default())
+        })?
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -76,7 +101,11 @@ pub unsafe extern "C" fn amd_comgr_action_info_get_isa_name(
     size: *mut usize,
     isa_name: *mut c_char,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe { with(action_info, |info| Getter::new(size, isa_name)?.text(info.isa_name().to_bytes()))? })
+    guard(|| unsafe {
+        with(action_info, |info| {
+            Getter::new(size, isa_name)?.text(info.isa_name().to_bytes())
+        })?
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -127,7 +156,9 @@ pub unsafe extern "C" fn amd_comgr_action_info_get_option_list_item(
     option: *mut c_char,
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
-        with(action_info, |info| Getter::new(size, option)?.text(valid(info.options.get(index))?.to_bytes()))?
+        with(action_info, |info| {
+            Getter::new(size, option)?.text(valid(info.options.get(index))?.to_bytes())
+        })?
     })
 }
 
@@ -149,7 +180,9 @@ pub unsafe extern "C" fn amd_comgr_action_info_get_bundle_entry_id_count(
     action_info: amd_comgr_action_info_t,
     count: *mut usize,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe { Out::new(count)?.set(with(action_info, |info| info.bundle_entry_ids.len())?) })
+    guard(|| unsafe {
+        Out::new(count)?.set(with(action_info, |info| info.bundle_entry_ids.len())?)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -161,7 +194,8 @@ pub unsafe extern "C" fn amd_comgr_action_info_get_bundle_entry_id(
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
         with(action_info, |info| {
-            Getter::new(size, bundle_entry_id)?.text(valid(info.bundle_entry_ids.get(index))?.to_bytes())
+            Getter::new(size, bundle_entry_id)?
+                .text(valid(info.bundle_entry_ids.get(index))?.to_bytes())
         })?
     })
 }
@@ -172,7 +206,11 @@ pub extern "C" fn amd_comgr_action_info_set_vfs(
     action_info: amd_comgr_action_info_t,
     should_use_vfs: bool,
 ) -> amd_comgr_status_t {
-    guard(|| with(action_info, |info| info.uses_virtual_files = Some(should_use_vfs)))
+    guard(|| {
+        with(action_info, |info| {
+            info.uses_virtual_files = Some(should_use_vfs)
+        })
+    })
 }
 
 /// Whether the vendor's compiler links its device libraries.
@@ -181,7 +219,11 @@ pub extern "C" fn amd_comgr_action_info_set_device_lib_linking(
     action_info: amd_comgr_action_info_t,
     should_link_device_libs: bool,
 ) -> amd_comgr_status_t {
-    guard(|| with(action_info, |info| info.links_device_libraries = Some(should_link_device_libs)))
+    guard(|| {
+        with(action_info, |info| {
+            info.links_device_libraries = Some(should_link_device_libs)
+        })
+    })
 }
 
 /// Where the compiler looks for relative includes. Null or an empty path clears it.
@@ -191,7 +233,9 @@ pub unsafe extern "C" fn amd_comgr_action_info_set_working_directory_path(
     path: *const c_char,
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
-        with(action_info, |info| info.working_directory = text(path, "path").unwrap_or_default().into())
+        with(action_info, |info| {
+            info.working_directory = text(path, "path").unwrap_or_default().into()
+        })
     })
 }
 
@@ -201,7 +245,11 @@ pub unsafe extern "C" fn amd_comgr_action_info_get_working_directory_path(
     size: *mut usize,
     path: *mut c_char,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe { with(action_info, |info| Getter::new(size, path)?.text(info.working_directory.to_bytes()))? })
+    guard(|| unsafe {
+        with(action_info, |info| {
+            Getter::new(size, path)?.text(info.working_directory.to_bytes())
+        })?
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -40,7 +40,9 @@ pub unsafe extern "C" fn amd_comgr_get_data_kind(
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
         let found = SharedData::get(data).map(|shared| shared.data.kind);
-        Out::new(kind)?.set(*found.as_ref().unwrap_or(&AMD_COMGR_DATA_KIND_UNDEF)).and(found.map(drop))
+        Out::new(kind)?
+            .set(*found.as_ref().unwrap_or(&AMD_COMGR_DATA_KIND_UNDEF))
+            .and(found.map(drop))
     })
 }
 
@@ -53,7 +55,11 @@ pub unsafe extern "C" fn amd_comgr_set_data(
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
         require(size > 0)?;
-        SharedData::get(data)?.data.set_content(storage::copy(array(bytes.cast(), size, "bytes")?)?);
+        SharedData::get(data)?.data.set_content(storage::copy(array(
+            bytes.cast(),
+            size,
+            "bytes",
+        )?)?);
         Ok(())
     })
 }
@@ -71,15 +77,22 @@ pub unsafe extern "C" fn amd_comgr_set_data_from_file_slice(
         if file_descriptor < 0 {
             return Err(Failure::error("the file descriptor is negative"));
         }
-        shared.data.set_file_slice(BorrowedFd::borrow_raw(file_descriptor), offset, size)
+        shared
+            .data
+            .set_file_slice(BorrowedFd::borrow_raw(file_descriptor), offset, size)
     })
 }
 
 /// Null means the empty name.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn amd_comgr_set_data_name(data: amd_comgr_data_t, name: *const c_char) -> amd_comgr_status_t {
+pub unsafe extern "C" fn amd_comgr_set_data_name(
+    data: amd_comgr_data_t,
+    name: *const c_char,
+) -> amd_comgr_status_t {
     guard(|| unsafe {
-        SharedData::get(data)?.data.set_name(storage::copy(text(name, "name").unwrap_or_default().to_bytes())?);
+        SharedData::get(data)?.data.set_name(storage::copy(
+            text(name, "name").unwrap_or_default().to_bytes(),
+        )?);
         Ok(())
     })
 }
@@ -91,7 +104,9 @@ pub unsafe extern "C" fn amd_comgr_get_data(
     size: *mut usize,
     bytes: *mut c_char,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe { Getter::new(size, bytes)?.bytes(&valid(SharedData::get(data)?.data.content())?) })
+    guard(|| unsafe {
+        Getter::new(size, bytes)?.bytes(&valid(SharedData::get(data)?.data.content())?)
+    })
 }
 
 /// A name that was never set is empty.
@@ -101,7 +116,9 @@ pub unsafe extern "C" fn amd_comgr_get_data_name(
     size: *mut usize,
     name: *mut c_char,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe { Getter::new(size, name)?.text(&SharedData::get(data)?.data.name().unwrap_or_default()) })
+    guard(|| unsafe {
+        Getter::new(size, name)?.text(&SharedData::get(data)?.data.name().unwrap_or_default())
+    })
 }
 
 /// Finds each ISA's code in a plain bundle or a code object; offset and size are 0 where there is none.
@@ -115,9 +132,13 @@ pub unsafe extern "C" fn amd_comgr_lookup_code_object(
     guard(|| unsafe {
         require(!info_list.is_null())?;
         let queries = array(info_list, info_list_size, "info_list")?.iter();
-        let isa_names =
-            queries.map(|query| text(query.isa, "isa").map(|isa| isa.to_bytes())).collect::<Result<Vec<_>, _>>()?;
-        for (index, found) in lookup_code_objects(&SharedData::get(data)?.data, &isa_names)?.into_iter().enumerate() {
+        let isa_names = queries
+            .map(|query| text(query.isa, "isa").map(|isa| isa.to_bytes()))
+            .collect::<Result<Vec<_>, _>>()?;
+        for (index, found) in lookup_code_objects(&SharedData::get(data)?.data, &isa_names)?
+            .into_iter()
+            .enumerate()
+        {
             let (query, found) = (info_list.add(index), found.unwrap_or_default());
             ((*query).offset, (*query).size) = (found.start as u64, found.len());
         }

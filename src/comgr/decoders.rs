@@ -28,7 +28,9 @@ pub unsafe extern "C" fn amd_comgr_create_disassembly_info(
             print_instruction_callback,
             print_address_annotation_callback,
         )?;
-        out.set(amd_comgr_disassembly_info_t { handle: DISASSEMBLERS.insert(disassembler)? })
+        out.set(amd_comgr_disassembly_info_t {
+            handle: DISASSEMBLERS.insert(disassembler)?,
+        })
     })
 }
 
@@ -48,7 +50,9 @@ pub unsafe extern "C" fn amd_comgr_disassemble_instruction(
     size: *mut u64,
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
-        Out::new(size)?.set(valid(DISASSEMBLERS.get(disassembly_info.handle))?.disassemble(address, user_data)?)
+        Out::new(size)?.set(
+            valid(DISASSEMBLERS.get(disassembly_info.handle))?.disassemble(address, user_data)?,
+        )
     })
 }
 
@@ -61,8 +65,11 @@ pub unsafe extern "C" fn amd_comgr_create_symbolizer_info(
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
         let out = Out::new(symbolizer_info)?;
-        let symbolizer = Symbolizer::new(&SharedData::get(code_object)?.data, print_symbol_callback)?;
-        out.set(amd_comgr_symbolizer_info_t { handle: SYMBOLIZERS.insert(symbolizer)? })
+        let symbolizer =
+            Symbolizer::new(&SharedData::get(code_object)?.data, print_symbol_callback)?;
+        out.set(amd_comgr_symbolizer_info_t {
+            handle: SYMBOLIZERS.insert(symbolizer)?,
+        })
     })
 }
 

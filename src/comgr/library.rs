@@ -45,7 +45,10 @@ pub unsafe extern "C" fn amd_comgr_get_isa_count(count: *mut usize) -> amd_comgr
 
 /// The text is static.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn amd_comgr_get_isa_name(index: usize, isa_name: *mut *const c_char) -> amd_comgr_status_t {
+pub unsafe extern "C" fn amd_comgr_get_isa_name(
+    index: usize,
+    isa_name: *mut *const c_char,
+) -> amd_comgr_status_t {
     guard(|| unsafe { Out::new(isa_name)?.set(valid(PROCESSORS.get(index))?.isa_name.as_ptr()) })
 }
 
@@ -56,10 +59,16 @@ pub unsafe extern "C" fn amd_comgr_get_isa_metadata(
     metadata: *mut amd_comgr_metadata_node_t,
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
-        let (out, target) =
-            (Out::new(metadata)?, valid(TargetId::of_isa_name(text(isa_name, "isa_name")?.to_bytes()))?);
+        let (out, target) = (
+            Out::new(metadata)?,
+            valid(TargetId::of_isa_name(
+                text(isa_name, "isa_name")?.to_bytes(),
+            ))?,
+        );
         let document = describe_isa(valid(target.known_processor())?, &target)?;
-        out.set(amd_comgr_metadata_node_t { handle: NODES.insert(document)? })
+        out.set(amd_comgr_metadata_node_t {
+            handle: NODES.insert(document)?,
+        })
     })
 }
 

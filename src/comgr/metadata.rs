@@ -22,12 +22,18 @@ fn get(node: amd_comgr_metadata_node_t) -> Result<(Arc<Document>, NodeId)> {
 
 /// `None` from `look` means that the node is of the wrong kind.
 #[inline(always)]
-fn peek<R>(node: amd_comgr_metadata_node_t, look: impl FnOnce(NodeRef<'_>) -> Option<R>) -> Result<R> {
+fn peek<R>(
+    node: amd_comgr_metadata_node_t,
+    look: impl FnOnce(NodeRef<'_>) -> Option<R>,
+) -> Result<R> {
     valid(visit::peek(node.handle, look).unwrap_or_else(|look| peek_in_table(node, look)))
 }
 
 #[inline(never)]
-fn peek_in_table<R>(node: amd_comgr_metadata_node_t, look: impl FnOnce(NodeRef<'_>) -> Option<R>) -> Option<R> {
+fn peek_in_table<R>(
+    node: amd_comgr_metadata_node_t,
+    look: impl FnOnce(NodeRef<'_>) -> Option<R>,
+) -> Option<R> {
     NODES.peek(node.handle, |document, id| look(document.node(id)))?
 }
 
@@ -38,7 +44,9 @@ fn child(
 ) -> Result<amd_comgr_metadata_node_t> {
     let (document, id) = get(node)?;
     let id = find(document.node(id))?;
-    Ok(amd_comgr_metadata_node_t { handle: NODES.insert_part(document, id)? })
+    Ok(amd_comgr_metadata_node_t {
+        handle: NODES.insert_part(document, id)?,
+    })
 }
 
 /// Parses and merges a code object's notes. The result does not depend on the data any more.
@@ -48,15 +56,24 @@ pub unsafe extern "C" fn amd_comgr_get_data_metadata(
     metadata: *mut amd_comgr_metadata_node_t,
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
-        let (out, content) = (Out::new(metadata)?, valid(SharedData::get(data)?.data.content())?);
-        let document = Elf::parse(&content).and_then(|elf| elf.metadata()).map_err(Failure::invalid)?;
-        out.set(amd_comgr_metadata_node_t { handle: NODES.insert(document)? })
+        let (out, content) = (
+            Out::new(metadata)?,
+            valid(SharedData::get(data)?.data.content())?,
+        );
+        let document = Elf::parse(&content)
+            .and_then(|elf| elf.metadata())
+            .map_err(Failure::invalid)?;
+        out.set(amd_comgr_metadata_node_t {
+            handle: NODES.insert(document)?,
+        })
     })
 }
 
 /// Ends this handle alone; other nodes of the tree stay valid. Handle 0 is accepted.
 #[unsafe(no_mangle)]
-pub extern "C" fn amd_comgr_destroy_metadata(metadata: amd_comgr_metadata_node_t) -> amd_comgr_status_t {
+pub extern "C" fn amd_comgr_destroy_metadata(
+    metadata: amd_comgr_metadata_node_t,
+) -> amd_comgr_status_t {
     guard(|| require(metadata.handle == 0 || NODES.remove(metadata.handle)))
 }
 
@@ -85,7 +102,9 @@ pub unsafe extern "C" fn amd_comgr_get_metadata_string(
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
         let getter = Getter::new(size, string)?;
-        peek(metadata, |node| node.printed().map(|text| getter.text(text)))?
+        peek(metadata, |node| {
+            node.printed().map(|text| getter.text(text))
+        })?
     })
 }
 
@@ -109,12 +128,17 @@ pub unsafe extern "C" fn amd_comgr_iterate_map_metadata(
         let children = valid(document.node(id).child_ids(Kind::Map))?;
         let runs = children.clone().step_by(MOST_SPAN as usize);
         for (document, first_node) in iter::repeat_n(document, runs.len()).zip(runs) {
-            visit::lend(document, first_node..children.end.min(first_node + MOST_SPAN), |handles| {
-                for key in handles.step_by(2) {
-                    let [key, value] = [key, key + 1].map(|handle| amd_comgr_metadata_node_t { handle });
-                    callback(key, value, user_data);
-                }
-            })?;
+            visit::lend(
+                document,
+                first_node..children.end.min(first_node + MOST_SPAN),
+                |handles| {
+                    for key in handles.step_by(2) {
+                        let [key, value] =
+                            [key, key + 1].map(|handle| amd_comgr_metadata_node_t { handle });
+                        callback(key, value, user_data);
+                    }
+                },
+            )?;
         }
         Ok(())
     })
@@ -152,6 +176,8 @@ pub unsafe extern "C" fn amd_comgr_index_list_metadata(
     value: *mut amd_comgr_metadata_node_t,
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
-        Out::new(value)?.set(child(metadata, |list| valid(valid(list.child_ids(Kind::List))?.nth(index)))?)
+        Out::new(value)?.set(child(metadata, |list| {
+            valid(valid(list.child_ids(Kind::List))?.nth(index))
+        })?)
     })
 }

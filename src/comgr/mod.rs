@@ -60,7 +60,10 @@ struct Getter {
 impl Getter {
     #[inline]
     unsafe fn new(size: *mut usize, buffer: *mut c_char) -> Result<Self> {
-        valid((!size.is_null()).then_some(Self { size, buffer: buffer.cast() }))
+        valid((!size.is_null()).then_some(Self {
+            size,
+            buffer: buffer.cast(),
+        }))
     }
 
     #[inline]
@@ -81,7 +84,8 @@ impl Getter {
                 return Ok(());
             }
             let room = self.size.read_unaligned();
-            self.buffer.copy_from_nonoverlapping(bytes.as_ptr(), room.min(bytes.len()));
+            self.buffer
+                .copy_from_nonoverlapping(bytes.as_ptr(), room.min(bytes.len()));
             if room > bytes.len() {
                 self.buffer.add(bytes.len()).write(0);
             }

@@ -51,8 +51,23 @@ pub struct OwnedSymbol {
 }
 
 impl OwnedSymbol {
-    pub fn new(name: Bytes, Symbol { kind, value, size, defined, .. }: Symbol<'_>) -> Self {
-        Self { name, kind, value, size, defined }
+    pub fn new(
+        name: Bytes,
+        Symbol {
+            kind,
+            value,
+            size,
+            defined,
+            ..
+        }: Symbol<'_>,
+    ) -> Self {
+        Self {
+            name,
+            kind,
+            value,
+            size,
+            defined,
+        }
     }
 }
 
@@ -79,8 +94,16 @@ impl References {
 
 impl Member {
     pub fn create(data: Data) -> Result<Self> {
-        let shared = Arc::new(SharedData { data, references: Mutex::default(), symbols: Mutex::default() });
-        *shared.references.lock() = References { handle: DATA.insert(Arc::clone(&shared))?, by_program: 0, by_sets: 1 };
+        let shared = Arc::new(SharedData {
+            data,
+            references: Mutex::default(),
+            symbols: Mutex::default(),
+        });
+        *shared.references.lock() = References {
+            handle: DATA.insert(Arc::clone(&shared))?,
+            by_program: 0,
+            by_sets: 1,
+        };
         Ok(Self(shared))
     }
 
@@ -97,7 +120,9 @@ impl Member {
     pub fn hand_out(&self) -> amd_comgr_data_t {
         let mut references = self.0.references.lock();
         references.by_program += 1;
-        amd_comgr_data_t { handle: references.handle }
+        amd_comgr_data_t {
+            handle: references.handle,
+        }
     }
 }
 

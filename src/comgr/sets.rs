@@ -13,8 +13,14 @@ use offloadkit_comgr::require;
 include!(concat!(env!("OUT_DIR"), "/versions/sets.rs"));
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn amd_comgr_create_data_set(data_set: *mut amd_comgr_data_set_t) -> amd_comgr_status_t {
-    guard(|| unsafe { Out::new(data_set)?.set(amd_comgr_data_set_t { handle: SETS.insert(Mutex::default())? }) })
+pub unsafe extern "C" fn amd_comgr_create_data_set(
+    data_set: *mut amd_comgr_data_set_t,
+) -> amd_comgr_status_t {
+    guard(|| unsafe {
+        Out::new(data_set)?.set(amd_comgr_data_set_t {
+            handle: SETS.insert(Mutex::default())?,
+        })
+    })
 }
 
 /// Drops the set's reference to each member.
@@ -25,8 +31,15 @@ pub extern "C" fn amd_comgr_destroy_data_set(data_set: amd_comgr_data_set_t) -> 
 
 /// The set shares the data, and takes a reference unless it has one. An `INCLUDE` must have been named.
 #[unsafe(no_mangle)]
-pub extern "C" fn amd_comgr_data_set_add(data_set: amd_comgr_data_set_t, data: amd_comgr_data_t) -> amd_comgr_status_t {
-    guard(|| valid(SETS.get(data_set.handle))?.lock().add(Member::of(data)?))
+pub extern "C" fn amd_comgr_data_set_add(
+    data_set: amd_comgr_data_set_t,
+    data: amd_comgr_data_t,
+) -> amd_comgr_status_t {
+    guard(|| {
+        valid(SETS.get(data_set.handle))?
+            .lock()
+            .add(Member::of(data)?)
+    })
 }
 
 /// Removes the members of one kind or, given `UNDEF`, all of them.
@@ -36,7 +49,9 @@ pub unsafe extern "C" fn amd_comgr_data_set_remove(
     data_kind: MaybeUninit<amd_comgr_data_kind_t>,
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
-        valid(SETS.get(data_set.handle))?.lock().remove(enumerator(data_kind)?);
+        valid(SETS.get(data_set.handle))?
+            .lock()
+            .remove(enumerator(data_kind)?);
         Ok(())
     })
 }
@@ -63,6 +78,11 @@ pub unsafe extern "C" fn amd_comgr_action_data_get_data(
     data: *mut amd_comgr_data_t,
 ) -> amd_comgr_status_t {
     guard(|| unsafe {
-        Out::new(data)?.set(valid(SETS.get(data_set.handle))?.lock().get(enumerator(data_kind)?, index)?.hand_out())
+        Out::new(data)?.set(
+            valid(SETS.get(data_set.handle))?
+                .lock()
+                .get(enumerator(data_kind)?, index)?
+                .hand_out(),
+        )
     })
 }

@@ -21,7 +21,12 @@ struct Visit {
     document: *const Document,
 }
 
-const NO_VISIT: Visit = Visit { first_handle: 0, count: 0, first_node: NodeRef::NOWHERE, document: ptr::null() };
+const NO_VISIT: Visit = Visit {
+    first_handle: 0,
+    count: 0,
+    first_node: NodeRef::NOWHERE,
+    document: ptr::null(),
+};
 
 thread_local! {
     static VISIT: Cell<Visit> = const { Cell::new(NO_VISIT) };
@@ -36,7 +41,11 @@ struct Restore {
 impl Drop for Restore {
     fn drop(&mut self) {
         // Fibers end visits out of order, and then any saved one may be over. The table still answers for the rest.
-        VISIT.set(if VISIT.get().first_handle == self.own_handle { self.outer } else { NO_VISIT });
+        VISIT.set(if VISIT.get().first_handle == self.own_handle {
+            self.outer
+        } else {
+            NO_VISIT
+        });
     }
 }
 
@@ -54,8 +63,16 @@ pub fn lend(
     // SAFETY: the reference is not truly static, but `Restore` takes it away before `lent` lets the document go.
     let first_node = unsafe { &*document }.node(nodes.start);
     let count = nodes.len() as u64;
-    let outer = VISIT.replace(Visit { first_handle: lent.handle, count, first_node, document });
-    let _restore = Restore { own_handle: lent.handle, outer };
+    let outer = VISIT.replace(Visit {
+        first_handle: lent.handle,
+        count,
+        first_node,
+        document,
+    });
+    let _restore = Restore {
+        own_handle: lent.handle,
+        outer,
+    };
     borrow(lent.handle..lent.handle + count);
     Ok(())
 }

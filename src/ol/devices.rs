@@ -24,7 +24,10 @@ pub fn olShutDown() -> Result<()> {
 }
 
 /// Visits the devices in a fixed order, the host last, until the callback returns false.
-pub unsafe fn olIterateDevices(callback: ol_device_iterate_cb_t, user_data: *mut c_void) -> Result<()> {
+pub unsafe fn olIterateDevices(
+    callback: ol_device_iterate_cb_t,
+    user_data: *mut c_void,
+) -> Result<()> {
     let callback = callback.ok_or(Null("the callback"))?;
     for device in &Discovery::get().devices {
         if !unsafe { callback(pointer(objects::device_handle(device)?), user_data) } {
@@ -41,7 +44,11 @@ pub unsafe fn olGetPlatformInfo(
     prop_size: usize,
     prop_value: *mut c_void,
 ) -> Result<()> {
-    unsafe { info::get(present(platform, "platform"), prop_size, prop_value, || platform_info(platform, prop_name)) }
+    unsafe {
+        info::get(present(platform, "platform"), prop_size, prop_value, || {
+            platform_info(platform, prop_name)
+        })
+    }
 }
 
 /// Gives the size that `olGetPlatformInfo` needs.
@@ -51,7 +58,11 @@ pub unsafe fn olGetPlatformInfoSize(
     prop_name: MaybeUninit<ol_platform_info_t>,
     prop_size_ret: *mut usize,
 ) -> Result<()> {
-    unsafe { info::get_size(present(platform, "platform"), prop_size_ret, || platform_info(platform, prop_name)) }
+    unsafe {
+        info::get_size(present(platform, "platform"), prop_size_ret, || {
+            platform_info(platform, prop_name)
+        })
+    }
 }
 
 /// Copies a device's property into a buffer of at least its size.
@@ -61,7 +72,11 @@ pub unsafe fn olGetDeviceInfo(
     prop_size: usize,
     prop_value: *mut c_void,
 ) -> Result<()> {
-    unsafe { info::get(present(device, "device"), prop_size, prop_value, || device_info(device, prop_name)) }
+    unsafe {
+        info::get(present(device, "device"), prop_size, prop_value, || {
+            device_info(device, prop_name)
+        })
+    }
 }
 
 /// Gives the size that `olGetDeviceInfo` needs.
@@ -71,10 +86,17 @@ pub unsafe fn olGetDeviceInfoSize(
     prop_name: MaybeUninit<ol_device_info_t>,
     prop_size_ret: *mut usize,
 ) -> Result<()> {
-    unsafe { info::get_size(present(device, "device"), prop_size_ret, || device_info(device, prop_name)) }
+    unsafe {
+        info::get_size(present(device, "device"), prop_size_ret, || {
+            device_info(device, prop_name)
+        })
+    }
 }
 
-unsafe fn platform_info(platform: ol_platform_handle_t, name: MaybeUninit<ol_platform_info_t>) -> Result<Info> {
+unsafe fn platform_info(
+    platform: ol_platform_handle_t,
+    name: MaybeUninit<ol_platform_info_t>,
+) -> Result<Info> {
     use ol_platform_backend_t::*;
     let platform = objects::platform(platform)?;
     Ok(match unsafe { property(name) }? {
@@ -91,16 +113,21 @@ unsafe fn platform_info(platform: ol_platform_handle_t, name: MaybeUninit<ol_pla
 }
 
 #[inline(always)]
-unsafe fn device_info(device: ol_device_handle_t, name: MaybeUninit<ol_device_info_t>) -> Result<Info> {
+unsafe fn device_info(
+    device: ol_device_handle_t,
+    name: MaybeUninit<ol_device_info_t>,
+) -> Result<Info> {
     use ol_device_type_t::*;
     let device = objects::device(device)?;
     // Read on first use, so that a program that only looks for the host does not pay for them.
     let it = || device.properties();
     let lanes = |bytes: u32| Info::Number((it().vector_bytes / bytes).max(1));
     Ok(match unsafe { property(name) }? {
-        OL_DEVICE_INFO_TYPE => {
-            Info::Number(if device.is_host() { OL_DEVICE_TYPE_HOST } else { OL_DEVICE_TYPE_GPU } as u32)
-        }
+        OL_DEVICE_INFO_TYPE => Info::Number(if device.is_host() {
+            OL_DEVICE_TYPE_HOST
+        } else {
+            OL_DEVICE_TYPE_GPU
+        } as u32),
         OL_DEVICE_INFO_PLATFORM => Info::Wide(objects::platform_handle(device.platform)?),
         OL_DEVICE_INFO_NAME => Info::Text(&it().name),
         OL_DEVICE_INFO_PRODUCT_NAME => Info::Text(&it().product_name),
@@ -108,9 +135,13 @@ unsafe fn device_info(device: ol_device_handle_t, name: MaybeUninit<ol_device_in
         OL_DEVICE_INFO_VENDOR => Info::Text(&it().vendor),
         OL_DEVICE_INFO_DRIVER_VERSION => Info::Text(&it().driver_version),
         OL_DEVICE_INFO_MAX_WORK_GROUP_SIZE => Info::Number(it().max_work_group_size),
-        OL_DEVICE_INFO_MAX_WORK_GROUP_SIZE_PER_DIMENSION => Info::Dimensions(it().max_work_group_size_per_dimension),
+        OL_DEVICE_INFO_MAX_WORK_GROUP_SIZE_PER_DIMENSION => {
+            Info::Dimensions(it().max_work_group_size_per_dimension)
+        }
         OL_DEVICE_INFO_MAX_WORK_SIZE => Info::Number(it().max_work_size),
-        OL_DEVICE_INFO_MAX_WORK_SIZE_PER_DIMENSION => Info::Dimensions(it().max_work_size_per_dimension),
+        OL_DEVICE_INFO_MAX_WORK_SIZE_PER_DIMENSION => {
+            Info::Dimensions(it().max_work_size_per_dimension)
+        }
         OL_DEVICE_INFO_VENDOR_ID => Info::Number(it().vendor_id),
         OL_DEVICE_INFO_NUM_COMPUTE_UNITS => Info::Number(it().compute_units),
         OL_DEVICE_INFO_MAX_CLOCK_FREQUENCY => Info::Number(it().clock_mhz),
@@ -125,8 +156,12 @@ unsafe fn device_info(device: ol_device_handle_t, name: MaybeUninit<ol_device_in
         OL_DEVICE_INFO_HALF_FP_CONFIG | OL_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF => Info::Number(0),
         OL_DEVICE_INFO_NATIVE_VECTOR_WIDTH_CHAR => lanes(1),
         OL_DEVICE_INFO_NATIVE_VECTOR_WIDTH_SHORT => lanes(2),
-        OL_DEVICE_INFO_NATIVE_VECTOR_WIDTH_INT | OL_DEVICE_INFO_NATIVE_VECTOR_WIDTH_FLOAT => lanes(4),
-        OL_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG | OL_DEVICE_INFO_NATIVE_VECTOR_WIDTH_DOUBLE => lanes(8),
+        OL_DEVICE_INFO_NATIVE_VECTOR_WIDTH_INT | OL_DEVICE_INFO_NATIVE_VECTOR_WIDTH_FLOAT => {
+            lanes(4)
+        }
+        OL_DEVICE_INFO_NATIVE_VECTOR_WIDTH_LONG | OL_DEVICE_INFO_NATIVE_VECTOR_WIDTH_DOUBLE => {
+            lanes(8)
+        }
         OL_DEVICE_INFO_LAST | OL_DEVICE_INFO_FORCE_UINT32 => unreachable!(),
     })
 }

@@ -30,13 +30,18 @@ impl Info {
 
 #[inline]
 pub unsafe fn property<E: Enumeration>(name: MaybeUninit<E>) -> Result<E> {
-    unsafe { arguments::enumerator(name) }
-        .ok_or_else(|| Code::InvalidEnumeration.because("the enumerator is not one of its type's values"))
+    unsafe { arguments::enumerator(name) }.ok_or_else(|| {
+        Code::InvalidEnumeration.because("the enumerator is not one of its type's values")
+    })
 }
 
 /// `subject` is the result of checking the handle for null.
 #[inline]
-pub unsafe fn get_size(subject: Result<()>, size: *mut usize, info: impl FnOnce() -> Result<Info>) -> Result<()> {
+pub unsafe fn get_size(
+    subject: Result<()>,
+    size: *mut usize,
+    info: impl FnOnce() -> Result<Info>,
+) -> Result<()> {
     subject?;
     unsafe { Out::new(size) }?.set(info()?.size())
 }
@@ -53,11 +58,16 @@ pub unsafe fn get(
         return Err(Null("the value").into());
     }
     let info = info()?;
-    Code::InvalidSize.unless(size >= info.size(), "PropSize is less than the property's size")?;
+    Code::InvalidSize.unless(
+        size >= info.size(),
+        "PropSize is less than the property's size",
+    )?;
     unsafe {
         match info {
             Info::Text(text) => {
-                value.cast::<u8>().copy_from_nonoverlapping(text.as_ptr(), text.len());
+                value
+                    .cast::<u8>()
+                    .copy_from_nonoverlapping(text.as_ptr(), text.len());
                 Out::new(value.cast::<u8>().add(text.len()))?.set(0)
             }
             Info::Flag(flag) => Out::new(value.cast())?.set(flag),

@@ -12,12 +12,18 @@ use offloadkit_runtime::backend::{Location, MemoryKind};
 use offloadkit_runtime::{Code, Result, memory, transfer};
 
 fn address_of(pointer: *const c_void, name: &'static str) -> Result<usize> {
-    if pointer.is_null() { Err(Null(name).into()) } else { Ok(pointer.expose_provenance()) }
+    if pointer.is_null() {
+        Err(Null(name).into())
+    } else {
+        Ok(pointer.expose_provenance())
+    }
 }
 
 fn check_extent(address: usize, size: usize) -> Result<()> {
-    Code::InvalidSize
-        .unless(isize::try_from(size).is_ok() && address.checked_add(size).is_some(), "no range can be that large")
+    Code::InvalidSize.unless(
+        isize::try_from(size).is_ok() && address.checked_add(size).is_some(),
+        "no range can be that large",
+    )
 }
 
 /// The result is aligned to 64 bytes at least.
@@ -29,13 +35,18 @@ pub unsafe fn olMemAlloc(
 ) -> Result<()> {
     Code::InvalidSize.unless(size > 0, "Size is 0")?;
     present(device, "device")?;
-    let (out, device) = (unsafe { Out::new(allocation_out) }?, objects::device(device)?);
+    let (out, device) = (
+        unsafe { Out::new(allocation_out) }?,
+        objects::device(device)?,
+    );
     let kind = match unsafe { property(type_) }? {
         OL_ALLOC_TYPE_HOST => MemoryKind::Host,
         OL_ALLOC_TYPE_DEVICE => MemoryKind::Device,
         _ => MemoryKind::Managed,
     };
-    out.set(ptr::with_exposed_provenance_mut(memory::allocate(device, kind, size)?))
+    out.set(ptr::with_exposed_provenance_mut(memory::allocate(
+        device, kind, size,
+    )?))
 }
 
 /// Takes only what `olMemAlloc` gave. It does not wait for queues that still use the memory.
@@ -54,8 +65,14 @@ pub unsafe fn olMemRegister(
 ) -> Result<()> {
     Code::InvalidSize.unless(size > 0, "Size is 0")?;
     present(device, "device")?;
-    let (start, out) = (address_of(ptr, "the range")?, unsafe { Out::new(pinned_ptr) }?);
-    out.set(ptr::with_exposed_provenance_mut(memory::register(objects::device(device)?, start, size)?))
+    let (start, out) = (address_of(ptr, "the range")?, unsafe {
+        Out::new(pinned_ptr)
+    }?);
+    out.set(ptr::with_exposed_provenance_mut(memory::register(
+        objects::device(device)?,
+        start,
+        size,
+    )?))
 }
 
 /// Drops one user of the registered range that holds `Ptr`.
@@ -77,10 +94,19 @@ pub unsafe fn olMemcpy(
 ) -> Result<()> {
     present(dst_device, "destination device")?;
     present(src_device, "source device")?;
-    let (to, from) = (address_of(dst_ptr, "the destination")?, address_of(src_ptr, "the source")?);
+    let (to, from) = (
+        address_of(dst_ptr, "the destination")?,
+        address_of(src_ptr, "the source")?,
+    );
     let queue = QUEUES.get_optional(queue)?;
-    let to = Location { device: objects::device(dst_device)?, address: to };
-    let from = Location { device: objects::device(src_device)?, address: from };
+    let to = Location {
+        device: objects::device(dst_device)?,
+        address: to,
+    };
+    let from = Location {
+        device: objects::device(src_device)?,
+        address: from,
+    };
     check_extent(to.address.max(from.address), size)?;
     unsafe { transfer::copy(queue.as_deref(), to, from, size) }
 }
@@ -93,14 +119,21 @@ pub unsafe fn olMemFill(
     pattern_ptr: *const c_void,
     fill_size: usize,
 ) -> Result<()> {
-    Code::InvalidSize
-        .unless(fill_size.checked_rem(pattern_size) == Some(0), "PatternSize is 0, or does not divide FillSize")?;
+    Code::InvalidSize.unless(
+        fill_size.checked_rem(pattern_size) == Some(0),
+        "PatternSize is 0, or does not divide FillSize",
+    )?;
     let address = address_of(ptr, "the destination")?;
     address_of(pattern_ptr, "the pattern")?;
     let queue = QUEUES.get_optional(queue)?;
     check_extent(address, fill_size.max(pattern_size))?;
     unsafe {
-        transfer::fill(queue.as_deref(), address, array(pattern_ptr.cast(), pattern_size, "the pattern")?, fill_size)
+        transfer::fill(
+            queue.as_deref(),
+            address,
+            array(pattern_ptr.cast(), pattern_size, "the pattern")?,
+            fill_size,
+        )
     }
 }
 
@@ -112,9 +145,12 @@ pub unsafe fn olGetMemInfo(
     prop_value: *mut c_void,
 ) -> Result<()> {
     unsafe {
-        info::get(address_of(ptr, "the allocation").map(drop), prop_size, prop_value, || {
-            allocation_info(ptr, prop_name)
-        })
+        info::get(
+            address_of(ptr, "the allocation").map(drop),
+            prop_size,
+            prop_value,
+            || allocation_info(ptr, prop_name),
+        )
     }
 }
 
@@ -126,11 +162,18 @@ pub unsafe fn olGetMemInfoSize(
     prop_size_ret: *mut usize,
 ) -> Result<()> {
     unsafe {
-        info::get_size(address_of(ptr, "the allocation").map(drop), prop_size_ret, || allocation_info(ptr, prop_name))
+        info::get_size(
+            address_of(ptr, "the allocation").map(drop),
+            prop_size_ret,
+            || allocation_info(ptr, prop_name),
+        )
     }
 }
 
-unsafe fn allocation_info(pointer: *const c_void, name: MaybeUninit<ol_mem_info_t>) -> Result<Info> {
+unsafe fn allocation_info(
+    pointer: *const c_void,
+    name: MaybeUninit<ol_mem_info_t>,
+) -> Result<Info> {
     let allocation = memory::find(pointer.addr())?;
     Ok(match unsafe { property(name) }? {
         OL_MEM_INFO_DEVICE => Info::Wide(objects::device_handle(allocation.device)?),

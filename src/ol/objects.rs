@@ -9,11 +9,14 @@ use parking_lot::Mutex;
 use super::abi::*;
 use crate::handles::{Handles, Kind, Lent};
 use offloadkit_runtime::{
-    Code, Device, Discovery, Error, Event, Platform, Program, Queue, Result, Symbol, SymbolKind, lifecycle,
+    Code, Device, Discovery, Error, Event, Platform, Program, Queue, Result, Symbol, SymbolKind,
+    lifecycle,
 };
 
-pub static QUEUES: Objects<Queue, ol_queue_impl_t> = Objects::new(Kind::Queue, Code::InvalidQueue, "queue");
-pub static EVENTS: Objects<(Event, u64), ol_event_impl_t> = Objects::new(Kind::Event, Code::InvalidEvent, "event");
+pub static QUEUES: Objects<Queue, ol_queue_impl_t> =
+    Objects::new(Kind::Queue, Code::InvalidQueue, "queue");
+pub static EVENTS: Objects<(Event, u64), ol_event_impl_t> =
+    Objects::new(Kind::Event, Code::InvalidEvent, "event");
 pub static PROGRAMS: Objects<LoadedProgram, ol_program_impl_t> =
     Objects::new(Kind::Program, Code::InvalidArgument, "program");
 pub static SYMBOLS: Objects<Symbol, ol_symbol_impl_t> =
@@ -37,7 +40,12 @@ pub struct Objects<T, C> {
 
 impl<T: Any + Send + Sync, C> Objects<T, C> {
     const fn new(kind: Kind, code: Code, noun: &'static str) -> Self {
-        Self { table: Handles::new(kind), code, noun, c_type: std::marker::PhantomData }
+        Self {
+            table: Handles::new(kind),
+            code,
+            noun,
+            c_type: std::marker::PhantomData,
+        }
     }
 
     pub fn insert(&self, object: T) -> Result<*mut C> {
@@ -45,7 +53,9 @@ impl<T: Any + Send + Sync, C> Objects<T, C> {
     }
 
     pub fn get(&self, handle: *mut C) -> Result<Arc<T>> {
-        self.table.get(number(handle)).ok_or_else(|| invalid(handle, self.code, self.noun))
+        self.table
+            .get(number(handle))
+            .ok_or_else(|| invalid(handle, self.code, self.noun))
     }
 
     pub fn get_optional(&self, handle: *mut C) -> Result<Option<Arc<T>>> {
@@ -53,13 +63,22 @@ impl<T: Any + Send + Sync, C> Objects<T, C> {
     }
 
     pub fn remove(&self, handle: *mut C) -> Result<()> {
-        if self.table.remove(number(handle)) { Ok(()) } else { Err(invalid(handle, self.code, self.noun)) }
+        if self.table.remove(number(handle)) {
+            Ok(())
+        } else {
+            Err(invalid(handle, self.code, self.noun))
+        }
     }
 }
 
 /// Ends every handle, at shutdown.
 pub fn take_all() -> impl Sized {
-    [QUEUES.table.take_all(), EVENTS.table.take_all(), SYMBOLS.table.take_all(), PROGRAMS.table.take_all()]
+    [
+        QUEUES.table.take_all(),
+        EVENTS.table.take_all(),
+        SYMBOLS.table.take_all(),
+        PROGRAMS.table.take_all(),
+    ]
 }
 
 pub fn pointer<C>(handle: u64) -> *mut C {
@@ -73,7 +92,11 @@ pub fn number<C>(handle: *mut C) -> u64 {
 /// Null handles are reported before null pointers, and other bad handles after them.
 #[inline]
 pub fn present<C>(handle: *mut C, noun: &'static str) -> Result<()> {
-    if handle.is_null() { Err(invalid(handle, Code::InvalidNullHandle, noun)) } else { Ok(()) }
+    if handle.is_null() {
+        Err(invalid(handle, Code::InvalidNullHandle, noun))
+    } else {
+        Ok(())
+    }
 }
 
 #[cold]
@@ -89,7 +112,9 @@ fn invalid<C>(handle: *mut C, code: Code, noun: &str) -> Error {
 #[inline]
 fn permanent<C>(handle: *mut C, kind: Kind, code: Code, noun: &str) -> Result<&'static Device> {
     let index = kind.permanent_index(lifecycle::epoch()?, number(handle));
-    index.and_then(|index| Discovery::get().devices.get(index)).ok_or_else(|| invalid(handle, code, noun))
+    index
+        .and_then(|index| Discovery::get().devices.get(index))
+        .ok_or_else(|| invalid(handle, code, noun))
 }
 
 #[inline]
@@ -98,7 +123,8 @@ pub fn device(handle: ol_device_handle_t) -> Result<&'static Device> {
 }
 
 pub fn platform(handle: ol_platform_handle_t) -> Result<&'static Platform> {
-    permanent(handle, Kind::Platform, Code::InvalidPlatform, "platform").map(|device| device.platform)
+    permanent(handle, Kind::Platform, Code::InvalidPlatform, "platform")
+        .map(|device| device.platform)
 }
 
 pub fn device_handle(device: &Device) -> Result<u64> {
@@ -107,6 +133,9 @@ pub fn device_handle(device: &Device) -> Result<u64> {
 
 /// A platform goes by the index of its first device.
 pub fn platform_handle(platform: &Platform) -> Result<u64> {
-    let first = Discovery::get().devices.iter().position(|device| device.platform.kind == platform.kind);
+    let first = Discovery::get()
+        .devices
+        .iter()
+        .position(|device| device.platform.kind == platform.kind);
     Ok(Kind::Platform.permanent_handle(lifecycle::epoch()?, first.unwrap_or(0)))
 }

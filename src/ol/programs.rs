@@ -18,7 +18,8 @@ unsafe fn image(data: *const c_void, size: usize) -> Result<Bytes> {
     if data.is_null() {
         return Err(Null("the image").into());
     }
-    unsafe { borrowed(data.cast(), size, "") }.map_err(|_| Code::InvalidSize.because("no image can be that large"))
+    unsafe { borrowed(data.cast(), size, "") }
+        .map_err(|_| Code::InvalidSize.because("no image can be that large"))
 }
 
 /// Copies and loads an image: a shared object for the host; a cubin, PTX or fatbin for NVIDIA; a code object for AMD.
@@ -32,7 +33,10 @@ pub unsafe fn olCreateProgram(
     present(device, "device")?;
     let (image, out) = unsafe { (image(prog_data, prog_data_size)?, Out::new(program)?) };
     let program = Program::new(objects::device(device)?, &image)?;
-    out.set(PROGRAMS.insert(LoadedProgram { program, symbols: Default::default() })?)
+    out.set(PROGRAMS.insert(LoadedProgram {
+        program,
+        symbols: Default::default(),
+    })?)
 }
 
 /// Says whether `olCreateProgram` would find a whole image for the device. It loads nothing.
@@ -69,7 +73,14 @@ pub unsafe fn olGetSymbol(
     };
     let handle = match loaded.symbols.lock().entry((name.into(), kind)) {
         Entry::Occupied(known) => known.get().handle,
-        Entry::Vacant(new) => new.insert(SYMBOLS.table.lend(loaded.program.symbol(name, kind)?.into())?).handle,
+        Entry::Vacant(new) => {
+            new.insert(
+                SYMBOLS
+                    .table
+                    .lend(loaded.program.symbol(name, kind)?.into())?,
+            )
+            .handle
+        }
     };
     out.set(pointer(handle))
 }
@@ -84,19 +95,39 @@ pub unsafe fn olLaunchKernel(
     arguments_size: usize,
     launch_size_args: *const ol_kernel_launch_size_args_t,
 ) -> Result<()> {
-    let arguments = unsafe { array(arguments_data.cast::<u8>(), arguments_size, "") }
-        .map_err(|_| Code::InvalidArgument.because("ArgumentsData is null, or cannot hold ArgumentsSize bytes"))?;
+    let arguments =
+        unsafe { array(arguments_data.cast::<u8>(), arguments_size, "") }.map_err(|_| {
+            Code::InvalidArgument
+                .because("ArgumentsData is null, or cannot hold ArgumentsSize bytes")
+        })?;
     present(device, "device")?;
     present(kernel, "kernel")?;
     let size = unsafe { launch_size_args.as_ref() }.ok_or(Null("the launch size"))?;
-    let (queue, device, symbol) = (QUEUES.get_optional(queue)?, objects::device(device)?, SYMBOLS.get(kernel)?);
-    Code::InvalidDevice
-        .unless(queue.as_ref().is_none_or(|queue| queue.device == device), "the queue belongs to another device")?;
-    let [groups, group_size] = [size.NumGroups, size.GroupSize].map(|ol_dimensions_t { x, y, z }| [x, y, z]);
-    let (kernel, size) =
-        (kernel_of(&symbol, device)?, LaunchSize { groups, group_size, shared_memory: size.DynSharedMemory });
+    let (queue, device, symbol) = (
+        QUEUES.get_optional(queue)?,
+        objects::device(device)?,
+        SYMBOLS.get(kernel)?,
+    );
+    Code::InvalidDevice.unless(
+        queue.as_ref().is_none_or(|queue| queue.device == device),
+        "the queue belongs to another device",
+    )?;
+    let [groups, group_size] =
+        [size.NumGroups, size.GroupSize].map(|ol_dimensions_t { x, y, z }| [x, y, z]);
+    let (kernel, size) = (
+        kernel_of(&symbol, device)?,
+        LaunchSize {
+            groups,
+            group_size,
+            shared_memory: size.DynSharedMemory,
+        },
+    );
     kernel.check_launch(arguments, &size)?;
-    let launch = Operation::Launch { kernel: Cow::Borrowed(kernel), arguments: arguments.into(), size };
+    let launch = Operation::Launch {
+        kernel: Cow::Borrowed(kernel),
+        arguments: arguments.into(),
+        size,
+    };
     unsafe { transfer::perform(queue.as_deref(), device, launch) }
 }
 
@@ -116,8 +147,12 @@ pub unsafe fn olCalculateOptimalOccupancy(
 fn kernel_of<'a>(symbol: &'a Symbol, device: &Device) -> Result<&'a Arc<dyn Kernel>> {
     match symbol {
         Symbol::Kernel(owner, kernel) if *owner == device => Ok(kernel),
-        Symbol::Kernel(..) => Err(Code::InvalidDevice.because("the kernel was loaded for another device")),
-        Symbol::Global { .. } => Err(Code::SymbolKind.because("the symbol is a global variable, not a kernel")),
+        Symbol::Kernel(..) => {
+            Err(Code::InvalidDevice.because("the kernel was loaded for another device"))
+        }
+        Symbol::Global { .. } => {
+            Err(Code::SymbolKind.because("the symbol is a global variable, not a kernel"))
+        }
     }
 }
 
@@ -128,7 +163,11 @@ pub unsafe fn olGetSymbolInfo(
     prop_size: usize,
     prop_value: *mut c_void,
 ) -> Result<()> {
-    unsafe { info::get(present(symbol, "symbol"), prop_size, prop_value, || symbol_info(symbol, prop_name)) }
+    unsafe {
+        info::get(present(symbol, "symbol"), prop_size, prop_value, || {
+            symbol_info(symbol, prop_name)
+        })
+    }
 }
 
 /// Gives the size that `olGetSymbolInfo` needs.
@@ -138,15 +177,28 @@ pub unsafe fn olGetSymbolInfoSize(
     prop_name: MaybeUninit<ol_symbol_info_t>,
     prop_size_ret: *mut usize,
 ) -> Result<()> {
-    unsafe { info::get_size(present(symbol, "symbol"), prop_size_ret, || symbol_info(symbol, prop_name)) }
+    unsafe {
+        info::get_size(present(symbol, "symbol"), prop_size_ret, || {
+            symbol_info(symbol, prop_name)
+        })
+    }
 }
 
-unsafe fn symbol_info(symbol: ol_symbol_handle_t, name: MaybeUninit<ol_symbol_info_t>) -> Result<Info> {
+unsafe fn symbol_info(
+    symbol: ol_symbol_handle_t,
+    name: MaybeUninit<ol_symbol_info_t>,
+) -> Result<Info> {
     Ok(match (&*SYMBOLS.get(symbol)?, unsafe { property(name) }?) {
         (Symbol::Kernel(..), OL_SYMBOL_INFO_KIND) => Info::Number(OL_SYMBOL_KIND_KERNEL as u32),
-        (Symbol::Kernel(..), _) => return Err(Code::SymbolKind.because("a kernel has no address or size to give")),
-        (Symbol::Global { address, .. }, OL_SYMBOL_INFO_GLOBAL_VARIABLE_ADDRESS) => Info::Wide(*address as u64),
-        (Symbol::Global { size, .. }, OL_SYMBOL_INFO_GLOBAL_VARIABLE_SIZE) => Info::Wide(*size as u64),
+        (Symbol::Kernel(..), _) => {
+            return Err(Code::SymbolKind.because("a kernel has no address or size to give"));
+        }
+        (Symbol::Global { address, .. }, OL_SYMBOL_INFO_GLOBAL_VARIABLE_ADDRESS) => {
+            Info::Wide(*address as u64)
+        }
+        (Symbol::Global { size, .. }, OL_SYMBOL_INFO_GLOBAL_VARIABLE_SIZE) => {
+            Info::Wide(*size as u64)
+        }
         (Symbol::Global { .. }, _) => Info::Number(OL_SYMBOL_KIND_GLOBAL_VARIABLE as u32),
     })
 }

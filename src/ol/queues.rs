@@ -10,7 +10,10 @@ use crate::arguments::{Null, Out, array};
 use offloadkit_runtime::{Queue, Result};
 
 /// A queue runs its work in order, apart from its caller and from other queues.
-pub unsafe fn olCreateQueue(device: ol_device_handle_t, queue: *mut ol_queue_handle_t) -> Result<()> {
+pub unsafe fn olCreateQueue(
+    device: ol_device_handle_t,
+    queue: *mut ol_queue_handle_t,
+) -> Result<()> {
     present(device, "device")?;
     unsafe { Out::new(queue) }?.set(QUEUES.insert(Queue::new(objects::device(device)?)?)?)
 }
@@ -26,13 +29,22 @@ pub fn olSyncQueue(queue: ol_queue_handle_t) -> Result<()> {
 }
 
 /// Holds back the queue's later work until these events are complete. It does not block, and they may be destroyed.
-pub unsafe fn olWaitEvents(queue: ol_queue_handle_t, events: *mut ol_event_handle_t, num_events: usize) -> Result<()> {
+pub unsafe fn olWaitEvents(
+    queue: ol_queue_handle_t,
+    events: *mut ol_event_handle_t,
+    num_events: usize,
+) -> Result<()> {
     present(queue, "queue")?;
     if events.is_null() {
         return Err(Null("the events").into());
     }
-    let (queue, handles) = (QUEUES.get(queue)?, unsafe { array(events, num_events, "the events") }?);
-    let events: Vec<_> = handles.iter().map(|&event| EVENTS.get(event)).collect::<Result<_>>()?;
+    let (queue, handles) = (QUEUES.get(queue)?, unsafe {
+        array(events, num_events, "the events")
+    }?);
+    let events: Vec<_> = handles
+        .iter()
+        .map(|&event| EVENTS.get(event))
+        .collect::<Result<_>>()?;
     events.iter().try_for_each(|event| queue.wait_for(&event.0))
 }
 
@@ -43,7 +55,10 @@ pub unsafe fn olLaunchHostFunction(
     user_data: *mut c_void,
 ) -> Result<()> {
     present(queue, "queue")?;
-    let (callback, user_data) = (callback.ok_or(Null("the callback"))?, user_data.expose_provenance());
+    let (callback, user_data) = (
+        callback.ok_or(Null("the callback"))?,
+        user_data.expose_provenance(),
+    );
     QUEUES.get(queue)?.submit_task(move || {
         unsafe { callback(std::ptr::with_exposed_provenance_mut(user_data)) };
         Ok(())
@@ -53,7 +68,8 @@ pub unsafe fn olLaunchHostFunction(
 /// The event is complete once the work enqueued before it has finished.
 pub unsafe fn olCreateEvent(queue: ol_queue_handle_t, event: *mut ol_event_handle_t) -> Result<()> {
     present(queue, "queue")?;
-    unsafe { Out::new(event) }?.set(EVENTS.insert((QUEUES.get(queue)?.record()?, objects::number(queue)))?)
+    unsafe { Out::new(event) }?
+        .set(EVENTS.insert((QUEUES.get(queue)?.record()?, objects::number(queue)))?)
 }
 
 /// Queues that wait for the event still do.
@@ -73,7 +89,11 @@ pub unsafe fn olGetQueueInfo(
     prop_size: usize,
     prop_value: *mut c_void,
 ) -> Result<()> {
-    unsafe { info::get(present(queue, "queue"), prop_size, prop_value, || queue_info(queue, prop_name)) }
+    unsafe {
+        info::get(present(queue, "queue"), prop_size, prop_value, || {
+            queue_info(queue, prop_name)
+        })
+    }
 }
 
 /// Gives the size that `olGetQueueInfo` needs.
@@ -83,7 +103,11 @@ pub unsafe fn olGetQueueInfoSize(
     prop_name: MaybeUninit<ol_queue_info_t>,
     prop_size_ret: *mut usize,
 ) -> Result<()> {
-    unsafe { info::get_size(present(queue, "queue"), prop_size_ret, || queue_info(queue, prop_name)) }
+    unsafe {
+        info::get_size(present(queue, "queue"), prop_size_ret, || {
+            queue_info(queue, prop_name)
+        })
+    }
 }
 
 /// Copies an event's property into a buffer of at least its size.
@@ -93,7 +117,11 @@ pub unsafe fn olGetEventInfo(
     prop_size: usize,
     prop_value: *mut c_void,
 ) -> Result<()> {
-    unsafe { info::get(present(event, "event"), prop_size, prop_value, || event_info(event, prop_name)) }
+    unsafe {
+        info::get(present(event, "event"), prop_size, prop_value, || {
+            event_info(event, prop_name)
+        })
+    }
 }
 
 /// Gives the size that `olGetEventInfo` needs.
@@ -103,7 +131,11 @@ pub unsafe fn olGetEventInfoSize(
     prop_name: MaybeUninit<ol_event_info_t>,
     prop_size_ret: *mut usize,
 ) -> Result<()> {
-    unsafe { info::get_size(present(event, "event"), prop_size_ret, || event_info(event, prop_name)) }
+    unsafe {
+        info::get_size(present(event, "event"), prop_size_ret, || {
+            event_info(event, prop_name)
+        })
+    }
 }
 
 unsafe fn queue_info(queue: ol_queue_handle_t, name: MaybeUninit<ol_queue_info_t>) -> Result<Info> {

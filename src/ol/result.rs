@@ -23,16 +23,21 @@ static INTERNED: ForkSafe<BTreeMap<(Code, CString), Interned>> = ForkSafe::new(B
 
 #[inline(always)]
 pub fn guard(body: impl FnOnce() -> Result<()>) -> ol_result_t {
-    guard::catch(body, |message| Code::Unknown.because(message)).map_or_else(intern, |()| std::ptr::null())
+    guard::catch(body, |message| Code::Unknown.because(message))
+        .map_or_else(intern, |()| std::ptr::null())
 }
 
 #[cold]
 fn intern(error: Error) -> ol_result_t {
     let details = error.to_string();
-    let mut key = (error.code(), c_string(&details[..details.floor_char_boundary(MOST_DETAIL_BYTES)]));
+    let mut key = (
+        error.code(),
+        c_string(&details[..details.floor_char_boundary(MOST_DETAIL_BYTES)]),
+    );
     let mut interned = INTERNED.lock();
     if interned.len() >= MOST_KEPT && !interned.contains_key(&key) {
-        key.1 = c"the details were dropped, since this process has had too many different errors".into();
+        key.1 = c"the details were dropped, since this process has had too many different errors"
+            .into();
     }
     let error = interned.entry(key).or_insert_with_key(|(code, details)| {
         let code = match code {
@@ -56,7 +61,10 @@ fn intern(error: Error) -> ol_result_t {
             Code::InvalidEvent => OL_ERRC_INVALID_EVENT,
             Code::SymbolKind => OL_ERRC_SYMBOL_KIND,
         };
-        Interned(Box::new(ol_error_struct_t { Code: code, Details: details.as_ptr() }))
+        Interned(Box::new(ol_error_struct_t {
+            Code: code,
+            Details: details.as_ptr(),
+        }))
     });
     &*error.0
 }

@@ -15,7 +15,10 @@ static ON: AtomicBool = AtomicBool::new(false);
 
 /// Reads the variable, when the runtime starts.
 pub fn configure() {
-    ON.store(std::env::var_os("OFFLOAD_TRACE").is_some(), Ordering::Relaxed);
+    ON.store(
+        std::env::var_os("OFFLOAD_TRACE").is_some(),
+        Ordering::Relaxed,
+    );
     for (platform, reason) in Discovery::get().hidden.iter().filter(|_| is_on()) {
         write(&format!("---- no {} devices: {reason}\n", platform.name));
     }
@@ -28,12 +31,19 @@ pub fn is_on() -> bool {
 
 #[cold]
 #[inline(never)]
-pub fn print(call: &str, result: ol_result_t, arguments: impl FnOnce() -> Vec<(&'static str, String)>) {
+pub fn print(
+    call: &str,
+    result: ol_result_t,
+    arguments: impl FnOnce() -> Vec<(&'static str, String)>,
+) {
     unsafe { print_line(call, result, &arguments()) }
 }
 
 unsafe fn print_line(call: &str, result: ol_result_t, arguments: &[(&str, String)]) {
-    let arguments: Vec<String> = arguments.iter().map(|(name, value)| format!(".{name} = {value}")).collect();
+    let arguments: Vec<String> = arguments
+        .iter()
+        .map(|(name, value)| format!(".{name} = {value}"))
+        .collect();
     let outcome = match unsafe { result.as_ref() } {
         None => "OL_SUCCESS".into(),
         Some(error) => format!(
@@ -42,7 +52,10 @@ unsafe fn print_line(call: &str, result: ol_result_t, arguments: &[(&str, String
             printable(unsafe { CStr::from_ptr(error.Details) }.to_bytes())
         ),
     };
-    write(&format!("---> {call}({})-> {outcome}\n", arguments.join(", ")));
+    write(&format!(
+        "---> {call}({})-> {outcome}\n",
+        arguments.join(", ")
+    ));
 }
 
 /// In one piece, so that threads do not mix their lines. A closed stderr is not our caller's problem.
@@ -52,7 +65,10 @@ fn write(line: &str) {
 
 pub unsafe fn enumerator<E: Enumeration + Debug>(value: MaybeUninit<E>) -> String {
     let number = unsafe { arguments::integer(value) };
-    E::from_integer(number).map_or_else(|| format!("unknown enumerator {number}"), |known| format!("{known:?}"))
+    E::from_integer(number).map_or_else(
+        || format!("unknown enumerator {number}"),
+        |known| format!("{known:?}"),
+    )
 }
 
 /// An output holds a value only after success.
@@ -65,6 +81,8 @@ pub unsafe fn pointee<T: Debug>(pointer: *const T, result: ol_result_t) -> Strin
 }
 
 pub unsafe fn text(pointer: *const c_char) -> String {
-    unsafe { arguments::text(pointer, "") }
-        .map_or_else(|_| "0x0".into(), |text| format!("{pointer:p} ({})", printable(text.to_bytes())))
+    unsafe { arguments::text(pointer, "") }.map_or_else(
+        |_| "0x0".into(),
+        |text| format!("{pointer:p} ({})", printable(text.to_bytes())),
+    )
 }

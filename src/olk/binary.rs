@@ -34,13 +34,24 @@ struct Recent {
 impl Binary {
     pub fn open(bytes: &Bytes, path: Option<&Path>) -> Result<Self> {
         let locate = |error: Error| path.into_iter().fold(error, Error::in_file);
-        let bundles = format::walk(bytes, Scope { path, ..Scope::EVERYTHING })
-            .and_then(format::Contents::into_bundles)
-            .map_err(locate)?;
+        let bundles = format::walk(
+            bytes,
+            Scope {
+                path,
+                ..Scope::EVERYTHING
+            },
+        )
+        .and_then(format::Contents::into_bundles)
+        .map_err(locate)?;
         let entries = select::entries(&bundles)
             .map(|(address, entry)| (address, c_string(&entry.id), c_string(entry.target_name())))
             .collect();
-        Ok(Self { path: path.map(Into::into), bundles, entries, recent: Mutex::default() })
+        Ok(Self {
+            path: path.map(Into::into),
+            bundles,
+            entries,
+            recent: Mutex::default(),
+        })
     }
 
     pub fn entry_count(&self) -> usize {
@@ -56,7 +67,9 @@ impl Binary {
             id: id.as_ptr(),
             target: target.as_ptr(),
             size: bundle.size_of(entry).map_err(|error| self.locate(error))?,
-            data: bundle.view(entry).map_or(std::ptr::null(), |bytes| bytes.as_ptr().cast()),
+            data: bundle
+                .view(entry)
+                .map_or(std::ptr::null(), |bytes| bytes.as_ptr().cast()),
             compression: match bundle.compression.map(|header| header.method) {
                 None => OLK_COMPRESSION_NONE,
                 Some(Method::Zlib) => OLK_COMPRESSION_ZLIB,
@@ -80,10 +93,19 @@ impl Binary {
             .map(|(_, all)| all.get(address.entry).cloned());
         let (content, all) = match again {
             Some(Some(content)) => return Ok(content),
-            Some(None) if let Ok(all) = bundle.read_briefly(&bundle.entries.iter().collect::<Vec<_>>()) => {
+            Some(None)
+                if let Ok(all) =
+                    bundle.read_briefly(&bundle.entries.iter().collect::<Vec<_>>()) =>
+            {
                 (all[address.entry].clone(), all)
             }
-            _ => (bundle.read_briefly(&[entry]).map_err(|error| self.locate(error))?.remove(0), Vec::new()),
+            _ => (
+                bundle
+                    .read_briefly(&[entry])
+                    .map_err(|error| self.locate(error))?
+                    .remove(0),
+                Vec::new(),
+            ),
         };
         self.recent.lock().bundle = Some((address.bundle, all));
         Ok(content)
@@ -91,43 +113,76 @@ impl Binary {
 
     /// As JSON, with a NUL.
     pub fn metadata(&self, index: usize) -> Result<Bytes> {
-        if let Some((_, json)) = self.recent.lock().metadata.as_ref().filter(|(last, _)| *last == index) {
+        if let Some((_, json)) = self
+            .recent
+            .lock()
+            .metadata
+            .as_ref()
+            .filter(|(last, _)| *last == index)
+        {
             return Ok(json.clone());
         }
         let content = self.read(index)?;
-        let within = |error: Error| self.locate(error.within(format_args!("entry {}", self.entries[index].0)));
-        let json = Elf::parse(&content).and_then(|elf| elf.metadata()?.to_json()).map_err(within)?;
+        let within = |error: Error| {
+            self.locate(error.within(format_args!("entry {}", self.entries[index].0)))
+        };
+        let json = Elf::parse(&content)
+            .and_then(|elf| elf.metadata()?.to_json())
+            .map_err(within)?;
         let json = Bytes::from([json, vec![0]].concat());
         self.recent.lock().metadata = Some((index, json.clone()));
         Ok(json)
     }
 
     pub fn select(&self, bundle: Option<usize>, target: &str) -> Result<usize> {
-        let target = TargetId::typed(target).map_err(|fault| Failure(OLK_INVALID_ARGUMENT, printable(fault)))?;
+        let target = TargetId::typed(target)
+            .map_err(|fault| Failure(OLK_INVALID_ARGUMENT, printable(fault)))?;
         let bundles = match bundle {
-            Some(index) => {
-                self.bundles.get(index..=index).ok_or_else(|| out_of_range("bundle", index, self.bundles.len()))?
-            }
+            Some(index) => self
+                .bundles
+                .get(index..=index)
+                .ok_or_else(|| out_of_range("bundle", index, self.bundles.len()))?,
             None => &self.bundles,
         };
         let Some(best) = select::best(bundles, &target) else {
-            let (wanted, present) = (printable(target.as_str()), select::describe(&select::targets(bundles)));
-            let holder = bundle.map_or_else(|| "the binary".into(), |index| format!("bundle {index}"));
-            return Err(Failure(OLK_NOT_FOUND, format!("there is no code for {wanted}; {holder} has {present}")));
+            let (wanted, present) = (
+                printable(target.as_str()),
+                select::describe(&select::targets(bundles)),
+            );
+            let holder =
+                bundle.map_or_else(|| "the binary".into(), |index| format!("bundle {index}"));
+            return Err(Failure(
+                OLK_NOT_FOUND,
+                format!("there is no code for {wanted}; {holder} has {present}"),
+            ));
         };
-        let best = Address { bundle: best.bundle + bundle.unwrap_or(0), ..best };
-        Ok(self.entries.partition_point(|(address, ..)| *address < best))
+        let best = Address {
+            bundle: best.bundle + bundle.unwrap_or(0),
+            ..best
+        };
+        Ok(self
+            .entries
+            .partition_point(|(address, ..)| *address < best))
     }
 
     fn entry(&self, index: usize) -> Result<&(Address, CString, CString)> {
-        self.entries.get(index).ok_or_else(|| out_of_range("entry", index, self.entries.len()))
+        self.entries
+            .get(index)
+            .ok_or_else(|| out_of_range("entry", index, self.entries.len()))
     }
 
     fn locate(&self, error: Error) -> Failure {
-        self.path.as_deref().into_iter().fold(error, Error::in_file).into()
+        self.path
+            .as_deref()
+            .into_iter()
+            .fold(error, Error::in_file)
+            .into()
     }
 }
 
 fn out_of_range(noun: &str, index: usize, count: usize) -> Failure {
-    Failure(OLK_INVALID_ARGUMENT, format!("there is no {noun} {index}: the binary has {count}"))
+    Failure(
+        OLK_INVALID_ARGUMENT,
+        format!("there is no {noun} {index}: the binary has {count}"),
+    )
 }

@@ -20,7 +20,10 @@ fn get(binary: olk_binary_t) -> Result<Arc<Binary>> {
 }
 
 fn not_open() -> Failure {
-    Failure(OLK_INVALID_ARGUMENT, "not the handle of an open binary".into())
+    Failure(
+        OLK_INVALID_ARGUMENT,
+        "not the handle of an open binary".into(),
+    )
 }
 
 /// `read` is called only if the bytes are wanted and fit.
@@ -39,7 +42,11 @@ unsafe fn fill(
                 format!("{needed} bytes are needed, but the buffer has {room}"),
             )));
         }
-        unsafe { buffer.cast::<u8>().copy_from_nonoverlapping(read()?[..needed].as_ptr(), needed) };
+        unsafe {
+            buffer
+                .cast::<u8>()
+                .copy_from_nonoverlapping(read()?[..needed].as_ptr(), needed)
+        };
     }
     out.set(needed)
 }
@@ -47,39 +54,64 @@ unsafe fn fill(
 /// Opens a library, executable, object, archive, bundle, offload binary or code object, and reads its tables.
 /// The file is mapped, so it must not shrink until it is closed. One without device code has no entries.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn olk_open_path(path: *const c_char, binary: *mut olk_binary_t) -> olk_status_t {
+pub unsafe extern "C" fn olk_open_path(
+    path: *const c_char,
+    binary: *mut olk_binary_t,
+) -> olk_status_t {
     guard(|| unsafe {
-        let (path, out) = (Path::new(OsStr::from_bytes(text(path, "the path")?.to_bytes())), Out::new(binary)?);
+        let (path, out) = (
+            Path::new(OsStr::from_bytes(text(path, "the path")?.to_bytes())),
+            Out::new(binary)?,
+        );
         out.set(BINARIES.insert(Binary::open(&storage::read_file(path)?, Some(path))?)?)
     })
 }
 
 /// The same for memory, which is not copied and must stay as it is until the binary is closed.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn olk_open_memory(data: *const c_void, size: usize, binary: *mut olk_binary_t) -> olk_status_t {
+pub unsafe extern "C" fn olk_open_memory(
+    data: *const c_void,
+    size: usize,
+    binary: *mut olk_binary_t,
+) -> olk_status_t {
     guard(|| unsafe {
-        Out::new(binary)?.set(BINARIES.insert(Binary::open(&borrowed(data.cast(), size, "the data")?, None)?)?)
+        Out::new(binary)?.set(BINARIES.insert(Binary::open(
+            &borrowed(data.cast(), size, "the data")?,
+            None,
+        )?)?)
     })
 }
 
 /// Opens one whole plain or compressed bundle in memory, whose size is not known. `bundle` may also be the wrapper
 /// that `__hipRegisterFatBinary` receives. The memory is not copied.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn olk_open_bundle(bundle: *const c_void, binary: *mut olk_binary_t) -> olk_status_t {
+pub unsafe extern "C" fn olk_open_bundle(
+    bundle: *const c_void,
+    binary: *mut olk_binary_t,
+) -> olk_status_t {
     guard(|| unsafe {
         let out = Out::new(binary)?;
         if bundle.is_null() {
             return Err(Null("the bundle").into());
         }
         let (start, length) = unbounded::extent(bundle.cast())?;
-        out.set(BINARIES.insert(Binary::open(&borrowed(start, length, "a bundle of that size")?, None)?)?)
+        out.set(BINARIES.insert(Binary::open(
+            &borrowed(start, length, "a bundle of that size")?,
+            None,
+        )?)?)
     })
 }
 
 /// Ends the handle, and the pointers in its entries.
 #[unsafe(no_mangle)]
 pub extern "C" fn olk_close(binary: olk_binary_t) -> olk_status_t {
-    guard(|| if BINARIES.remove(binary) { Ok(()) } else { Err(not_open()) })
+    guard(|| {
+        if BINARIES.remove(binary) {
+            Ok(())
+        } else {
+            Err(not_open())
+        }
+    })
 }
 
 /// Entries are numbered from 0, in file order, through all bundles.
@@ -90,15 +122,27 @@ pub unsafe extern "C" fn olk_entry_count(binary: olk_binary_t, count: *mut usize
 
 /// Describes an entry without decompressing it. Set `entry->struct_size` first.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn olk_get_entry(binary: olk_binary_t, index: usize, entry: *mut olk_entry_t) -> olk_status_t {
+pub unsafe extern "C" fn olk_get_entry(
+    binary: olk_binary_t,
+    index: usize,
+    entry: *mut olk_entry_t,
+) -> olk_status_t {
     guard(|| unsafe {
         Out::new(entry)?;
         let room = entry.cast::<usize>().read_unaligned();
         if room < offset_of!(olk_entry_t, bundle) {
-            return Err(Failure(OLK_INVALID_ARGUMENT, "the entry's struct_size is not set".into()));
+            return Err(Failure(
+                OLK_INVALID_ARGUMENT,
+                "the entry's struct_size is not set".into(),
+            ));
         }
-        let filled = olk_entry_t { struct_size: room.min(size_of::<olk_entry_t>()), ..get(binary)?.describe(index)? };
-        entry.cast::<u8>().copy_from_nonoverlapping((&raw const filled).cast(), filled.struct_size);
+        let filled = olk_entry_t {
+            struct_size: room.min(size_of::<olk_entry_t>()),
+            ..get(binary)?.describe(index)?
+        };
+        entry
+            .cast::<u8>()
+            .copy_from_nonoverlapping((&raw const filled).cast(), filled.struct_size);
         Ok(())
     })
 }
@@ -113,7 +157,9 @@ pub unsafe extern "C" fn olk_read_entry(
 ) -> olk_status_t {
     guard(|| unsafe {
         let binary = get(binary)?;
-        fill(buffer, size, binary.describe(index)?.size, || binary.read(index))
+        fill(buffer, size, binary.describe(index)?.size, || {
+            binary.read(index)
+        })
     })
 }
 
@@ -129,7 +175,9 @@ pub unsafe extern "C" fn olk_select_entry(
 ) -> olk_status_t {
     guard(|| unsafe {
         let target = text(target, "the target")?.to_string_lossy();
-        Out::new(index)?.set(get(binary)?.select(Some(bundle).filter(|&bundle| bundle != usize::MAX), &target)?)
+        Out::new(index)?.set(
+            get(binary)?.select(Some(bundle).filter(|&bundle| bundle != usize::MAX), &target)?,
+        )
     })
 }
 

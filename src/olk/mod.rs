@@ -27,7 +27,10 @@ fn guard(body: impl FnOnce() -> Result<()>) -> olk_status_t {
 
 impl From<Null> for Failure {
     fn from(Null(name): Null) -> Self {
-        Self(OLK_INVALID_ARGUMENT, format!("the pointer to {name} is null"))
+        Self(
+            OLK_INVALID_ARGUMENT,
+            format!("the pointer to {name} is null"),
+        )
     }
 }
 

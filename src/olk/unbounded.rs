@@ -27,17 +27,24 @@ pub unsafe fn extent(pointer: *const u8) -> Result<(*const u8, usize)> {
         _ => pointer,
     };
     // Byte by byte, so that nothing is read past the first difference.
-    let has =
-        |magic: &[u8]| !start.is_null() && (0..magic.len()).all(|index| unsafe { *start.add(index) } == magic[index]);
+    let has = |magic: &[u8]| {
+        !start.is_null()
+            && (0..magic.len()).all(|index| unsafe { *start.add(index) } == magic[index])
+    };
     let length = if has(plain::MAGIC) {
         plain::Table::read(Unbounded(start))?.length
     } else if has(ccob::MAGIC) {
         let length = ccob::Header::read(Unbounded(start))?.stated_length;
         length.ok_or_else(|| {
-            Error::refused("a version 1 compressed bundle does not state its size; use olk_open_memory")
+            Error::refused(
+                "a version 1 compressed bundle does not state its size; use olk_open_memory",
+            )
         })? as usize
     } else {
-        return Err(Error::malformed(0, "the pointer is not to a bundle or to a HIP fat binary wrapper"));
+        return Err(Error::malformed(
+            0,
+            "the pointer is not to a bundle or to a HIP fat binary wrapper",
+        ));
     };
     Ok((start, length))
 }

@@ -14,7 +14,9 @@ const UNBUNDLE: &str = "-unbundle -input=bundle -output=0 -output=1 -output=2 -o
 fn plain_and_text_output_is_identical() {
     let scratch = Scratch::new();
     scratch.write("host", "host\r\ncode");
-    for flags in "i ii cui hipi d ll s bc gch ast o".split(' ').chain(["o -bundle-align=4096", "bc -bundle-align 0x18"])
+    for flags in "i ii cui hipi d ll s bc gch ast o"
+        .split(' ')
+        .chain(["o -bundle-align=4096", "bc -bundle-align 0x18"])
     {
         let bundle = format!("-type={flags} -targets={IDS} {INPUTS} -output");
         scratch.ok(format!("{OURS} {bundle}=ours; {LLVM_22} {bundle}=bundle; cmp ours bundle; {OURS} -type={flags} -targets={IDS} {UNBUNDLE}; cmp 0 host"));
@@ -26,17 +28,37 @@ fn plain_and_text_output_is_identical() {
 fn compressed_and_object_bundles_are_read_both_ways() {
     let scratch = Scratch::new();
     scratch.amd_headers();
-    scratch.write("host.c", "int answer(void) { return 42; } int zeros[99]; int (*pointer)(void) = answer;");
-    scratch.ok(format!("cc $T/examples/unbundle.c -o comgr {}", crate::support::with_sid("libamd_comgr.so.3")));
+    scratch.write(
+        "host.c",
+        "int answer(void) { return 42; } int zeros[99]; int (*pointer)(void) = answer;",
+    );
+    scratch.ok(format!(
+        "cc $T/examples/unbundle.c -o comgr {}",
+        crate::support::with_sid("libamd_comgr.so.3")
+    ));
     for (host, setting) in [
-        ("echo >host", "COMPRESSED_BUNDLE_FORMAT_VERSION=2 OFFLOAD_BUNDLER_COMPRESS=1"),
-        ("echo >host", "OFFLOAD_BUNDLER_COMPRESS=1 OFFLOAD_BUNDLER_COMPRESSION_LEVEL=9"),
+        (
+            "echo >host",
+            "COMPRESSED_BUNDLE_FORMAT_VERSION=2 OFFLOAD_BUNDLER_COMPRESS=1",
+        ),
+        (
+            "echo >host",
+            "OFFLOAD_BUNDLER_COMPRESS=1 OFFLOAD_BUNDLER_COMPRESSION_LEVEL=9",
+        ),
         ("cc -c host.c -o host", ""),
-        ("clang-22 -target x86_64-pc-windows-msvc -c host.c -o host", ""),
+        (
+            "clang-22 -target x86_64-pc-windows-msvc -c host.c -o host",
+            "",
+        ),
         ("clang-22 -target powerpc-linux-gnu -c host.c -o host", ""),
     ] {
         scratch.ok(host);
-        for (writer, reader) in [(LLVM_22, OURS), (LLVM_23, OURS), (OURS, LLVM_23), (OURS, LLVM_22)] {
+        for (writer, reader) in [
+            (LLVM_22, OURS),
+            (LLVM_23, OURS),
+            (OURS, LLVM_23),
+            (OURS, LLVM_22),
+        ] {
             scratch.ok(format!("{setting} {writer} -type=o -targets={IDS} {INPUTS} -output=bundle; {reader} -type=o -targets={IDS} {UNBUNDLE}"));
             if setting.is_empty() {
                 scratch.ok(
@@ -46,7 +68,9 @@ fn compressed_and_object_bundles_are_read_both_ways() {
         }
         scratch.ok("$PEERS run ./comgr bundle hip-$AMD-gfx906 | cmp - $F/gfx906.bc");
         if !setting.is_empty() {
-            scratch.ok(format!("{LLVM_22} -type=o -list -verbose -input=bundle 2>&1 | grep 'Hashes match: Yes'"));
+            scratch.ok(format!(
+                "{LLVM_22} -type=o -list -verbose -input=bundle 2>&1 | grep 'Hashes match: Yes'"
+            ));
         }
     }
 }
@@ -60,7 +84,11 @@ fn device_archives_are_identical_index_and_all() {
         n=0; for tool in {OURS} {LLVM_22}; do
           $tool -unbundle -type=a -input=in.a -targets=hip-$AMD-gfx906:xnack+,hip-$AMD-gfx803 -output=$((++n)).a -output=$n.none -allow-missing-bundles -hip-openmp-compatible
         done; cmp 1.a 2.a; cmp 1.none 2.none"));
-    assert!(scratch.ok("llvm-nm-22 --print-armap 1.a 2>&1 || true").contains("mirror in k-hip"));
+    assert!(
+        scratch
+            .ok("llvm-nm-22 --print-armap 1.a 2>&1 || true")
+            .contains("mirror in k-hip")
+    );
 }
 
 #[test]
@@ -84,10 +112,21 @@ fn the_same_command_lines_succeed_and_fail() {
         -type=o -unbundle -targets=@gfx90a -input=plain.hipfb -output=o | -type=o -unbundle -targets=@gfx90a:sramecc+:xnack- -input=plain.hipfb -output=o
         -type=a -unbundle -targets=@gfx803 -input=gnu.a -output=o | -type=a -unbundle -targets=@gfx906 -input=gnu.a -output=o -check-input-archive | -type=a -unbundle -targets=@gfx906 -input=a -output=o";
     for case in cases.split(['|', '\n']) {
-        let flags = case.replace('H', "host-x86_64-unknown-linux-gnu").replace('@', "hip-$AMD-");
-        let [ours, theirs] =
-            [OURS, LLVM_22].map(|tool| scratch.run(format!("rm -f o p; {tool} {flags} | sort; cksum o p || true")));
-        assert_eq!((ours.code, &ours.out), (theirs.code, &theirs.out), "{flags}\n{}{}", ours.err, theirs.err);
+        let flags = case
+            .replace('H', "host-x86_64-unknown-linux-gnu")
+            .replace('@', "hip-$AMD-");
+        let [ours, theirs] = [OURS, LLVM_22].map(|tool| {
+            scratch.run(format!(
+                "rm -f o p; {tool} {flags} | sort; cksum o p || true"
+            ))
+        });
+        assert_eq!(
+            (ours.code, &ours.out),
+            (theirs.code, &theirs.out),
+            "{flags}\n{}{}",
+            ours.err,
+            theirs.err
+        );
     }
 }
 
@@ -95,7 +134,10 @@ fn the_same_command_lines_succeed_and_fail() {
 #[ignore = "needs the reference tools"]
 fn clang_builds_through_us_and_the_example_loader_finds_the_kernels() {
     let scratch = Scratch::new();
-    scratch.write("spy/clang-offload-bundler", "#!/bin/sh\necho >>calls\nexec offloadkit bundler \"$@\"\n");
+    scratch.write(
+        "spy/clang-offload-bundler",
+        "#!/bin/sh\necho >>calls\nexec offloadkit bundler \"$@\"\n",
+    );
     scratch.ok("chmod +x spy/*; cp $LLVM/bin/clang-linker-wrapper spy; cc -c $T/examples/loader/loader.c $OURS");
     let clang = "PATH=$PATH:$LLVM/bin; hip='clang++-22 -B spy -nogpulib -no-hip-rt --offload-arch=gfx906 --offload-arch=gfx1100'
         compile() { $hip -nogpuinc -fPIC -c \"$@\"; }; sample=$F/sources/sample.hip; rm -f calls";

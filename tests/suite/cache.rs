@@ -44,7 +44,10 @@ impl Compiler {
     fn new() -> Self {
         let scratch = Scratch::new();
         scratch.write("kernel.cl", SOURCE);
-        let client = scratch.client("cache/compile.cpp").with_offloadkit().build();
+        let client = scratch
+            .client("cache/compile.cpp")
+            .with_offloadkit()
+            .build();
         Self { scratch, client }
     }
 
@@ -66,7 +69,10 @@ impl Compiler {
             .args(&["run", &self.client])
             .args(arguments)
             .env("EXTRA_LIB", self.scratch.path("libraries"))
-            .env("OFFLOADKIT_VENDOR_COMGR", rocm_7_library("libamd_comgr.so.3"))
+            .env(
+                "OFFLOADKIT_VENDOR_COMGR",
+                rocm_7_library("libamd_comgr.so.3"),
+            )
             // AMD's own cache is on too, and must not reach the user's folder.
             .env("XDG_CACHE_HOME", self.scratch.path("user-cache"))
             .without_env("AMD_COMGR_CACHE")
@@ -100,7 +106,10 @@ fn compiled(step: Step) -> String {
 }
 
 fn touch(path: &str) {
-    File::open(path).unwrap().set_modified(SystemTime::now()).unwrap();
+    File::open(path)
+        .unwrap()
+        .set_modified(SystemTime::now())
+        .unwrap();
 }
 
 #[test]
@@ -108,14 +117,19 @@ fn touch(path: &str) {
 fn a_replay_gives_what_the_compiler_gives_with_the_cache_off() {
     let (compiler, digest) = Compiler::warmed();
     assert_eq!(compiler.entries().len(), ENTRIES_PER_COMPILE);
-    assert_eq!(code(compiler.usual().env("AMD_COMGR_CACHE", "0")), Compiled(digest));
+    assert_eq!(
+        code(compiler.usual().env("AMD_COMGR_CACHE", "0")),
+        Compiled(digest)
+    );
 }
 
 #[test]
 #[ignore = "needs the reference tools"]
 fn the_source_the_processor_and_each_option_change_the_result() {
     let (compiler, usual_digest) = Compiler::warmed();
-    compiler.scratch.write("other.cl", SOURCE.replace("+ 1", "+ 2"));
+    compiler
+        .scratch
+        .write("other.cl", SOURCE.replace("+ 1", "+ 2"));
     let variants: [&[&str]; 5] = [
         &["other.cl", "gfx90a", "-DVALUE=3"],
         &["kernel.cl", "gfx1100", "-DVALUE=3"],
@@ -144,7 +158,10 @@ fn a_variable_that_the_compiler_reads_is_a_miss() {
 #[ignore = "needs the reference tools"]
 fn a_variable_that_asks_for_side_effects_gets_them() {
     let (compiler, digest) = Compiler::warmed();
-    let logging = compiler.usual().env("AMD_COMGR_REDIRECT_LOGS", "log").env("AMD_COMGR_EMIT_VERBOSE_LOGS", "1");
+    let logging = compiler
+        .usual()
+        .env("AMD_COMGR_REDIRECT_LOGS", "log")
+        .env("AMD_COMGR_EMIT_VERBOSE_LOGS", "1");
     assert_eq!(code(logging), Compiled(digest));
     assert!(!compiler.scratch.read("log").is_empty());
 }
@@ -196,10 +213,17 @@ fn an_upgraded_dependency_of_the_vendor_library_is_a_miss() {
 fn a_dependency_taken_off_the_loaders_path_is_a_miss() {
     let compiler = Compiler::new();
     compiler.copy_library(&sid_library("libzstd.so.1"), "libzstd.so.1");
-    let with_own_zstd = || compiler.usual().env("LD_LIBRARY_PATH", compiler.scratch.path("libraries"));
+    let with_own_zstd = || {
+        compiler
+            .usual()
+            .env("LD_LIBRARY_PATH", compiler.scratch.path("libraries"))
+    };
     let digest = compiled(with_own_zstd());
     assert_eq!(code(with_own_zstd()), Replayed(digest.clone()));
-    assert_eq!(code(compiler.usual().without_env("EXTRA_LIB")), Compiled(digest));
+    assert_eq!(
+        code(compiler.usual().without_env("EXTRA_LIB")),
+        Compiled(digest)
+    );
 }
 
 #[test]
@@ -207,7 +231,12 @@ fn a_dependency_taken_off_the_loaders_path_is_a_miss() {
 fn nothing_is_stored_after_a_compile_under_other_settings() {
     for variable in ["AMD_COMGR_DRIVER_OPTIONS_APPEND", "LLVM_PATH"] {
         let compiler = Compiler::new();
-        compiled(compiler.usual().env(variable, "-O1").env("UNSET_AFTER_FIRST_STEP", variable));
+        compiled(
+            compiler
+                .usual()
+                .env(variable, "-O1")
+                .env("UNSET_AFTER_FIRST_STEP", variable),
+        );
         let entries = compiler.scratch.offloadkit(&["cache", "--json"]).json()["entries"].as_u64();
         assert!(entries <= Some(1), "a step after the first was stored");
     }
@@ -218,7 +247,9 @@ fn nothing_is_stored_after_a_compile_under_other_settings() {
 fn a_changed_header_is_never_served_stale() {
     let compiler = Compiler::new();
     let header = compiler.scratch.absolute("value.h");
-    compiler.scratch.write("includes.cl", format!("#include \"{header}\"\n{SOURCE}"));
+    compiler
+        .scratch
+        .write("includes.cl", format!("#include \"{header}\"\n{SOURCE}"));
     let by_directive: &[&str] = &["includes.cl", "gfx90a"];
     let by_option: &[&str] = &["kernel.cl", "gfx90a", "-include", &header];
     for arguments in [by_directive, by_option] {
@@ -234,8 +265,14 @@ fn a_changed_header_is_never_served_stale() {
 fn a_failure_is_not_stored() {
     let compiler = Compiler::new();
     for _ in 0..2 {
-        let failed = compiler.with_arguments(&["kernel.cl", "gfx90a"]).run().with_code(1);
-        assert!(failed.stdout.contains("undeclared identifier 'VALUE'"), "{failed}");
+        let failed = compiler
+            .with_arguments(&["kernel.cl", "gfx90a"])
+            .run()
+            .with_code(1);
+        assert!(
+            failed.stdout.contains("undeclared identifier 'VALUE'"),
+            "{failed}"
+        );
     }
     // Only the step before it, which adds the headers, succeeded.
     assert_eq!(compiler.entries().len(), 1);
@@ -249,7 +286,10 @@ fn processes_that_race_with_each_other_and_with_clearing_agree() {
     let expected = compiled(compiler.usual().env("AMD_COMGR_CACHE", "0"));
     let racers: Vec<_> = (0..RACERS).map(|_| compiler.usual().start()).collect();
     for racer in racers {
-        compiler.scratch.offloadkit(&["cache", "--clear"]).succeeds();
+        compiler
+            .scratch
+            .offloadkit(&["cache", "--clear"])
+            .succeeds();
         let (Compiled(digest) | Replayed(digest)) = racer.wait().into();
         assert_eq!(digest, expected);
     }
@@ -277,7 +317,10 @@ fn a_damaged_entry_is_a_miss_and_is_replaced() {
         }
         assert_eq!(code(compiler.usual()), Compiled(digest.clone()));
         assert_eq!(code(compiler.usual()), Replayed(digest.clone()));
-        compiler.scratch.offloadkit(&["cache", "--clear"]).succeeds();
+        compiler
+            .scratch
+            .offloadkit(&["cache", "--clear"])
+            .succeeds();
         compiler.usual().succeeds();
     }
 }
@@ -310,7 +353,11 @@ fn a_folder_that_cannot_be_made_or_written_fails_no_compile() {
 #[ignore = "needs the reference tools"]
 fn a_full_folder_fails_no_compile_and_keeps_no_part_of_an_entry() {
     let compiler = Compiler::new();
-    let full_disk = compiler.scratch.client("cache/full_disk.c").flags(&["-shared", "-fPIC"]).build();
+    let full_disk = compiler
+        .scratch
+        .client("cache/full_disk.c")
+        .flags(&["-shared", "-fPIC"])
+        .build();
     let digest = compiled(compiler.usual().env("LD_PRELOAD", full_disk));
     assert_eq!(compiler.entries(), Vec::<String>::new());
     assert_eq!(code(compiler.usual()), Compiled(digest));
@@ -320,7 +367,11 @@ fn a_full_folder_fails_no_compile_and_keeps_no_part_of_an_entry() {
 #[ignore = "needs the reference tools"]
 fn a_folder_that_others_can_write_is_not_read() {
     let (compiler, digest) = Compiler::warmed();
-    fs::set_permissions(compiler.scratch.path("cache"), Permissions::from_mode(0o777)).unwrap();
+    fs::set_permissions(
+        compiler.scratch.path("cache"),
+        Permissions::from_mode(0o777),
+    )
+    .unwrap();
     assert_eq!(code(compiler.usual()), Compiled(digest));
 
     let report = compiler.scratch.offloadkit(&["cache", "--json"]).json();
@@ -342,7 +393,10 @@ fn with_no_vendor_library_any_compilers_result_is_used() {
 fn the_default_folder_is_private_and_in_the_users_cache() {
     let compiler = Compiler::new();
     compiled(compiler.usual().without_env("OFFLOADKIT_CACHE_DIR"));
-    assert_eq!(compiler.scratch.names("user-cache/offloadkit").len(), ENTRIES_PER_COMPILE);
+    assert_eq!(
+        compiler.scratch.names("user-cache/offloadkit").len(),
+        ENTRIES_PER_COMPILE
+    );
 
     let folder = fs::metadata(compiler.scratch.path("user-cache/offloadkit")).unwrap();
     assert_eq!(folder.permissions().mode() & 0o777, 0o700);
@@ -353,7 +407,11 @@ fn the_default_folder_is_private_and_in_the_users_cache() {
 fn the_command_counts_and_clears_the_entries() {
     let (compiler, digest) = Compiler::warmed();
     let scratch = &compiler.scratch;
-    let bytes: usize = compiler.entries().iter().map(|entry| scratch.read(entry).len()).sum();
+    let bytes: usize = compiler
+        .entries()
+        .iter()
+        .map(|entry| scratch.read(entry).len())
+        .sum();
     let report = scratch.offloadkit(&["cache", "--json"]).json();
     assert_eq!(report["entries"], ENTRIES_PER_COMPILE);
     assert_eq!(report["bytes"], bytes);
@@ -368,7 +426,15 @@ fn the_command_counts_and_clears_the_entries() {
 fn the_command_shows_a_missing_folder_as_empty_and_says_what_turns_it_off() {
     let scratch = Scratch::new();
     let shown = scratch.offloadkit(&["cache"]).succeeds();
-    assert!(shown.stdout.contains("Entries:  0 of at most 4096\n"), "{shown}");
-    assert!(shown.stdout.contains("Not used: AMD_COMGR_CACHE turns it off\n"), "{shown}");
+    assert!(
+        shown.stdout.contains("Entries:  0 of at most 4096\n"),
+        "{shown}"
+    );
+    assert!(
+        shown
+            .stdout
+            .contains("Not used: AMD_COMGR_CACHE turns it off\n"),
+        "{shown}"
+    );
     assert!(!scratch.path("cache").exists());
 }

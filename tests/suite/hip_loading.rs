@@ -6,7 +6,11 @@ use crate::support::paths::{extra_library, fixture};
 use crate::support::{Client, Hip, Scratch, Simulated, Simulation};
 
 const GPU: [&str; 1] = ["gfx90a"];
-const ALLOCATORS: [&str; 3] = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.3"];
+const ALLOCATORS: [&str; 3] = [
+    "libjemalloc.so.2",
+    "libtcmalloc_minimal.so.4",
+    "libmimalloc.so.3",
+];
 const LLVM: &str = "/usr/lib/llvm-22";
 const LIBOFFLOAD: &str = "libLLVMOffload.so.22.1";
 
@@ -71,12 +75,21 @@ fn forward_under_each_allocator(stand_in: StandIn) {
 
 fn forward_under_address_sanitizer(stand_in: StandIn) {
     let scratch = Scratch::new();
-    let report = stand_in.client(&scratch).flags(&["-fsanitize=address"]).build();
-    let answer = scratch.step("c++").arg("-print-file-name=libasan.so").succeeds();
+    let report = stand_in
+        .client(&scratch)
+        .flags(&["-fsanitize=address"])
+        .build();
+    let answer = scratch
+        .step("c++")
+        .arg("-print-file-name=libasan.so")
+        .succeeds();
     let sanitizer = answer.stdout.trim();
     for hip in Hip::ALL {
         // AMD's runtimes do not free everything at exit.
-        let machine = scratch.simulate(hip, &GPU).preload(sanitizer).env("ASAN_OPTIONS", "detect_leaks=0");
+        let machine = scratch
+            .simulate(hip, &GPU)
+            .preload(sanitizer)
+            .env("ASAN_OPTIONS", "detect_leaks=0");
         let run = stand_in.run(&scratch, machine, &report);
         run.assert_loaded(sanitizer);
         run.assert_loaded(&hip.comgr());
@@ -138,16 +151,27 @@ fn a_preloaded_stand_in_forwards_under_address_sanitizer() {
 fn our_library_works_beside_amds_comgr_under_each_allocator() {
     let scratch = Scratch::new();
     let suite = scratch.device_suite_client().with_offloadkit().build();
-    under_each_allocator(&scratch, |machine| run_suite_beside_amds_comgr(&scratch, machine, &suite));
+    under_each_allocator(&scratch, |machine| {
+        run_suite_beside_amds_comgr(&scratch, machine, &suite)
+    });
 }
 
 #[test]
 #[ignore = "needs the reference tools"]
 fn the_liboffload_stand_in_works_beside_amds_comgr_under_each_allocator() {
     let scratch = Scratch::new();
-    let llvms_liboffload = [&format!("-I{LLVM}/include"), &format!("-L{LLVM}/lib"), "-lLLVMOffload"];
-    let suite = scratch.device_suite_client().flags(&llvms_liboffload).build();
+    let llvms_liboffload = [
+        &format!("-I{LLVM}/include"),
+        &format!("-L{LLVM}/lib"),
+        "-lLLVMOffload",
+    ];
+    let suite = scratch
+        .device_suite_client()
+        .flags(&llvms_liboffload)
+        .build();
     // Alone in its folder, or HIP would find the COMGR stand-in too.
     symlink(our_library(&scratch), scratch.path(LIBOFFLOAD)).unwrap();
-    under_each_allocator(&scratch, |machine| run_suite_beside_amds_comgr(&scratch, machine.search("."), &suite));
+    under_each_allocator(&scratch, |machine| {
+        run_suite_beside_amds_comgr(&scratch, machine.search("."), &suite)
+    });
 }

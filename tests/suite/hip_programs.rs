@@ -6,7 +6,9 @@ use crate::support::paths::{fixture, in_peers};
 use crate::support::{Hip, Scratch, Simulated};
 
 /// One machine has them all.
-const GPUS: [&str; 6] = ["gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"];
+const GPUS: [&str; 6] = [
+    "gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201",
+];
 const TWO_GPUS: [&str; 2] = ["gfx90a", "gfx1100"];
 
 const COMPRESS: &str = "--offload-compress";
@@ -16,7 +18,12 @@ const ROCBLAS: &str = "librocblas.so.4";
 /// A command on AMD's COMGR 7.2.4. Libraries are looked for in the scratch folder too.
 #[track_caller]
 fn run_on_amd(scratch: &Scratch, hip: Hip, gpus: &[&str], command: &[&str]) -> Simulated {
-    let run = scratch.simulate(hip, gpus).with_comgr_7_2().with_caches().search(".").succeeds(command);
+    let run = scratch
+        .simulate(hip, gpus)
+        .with_comgr_7_2()
+        .with_caches()
+        .search(".")
+        .succeeds(command);
     run.assert_loaded(&Hip::V7_2.comgr());
     run.assert_not_loaded(&scratch.comgr_stand_in());
     run
@@ -26,7 +33,13 @@ fn run_on_amd(scratch: &Scratch, hip: Hip, gpus: &[&str], command: &[&str]) -> S
 #[track_caller]
 fn compare(scratch: &Scratch, hip: Hip, gpus: &[&str], command: &[&str]) -> Simulated {
     let amd = run_on_amd(scratch, hip, gpus, command);
-    let ours = scratch.simulate(hip, gpus).with_comgr_7_2().with_caches().search(".").on_stand_in().succeeds(command);
+    let ours = scratch
+        .simulate(hip, gpus)
+        .with_comgr_7_2()
+        .with_caches()
+        .search(".")
+        .on_stand_in()
+        .succeeds(command);
     ours.assert_loaded(&scratch.comgr_stand_in());
     ours.assert_same_as(&amd);
     ours
@@ -38,7 +51,11 @@ fn assert_ran_code_for(report: &Simulated, processors: &[&str]) {
     assert_eq!(report.values("code"), processors);
     assert_eq!(report.values("relocated"), vec!["yes"; processors.len()]);
     assert_eq!(report.launches("probe "), processors.len());
-    assert!(!report.values("filled").contains(&"no"), "{}", report.finished);
+    assert!(
+        !report.values("filled").contains(&"no"),
+        "{}",
+        report.finished
+    );
 }
 
 #[test]
@@ -65,10 +82,18 @@ fn a_compressed_program_runs_as_on_amds_comgr() {
 #[ignore = "needs the reference tools"]
 fn a_generic_program_runs_as_on_amds_comgr() {
     let gpus = ["gfx942", "gfx1030", "gfx1100", "gfx1201"];
-    let generics = ["gfx9-4-generic", "gfx10-3-generic", "gfx11-generic", "gfx12-generic"];
+    let generics = [
+        "gfx9-4-generic",
+        "gfx10-3-generic",
+        "gfx11-generic",
+        "gfx12-generic",
+    ];
     let scratch = Scratch::new();
     let plain = scratch.report_client(&generics, &[]).named("plain").build();
-    let compressed = scratch.report_client(&generics, &[COMPRESS]).named("compressed").build();
+    let compressed = scratch
+        .report_client(&generics, &[COMPRESS])
+        .named("compressed")
+        .build();
     for hip in Hip::ALL {
         for report in [&plain, &compressed] {
             assert_ran_code_for(&compare(&scratch, hip, &gpus, &[report]), &generics);
@@ -83,7 +108,10 @@ fn a_pruned_program_runs_as_the_whole_one_does() {
     let whole = scratch.report_client(&GPUS, &[]).build();
     let prune = ["prune", &whole, "--keep", &TWO_GPUS.join(",")];
     scratch.offloadkit(&prune).args(&["-o", "plain"]).succeeds();
-    scratch.offloadkit(&prune).args(&["--compress", "-o", "compressed"]).succeeds();
+    scratch
+        .offloadkit(&prune)
+        .args(&["--compress", "-o", "compressed"])
+        .succeeds();
 
     for hip in Hip::ALL {
         let expected = run_on_amd(&scratch, hip, &TWO_GPUS, &[&whole]);
@@ -101,9 +129,18 @@ fn bundles_load_as_modules_as_on_amds_comgr() {
     let scratch = Scratch::new();
     let report = scratch.report_client(&TWO_GPUS, &[]).build();
     scratch.compile_kernels(&TWO_GPUS, &["--offload-device-only"], "plain.hipfb");
-    scratch.compile_kernels(&TWO_GPUS, &["--offload-device-only", COMPRESS], "compressed.hipfb");
+    scratch.compile_kernels(
+        &TWO_GPUS,
+        &["--offload-device-only", COMPRESS],
+        "compressed.hipfb",
+    );
     for hip in Hip::ALL {
-        let ours = compare(&scratch, hip, &TWO_GPUS, &[&report, "plain.hipfb", "compressed.hipfb"]);
+        let ours = compare(
+            &scratch,
+            hip,
+            &TWO_GPUS,
+            &[&report, "plain.hipfb", "compressed.hipfb"],
+        );
         assert_ran_code_for(&ours, &["gfx90a", "gfx90a", "gfx1100", "gfx1100"]);
     }
 }
@@ -114,7 +151,11 @@ fn a_bare_code_object_loads_as_a_module_as_on_amds_comgr() {
     let gpus = ["gfx942"];
     let scratch = Scratch::new();
     let report = scratch.report_client(&gpus, &[]).build();
-    scratch.compile_kernels(&gpus, &["--offload-device-only", "--no-gpu-bundle-output"], "bare.co");
+    scratch.compile_kernels(
+        &gpus,
+        &["--offload-device-only", "--no-gpu-bundle-output"],
+        "bare.co",
+    );
     for hip in Hip::ALL {
         assert_ran_code_for(&compare(&scratch, hip, &gpus, &[&report, "bare.co"]), &gpus);
     }
@@ -138,8 +179,16 @@ fn no_hip_takes_code_for_a_near_relative() {
     let scratch = Scratch::new();
     let report = scratch.report_client(&["gfx1030"], &[]).build();
     for hip in Hip::ALL {
-        let machine = || scratch.simulate(hip, &["gfx1031"]).with_comgr_7_2().with_caches();
-        for run in [machine().run(&[&report]), machine().on_stand_in().run(&[&report])] {
+        let machine = || {
+            scratch
+                .simulate(hip, &["gfx1031"])
+                .with_comgr_7_2()
+                .with_caches()
+        };
+        for run in [
+            machine().run(&[&report]),
+            machine().on_stand_in().run(&[&report]),
+        ] {
             assert!(!run.finished.status.success(), "{}", run.finished);
             assert_eq!(run.launches("probe "), 0);
             assert_eq!(run.launches("__amd_rocclr_fill"), 1, "{}", run.finished);
@@ -149,8 +198,14 @@ fn no_hip_takes_code_for_a_near_relative() {
 
 /// Builds the rocBLAS client, and links rocBLAS's folder of kernels into the scratch folder.
 fn build_sgemm(scratch: &Scratch) -> String {
-    symlink(in_peers(&format!("{ROCBLAS_FOLDER}/rocblas")), scratch.path("rocblas")).unwrap();
-    let client = scratch.client("hip/sgemm.cpp").with_amd_library(&whole_rocblas());
+    symlink(
+        in_peers(&format!("{ROCBLAS_FOLDER}/rocblas")),
+        scratch.path("rocblas"),
+    )
+    .unwrap();
+    let client = scratch
+        .client("hip/sgemm.cpp")
+        .with_amd_library(&whole_rocblas());
     client.with_amd_library(&Hip::V6_4.runtime()).build()
 }
 
@@ -161,7 +216,12 @@ fn whole_rocblas() -> String {
 #[track_caller]
 fn assert_multiplied_on_two_gpus(sgemm: &Simulated) {
     const SIZES: usize = 2;
-    assert_eq!(sgemm.launches("Cijk_"), SIZES * TWO_GPUS.len(), "{}", sgemm.dispatches);
+    assert_eq!(
+        sgemm.launches("Cijk_"),
+        SIZES * TWO_GPUS.len(),
+        "{}",
+        sgemm.dispatches
+    );
 }
 
 #[test]
@@ -181,11 +241,19 @@ fn a_pruned_rocblas_multiplies_as_the_whole_one_does() {
     let scratch = Scratch::new();
     let sgemm = build_sgemm(&scratch);
     let prune = ["prune", &whole_rocblas(), "--keep", &TWO_GPUS.join(",")];
-    scratch.offloadkit(&prune).args(&["--compress", "--level", "1", "-o", ROCBLAS]).succeeds();
+    scratch
+        .offloadkit(&prune)
+        .args(&["--compress", "--level", "1", "-o", ROCBLAS])
+        .succeeds();
 
     for hip in Hip::ALL {
-        let machine = scratch.simulate(hip, &TWO_GPUS).with_comgr_7_2().with_caches();
-        let expected = machine.search(&in_peers(ROCBLAS_FOLDER)).succeeds(&[&sgemm]);
+        let machine = scratch
+            .simulate(hip, &TWO_GPUS)
+            .with_comgr_7_2()
+            .with_caches();
+        let expected = machine
+            .search(&in_peers(ROCBLAS_FOLDER))
+            .succeeds(&[&sgemm]);
         expected.assert_loaded(&whole_rocblas());
 
         let pruned = compare(&scratch, hip, &TWO_GPUS, &[&sgemm]);

@@ -8,7 +8,10 @@ fn cmake_installs_a_prefix_that_can_be_moved() {
     let scratch = Scratch::new();
     scratch.ok("cmake -S $ROOT/cmake -B build -DOFFLOADKIT_TARGET_DIR=$ROOT/target -DCMAKE_INSTALL_LIBDIR=lib; cmake --build build
         cmake --install build --prefix $PWD/first; mv first prefix; rm -r build");
-    assert_eq!(scratch.names("prefix/lib"), ["cmake", "liboffloadkit.so", "offloadkit", "pkgconfig"]);
+    assert_eq!(
+        scratch.names("prefix/lib"),
+        ["cmake", "liboffloadkit.so", "offloadkit", "pkgconfig"]
+    );
     assert_eq!(
         (scratch.names("prefix/bin"), scratch.names("prefix/include")),
         (vec!["offloadkit".into()], vec!["offloadkit".into()])
@@ -22,7 +25,8 @@ fn cmake_installs_a_prefix_that_can_be_moved() {
         c++ $T/examples/devices/devices.cpp -Iprefix/include/offloadkit -L$stand_in -lLLVMOffload; LD_LIBRARY_PATH=$stand_in ./a.out
         $stand_in/clang-offload-bundler --version; $stand_in/clang-unbundle-archive --version"));
     assert!(
-        printed.matches("device: ").count() >= 2 && printed.contains("OffloadKit clang-unbundle-archive"),
+        printed.matches("device: ").count() >= 2
+            && printed.contains("OffloadKit clang-unbundle-archive"),
         "{printed}"
     );
 
@@ -41,16 +45,25 @@ fn the_wheel_has_the_package_the_library_and_the_command() {
     let printed = scratch.ok("env/bin/python $T/python/test_package.py; env/bin/offloadkit verify $F/sample.hipfb
         env/bin/python $T/examples/python/with_package.py $F/sample.hipfb gfx90a:xnack-
         python3 $T/examples/python/with_ctypes.py env/lib/*/site-packages/offloadkit/liboffloadkit.so $F/sample.hipfb gfx1100; ls env/lib/*/*/offloadkit/py.typed");
-    assert!(printed.contains("\nmirror ") && printed.contains("entry 1 starts with b'\\x7fELF'"), "{printed}");
+    assert!(
+        printed.contains("\nmirror ") && printed.contains("entry 1 starts with b'\\x7fELF'"),
+        "{printed}"
+    );
     scratch.write("manual.py", examples("docs/api.md", "python"));
-    assert!(scratch.ok("ln -s $T .; env/bin/python manual.py").contains("backend='host'"));
+    assert!(
+        scratch
+            .ok("ln -s $T .; env/bin/python manual.py")
+            .contains("backend='host'")
+    );
 }
 
 /// The content of a page's code blocks in one language.
 fn examples(page: &str, language: &str) -> String {
     let text = std::fs::read_to_string(format!("{}/{page}", crate::support::ROOT)).unwrap();
-    let blocks: String =
-        text.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect();
+    let blocks: String = text
+        .split("```")
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
+        .collect();
     assert!(!blocks.is_empty(), "{page}");
     blocks
 }
@@ -64,12 +77,19 @@ fn the_readmes_command_extracts_the_sample() {
         examples("README.md", "sh")
     ));
     let names = scratch.names("code");
-    assert!(!names.is_empty() && names.iter().all(|name| name.contains("gfx90a")), "{names:?}");
+    assert!(
+        !names.is_empty() && names.iter().all(|name| name.contains("gfx90a")),
+        "{names:?}"
+    );
 }
 
 #[test]
 fn the_manuals_commands_run() {
     for page in ["docs/command.md", "docs/prune.md", "docs/bundler.md"] {
-        assert!(!Scratch::new().ok(format!("ln -s $T .\n{}", examples(page, "sh"))).is_empty());
+        assert!(
+            !Scratch::new()
+                .ok(format!("ln -s $T .\n{}", examples(page, "sh")))
+                .is_empty()
+        );
     }
 }

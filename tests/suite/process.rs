@@ -6,18 +6,28 @@ const LOADING: &str = "c++ -std=c++17 -Wall -Werror -pthread -I$ROOT/include $T/
 
 #[test]
 fn threads_and_forked_children_get_right_answers() {
-    assert!(Scratch::new().ok("c++ -std=c++17 $T/process.cpp $OURS; ./a.out $F 2").contains("right answers"));
+    assert!(
+        Scratch::new()
+            .ok("c++ -std=c++17 $T/process.cpp $OURS; ./a.out $F 2")
+            .contains("right answers")
+    );
 }
 
 #[test]
 #[ignore = "takes a minute"]
 fn they_do_so_for_a_minute() {
-    assert!(Scratch::new().ok("c++ -std=c++17 $T/process.cpp $OURS; ./a.out $F 60").contains("right answers"));
+    assert!(
+        Scratch::new()
+            .ok("c++ -std=c++17 $T/process.cpp $OURS; ./a.out $F 60")
+            .contains("right answers")
+    );
 }
 
 #[test]
 fn it_can_be_closed_while_in_use_and_opened_again() {
-    let printed = Scratch::new().ok(format!("{LOADING}; ./a.out $F/sample.hipfb $LIB/liboffloadkit.so"));
+    let printed = Scratch::new().ok(format!(
+        "{LOADING}; ./a.out $F/sample.hipfb $LIB/liboffloadkit.so"
+    ));
     assert_eq!(printed, "OffloadKit works\n");
 }
 
@@ -28,8 +38,13 @@ fn it_loads_before_or_after_llvm() {
     scratch.ok(LOADING);
     // LLVM's liboffload also exports our own names.
     for theirs in ["libLLVM.so.22.1", "$LLVM/lib/libLLVMOffload.so.22.1"] {
-        for order in [format!("{theirs} $LIB/liboffloadkit.so"), format!("$LIB/liboffloadkit.so {theirs}")] {
-            let printed = scratch.ok(format!("unset LD_LIBRARY_PATH; ./a.out $F/sample.hipfb {order}"));
+        for order in [
+            format!("{theirs} $LIB/liboffloadkit.so"),
+            format!("$LIB/liboffloadkit.so {theirs}"),
+        ] {
+            let printed = scratch.ok(format!(
+                "unset LD_LIBRARY_PATH; ./a.out $F/sample.hipfb {order}"
+            ));
             assert_eq!(printed, "LLVM works\nOffloadKit works\n");
         }
     }

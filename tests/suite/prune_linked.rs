@@ -17,15 +17,24 @@ fn prepare() -> Scratch {
 
 /// `link` makes `in/libk.so`, which is an executable if it has `main.o`.
 fn check(scratch: &Scratch, link: &str, shrinks: bool) {
-    let host = if link.contains("main.o") { "" } else { "c++ main.o -Lin -lk $libs -o with-library" };
+    let host = if link.contains("main.o") {
+        ""
+    } else {
+        "c++ main.o -Lin -lk $libs -o with-library"
+    };
     let before = scratch.ok(format!(
         "{PRELUDE}; rm -rf in out with-library; mkdir in out; {link}; {host}
         start in | grep -v gfx906"
     ));
-    let expected: String =
-        before.lines().filter(|line| !line.starts_with("gfx1100")).map(|line| format!("{line}\n")).collect();
+    let expected: String = before
+        .lines()
+        .filter(|line| !line.starts_with("gfx1100"))
+        .map(|line| format!("{line}\n"))
+        .collect();
     assert!(
-        expected.contains("gfx90a") && expected.contains("caught 3") && expected.contains("build ID"),
+        expected.contains("gfx90a")
+            && expected.contains("caught 3")
+            && expected.contains("build ID"),
         "{link}\n{before}"
     );
     for flags in ["", "--compress"] {
@@ -33,11 +42,21 @@ fn check(scratch: &Scratch, link: &str, shrinks: bool) {
             "{PRELUDE}; offloadkit prune in/libk.so --keep gfx90a {flags} -o out/libk.so >/dev/null; start out"
         ));
         assert_eq!(after, expected, "{link} {flags}");
-        assert!(!shrinks || scratch.read("out/libk.so").len() + 60_000 < scratch.read("in/libk.so").len(), "{link}");
+        assert!(
+            !shrinks
+                || scratch.read("out/libk.so").len() + 60_000 < scratch.read("in/libk.so").len(),
+            "{link}"
+        );
         scratch.ok("for it in in out; do (cd $it; readelf -aW libk.so 2>&1 >/dev/null | sed 's/[0-9]//g' >warnings); done; diff {in,out}/warnings");
-        for tool in ["strip", "llvm-strip-22", "eu-strip", "patchelf --set-rpath /a/rather/long/new/path"] {
-            let edited =
-                scratch.ok(format!("{PRELUDE}; rm -rf edited; cp -r out edited; {tool} edited/libk.so; start edited"));
+        for tool in [
+            "strip",
+            "llvm-strip-22",
+            "eu-strip",
+            "patchelf --set-rpath /a/rather/long/new/path",
+        ] {
+            let edited = scratch.ok(format!(
+                "{PRELUDE}; rm -rf edited; cp -r out edited; {tool} edited/libk.so; start edited"
+            ));
             assert_eq!(edited, expected, "{link} {flags}, after {tool}");
         }
     }
@@ -49,7 +68,11 @@ fn every_linkers_libraries_and_executables_shrink_and_load() {
     let scratch = prepare();
     for linker in ["bfd", "gold", "lld"] {
         for kind in ["-shared", "-pie main.o", "-no-pie main.o"] {
-            check(&scratch, &format!("clang++-22 -fuse-ld={linker} {kind} plain?.o $libs -o in/libk.so"), true);
+            check(
+                &scratch,
+                &format!("clang++-22 -fuse-ld={linker} {kind} plain?.o $libs -o in/libk.so"),
+                true,
+            );
         }
     }
 }

@@ -23,12 +23,22 @@ fn extracted_code_is_llvms_and_parses_as_in_comgr() {
 fn kernel_names_are_demangled_as_by_llvm() {
     let scratch = Scratch::new();
     for library in ["librocblas4/librocblas.so.4", "librocrand1/librocrand.so.1"] {
-        let report = scratch.json(format!("offloadkit kernels $CORPUS/{library} -t gfx90a --json"));
+        let report = scratch.json(format!(
+            "offloadkit kernels $CORPUS/{library} -t gfx90a --json"
+        ));
         let column = |key: &str| -> Vec<&str> {
-            report["kernels"].as_array().unwrap().iter().map(|kernel| kernel[key].as_str().unwrap()).collect()
+            report["kernels"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|kernel| kernel[key].as_str().unwrap())
+                .collect()
         };
         scratch.write("names", column("name").join("\n"));
-        let (ours, theirs) = (column("demangled_name"), scratch.ok("llvm-cxxfilt-22 <names"));
+        let (ours, theirs) = (
+            column("demangled_name"),
+            scratch.ok("llvm-cxxfilt-22 <names"),
+        );
         assert!(ours.len() > 100);
         assert_same_lines(&ours.join("\n"), &theirs);
     }
@@ -44,7 +54,8 @@ fn pruned_libraries_load_and_llvm_reads_them() {
         scratch.ok(format!(
             "offloadkit prune $CORPUS/{library} --keep gfx90a -o small.so; EXTRA_LIB=$PWD $PEERS run ./a.out ./small.so"
         ));
-        let listed = scratch.ok("llvm-readobj-22 --offloading small.so | grep -o 'gfx[0-9a-z]*' | sort -u");
+        let listed =
+            scratch.ok("llvm-readobj-22 --offloading small.so | grep -o 'gfx[0-9a-z]*' | sort -u");
         assert_eq!(listed, "gfx90a\n");
     }
 }

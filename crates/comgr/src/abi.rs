@@ -197,12 +197,19 @@ pub type amd_comgr_map_callback_t = Option<
     ) -> MaybeUninit<amd_comgr_status_t>,
 >;
 /// Receives a symbol, which lasts until it returns. Its status is ignored.
-pub type amd_comgr_symbol_callback_t =
-    Option<unsafe extern "C" fn(symbol: amd_comgr_symbol_t, user_data: *mut c_void) -> MaybeUninit<amd_comgr_status_t>>;
+pub type amd_comgr_symbol_callback_t = Option<
+    unsafe extern "C" fn(
+        symbol: amd_comgr_symbol_t,
+        user_data: *mut c_void,
+    ) -> MaybeUninit<amd_comgr_status_t>,
+>;
 /// Copies up to `size` bytes of code, and returns how many it had.
-pub type amd_comgr_read_callback_t =
-    Option<unsafe extern "C" fn(from: u64, to: *mut c_char, size: u64, user_data: *mut c_void) -> u64>;
+pub type amd_comgr_read_callback_t = Option<
+    unsafe extern "C" fn(from: u64, to: *mut c_char, size: u64, user_data: *mut c_void) -> u64,
+>;
 /// Receives an instruction's or a symbol's text.
-pub type amd_comgr_text_callback_t = Option<unsafe extern "C" fn(text: *const c_char, user_data: *mut c_void)>;
+pub type amd_comgr_text_callback_t =
+    Option<unsafe extern "C" fn(text: *const c_char, user_data: *mut c_void)>;
 /// Receives the address that an instruction refers to.
-pub type amd_comgr_address_callback_t = Option<unsafe extern "C" fn(address: u64, user_data: *mut c_void)>;
+pub type amd_comgr_address_callback_t =
+    Option<unsafe extern "C" fn(address: u64, user_data: *mut c_void)>;

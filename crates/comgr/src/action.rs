@@ -8,7 +8,10 @@ use super::abi::{amd_comgr_language_s::*, amd_comgr_language_t};
 use super::{Data, Failure, Result, cache, require, unbundle};
 use offloadkit_core::target::TargetId;
 
-const SPIRV_ISA_NAMES: [&CStr; 2] = [c"spirv64-amd-amdhsa--amdgcnspirv", c"spirv64-amd-amdhsa-unknown-amdgcnspirv"];
+const SPIRV_ISA_NAMES: [&CStr; 2] = [
+    c"spirv64-amd-amdhsa--amdgcnspirv",
+    c"spirv64-amd-amdhsa-unknown-amdgcnspirv",
+];
 
 #[derive(Clone)]
 pub struct ActionInfo {
@@ -46,7 +49,9 @@ impl ActionInfo {
     /// An empty name clears it.
     pub fn set_isa_name(&mut self, name: &CStr) -> Result<()> {
         require(
-            name.is_empty() || SPIRV_ISA_NAMES.contains(&name) || TargetId::of_isa_name(name.to_bytes()).is_some(),
+            name.is_empty()
+                || SPIRV_ISA_NAMES.contains(&name)
+                || TargetId::of_isa_name(name.to_bytes()).is_some(),
         )?;
         self.isa_name = name.into();
         Ok(())
@@ -60,20 +65,36 @@ pub enum Output {
 }
 
 /// Gives the outputs, the log among them, and the status. A failure has outputs too.
-pub fn perform(action: amd_comgr_action_kind_t, info: &ActionInfo, inputs: &[&Data]) -> (Vec<Output>, Result<()>) {
+pub fn perform(
+    action: amd_comgr_action_kind_t,
+    info: &ActionInfo,
+    inputs: &[&Data],
+) -> (Vec<Output>, Result<()>) {
     let mut outputs = Vec::new();
     let result = check(action, info).and_then(|()| match action {
         AMD_COMGR_ACTION_UNBUNDLE => unbundle::unbundle(&info.bundle_entry_ids, inputs)
             .map(|made| outputs.extend(made.into_iter().map(Output::New))),
         _ => cache::forward(action, info, inputs, &mut outputs),
     });
-    let has_log =
-        outputs.iter().any(|output| matches!(output, Output::New(data) if data.kind == AMD_COMGR_DATA_KIND_LOG));
+    let has_log = outputs
+        .iter()
+        .any(|output| matches!(output, Output::New(data) if data.kind == AMD_COMGR_DATA_KIND_LOG));
     if info.logging && !has_log {
-        let prefix = if action == AMD_COMGR_ACTION_UNBUNDLE { "Unbundle Error" } else { "Error" };
-        let log =
-            if let Err(Failure::Error(reason)) = &result { format!("{prefix}: {reason}\n") } else { String::new() };
-        outputs.push(Output::New(Data::with(AMD_COMGR_DATA_KIND_LOG, "comgr.log", log)));
+        let prefix = if action == AMD_COMGR_ACTION_UNBUNDLE {
+            "Unbundle Error"
+        } else {
+            "Error"
+        };
+        let log = if let Err(Failure::Error(reason)) = &result {
+            format!("{prefix}: {reason}\n")
+        } else {
+            String::new()
+        };
+        outputs.push(Output::New(Data::with(
+            AMD_COMGR_DATA_KIND_LOG,
+            "comgr.log",
+            log,
+        )));
     }
     (outputs, result)
 }

@@ -32,22 +32,37 @@ struct State {
 
 impl Data {
     pub fn new(kind: Kind) -> Self {
-        Self { kind, state: Mutex::default() }
+        Self {
+            kind,
+            state: Mutex::default(),
+        }
     }
 
     pub fn with(kind: Kind, name: impl Into<Bytes>, content: impl Into<Bytes>) -> Self {
-        let state = State { content: Some(content.into()), name: Some(name.into()), ..State::default() };
-        Self { kind, state: Mutex::new(state) }
+        let state = State {
+            content: Some(content.into()),
+            name: Some(name.into()),
+            ..State::default()
+        };
+        Self {
+            kind,
+            state: Mutex::new(state),
+        }
     }
 
     /// The data as it is now, sharing its bytes.
     pub(crate) fn snapshot(&self) -> Self {
-        Self { kind: self.kind, state: Mutex::new(self.state.lock().clone()) }
+        Self {
+            kind: self.kind,
+            state: Mutex::new(self.state.lock().clone()),
+        }
     }
 
     /// A cryptographic hash of the content, which is worked out only once.
     pub(crate) fn digest(&self) -> [u8; blake3::OUT_LEN] {
-        let State { content, digest, .. } = self.state.lock().clone();
+        let State {
+            content, digest, ..
+        } = self.state.lock().clone();
         *digest.get_or_init(|| blake3::hash(&content.unwrap_or_default()).into())
     }
 
@@ -58,7 +73,11 @@ impl Data {
 
     pub fn set_content(&self, content: Bytes) {
         let mut state = self.state.lock();
-        let old = (state.content.replace(content), state.names.take(), std::mem::take(&mut state.digest));
+        let old = (
+            state.content.replace(content),
+            state.names.take(),
+            std::mem::take(&mut state.digest),
+        );
         drop(state);
         drop(old);
     }
@@ -68,7 +87,12 @@ impl Data {
             let file = File::from(descriptor.try_clone_to_owned()?);
             let length = file.metadata()?.len();
             if offset.checked_add(size).is_none_or(|end| end > length) {
-                return Err(offloadkit_core::reader::cut(offset, size, length, "the file slice"));
+                return Err(offloadkit_core::reader::cut(
+                    offset,
+                    size,
+                    length,
+                    "the file slice",
+                ));
             }
             if size >= LEAST_MAPPED && !self.may_be_compiled() {
                 return storage::map(&file, offset, size as usize);
@@ -117,7 +141,11 @@ pub struct DataSet<M> {
 
 impl<M> Default for DataSet<M> {
     fn default() -> Self {
-        Self { by_kind: BTreeMap::new(), present: HashSet::new(), additions: 0 }
+        Self {
+            by_kind: BTreeMap::new(),
+            present: HashSet::new(),
+            additions: 0,
+        }
     }
 }
 
@@ -132,7 +160,10 @@ impl<M: AsRef<Data>> DataSet<M> {
         require(data.kind != Kind::AMD_COMGR_DATA_KIND_INCLUDE || data.name().is_some())?;
         if self.present.insert(address(&member)) {
             self.additions += 1;
-            self.by_kind.entry(data.kind).or_default().push((self.additions, member));
+            self.by_kind
+                .entry(data.kind)
+                .or_default()
+                .push((self.additions, member));
         }
         Ok(())
     }
@@ -178,7 +209,9 @@ mod tests {
         let file = tempfile::tempfile().unwrap();
         file.write_all_at(&original, 0).unwrap();
         let source = Data::new(Kind::AMD_COMGR_DATA_KIND_SOURCE);
-        source.set_file_slice(file.as_fd(), 0, LEAST_MAPPED).unwrap();
+        source
+            .set_file_slice(file.as_fd(), 0, LEAST_MAPPED)
+            .unwrap();
 
         file.write_all_at(b"b", 0).unwrap();
         assert!(source.content().unwrap() == original);

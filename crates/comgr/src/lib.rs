@@ -44,11 +44,19 @@ impl Failure {
 
 impl From<offloadkit_core::Error> for Failure {
     fn from(error: offloadkit_core::Error) -> Self {
-        if error.kind() == offloadkit_core::ErrorKind::OutOfMemory { Self::OutOfResources } else { Self::Error(error) }
+        if error.kind() == offloadkit_core::ErrorKind::OutOfMemory {
+            Self::OutOfResources
+        } else {
+            Self::Error(error)
+        }
     }
 }
 
 #[inline]
 pub fn require(condition: bool) -> Result<()> {
-    if condition { Ok(()) } else { Err(Failure::InvalidArgument) }
+    if condition {
+        Ok(())
+    } else {
+        Err(Failure::InvalidArgument)
+    }
 }

@@ -17,14 +17,19 @@ pub fn lookup_code_objects(data: &Data, isa_names: &[&[u8]]) -> Result<Vec<Optio
     ))?;
     let content = data.content().unwrap_or_default();
     let request = |name: &&[u8]| EntryId::of_kind("hip", str::from_utf8(name).ok()?);
-    let mut search = Search { requests: isa_names.iter().map(request).collect(), answers: vec![None; isa_names.len()] };
+    let mut search = Search {
+        requests: isa_names.iter().map(request).collect(),
+        answers: vec![None; isa_names.len()],
+    };
     if data.kind != AMD_COMGR_DATA_KIND_EXECUTABLE
         && slice(&content, 0, plain::MAGIC.len() as u64, "the magic")? == plain::MAGIC
     {
         search.bundles(&content)?;
     } else {
         require(data.kind != AMD_COMGR_DATA_KIND_FATBIN)?;
-        let isa_name = Elf::parse(&content).and_then(|elf| elf.isa_name()).map_err(Failure::invalid)?;
+        let isa_name = Elf::parse(&content)
+            .and_then(|elf| elf.isa_name())
+            .map_err(Failure::invalid)?;
         search.offer(EntryId::of_kind("hip", &isa_name), 0..content.len());
     }
     Ok(search.answers)
@@ -41,11 +46,14 @@ impl Search {
         // Later bundles count only as far as the data happens to reach.
         let mut start = 0;
         while !self.is_done()
-            && let Some(rest) =
-                Table::read(&content[start..]).ok().and_then(|table| content[start..].get(table.length..))
+            && let Some(rest) = Table::read(&content[start..])
+                .ok()
+                .and_then(|table| content[start..].get(table.length..))
         {
             start = content.len() - rest.len() + plain::padding(rest);
-            if !content[start..].starts_with(plain::MAGIC) || self.table(&content[start..], start).is_err() {
+            if !content[start..].starts_with(plain::MAGIC)
+                || self.table(&content[start..], start).is_err()
+            {
                 break;
             }
         }
@@ -57,7 +65,8 @@ impl Search {
         while !self.is_done()
             && let Some(record) = records.next().transpose()?
         {
-            let [start, end] = [record.payload.start, record.payload.end].map(|offset| offset.saturating_add(base));
+            let [start, end] = [record.payload.start, record.payload.end]
+                .map(|offset| offset.saturating_add(base));
             self.offer(EntryId::parse(&record.id), start..end);
         }
         Ok(())

@@ -34,9 +34,12 @@ impl Data {
         let mangled = if self.kind == AMD_COMGR_DATA_KIND_BC {
             vendor::Data::copy_of(self)?.mangled_names()?
         } else {
-            let symbols =
-                Elf::parse(&content).and_then(|elf| elf.symbols(SymbolTable::Dynamic)).map_err(Failure::invalid)?;
-            symbols.map(|symbol| Ok(content.slice_ref(symbol?.name))).collect::<Result<_>>()?
+            let symbols = Elf::parse(&content)
+                .and_then(|elf| elf.symbols(SymbolTable::Dynamic))
+                .map_err(Failure::invalid)?;
+            symbols
+                .map(|symbol| Ok(content.slice_ref(symbol?.name)))
+                .collect::<Result<_>>()?
         };
         let count = mangled.len();
         *names.mangled.lock() = mangled;
@@ -60,8 +63,9 @@ impl Data {
             (data.populate_name_expressions()?, Expressions::Vendor(data))
         } else {
             let pairs = Elf::parse(&content)?.name_expressions()?.into_iter();
-            let map: HashMap<_, _> =
-                pairs.map(|(text, symbol)| (content.slice_ref(text), content.slice_ref(symbol))).collect();
+            let map: HashMap<_, _> = pairs
+                .map(|(text, symbol)| (content.slice_ref(text), content.slice_ref(symbol)))
+                .collect();
             (map.len(), Expressions::Native(map))
         };
         *names.expressions.lock() = expressions;
@@ -70,13 +74,18 @@ impl Data {
 
     pub fn symbol_for_expression(&self, expression: &[u8]) -> Result<Bytes> {
         match &*self.names().expressions.lock() {
-            Expressions::Native(map) => map.get(expression).cloned().ok_or(Failure::InvalidArgument),
+            Expressions::Native(map) => {
+                map.get(expression).cloned().ok_or(Failure::InvalidArgument)
+            }
             Expressions::Vendor(data) => data.symbol_for_expression(expression),
         }
     }
 
     fn named_content(&self) -> Result<Bytes> {
-        require(matches!(self.kind, AMD_COMGR_DATA_KIND_BC | AMD_COMGR_DATA_KIND_EXECUTABLE))?;
+        require(matches!(
+            self.kind,
+            AMD_COMGR_DATA_KIND_BC | AMD_COMGR_DATA_KIND_EXECUTABLE
+        ))?;
         self.content().ok_or(Failure::InvalidArgument)
     }
 }

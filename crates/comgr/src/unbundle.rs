@@ -10,7 +10,12 @@ use offloadkit_core::storage::{self, Bytes};
 use offloadkit_core::target::{EntryId, Rules};
 use offloadkit_core::text::{printable, split_extension};
 
-const SCOPE: Scope = Scope { path: None, sections: Sections::None, text: false, ignores_tail: true };
+const SCOPE: Scope = Scope {
+    path: None,
+    sections: Sections::None,
+    text: false,
+    ignores_tail: true,
+};
 
 pub fn unbundle(ids: &[CString], inputs: &[&Data]) -> Result<Vec<Data>> {
     let kinds = inputs.iter().map(|input| match input.kind {
@@ -24,9 +29,15 @@ pub fn unbundle(ids: &[CString], inputs: &[&Data]) -> Result<Vec<Data>> {
     if inputs.is_empty() || ids.is_empty() {
         return Ok(outputs);
     }
-    let requests: Vec<EntryId> = ids.iter().map(|id| request(id.as_bytes())).collect::<Result<_>>()?;
+    let requests: Vec<EntryId> = ids
+        .iter()
+        .map(|id| request(id.as_bytes()))
+        .collect::<Result<_>>()?;
     for (input, (kind, extension)) in inputs.iter().zip(kinds) {
-        let name = input.name().filter(|name| !name.is_empty()).unwrap_or_else(made_up_name);
+        let name = input
+            .name()
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(made_up_name);
         let content = input.content().unwrap_or_default();
         let contents = if kind == AMD_COMGR_DATA_KIND_AR {
             from_archive(&content, &requests)
@@ -38,7 +49,13 @@ pub fn unbundle(ids: &[CString], inputs: &[&Data]) -> Result<Vec<Data>> {
             // HIP reads the ID back out of this name.
             outputs.push(Data::with(
                 kind,
-                [split_extension(&name).0, b"-", id.as_bytes(), extension.as_bytes()].concat(),
+                [
+                    split_extension(&name).0,
+                    b"-",
+                    id.as_bytes(),
+                    extension.as_bytes(),
+                ]
+                .concat(),
                 content,
             ));
         }
@@ -48,7 +65,10 @@ pub fn unbundle(ids: &[CString], inputs: &[&Data]) -> Result<Vec<Data>> {
 
 fn request(id: &[u8]) -> Result<EntryId> {
     EntryId::parse(id).ok_or_else(|| {
-        Failure::error(format_args!("'{}' is not an entry ID such as hipv4-amdgcn-amd-amdhsa--gfx90a", printable(id)))
+        Failure::error(format_args!(
+            "'{}' is not an entry ID such as hipv4-amdgcn-amd-amdhsa--gfx90a",
+            printable(id)
+        ))
     })
 }
 
@@ -59,14 +79,23 @@ fn made_up_name() -> Bytes {
 
 fn from_bundles(content: &Bytes, requests: &[EntryId]) -> offloadkit_core::Result<Vec<Bytes>> {
     let contents = format::walk(content, SCOPE)?;
-    let bundles = if contents.kind == FileKind::Archive { &[][..] } else { &contents.bundles };
-    let chosen: Vec<_> =
-        requests.iter().map(|request| select::serving(bundles, request, Rules::HIP_AND_OPENMP).next()).collect();
+    let bundles = if contents.kind == FileKind::Archive {
+        &[][..]
+    } else {
+        &contents.bundles
+    };
+    let chosen: Vec<_> = requests
+        .iter()
+        .map(|request| select::serving(bundles, request, Rules::HIP_AND_OPENMP).next())
+        .collect();
     select::read_or_default(content, bundles, requests, &chosen)
 }
 
 fn from_archive(content: &Bytes, requests: &[EntryId]) -> offloadkit_core::Result<Vec<Bytes>> {
     let bundles = select::archive_bundles(content, SCOPE)?;
     let archives = select::device_archives(&bundles, requests, Rules::HIP_AND_OPENMP)?;
-    archives.iter().map(|(_, pieces)| storage::join(pieces)).collect()
+    archives
+        .iter()
+        .map(|(_, pieces)| storage::join(pieces))
+        .collect()
 }

@@ -32,7 +32,12 @@ struct Details {
 impl Error {
     #[cold]
     pub fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
-        Self(Box::new(Details { kind, places: Vec::new(), offset: None, cause: cause.to_string() }))
+        Self(Box::new(Details {
+            kind,
+            places: Vec::new(),
+            offset: None,
+            cause: cause.to_string(),
+        }))
     }
 
     pub fn malformed(offset: u64, cause: impl fmt::Display) -> Self {
@@ -44,7 +49,10 @@ impl Error {
     }
 
     pub fn out_of_memory(size: usize) -> Self {
-        Self::new(ErrorKind::OutOfMemory, format_args!("cannot allocate {size} bytes"))
+        Self::new(
+            ErrorKind::OutOfMemory,
+            format_args!("cannot allocate {size} bytes"),
+        )
     }
 
     pub fn kind(&self) -> ErrorKind {
@@ -65,7 +73,10 @@ impl Error {
     /// Moves the offset into the cause, for a fault in bytes that are not the file's own.
     pub fn after_decompression(mut self) -> Self {
         if let Some(offset) = self.0.offset.take() {
-            self.0.cause = format!("{} (at offset {offset} of the decompressed bundle)", self.0.cause);
+            self.0.cause = format!(
+                "{} (at offset {offset} of the decompressed bundle)",
+                self.0.cause
+            );
         }
         self.at(0)
     }
@@ -97,7 +108,14 @@ impl std::error::Error for Error {}
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
         let exhausted = error.kind() == std::io::ErrorKind::OutOfMemory;
-        Self::new(if exhausted { ErrorKind::OutOfMemory } else { ErrorKind::Io }, error)
+        Self::new(
+            if exhausted {
+                ErrorKind::OutOfMemory
+            } else {
+                ErrorKind::Io
+            },
+            error,
+        )
     }
 }
 

@@ -20,7 +20,12 @@ impl<'a, R: ReadRef<'a>> Reader<'a, R> {
     }
 
     pub fn with_order(source: R, position: u64, order: Endianness) -> Self {
-        Self { source, position, order, borrow: PhantomData }
+        Self {
+            source,
+            position,
+            order,
+            borrow: PhantomData,
+        }
     }
 
     pub fn position(&self) -> u64 {
@@ -29,7 +34,10 @@ impl<'a, R: ReadRef<'a>> Reader<'a, R> {
 
     pub fn bytes(&mut self, size: u64, field: &str) -> Result<&'a [u8]> {
         let length = self.source.len().unwrap_or(0);
-        let fits = self.position.checked_add(size).is_some_and(|end| end <= length);
+        let fits = self
+            .position
+            .checked_add(size)
+            .is_some_and(|end| end <= length);
         match self.source.read_bytes_at(self.position, size) {
             Ok(bytes) if fits => {
                 self.position += size;
@@ -59,7 +67,11 @@ impl<'a, R: ReadRef<'a>> Reader<'a, R> {
 
     /// A field that has 64 bits in the `wide` variant of its format and 32 in the other.
     pub fn word(&mut self, wide: bool, field: &str) -> Result<u64> {
-        if wide { self.u64(field) } else { self.u32(field).map(u64::from) }
+        if wide {
+            self.u64(field)
+        } else {
+            self.u32(field).map(u64::from)
+        }
     }
 }
 
@@ -71,6 +83,9 @@ pub fn slice<'a>(bytes: &'a [u8], offset: u64, size: u64, field: &str) -> Result
 #[cold]
 pub fn cut(offset: u64, size: u64, length: u64, field: &str) -> Error {
     let left = length.saturating_sub(offset);
-    Error::new(ErrorKind::Cut, format_args!("the data is cut short: {field} needs {size} bytes, but {left} are left"))
-        .at(offset)
+    Error::new(
+        ErrorKind::Cut,
+        format_args!("the data is cut short: {field} needs {size} bytes, but {left} are left"),
+    )
+    .at(offset)
 }

@@ -6,8 +6,9 @@ use std::ffi::CString;
 pub fn printable(text: impl AsRef<[u8]>) -> String {
     let text = text.as_ref();
     // Tables hold megabytes of plain names. Having no early exit lets this be vectorised.
-    if text.iter().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(byte))
-        && let Ok(plain) = str::from_utf8(text)
+    if text.iter().fold(true, |is_plain, byte| {
+        is_plain & (b' '..=b'~').contains(byte)
+    }) && let Ok(plain) = str::from_utf8(text)
     {
         return plain.into();
     }

@@ -41,7 +41,11 @@ impl Code {
     /// Fails with this code unless `condition` holds.
     #[inline]
     pub fn unless(self, condition: bool, details: &'static str) -> Result<()> {
-        if condition { Ok(()) } else { Err(self.because(details)) }
+        if condition {
+            Ok(())
+        } else {
+            Err(self.because(details))
+        }
     }
 }
 

@@ -13,7 +13,11 @@ struct Counts {
     stopping: Option<u64>,
 }
 
-static COUNTS: ForkSafe<Counts> = ForkSafe::new(Counts { users: 0, starts: 0, stopping: None });
+static COUNTS: ForkSafe<Counts> = ForkSafe::new(Counts {
+    users: 0,
+    starts: 0,
+    stopping: None,
+});
 /// Which start this is, or 0 while the runtime is down.
 static EPOCH: AtomicU32 = AtomicU32::new(0);
 
@@ -25,7 +29,10 @@ thread_local! {
 #[inline]
 pub fn epoch() -> Result<u32> {
     match EPOCH.load(Ordering::Acquire) {
-        0 => Err(Code::Uninitialized.because("olInit has not been called, or olShutDown has undone it")),
+        0 => {
+            Err(Code::Uninitialized
+                .because("olInit has not been called, or olShutDown has undone it"))
+        }
         epoch => Ok(epoch),
     }
 }
@@ -33,7 +40,10 @@ pub fn epoch() -> Result<u32> {
 /// Says whether this call is the one that started the runtime.
 pub fn start() -> Result<bool> {
     // A driver may load this very library, as HIP does for its COMGR, so no lock of ours is held meanwhile.
-    Code::BackendFailure.unless(!DISCOVERING.replace(true), "a driver called olInit while olInit was loading it")?;
+    Code::BackendFailure.unless(
+        !DISCOVERING.replace(true),
+        "a driver called olInit while olInit was loading it",
+    )?;
     Discovery::get();
     DISCOVERING.set(false);
 
@@ -59,7 +69,11 @@ pub fn stop<T>(take_objects: impl FnOnce() -> T) -> Result<()> {
         // Pending host functions may still make queries, so the runtime stays up, and unlocked, for them.
         drop(counts);
         worker::finish_all()?;
-        finished = Discovery::get().devices.iter().map(|device| device.backend.finish()).fold(Ok(()), Result::and);
+        finished = Discovery::get()
+            .devices
+            .iter()
+            .map(|device| device.backend.finish())
+            .fold(Ok(()), Result::and);
         counts = COUNTS.lock();
     }
     epoch()?;
@@ -76,6 +90,9 @@ pub fn stop<T>(take_objects: impl FnOnce() -> T) -> Result<()> {
     drop(objects);
     worker::join_closed();
     memory.release();
-    Discovery::get().devices.iter().for_each(|device| device.release_streams());
+    Discovery::get()
+        .devices
+        .iter()
+        .for_each(|device| device.release_streams());
     finished
 }

@@ -33,24 +33,38 @@ type Registrations = BTreeMap<(usize, usize), Registration>;
 
 pub fn allocate(device: &'static Device, kind: MemoryKind, size: usize) -> Result<usize> {
     let base = device.backend.allocate(kind, size)?;
-    ALLOCATIONS.lock().insert(base, Allocation { device, kind, base, size });
+    ALLOCATIONS.lock().insert(
+        base,
+        Allocation {
+            device,
+            kind,
+            base,
+            size,
+        },
+    );
     Ok(base)
 }
 
 pub fn free(base: usize) -> Result<()> {
     let allocation = ALLOCATIONS.lock().remove(&base);
-    let allocation =
-        allocation.ok_or_else(|| Code::InvalidArgument.because("the address is not the start of a live allocation"))?;
+    let allocation = allocation.ok_or_else(|| {
+        Code::InvalidArgument.because("the address is not the start of a live allocation")
+    })?;
     if allocation.kind == MemoryKind::Host {
         let mut registrations = REGISTRATIONS.lock();
-        siblings(allocation.device).for_each(|device| drop(registrations.remove(&(device.index, base))));
+        siblings(allocation.device)
+            .for_each(|device| drop(registrations.remove(&(device.index, base))));
     }
     allocation.release()
 }
 
 /// The allocation that holds `address`.
 pub fn find(address: usize) -> Result<Allocation> {
-    let below = ALLOCATIONS.lock().range(..=address).next_back().map(|(_, allocation)| *allocation);
+    let below = ALLOCATIONS
+        .lock()
+        .range(..=address)
+        .next_back()
+        .map(|(_, allocation)| *allocation);
     below
         .filter(|allocation| address - allocation.base < allocation.size)
         .ok_or_else(|| Code::NotFound.because("the address is not inside a live allocation"))
@@ -58,20 +72,33 @@ pub fn find(address: usize) -> Result<Allocation> {
 
 /// Gives the address at which the device sees `start`.
 pub fn register(device: &'static Device, start: usize, size: usize) -> Result<usize> {
-    let end =
-        start.checked_add(size).ok_or_else(|| Code::InvalidSize.because("the range wraps around the address space"))?;
-    let overlap = || Code::InvalidArgument.because("the range partly overlaps one that is already registered");
-    let host_allocation = (ALLOCATIONS.lock().range(..end).rev().map(|(_, allocation)| *allocation))
-        .take_while(|allocation| allocation.base + allocation.size > start)
-        .find(|allocation| {
-            allocation.kind == MemoryKind::Host && allocation.device.platform.kind == device.platform.kind
-        });
+    let end = start
+        .checked_add(size)
+        .ok_or_else(|| Code::InvalidSize.because("the range wraps around the address space"))?;
+    let overlap = || {
+        Code::InvalidArgument.because("the range partly overlaps one that is already registered")
+    };
+    let host_allocation = (ALLOCATIONS
+        .lock()
+        .range(..end)
+        .rev()
+        .map(|(_, allocation)| *allocation))
+    .take_while(|allocation| allocation.base + allocation.size > start)
+    .find(|allocation| {
+        allocation.kind == MemoryKind::Host
+            && allocation.device.platform.kind == device.platform.kind
+    });
     let mut registrations = REGISTRATIONS.lock();
     if let Some(Allocation { base, size, .. }) = host_allocation {
         if start < base || end > base + size {
             return Err(overlap());
         }
-        let whole = Registration { end: base + size, device_address: base, users: 0, pin: None };
+        let whole = Registration {
+            end: base + size,
+            device_address: base,
+            users: 0,
+            pin: None,
+        };
         registrations.entry((device.index, base)).or_insert(whole);
     }
     match last_before(&mut registrations, device, end).filter(|(_, known)| known.end > start) {
@@ -82,13 +109,25 @@ pub fn register(device: &'static Device, start: usize, size: usize) -> Result<us
         Some(_) => Err(overlap()),
         None => {
             let covering = |sibling| {
-                last_before(&mut registrations, sibling, start + 1).filter(|(_, known)| end <= known.end)?.1.pin.clone()
+                last_before(&mut registrations, sibling, start + 1)
+                    .filter(|(_, known)| end <= known.end)?
+                    .1
+                    .pin
+                    .clone()
             };
             let pin = match siblings(device).find_map(covering) {
                 Some(pin) => pin,
-                None => device.backend.pin(start, size).map(|()| Arc::new((device, start)))?,
+                None => device
+                    .backend
+                    .pin(start, size)
+                    .map(|()| Arc::new((device, start)))?,
             };
-            let mut registration = Registration { end, device_address: 0, users: 1, pin: Some(pin) };
+            let mut registration = Registration {
+                end,
+                device_address: 0,
+                users: 1,
+                pin: Some(pin),
+            };
             let device_address = match device.backend.pinned_address(start) {
                 Ok(address) => address,
                 Err(error) => return registration.release().and(Err(error)),
@@ -109,15 +148,26 @@ pub fn unregister(device: &'static Device, address: usize) -> Result<()> {
     if known.users > 0 {
         return Ok(());
     }
-    registrations.remove(&(device.index, base)).map_or(Ok(()), Registration::release)
+    registrations
+        .remove(&(device.index, base))
+        .map_or(Ok(()), Registration::release)
 }
 
 fn siblings(device: &Device) -> impl Iterator<Item = &'static Device> {
-    Discovery::get().devices.iter().filter(|other| other.platform.kind == device.platform.kind)
+    Discovery::get()
+        .devices
+        .iter()
+        .filter(|other| other.platform.kind == device.platform.kind)
 }
 
-fn last_before<'a>(all: &'a mut Registrations, device: &Device, end: usize) -> Option<(usize, &'a mut Registration)> {
-    all.range_mut((device.index, 0)..(device.index, end)).next_back().map(|(&(_, base), known)| (base, known))
+fn last_before<'a>(
+    all: &'a mut Registrations,
+    device: &Device,
+    end: usize,
+) -> Option<(usize, &'a mut Registration)> {
+    all.range_mut((device.index, 0)..(device.index, end))
+        .next_back()
+        .map(|(&(_, base), known)| (base, known))
 }
 
 impl Allocation {
@@ -129,7 +179,9 @@ impl Allocation {
 
 impl Registration {
     fn release(self) -> Result<()> {
-        self.pin.and_then(Arc::into_inner).map_or(Ok(()), |(device, start)| device.backend.unpin(start))
+        self.pin
+            .and_then(Arc::into_inner)
+            .map_or(Ok(()), |(device, start)| device.backend.unpin(start))
     }
 }
 
@@ -144,7 +196,11 @@ pub(crate) fn take_all() -> Leftovers {
 impl Leftovers {
     /// A driver that fails now has nobody left to tell.
     pub(crate) fn release(self) {
-        self.1.into_values().for_each(|registration| drop(registration.release()));
-        self.0.into_values().for_each(|allocation| drop(allocation.release()));
+        self.1
+            .into_values()
+            .for_each(|registration| drop(registration.release()));
+        self.0
+            .into_values()
+            .for_each(|allocation| drop(allocation.release()));
     }
 }

@@ -26,7 +26,10 @@ pub enum Symbol {
 
 impl Program {
     pub fn new(device: &'static Device, bytes: &Bytes) -> Result<Self> {
-        Ok(Self { device, module: device.backend.load(&image_for(device, bytes)?)? })
+        Ok(Self {
+            device,
+            module: device.backend.load(&image_for(device, bytes)?)?,
+        })
     }
 
     /// Whether [`Self::new`] would find an image for the device.
@@ -39,8 +42,13 @@ impl Program {
 
     pub fn symbol(&self, name: &[u8], kind: SymbolKind) -> Result<Symbol> {
         Ok(match kind {
-            SymbolKind::Kernel => Symbol::Kernel(self.device, Arc::clone(&self.module).kernel(name)?),
-            SymbolKind::Global => self.module.global(name).map(|(address, size)| Symbol::Global { address, size })?,
+            SymbolKind::Kernel => {
+                Symbol::Kernel(self.device, Arc::clone(&self.module).kernel(name)?)
+            }
+            SymbolKind::Global => self
+                .module
+                .global(name)
+                .map(|(address, size)| Symbol::Global { address, size })?,
         })
     }
 }
@@ -54,21 +62,40 @@ impl Drop for Program {
 
 fn image_for(device: &Device, bytes: &Bytes) -> Result<Bytes> {
     Code::InvalidBinary.unless(!bytes.is_empty(), "the image is empty")?;
-    let contents = format::walk(bytes, Scope { ignores_tail: true, ..Scope::EVERYTHING });
-    let bundles = contents.as_ref().map_or(&[][..], |contents| &contents.bundles);
-    let mut candidates: Vec<_> = (select::entries(bundles).filter(|(_, entry)| !entry.payload.is_empty()))
-        .filter_map(|(address, entry)| Some((Reverse(device.backend.rank(entry.parsed.as_ref()?)?), address)))
-        .collect();
+    let contents = format::walk(
+        bytes,
+        Scope {
+            ignores_tail: true,
+            ..Scope::EVERYTHING
+        },
+    );
+    let bundles = contents
+        .as_ref()
+        .map_or(&[][..], |contents| &contents.bundles);
+    let mut candidates: Vec<_> = (select::entries(bundles)
+        .filter(|(_, entry)| !entry.payload.is_empty()))
+    .filter_map(|(address, entry)| {
+        Some((
+            Reverse(device.backend.rank(entry.parsed.as_ref()?)?),
+            address,
+        ))
+    })
+    .collect();
     candidates.sort_unstable();
 
     // A host library may carry GPU code and still be the host's image itself.
-    let is_container =
-        contents.as_ref().map_or(!format::is_host_file(bytes), |contents| contents.kind == FileKind::Bundles);
+    let is_container = contents
+        .as_ref()
+        .map_or(!format::is_host_file(bytes), |contents| {
+            contents.kind == FileKind::Bundles
+        });
     let mut fault = None;
     if !is_container {
         match device.backend.check_image(bytes) {
             Ok(()) => return Ok(bytes.clone()),
-            Err(error) if bundles.is_empty() => return Err(contents.err().map_or(error, Into::into)),
+            Err(error) if bundles.is_empty() => {
+                return Err(contents.err().map_or(error, Into::into));
+            }
             Err(_) => {}
         }
     }
@@ -83,7 +110,9 @@ fn image_for(device: &Device, bytes: &Bytes) -> Result<Bytes> {
     let present = select::describe(&select::targets(bundles));
     contents?;
     Err(fault.unwrap_or_else(|| {
-        Code::InvalidBinary
-            .because(format!("there is no code for {}; the image has {present}", device.properties().name))
+        Code::InvalidBinary.because(format!(
+            "there is no code for {}; the image has {present}",
+            device.properties().name
+        ))
     }))
 }

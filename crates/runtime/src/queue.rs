@@ -29,7 +29,11 @@ type Recorded = Result<Option<Arc<dyn Marker>>>;
 
 impl Queue {
     pub fn new(device: &'static Device) -> Result<Self> {
-        Ok(Self { device, stream: device.backend.create_stream()?, worker: Worker::new() })
+        Ok(Self {
+            device,
+            stream: device.backend.create_stream()?,
+            worker: Worker::new(),
+        })
     }
 
     /// # Safety
@@ -41,12 +45,14 @@ impl Queue {
         }
         let operation = operation.into_owned()?;
         // SAFETY: passed on to the caller.
-        self.defer(move |stream| unsafe { stream.run(&operation) }).map(drop)
+        self.defer(move |stream| unsafe { stream.run(&operation) })
+            .map(drop)
     }
 
     /// Runs `task` on the worker once all earlier work has finished, and before any later work starts.
     pub fn submit_task(&self, task: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
-        self.defer(|stream| stream.synchronize().and_then(|()| task())).map(drop)
+        self.defer(|stream| stream.synchronize().and_then(|()| task()))
+            .map(drop)
     }
 
     pub fn record(&self) -> Result<Event> {
@@ -60,7 +66,12 @@ impl Queue {
             let marker = Arc::clone(&marker);
             self.defer(move |stream| marker.get_or_init(|| stream.mark()).clone().map(drop))?
         };
-        Ok(Event { device: self.device, worker: Arc::clone(&self.worker), ticket, marker })
+        Ok(Event {
+            device: self.device,
+            worker: Arc::clone(&self.worker),
+            ticket,
+            marker,
+        })
     }
 
     /// Holds back later work until `event` is complete, without blocking the caller.
@@ -70,7 +81,9 @@ impl Queue {
         }
         let same_platform = self.device.platform.kind == event.device.platform.kind;
         if same_platform && self.is_direct() && event.worker.has_reached(event.ticket) {
-            return event.marker()?.map_or(Ok(()), |marker| self.stream.wait_for(marker));
+            return event
+                .marker()?
+                .map_or(Ok(()), |marker| self.stream.wait_for(marker));
         }
         if event.is_complete()? {
             return Ok(());
@@ -83,7 +96,11 @@ impl Queue {
         let ticket = self.worker.ticket();
         self.worker.wait(ticket)?;
         let finished = self.stream.synchronize();
-        if ticket == 0 { finished } else { self.worker.take_failure().and(finished) }
+        if ticket == 0 {
+            finished
+        } else {
+            self.worker.take_failure().and(finished)
+        }
     }
 
     pub fn is_empty(&self) -> Result<bool> {
@@ -118,10 +135,13 @@ impl Event {
     }
 
     pub fn is_complete(&self) -> Result<bool> {
-        Ok(self.worker.has_reached(self.ticket) && self.marker()?.map_or(Ok(true), Marker::is_reached)?)
+        Ok(self.worker.has_reached(self.ticket)
+            && self.marker()?.map_or(Ok(true), Marker::is_reached)?)
     }
 
     fn marker(&self) -> Result<Option<&dyn Marker>> {
-        self.marker.get().map_or(Ok(None), |marker| marker.as_ref().map(Option::as_deref).map_err(Clone::clone))
+        self.marker.get().map_or(Ok(None), |marker| {
+            marker.as_ref().map(Option::as_deref).map_err(Clone::clone)
+        })
     }
 }

@@ -72,11 +72,17 @@ impl Worker {
     }
 
     /// Gives the ticket that ends with this job.
-    pub fn push(self: &Arc<Self>, job: impl FnOnce() -> Result<()> + Send + 'static) -> Result<u64> {
+    pub fn push(
+        self: &Arc<Self>,
+        job: impl FnOnce() -> Result<()> + Send + 'static,
+    ) -> Result<u64> {
         self.check_not_inherited()?;
         let job = Box::new(job);
         let mut state = lock(&self.state);
-        state.jobs.try_reserve(1).map_err(offloadkit_core::Error::from)?;
+        state
+            .jobs
+            .try_reserve(1)
+            .map_err(offloadkit_core::Error::from)?;
         Code::InvalidQueue.unless(!state.closed, "the queue has been destroyed")?;
         if !state.started {
             self.spawn()?;
@@ -97,12 +103,17 @@ impl Worker {
             return Ok(());
         }
         self.check_not_inherited()?;
-        Code::Unsupported
-            .unless(!std::ptr::eq(CURRENT.get(), self), "work in a queue cannot wait for that same queue")?;
+        Code::Unsupported.unless(
+            !std::ptr::eq(CURRENT.get(), self),
+            "work in a queue cannot wait for that same queue",
+        )?;
         let mut state = lock(&self.state);
         while !self.has_reached(ticket) {
             state.awaited = Some(state.awaited.map_or(ticket, |other| other.min(ticket)));
-            state = self.has_progressed.wait(state).unwrap_or_else(PoisonError::into_inner);
+            state = self
+                .has_progressed
+                .wait(state)
+                .unwrap_or_else(PoisonError::into_inner);
         }
         Ok(())
     }
@@ -126,14 +137,21 @@ impl Worker {
     }
 
     fn check_not_inherited(&self) -> Result<()> {
-        Code::InvalidQueue.unless(!self.is_inherited(), "the queue was made before a fork; create one in the child")
+        Code::InvalidQueue.unless(
+            !self.is_inherited(),
+            "the queue was made before a fork; create one in the child",
+        )
     }
 
     fn spawn(self: &Arc<Self>) -> Result<()> {
         let worker = Arc::clone(self);
-        let thread =
-            (thread::Builder::new().name("offload-queue".into()).stack_size(STACK_SIZE).spawn(move || worker.run()))
-                .map_err(|error| Code::OutOfResources.because(format!("cannot start the queue's thread: {error}")))?;
+        let thread = (thread::Builder::new()
+            .name("offload-queue".into())
+            .stack_size(STACK_SIZE)
+            .spawn(move || worker.run()))
+        .map_err(|error| {
+            Code::OutOfResources.because(format!("cannot start the queue's thread: {error}"))
+        })?;
         join(|_, thread| thread.is_finished());
         THREADS.lock().push((Arc::clone(self), thread));
         Ok(())
@@ -146,18 +164,26 @@ impl Worker {
             if let Some(job) = state.jobs.pop_front() {
                 drop(state);
                 let result = catch_unwind(AssertUnwindSafe(job));
-                let result = result.unwrap_or_else(|_| Err(Code::Unknown.because("an internal error in a queue")));
+                let result = result
+                    .unwrap_or_else(|_| Err(Code::Unknown.because("an internal error in a queue")));
                 state = lock(&self.state);
                 state.failure = state.failure.take().or(result.err());
                 let finished = self.finished.fetch_add(1, Ordering::AcqRel) + 1;
-                if state.awaited.take_if(|ticket| *ticket <= finished).is_some() {
+                if state
+                    .awaited
+                    .take_if(|ticket| *ticket <= finished)
+                    .is_some()
+                {
                     self.has_progressed.notify_all();
                 }
             } else if state.closed {
                 return;
             } else {
                 state.sleeping = true;
-                state = self.has_work.wait(state).unwrap_or_else(PoisonError::into_inner);
+                state = self
+                    .has_work
+                    .wait(state)
+                    .unwrap_or_else(PoisonError::into_inner);
             }
         }
     }
@@ -190,17 +216,27 @@ pub fn finish_all() -> Result<()> {
 
 /// Waits for the threads of destroyed queues to end.
 pub fn join_closed() {
-    let closed: Vec<_> = own_workers().into_iter().filter(|worker| lock(&worker.state).closed).collect();
+    let closed: Vec<_> = own_workers()
+        .into_iter()
+        .filter(|worker| lock(&worker.state).closed)
+        .collect();
     join(|worker, _| closed.iter().any(|other| Arc::ptr_eq(worker, other)));
 }
 
 fn own_workers() -> Vec<Arc<Worker>> {
-    THREADS.lock().iter().map(|(worker, _)| worker).filter(|worker| !worker.is_inherited()).cloned().collect()
+    THREADS
+        .lock()
+        .iter()
+        .map(|(worker, _)| worker)
+        .filter(|worker| !worker.is_inherited())
+        .cloned()
+        .collect()
 }
 
 fn join(chosen: impl Fn(&Arc<Worker>, &JoinHandle<()>) -> bool) {
     // A forked child has the handles of its parent's threads, but must not touch them.
-    let is_chosen = |(worker, thread): &mut (Arc<Worker>, _)| !worker.is_inherited() && chosen(worker, thread);
+    let is_chosen =
+        |(worker, thread): &mut (Arc<Worker>, _)| !worker.is_inherited() && chosen(worker, thread);
     let threads: Vec<_> = THREADS.lock().extract_if(.., is_chosen).collect();
     for (_, thread) in threads {
         let _ = thread.join();

@@ -27,7 +27,10 @@ thread_local! {
 
 impl<T: Send> ForkSafe<T> {
     pub const fn new(value: T) -> Self {
-        Self { mutex: Mutex::new(value), enrolled: AtomicBool::new(false) }
+        Self {
+            mutex: Mutex::new(value),
+            enrolled: AtomicBool::new(false),
+        }
     }
 
     #[inline]
@@ -72,7 +75,13 @@ pub fn install_handlers() {
         return;
     }
     // SAFETY: the handlers stay mapped, since the library is linked with `-z nodelete`.
-    unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork_in_child)) };
+    unsafe {
+        libc::pthread_atfork(
+            Some(before_fork),
+            Some(after_fork),
+            Some(after_fork_in_child),
+        )
+    };
 }
 
 extern "C" fn before_fork() {

@@ -13,7 +13,9 @@ pub fn loader_message(error: &libloading::Error) -> String {
 /// `F` is that function's pointer type, and the library stays loaded while the result is in use.
 pub unsafe fn function<F: Copy>(library: &Library, name: &str) -> Result<F, String> {
     // SAFETY: passed on to the caller.
-    unsafe { library.get::<F>(name) }.map(|symbol| *symbol).map_err(|error| loader_message(&error))
+    unsafe { library.get::<F>(name) }
+        .map(|symbol| *symbol)
+        .map_err(|error| loader_message(&error))
 }
 
 /// Declares a struct of C functions that return a 32-bit status, and `bind`, which fills it from a library.

@@ -13,8 +13,12 @@ use object::elf::{self, Dyn64, FileHeader64, Rela64};
 use object::read::elf::NoteIterator;
 
 /// The relocations that store a function's address for calls, on x86-64 and AArch64.
-const CALL_RELOCATIONS: [u32; 4] =
-    [elf::R_X86_64_JUMP_SLOT, elf::R_X86_64_GLOB_DAT, elf::R_AARCH64_JUMP_SLOT, elf::R_AARCH64_GLOB_DAT];
+const CALL_RELOCATIONS: [u32; 4] = [
+    elf::R_X86_64_JUMP_SLOT,
+    elf::R_X86_64_GLOB_DAT,
+    elf::R_AARCH64_JUMP_SLOT,
+    elf::R_AARCH64_GLOB_DAT,
+];
 
 /// The public start of the loader's `struct link_map`.
 #[repr(C)]
@@ -48,7 +52,11 @@ impl LoadedLibrary {
         let map = unsafe { map.as_ref() }?;
         // SAFETY: so does its name.
         let name = unsafe { CStr::from_ptr(map.name) };
-        Some(Self { base: map.base, name, segments: segments_around(map.dynamic)? })
+        Some(Self {
+            base: map.base,
+            name,
+            segments: segments_around(map.dynamic)?,
+        })
     }
 
     /// The path by which the loader opened it.
@@ -61,17 +69,25 @@ impl LoadedLibrary {
         self.segments_of_type(libc::PT_NOTE).find_map(|segment| {
             // SAFETY: a note segment is mapped, and read-only.
             let bytes = unsafe { view(self.extent(segment)) };
-            let notes = NoteIterator::<FileHeader64<NativeEndian>>::new(NativeEndian, segment.p_align, bytes).ok()?;
-            let build_id = notes
-                .map_while(Result::ok)
-                .find(|note| note.name() == elf::ELF_NOTE_GNU && note.n_type(NativeEndian) == elf::NT_GNU_BUILD_ID);
+            let notes = NoteIterator::<FileHeader64<NativeEndian>>::new(
+                NativeEndian,
+                segment.p_align,
+                bytes,
+            )
+            .ok()?;
+            let build_id = notes.map_while(Result::ok).find(|note| {
+                note.name() == elf::ELF_NOTE_GNU
+                    && note.n_type(NativeEndian) == elf::NT_GNU_BUILD_ID
+            });
             build_id.map(|note| note.desc())
         })
     }
 
     /// The sonames of the libraries that it needs directly.
     pub fn needed(&self) -> Vec<&OsStr> {
-        let names = self.dynamic_values(elf::DT_NEEDED).filter_map(|offset| self.string(offset));
+        let names = self
+            .dynamic_values(elf::DT_NEEDED)
+            .filter_map(|offset| self.string(offset));
         names.map(OsStr::from_bytes).collect()
     }
 
@@ -89,10 +105,13 @@ impl LoadedLibrary {
             if !CALL_RELOCATIONS.contains(&relocation.r_type(NativeEndian, false)) {
                 continue;
             }
-            let symbol_address = symbols + relocation.r_sym(NativeEndian, false) as usize * size_of::<Elf64_Sym>();
+            let symbol_address =
+                symbols + relocation.r_sym(NativeEndian, false) as usize * size_of::<Elf64_Sym>();
             // SAFETY: the loader has accepted this relocation, so it names one of the table's symbols.
-            let symbol = unsafe { ptr::with_exposed_provenance::<Elf64_Sym>(symbol_address).read() };
-            let is_own_function = symbol.st_shndx != elf::SHN_UNDEF && symbol.st_info & 0xf == elf::STT_FUNC;
+            let symbol =
+                unsafe { ptr::with_exposed_provenance::<Elf64_Sym>(symbol_address).read() };
+            let is_own_function =
+                symbol.st_shndx != elf::SHN_UNDEF && symbol.st_info & 0xf == elf::STT_FUNC;
             let has_prefix = |name: &[u8]| name.starts_with(prefix.as_bytes());
             if is_own_function && self.string(symbol.st_name as usize).is_some_and(has_prefix) {
                 let slot = self.base + relocation.r_offset.get(NativeEndian) as usize;
@@ -120,8 +139,14 @@ impl LoadedLibrary {
         });
         let protect = |access: c_int| {
             // SAFETY: the page holds data, and stays readable throughout.
-            let status = unsafe { libc::mprotect(ptr::with_exposed_provenance_mut(page), page_size, access) };
-            if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+            let status = unsafe {
+                libc::mprotect(ptr::with_exposed_provenance_mut(page), page_size, access)
+            };
+            if status == 0 {
+                Ok(())
+            } else {
+                Err(io::Error::last_os_error())
+            }
         };
         if is_read_only {
             protect(libc::PROT_READ | libc::PROT_WRITE)?;
@@ -134,7 +159,9 @@ impl LoadedLibrary {
     }
 
     fn segments_of_type(&self, segment_type: u32) -> impl Iterator<Item = &Elf64_Phdr> {
-        self.segments.iter().filter(move |segment| segment.p_type == segment_type)
+        self.segments
+            .iter()
+            .filter(move |segment| segment.p_type == segment_type)
     }
 
     fn extent(&self, segment: &Elf64_Phdr) -> Range<usize> {
@@ -157,11 +184,18 @@ impl LoadedLibrary {
     fn table_address(&self, tag: u32) -> Option<usize> {
         let address = self.dynamic_values(tag).next()?;
         // glibc adds the base to these entries in place, unless the section is read-only.
-        Some(if address < self.base { self.base + address } else { address })
+        Some(if address < self.base {
+            self.base + address
+        } else {
+            address
+        })
     }
 
     fn relocations(&self, address_tag: u32, size_tag: u32) -> &[Rela64<NativeEndian>] {
-        match (self.table_address(address_tag), self.dynamic_values(size_tag).next()) {
+        match (
+            self.table_address(address_tag),
+            self.dynamic_values(size_tag).next(),
+        ) {
             // SAFETY: the loader has read this table, which is read-only.
             (Some(address), Some(size)) => unsafe { view(address..address + size) },
             _ => &[],
@@ -173,7 +207,9 @@ impl LoadedLibrary {
         let size = self.dynamic_values(elf::DT_STRSZ).next()?;
         // SAFETY: the string table is mapped, and read-only.
         let strings: &[u8] = unsafe { view(address..address + size) };
-        CStr::from_bytes_until_nul(strings.get(offset..)?).ok().map(CStr::to_bytes)
+        CStr::from_bytes_until_nul(strings.get(offset..)?)
+            .ok()
+            .map(CStr::to_bytes)
     }
 }
 
@@ -192,11 +228,16 @@ fn segments_around(dynamic: usize) -> Option<&'static [Elf64_Phdr]> {
         found: Option<&'static [Elf64_Phdr]>,
     }
 
-    unsafe extern "C" fn visit(library: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
+    unsafe extern "C" fn visit(
+        library: *mut libc::dl_phdr_info,
+        _: usize,
+        search: *mut c_void,
+    ) -> c_int {
         // SAFETY: the loader passes a valid description, and our own argument.
         let (library, search) = unsafe { (&*library, &mut *search.cast::<Search>()) };
         // SAFETY: the headers last as long as their library, and only those of the one that stays are kept.
-        let segments = unsafe { slice::from_raw_parts(library.dlpi_phdr, library.dlpi_phnum.into()) };
+        let segments =
+            unsafe { slice::from_raw_parts(library.dlpi_phdr, library.dlpi_phnum.into()) };
         let is_wanted = segments.iter().any(|segment| {
             let address = library.dlpi_addr.wrapping_add(segment.p_vaddr) as usize;
             segment.p_type == libc::PT_DYNAMIC && address == search.dynamic
@@ -207,7 +248,10 @@ fn segments_around(dynamic: usize) -> Option<&'static [Elf64_Phdr]> {
         is_wanted.into()
     }
 
-    let mut search = Search { dynamic, found: None };
+    let mut search = Search {
+        dynamic,
+        found: None,
+    };
     // SAFETY: `visit` takes a `Search`, which outlives the call.
     unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
     search.found

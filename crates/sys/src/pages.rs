@@ -46,12 +46,19 @@ impl Pages {
 
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: the range is mapped, and ours alone.
-        unsafe { std::slice::from_raw_parts(ptr::with_exposed_provenance(self.0.start), self.0.len()) }
+        unsafe {
+            std::slice::from_raw_parts(ptr::with_exposed_provenance(self.0.start), self.0.len())
+        }
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: as above, and `&mut self` excludes other borrows.
-        unsafe { std::slice::from_raw_parts_mut(ptr::with_exposed_provenance_mut(self.0.start), self.0.len()) }
+        unsafe {
+            std::slice::from_raw_parts_mut(
+                ptr::with_exposed_provenance_mut(self.0.start),
+                self.0.len(),
+            )
+        }
     }
 }
 
@@ -95,7 +102,11 @@ fn release(mut run: Range<usize>) {
     }
     pool.insert(index, run);
 
-    let mut excess = pool.iter().map(Range::len).sum::<usize>().saturating_sub(POOL_CAP);
+    let mut excess = pool
+        .iter()
+        .map(Range::len)
+        .sum::<usize>()
+        .saturating_sub(POOL_CAP);
     while excess > 0
         && let Some(shortest) = pool.iter_mut().min_by_key(|run| run.len())
     {
@@ -111,7 +122,10 @@ fn release(mut run: Range<usize>) {
 
 fn map(length: usize) -> Option<Range<usize>> {
     let padded = length.checked_add(HUGE_PAGE)?;
-    let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    let (access, flags) = (
+        libc::PROT_READ | libc::PROT_WRITE,
+        libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+    );
     // SAFETY: a new anonymous mapping aliases nothing.
     let mapping = unsafe { libc::mmap(ptr::null_mut(), padded, access, flags, -1, 0) };
     if mapping == libc::MAP_FAILED {
@@ -136,6 +150,12 @@ fn unmap(run: Range<usize>) {
 fn advise(run: &Range<usize>, advice: libc::c_int) {
     if !run.is_empty() {
         // SAFETY: the range is ours, and nobody needs its present content.
-        unsafe { libc::madvise(ptr::with_exposed_provenance_mut(run.start), run.len(), advice) };
+        unsafe {
+            libc::madvise(
+                ptr::with_exposed_provenance_mut(run.start),
+                run.len(),
+                advice,
+            )
+        };
     }
 }

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use super::input;
 use super::output::Outputs;
 use offloadkit_core::format::select::{self, Address};
-use offloadkit_core::format::{self, Bundle, FileKind, Named, Scope, Sections, ccob, object_bundle, plain, text};
+use offloadkit_core::format::{
+    self, Bundle, FileKind, Named, Scope, Sections, ccob, object_bundle, plain, text,
+};
 use offloadkit_core::storage::Bytes;
 use offloadkit_core::target::{EntryId, Rules};
 use offloadkit_core::{Error, Result};
@@ -64,7 +66,11 @@ pub fn parse_targets(texts: &[String]) -> Result<Vec<EntryId>> {
         if !id.triple.has_known_architecture() {
             return Err(invalid(&format!("unknown target triple '{}'", id.triple)));
         }
-        if !stored.insert((id.kind.clone(), id.triple.to_string(), id.target.canonical())) {
+        if !stored.insert((
+            id.kind.clone(),
+            id.triple.to_string(),
+            id.target.canonical(),
+        )) {
             return Err(Error::refused(format_args!(
                 "Duplicate targets are not allowed: '{text}' repeats an earlier one"
             )));
@@ -72,7 +78,9 @@ pub fn parse_targets(texts: &[String]) -> Result<Vec<EntryId>> {
         ids.push(id);
     }
     match conflict(&ids.iter().collect::<Vec<_>>()) {
-        Some(pair) => Err(Error::refused(format_args!("Cannot bundle inputs with conflicting targets: {pair}"))),
+        Some(pair) => Err(Error::refused(format_args!(
+            "Cannot bundle inputs with conflicting targets: {pair}"
+        ))),
         None => Ok(ids),
     }
 }
@@ -80,29 +88,45 @@ pub fn parse_targets(texts: &[String]) -> Result<Vec<EntryId>> {
 fn conflict(ids: &[&EntryId]) -> Option<String> {
     let mut ids = ids.to_vec();
     // Conflict is a difference within a group, so if any two of a group conflict, two neighbours do.
-    ids.sort_by_cached_key(|id| (id.kind.clone(), id.triple.to_string(), id.target.processor().to_owned()));
-    ids.windows(2).find(|pair| pair[0].conflicts_with(pair[1])).map(|pair| format!("'{}' and '{}'", pair[0], pair[1]))
+    ids.sort_by_cached_key(|id| {
+        (
+            id.kind.clone(),
+            id.triple.to_string(),
+            id.target.processor().to_owned(),
+        )
+    });
+    ids.windows(2)
+        .find(|pair| pair[0].conflicts_with(pair[1]))
+        .map(|pair| format!("'{}' and '{}'", pair[0], pair[1]))
 }
 
 pub fn bundle(job: &Bundling, targets: &[Target], output: &Path) -> Result<Bundled> {
     let hosts = targets.iter().filter(|target| target.id.is_host()).count();
     if hosts != 1 && !targets.iter().all(|target| target.id.is_hip()) {
-        return Err(Error::refused(format_args!("expecting exactly one host target but got {hosts}")));
+        return Err(Error::refused(format_args!(
+            "expecting exactly one host target but got {hosts}"
+        )));
     }
     let ids: Vec<String> = targets.iter().map(|target| target.id.to_string()).collect();
-    let entries = ids
-        .iter()
-        .zip(targets)
-        .map(|(id, target)| Ok(Named { name: id.as_bytes(), content: read_payload(&target.file)? }));
+    let entries = ids.iter().zip(targets).map(|(id, target)| {
+        Ok(Named {
+            name: id.as_bytes(),
+            content: read_payload(&target.file)?,
+        })
+    });
     let mut entries: Vec<Named> = entries.collect::<Result<_>>()?;
     let host = targets.iter().position(|target| target.id.is_host());
 
     let mut figures = None;
-    let pieces = match host.filter(|&host| job.file_type == FileType::Object && is_object(&entries[host].content)) {
+    let pieces = match host
+        .filter(|&host| job.file_type == FileType::Object && is_object(&entries[host].content))
+    {
         Some(_) if job.skips_objects => return Ok(Bundled::SkippedObject),
         Some(host) => {
-            let object = std::mem::replace(&mut entries[host].content, object_bundle::HOST_PLACEHOLDER);
-            object_bundle::write(&object, |_| true, &entries).map_err(|error| error.in_file(&targets[host].file))?
+            let object =
+                std::mem::replace(&mut entries[host].content, object_bundle::HOST_PLACEHOLDER);
+            object_bundle::write(&object, |_| true, &entries)
+                .map_err(|error| error.in_file(&targets[host].file))?
         }
         None => {
             let pieces = match job.file_type {
@@ -130,7 +154,11 @@ fn is_object(bytes: &[u8]) -> bool {
 
 /// Scripts from Windows name its null device for the empty host entry.
 fn read_payload(path: &Path) -> Result<Bytes> {
-    if path.as_os_str().eq_ignore_ascii_case("nul") && !path.exists() { Ok(Bytes::new()) } else { input::read(path) }
+    if path.as_os_str().eq_ignore_ascii_case("nul") && !path.exists() {
+        Ok(Bytes::new())
+    } else {
+        input::read(path)
+    }
 }
 
 /// The stored IDs, each once.
@@ -138,7 +166,11 @@ pub fn list(file_type: FileType, input: &Path) -> Result<(Vec<Vec<u8>>, Vec<Figu
     let bundles = own_bundles(&input::read(input)?, scope(file_type, input, Sections::All))
         .map_err(|error| error.in_file(input))?;
     let mut seen = HashSet::new();
-    let ids = select::entries(&bundles).map(|(_, entry)| &entry.id).filter(|id| seen.insert(*id)).cloned().collect();
+    let ids = select::entries(&bundles)
+        .map(|(_, entry)| &entry.id)
+        .filter(|id| seen.insert(*id))
+        .cloned()
+        .collect();
     Ok((ids, figures(&bundles)))
 }
 
@@ -153,23 +185,42 @@ pub fn unbundle(job: &Unbundling, input: &Path, targets: &[Target]) -> Result<Ve
             Ok((from_archive(job, &bundles, &requests)?, figures(&bundles)))
         } else {
             let bundles = own_bundles(&file, scope)?;
-            Ok((from_bundles(job, &file, &bundles, &requests)?, figures(&bundles)))
+            Ok((
+                from_bundles(job, &file, &bundles, &requests)?,
+                figures(&bundles),
+            ))
         }
     };
     let (contents, figures) = take().map_err(|error: Error| error.in_file(input))?;
-    write_all(targets.iter().map(|target| target.file.as_path()).zip(contents))?;
+    write_all(
+        targets
+            .iter()
+            .map(|target| target.file.as_path())
+            .zip(contents),
+    )?;
     Ok(figures)
 }
 
-fn from_bundles(job: &Unbundling, file: &Bytes, bundles: &[Bundle], requests: &[EntryId]) -> Result<Vec<Vec<Bytes>>> {
+fn from_bundles(
+    job: &Unbundling,
+    file: &Bytes,
+    bundles: &[Bundle],
+    requests: &[EntryId],
+) -> Result<Vec<Vec<Bytes>>> {
     // As in LLVM, an entry goes to one target at most.
     let mut taken = BTreeSet::new();
     let chosen: Vec<Option<Address>> = requests
         .iter()
-        .map(|request| select::serving(bundles, request, job.rules).find(|address| taken.insert(*address)))
+        .map(|request| {
+            select::serving(bundles, request, job.rules).find(|address| taken.insert(*address))
+        })
         .collect();
-    let missing: Vec<String> =
-        requests.iter().zip(&chosen).filter(|(_, address)| address.is_none()).map(|(id, _)| id.to_string()).collect();
+    let missing: Vec<String> = requests
+        .iter()
+        .zip(&chosen)
+        .filter(|(_, address)| address.is_none())
+        .map(|(id, _)| id.to_string())
+        .collect();
     if !missing.is_empty() && !job.allows_missing {
         let present = select::describe(&select::targets(bundles));
         return Err(Error::refused(format_args!(
@@ -177,18 +228,31 @@ fn from_bundles(job: &Unbundling, file: &Bytes, bundles: &[Bundle], requests: &[
             missing.join(" and ")
         )));
     }
-    Ok(select::read_or_default(file, bundles, requests, &chosen)?.into_iter().map(|content| vec![content]).collect())
+    Ok(select::read_or_default(file, bundles, requests, &chosen)?
+        .into_iter()
+        .map(|content| vec![content])
+        .collect())
 }
 
-fn from_archive(job: &Unbundling, bundles: &[Bundle], requests: &[EntryId]) -> Result<Vec<Vec<Bytes>>> {
+fn from_archive(
+    job: &Unbundling,
+    bundles: &[Bundle],
+    requests: &[EntryId],
+) -> Result<Vec<Vec<Bytes>>> {
     for bundle in bundles.iter().filter(|_| job.checks_archive) {
-        if let Some(pair) =
-            conflict(&bundle.entries.iter().filter_map(|entry| entry.parsed.as_ref()).collect::<Vec<_>>())
-        {
+        if let Some(pair) = conflict(
+            &bundle
+                .entries
+                .iter()
+                .filter_map(|entry| entry.parsed.as_ref())
+                .collect::<Vec<_>>(),
+        ) {
             return Err(bundle.locate(Error::refused(format_args!("conflicting TargetIDs {pair}"))));
         }
     }
-    let archives = select::device_archives(bundles, requests, job.rules)?.into_iter().zip(requests);
+    let archives = select::device_archives(bundles, requests, job.rules)?
+        .into_iter()
+        .zip(requests);
     archives
         .map(|((members, pieces), request)| match members {
             0 if !job.allows_missing => Err(Error::refused(format_args!(
@@ -201,7 +265,12 @@ fn from_archive(job: &Unbundling, bundles: &[Bundle], requests: &[EntryId]) -> R
 }
 
 fn scope(file_type: FileType, input: &Path, sections: Sections) -> Scope<'_> {
-    Scope { path: Some(input), sections, text: matches!(file_type, FileType::Text(_)), ignores_tail: true }
+    Scope {
+        path: Some(input),
+        sections,
+        text: matches!(file_type, FileType::Text(_)),
+        ignores_tail: true,
+    }
 }
 
 /// The file's bundles in the bundler's own formats. An archive's members do not count as the file's.
@@ -210,15 +279,24 @@ fn own_bundles(file: &Bytes, scope: Scope<'_>) -> Result<Vec<Bundle>> {
     if matches!(contents.kind, FileKind::Archive | FileKind::Unrecognised) {
         return Ok(Vec::new());
     }
-    Ok(contents.into_bundles()?.into_iter().filter(|bundle| bundle.format.is_clang_bundle()).collect())
+    Ok(contents
+        .into_bundles()?
+        .into_iter()
+        .filter(|bundle| bundle.format.is_clang_bundle())
+        .collect())
 }
 
 fn figures(bundles: &[Bundle]) -> Vec<Figures> {
-    bundles.iter().filter_map(|bundle| Some((bundle.compression?, bundle.stored.len()))).collect()
+    bundles
+        .iter()
+        .filter_map(|bundle| Some((bundle.compression?, bundle.stored.len())))
+        .collect()
 }
 
 fn write_all<'a>(files: impl IntoIterator<Item = (&'a Path, Vec<Bytes>)>) -> Result<()> {
     let outputs = Outputs::default();
-    files.into_iter().try_for_each(|(path, pieces)| outputs.write(path, pieces))?;
+    files
+        .into_iter()
+        .try_for_each(|(path, pieces)| outputs.write(path, pieces))?;
     outputs.commit()
 }

@@ -71,13 +71,20 @@ struct Unit {
 
 pub fn check(paths: &[PathBuf], targets: &[TargetId]) -> Result<Report> {
     let files = scan(paths, |path, contents| Ok(File::new(path, contents)))?;
-    let (side_files, libraries): (Vec<&File>, Vec<&File>) = files.iter().partition(|file| file.is_side_file);
+    let (side_files, libraries): (Vec<&File>, Vec<&File>) =
+        files.iter().partition(|file| file.is_side_file);
     let mut folders = BTreeMap::<&Path, Vec<&File>>::new();
     for file in side_files {
         folders.entry(file.side_folder()).or_default().push(file);
     }
-    let targets: Vec<Verdict> = targets.iter().map(|target| judge(target, &libraries, &folders)).collect();
-    Ok(Report { runs: targets.iter().all(|verdict| verdict.runs), targets })
+    let targets: Vec<Verdict> = targets
+        .iter()
+        .map(|target| judge(target, &libraries, &folders))
+        .collect();
+    Ok(Report {
+        runs: targets.iter().all(|verdict| verdict.runs),
+        targets,
+    })
 }
 
 /// A real GPU has each feature on or off, so each way to complete the target is tried, and the best reported.
@@ -85,24 +92,48 @@ fn judge(target: &TargetId, libraries: &[&File], folders: &BTreeMap<&Path, Vec<&
     let devices = target.variants();
     let faults = |device: &TargetId| {
         let in_libraries = libraries.iter().map(|file| {
-            file.units.iter().filter(|unit| !unit.serves(device)).count() + usize::from(file.kpack.is_some())
+            file.units
+                .iter()
+                .filter(|unit| !unit.serves(device))
+                .count()
+                + usize::from(file.kpack.is_some())
         });
         in_libraries.sum::<usize>()
-            + folders.values().filter(|files| !files.iter().any(|file| file.serves(device))).count()
+            + folders
+                .values()
+                .filter(|files| !files.iter().any(|file| file.serves(device)))
+                .count()
     };
-    let working: Vec<&TargetId> = devices.iter().filter(|device| faults(device) == 0).collect();
-    let best = devices.iter().min_by_key(|device| faults(device)).unwrap_or(target);
+    let working: Vec<&TargetId> = devices
+        .iter()
+        .filter(|device| faults(device) == 0)
+        .collect();
+    let best = devices
+        .iter()
+        .min_by_key(|device| faults(device))
+        .unwrap_or(target);
     let side_folder = |(path, files): (&&Path, &Vec<&File>)| FolderVerdict {
         path: path.display().to_string(),
         runs: files.iter().any(|file| file.serves(best)),
         files: files.len(),
-        serving: files.iter().filter(|file| devices.iter().any(|device| file.serves(device))).count(),
-        has: files.iter().flat_map(|file| &file.units).flat_map(Unit::targets).collect(),
+        serving: files
+            .iter()
+            .filter(|file| devices.iter().any(|device| file.serves(device)))
+            .count(),
+        has: files
+            .iter()
+            .flat_map(|file| &file.units)
+            .flat_map(Unit::targets)
+            .collect(),
     };
     Verdict {
         target: target.to_string(),
         runs: !working.is_empty() && libraries.len() + folders.len() > 0,
-        only_as: working.iter().filter(|_| working.len() < devices.len()).map(|device| device.canonical()).collect(),
+        only_as: working
+            .iter()
+            .filter(|_| working.len() < devices.len())
+            .map(|device| device.canonical())
+            .collect(),
         files: libraries.iter().map(|file| file.verdict(best)).collect(),
         side_folders: folders.iter().map(side_folder).collect(),
     }
@@ -112,30 +143,50 @@ impl File {
     fn new(path: &Path, contents: Contents) -> Self {
         // An offload binary or a bare code object holds one target, and its neighbours hold the others.
         let are_alternatives = |(_, a): &(usize, &Bundle), (_, b): &(usize, &Bundle)| {
-            let same_member =
-                a.member.as_ref().map(std::sync::Arc::as_ptr) == b.member.as_ref().map(std::sync::Arc::as_ptr);
-            a.format == b.format && !a.format.is_clang_bundle() && (same_member || a.section.is_none())
+            let same_member = a.member.as_ref().map(std::sync::Arc::as_ptr)
+                == b.member.as_ref().map(std::sync::Arc::as_ptr);
+            a.format == b.format
+                && !a.format.is_clang_bundle()
+                && (same_member || a.section.is_none())
         };
         let numbered: Vec<(usize, &Bundle)> = contents.bundles.iter().enumerate().collect();
         let units: Vec<Unit> = (numbered.chunk_by(are_alternatives))
             .map(|group| Unit {
                 bundles: group.iter().map(|(index, _)| *index).collect(),
-                ids: (group.iter().flat_map(|(_, bundle)| &bundle.entries).filter(|entry| entry.is_device_code()))
-                    .filter_map(|entry| entry.parsed.clone())
-                    .collect(),
+                ids: (group
+                    .iter()
+                    .flat_map(|(_, bundle)| &bundle.entries)
+                    .filter(|entry| entry.is_device_code()))
+                .filter_map(|entry| entry.parsed.clone())
+                .collect(),
             })
             .collect();
-        let processors: BTreeSet<&str> =
-            units.iter().flat_map(|unit| &unit.ids).map(|id| id.target.processor()).collect();
-        let is_side_file = matches!(contents.kind, FileKind::Bundles | FileKind::CodeObject) && processors.len() == 1;
-        Self { path: path.into(), kpack: contents.kpack, is_side_file, units }
+        let processors: BTreeSet<&str> = units
+            .iter()
+            .flat_map(|unit| &unit.ids)
+            .map(|id| id.target.processor())
+            .collect();
+        let is_side_file = matches!(contents.kind, FileKind::Bundles | FileKind::CodeObject)
+            && processors.len() == 1;
+        Self {
+            path: path.into(),
+            kpack: contents.kpack,
+            is_side_file,
+            units,
+        }
     }
 
     /// Where side files lie in a folder for each GPU, those folders are judged together.
     fn side_folder(&self) -> &Path {
         let folder = folder_of(&self.path);
-        let is_per_gpu = folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"gfx"));
-        if is_per_gpu { folder_of(folder) } else { folder }
+        let is_per_gpu = folder
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"gfx"));
+        if is_per_gpu {
+            folder_of(folder)
+        } else {
+            folder
+        }
     }
 
     fn serves(&self, device: &TargetId) -> bool {
@@ -145,14 +196,20 @@ impl File {
     fn verdict(&self, device: &TargetId) -> FileVerdict {
         let mut unserved = BTreeMap::<BTreeSet<String>, Vec<usize>>::new();
         for unit in self.units.iter().filter(|unit| !unit.serves(device)) {
-            unserved.entry(unit.targets().collect()).or_default().extend(&unit.bundles);
+            unserved
+                .entry(unit.targets().collect())
+                .or_default()
+                .extend(&unit.bundles);
         }
         FileVerdict {
             path: self.path.display().to_string(),
             runs: self.serves(device),
             bundles: self.units.iter().map(|unit| unit.bundles.len()).sum(),
             kpack: self.kpack.clone(),
-            unserved: unserved.into_iter().map(|(has, bundles)| Unserved { bundles, has }).collect(),
+            unserved: unserved
+                .into_iter()
+                .map(|(has, bundles)| Unserved { bundles, has })
+                .collect(),
         }
     }
 }

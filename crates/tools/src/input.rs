@@ -8,10 +8,22 @@ use offloadkit_core::storage::{self, Bytes};
 
 /// `-` is standard input.
 pub fn read(path: &Path) -> Result<Bytes> {
-    if path == Path::new("-") { storage::read_stream(std::io::stdin().lock()) } else { storage::read_file(path) }
+    if path == Path::new("-") {
+        storage::read_stream(std::io::stdin().lock())
+    } else {
+        storage::read_file(path)
+    }
 }
 
 pub fn bundles(path: &Path) -> Result<Vec<Bundle>> {
-    let contents = format::walk(&read(path)?, Scope { path: Some(path), ..Scope::EVERYTHING });
-    contents.and_then(Contents::into_bundles).map_err(|error| error.in_file(path))
+    let contents = format::walk(
+        &read(path)?,
+        Scope {
+            path: Some(path),
+            ..Scope::EVERYTHING
+        },
+    );
+    contents
+        .and_then(Contents::into_bundles)
+        .map_err(|error| error.in_file(path))
 }

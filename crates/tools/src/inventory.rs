@@ -71,10 +71,20 @@ pub fn take(paths: &[PathBuf]) -> Result<Inventory> {
     let mut by_target = BTreeMap::<&str, Cost>::new();
     let mut total = Cost::default();
     for bundle in files.iter().flat_map(|file| &file.bundles) {
-        let content: u128 = bundle.entries.iter().map(|entry| u128::from(entry.bytes)).sum();
+        let content: u128 = bundle
+            .entries
+            .iter()
+            .map(|entry| u128::from(entry.bytes))
+            .sum();
         for entry in &bundle.entries {
-            let share = || (u128::from(entry.bytes) * u128::from(bundle.stored_bytes) / content.max(1)) as u64;
-            let stored_bytes = if bundle.compression.is_some() { share() } else { entry.bytes };
+            let share = || {
+                (u128::from(entry.bytes) * u128::from(bundle.stored_bytes) / content.max(1)) as u64
+            };
+            let stored_bytes = if bundle.compression.is_some() {
+                share()
+            } else {
+                entry.bytes
+            };
             for cost in [by_target.entry(&entry.target).or_default(), &mut total] {
                 cost.entries += 1;
                 cost.bytes += entry.bytes;
@@ -82,21 +92,43 @@ pub fn take(paths: &[PathBuf]) -> Result<Inventory> {
             }
         }
     }
-    let mut targets: Vec<_> =
-        by_target.into_iter().map(|(target, cost)| TargetCost { target: target.into(), cost }).collect();
+    let mut targets: Vec<_> = by_target
+        .into_iter()
+        .map(|(target, cost)| TargetCost {
+            target: target.into(),
+            cost,
+        })
+        .collect();
     targets.sort_by_key(|row| std::cmp::Reverse(row.cost.bytes));
-    Ok(Inventory { targets, total, files })
+    Ok(Inventory {
+        targets,
+        total,
+        files,
+    })
 }
 
 fn describe_file(path: &Path, contents: Contents) -> Result<FileReport> {
-    let bundles = contents.bundles.iter().enumerate().map(describe_bundle).collect::<Result<_>>()?;
-    Ok(FileReport { path: path.display().to_string(), kpack: contents.kpack, bundles })
+    let bundles = contents
+        .bundles
+        .iter()
+        .enumerate()
+        .map(describe_bundle)
+        .collect::<Result<_>>()?;
+    Ok(FileReport {
+        path: path.display().to_string(),
+        kpack: contents.kpack,
+        bundles,
+    })
 }
 
 fn describe_bundle((index, bundle): (usize, &Bundle)) -> Result<BundleReport> {
     let entries = bundle.entries.iter().enumerate().map(|(position, entry)| {
         Ok(EntryReport {
-            address: Address { bundle: index, entry: position }.to_string(),
+            address: Address {
+                bundle: index,
+                entry: position,
+            }
+            .to_string(),
             id: String::from_utf8_lossy(&entry.id).into(),
             target: entry.target_name(),
             bytes: bundle.size_of(entry)? as u64,
@@ -104,7 +136,10 @@ fn describe_bundle((index, bundle): (usize, &Bundle)) -> Result<BundleReport> {
     });
     Ok(BundleReport {
         format: bundle.format.name(),
-        member: bundle.member.as_ref().map(|member| String::from_utf8_lossy(&member.name).into()),
+        member: bundle
+            .member
+            .as_ref()
+            .map(|member| String::from_utf8_lossy(&member.name).into()),
         section: bundle.section,
         offset: bundle.offset,
         stored_bytes: bundle.stored.len() as u64,

@@ -88,13 +88,17 @@ impl Spills {
 
 pub fn survey(paths: &[PathBuf], query: &Query<'_>) -> Result<Report> {
     let baseline = query.baseline.map(read_baseline).transpose()?;
-    let threads =
-        rayon::ThreadPoolBuilder::new().stack_size(DEMANGLING_THREAD_STACK).build().map_err(Error::refused)?;
+    let threads = rayon::ThreadPoolBuilder::new()
+        .stack_size(DEMANGLING_THREAD_STACK)
+        .build()
+        .map_err(Error::refused)?;
     let files = threads.install(|| {
         scan(paths, |path, contents| {
             let bundles = contents.into_bundles()?;
-            let each =
-                bundles.par_iter().enumerate().map(|(index, bundle)| kernels_of(path, index, bundle, query.targets));
+            let each = bundles
+                .par_iter()
+                .enumerate()
+                .map(|(index, bundle)| kernels_of(path, index, bundle, query.targets));
             Ok((select::targets(&bundles), each.collect::<Result<Vec<_>>>()?))
         })
     })?;
@@ -103,7 +107,9 @@ pub fn survey(paths: &[PathBuf], query: &Query<'_>) -> Result<Report> {
     let present = (targets.into_iter().flatten().collect(), kernels.len());
 
     kernels.retain(|kernel| {
-        query.name.is_none_or(|text| kernel.name.contains(text) || kernel.demangled_name.contains(text))
+        query
+            .name
+            .is_none_or(|text| kernel.name.contains(text) || kernel.demangled_name.contains(text))
             && (!query.only_spilling || kernel.spills.total() > 0)
     });
     kernels.sort_by(|a, b| (&a.demangled_name, &a.target).cmp(&(&b.demangled_name, &b.target)));
@@ -117,12 +123,25 @@ pub fn survey(paths: &[PathBuf], query: &Query<'_>) -> Result<Report> {
             Order::Scratch => kernel.scratch_bytes,
         })
     });
-    let regressions =
-        baseline.map(|baseline| kernels.iter().filter_map(|kernel| regression(kernel, &baseline)).collect());
-    Ok(Report { kernels, regressions, present })
+    let regressions = baseline.map(|baseline| {
+        kernels
+            .iter()
+            .filter_map(|kernel| regression(kernel, &baseline))
+            .collect()
+    });
+    Ok(Report {
+        kernels,
+        regressions,
+        present,
+    })
 }
 
-fn kernels_of(path: &Path, index: usize, bundle: &Bundle, targets: &[TargetId]) -> Result<Vec<Kernel>> {
+fn kernels_of(
+    path: &Path,
+    index: usize,
+    bundle: &Bundle,
+    targets: &[TargetId],
+) -> Result<Vec<Kernel>> {
     let (positions, entries): (Vec<usize>, Vec<&Entry>) = bundle
         .entries
         .iter()
@@ -130,16 +149,38 @@ fn kernels_of(path: &Path, index: usize, bundle: &Bundle, targets: &[TargetId]) 
         .filter(|(_, entry)| entry.is_device_code() && entry.is_picked_by(targets))
         .unzip();
     let mut kernels = Vec::new();
-    for ((position, entry), content) in positions.into_iter().zip(&entries).zip(bundle.read_briefly(&entries)?) {
+    for ((position, entry), content) in positions
+        .into_iter()
+        .zip(&entries)
+        .zip(bundle.read_briefly(&entries)?)
+    {
         // Bitcode, SPIR-V and other vendors' code say nothing of registers.
-        let Some(elf) = Elf::parse(&content).ok().filter(Elf::is_amdgpu) else { continue };
-        let address = Address { bundle: index, entry: position };
+        let Some(elf) = Elf::parse(&content).ok().filter(Elf::is_amdgpu) else {
+            continue;
+        };
+        let address = Address {
+            bundle: index,
+            entry: position,
+        };
         let within = |error: Error| error.within(format_args!("entry {address}"));
-        let Some(document) = elf.check_extent().and_then(|()| elf.metadata_if_any()).map_err(within)? else { continue };
+        let Some(document) = elf
+            .check_extent()
+            .and_then(|()| elf.metadata_if_any())
+            .map_err(within)?
+        else {
+            continue;
+        };
         let root = document.root();
-        let list = root.get("amdhsa.kernels").or_else(|| root.get("Kernels")).and_then(NodeRef::items);
+        let list = root
+            .get("amdhsa.kernels")
+            .or_else(|| root.get("Kernels"))
+            .and_then(NodeRef::items);
         let nodes: Vec<NodeRef> = list.into_iter().flatten().collect();
-        kernels.par_extend(nodes.into_par_iter().map(|node| describe(node, path, address, entry)));
+        kernels.par_extend(
+            nodes
+                .into_par_iter()
+                .map(|node| describe(node, path, address, entry)),
+        );
     }
     Ok(kernels)
 }
@@ -147,10 +188,14 @@ fn kernels_of(path: &Path, index: usize, bundle: &Bundle, targets: &[TargetId]) 
 /// Code object version 2 has other keys, under `CodeProps`.
 fn describe(node: NodeRef<'_>, path: &Path, address: Address, entry: &Entry) -> Kernel {
     let number = |key: &str, old_key: &str| {
-        node.get(key).or_else(|| node.get("CodeProps")?.get(old_key)).and_then(NodeRef::count).unwrap_or(0)
+        node.get(key)
+            .or_else(|| node.get("CodeProps")?.get(old_key))
+            .and_then(NodeRef::count)
+            .unwrap_or(0)
     };
     let name = node.get(".name").or_else(|| node.get("Name"));
-    let name = String::from_utf8_lossy(name.and_then(NodeRef::printed).unwrap_or_default()).into_owned();
+    let name =
+        String::from_utf8_lossy(name.and_then(NodeRef::printed).unwrap_or_default()).into_owned();
     Kernel {
         demangled_name: demangle(name.as_bytes()).unwrap_or_else(|| name.clone()),
         name,
@@ -186,11 +231,20 @@ fn read_baseline(path: &Path) -> Result<Baseline> {
         spills: Spills,
     }
     let json = input::read(path)?;
-    let earlier: Earlier = serde_json::from_slice(offloadkit_core::text::without_bom(&json)).map_err(|error| {
-        Error::refused(format_args!("not the UTF-8 output of `kernels --json`: {error}")).in_file(path)
-    })?;
+    let earlier: Earlier = serde_json::from_slice(offloadkit_core::text::without_bom(&json))
+        .map_err(|error| {
+            Error::refused(format_args!(
+                "not the UTF-8 output of `kernels --json`: {error}"
+            ))
+            .in_file(path)
+        })?;
     let mut baseline = Baseline::new();
-    for EarlierKernel { name, target, spills } in earlier.kernels {
+    for EarlierKernel {
+        name,
+        target,
+        spills,
+    } in earlier.kernels
+    {
         let worst = baseline.entry((target, name)).or_default();
         worst.vgpr_spills = worst.vgpr_spills.max(spills.vgpr_spills);
         worst.sgpr_spills = worst.sgpr_spills.max(spills.sgpr_spills);
@@ -199,13 +253,20 @@ fn read_baseline(path: &Path) -> Result<Baseline> {
 }
 
 fn regression(kernel: &Kernel, baseline: &Baseline) -> Option<Regression> {
-    let (before, after) = (baseline.get(&(kernel.target.clone(), kernel.name.clone())).copied(), kernel.spills);
+    let (before, after) = (
+        baseline
+            .get(&(kernel.target.clone(), kernel.name.clone()))
+            .copied(),
+        kernel.spills,
+    );
     let allowed = before.unwrap_or_default();
-    (after.vgpr_spills > allowed.vgpr_spills || after.sgpr_spills > allowed.sgpr_spills).then(|| Regression {
-        name: kernel.name.clone(),
-        demangled_name: kernel.demangled_name.clone(),
-        target: kernel.target.clone(),
-        before,
-        after,
-    })
+    (after.vgpr_spills > allowed.vgpr_spills || after.sgpr_spills > allowed.sgpr_spills).then(
+        || Regression {
+            name: kernel.name.clone(),
+            demangled_name: kernel.demangled_name.clone(),
+            target: kernel.target.clone(),
+            before,
+            after,
+        },
+    )
 }

@@ -26,8 +26,10 @@ pub struct Outputs {
 
 impl Outputs {
     pub fn create_folder(&mut self, folder: &Path) -> Result<()> {
-        let missing: Vec<&Path> =
-            folder.ancestors().take_while(|path| !path.as_os_str().is_empty() && !path.is_dir()).collect();
+        let missing: Vec<&Path> = folder
+            .ancestors()
+            .take_while(|path| !path.as_os_str().is_empty() && !path.is_dir())
+            .collect();
         let mut unfinished = UNFINISHED.lock();
         for path in missing.into_iter().rev() {
             // Only what was really made here is ever removed again.
@@ -60,7 +62,9 @@ impl Outputs {
             }
             let mut unfinished = UNFINISHED.lock();
             let mut builder = tempfile::Builder::new();
-            builder.prefix(".offloadkit-").permissions(Permissions::from_mode(0o666));
+            builder
+                .prefix(".offloadkit-")
+                .permissions(Permissions::from_mode(0o666));
             let (file, temporary) = builder.tempfile_in(folder_of(path))?.keep()?;
             unfinished.insert(temporary.clone());
             drop(unfinished);
@@ -76,7 +80,10 @@ impl Outputs {
             let written = if path == Path::new("-") {
                 write_pieces(io::stdout().lock(), pieces)
             } else {
-                File::options().append(true).open(path).and_then(|stream| write_pieces(stream, pieces))
+                File::options()
+                    .append(true)
+                    .open(path)
+                    .and_then(|stream| write_pieces(stream, pieces))
             };
             written.map_err(|error| failure(error, path))?;
         }
@@ -96,8 +103,14 @@ impl Outputs {
 impl Drop for Outputs {
     fn drop(&mut self) {
         let mut unfinished = UNFINISHED.lock();
-        let own = self.staged.get_mut().iter().map(|(temporary, _)| temporary).chain(&self.folders);
-        own.filter(|path| unfinished.remove(*path)).for_each(|path| remove(path));
+        let own = self
+            .staged
+            .get_mut()
+            .iter()
+            .map(|(temporary, _)| temporary)
+            .chain(&self.folders);
+        own.filter(|path| unfinished.remove(*path))
+            .for_each(|path| remove(path));
     }
 }
 
@@ -105,15 +118,23 @@ impl Drop for Outputs {
 pub fn abandon_all() {
     let unfinished = UNFINISHED.lock();
     // Files first, and then the folders from the inside out.
-    unfinished.iter().for_each(|path| drop(fs::remove_file(path)));
+    unfinished
+        .iter()
+        .for_each(|path| drop(fs::remove_file(path)));
     unfinished.iter().rev().for_each(|path| remove(path));
     std::mem::forget(unfinished);
 }
 
 pub fn is_stream(path: &Path) -> bool {
-    ["-", "/dev/stdout", "/dev/stderr"].iter().any(|name| path == Path::new(name))
-        || ["/dev/fd", "/proc/self/fd"].iter().any(|folder| path.starts_with(folder))
-        || path.metadata().is_ok_and(|status| !status.is_file() && !status.is_dir())
+    ["-", "/dev/stdout", "/dev/stderr"]
+        .iter()
+        .any(|name| path == Path::new(name))
+        || ["/dev/fd", "/proc/self/fd"]
+            .iter()
+            .any(|folder| path.starts_with(folder))
+        || path
+            .metadata()
+            .is_ok_and(|status| !status.is_file() && !status.is_dir())
 }
 
 pub fn behind_links(path: &Path) -> PathBuf {
@@ -121,7 +142,9 @@ pub fn behind_links(path: &Path) -> PathBuf {
 }
 
 pub fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 fn remove(path: &Path) {
@@ -136,6 +159,14 @@ fn write_pieces(to: impl Write, pieces: &[Bytes]) -> io::Result<()> {
 
 pub fn failure(error: io::Error, path: &Path) -> Error {
     // `tempfile` adds the temporary name to its errors, which would only confuse.
-    let cause = if error.raw_os_error().is_some() { error.to_string() } else { error.kind().to_string() };
-    Error::new(offloadkit_core::ErrorKind::Io, format_args!("cannot write: {cause}")).in_file(path)
+    let cause = if error.raw_os_error().is_some() {
+        error.to_string()
+    } else {
+        error.kind().to_string()
+    };
+    Error::new(
+        offloadkit_core::ErrorKind::Io,
+        format_args!("cannot write: {cause}"),
+    )
+    .in_file(path)
 }

@@ -28,13 +28,24 @@ pub struct Job<'a> {
 pub fn run(job: &Job<'_>) -> Result<()> {
     let file = input::read(job.input)?;
     let archive = || {
-        let scope = Scope { path: Some(job.input), sections: Sections::None, text: false, ignores_tail: true };
+        let scope = Scope {
+            path: Some(job.input),
+            sections: Sections::None,
+            text: false,
+            ignores_tail: true,
+        };
         let bundles = select::archive_bundles(&file, scope)?;
         let serves = |entry: &Entry| {
-            entry.is_device_code() && entry.parsed.as_ref().is_some_and(|id| id.target.serves(job.device))
+            entry.is_device_code()
+                && entry
+                    .parsed
+                    .as_ref()
+                    .is_some_and(|id| id.target.serves(job.device))
         };
         let chosen: Vec<_> = (select::entries(&bundles))
-            .filter(|(address, entry)| bundles[address.bundle].format.is_clang_bundle() && serves(entry))
+            .filter(|(address, entry)| {
+                bundles[address.bundle].format.is_clang_bundle() && serves(entry)
+            })
             .map(|(address, _)| address)
             .collect();
         if chosen.is_empty() {
@@ -45,7 +56,9 @@ pub fn run(job: &Job<'_>) -> Result<()> {
             )));
         }
         let contents = select::read(&bundles, chosen.iter().copied())?;
-        select::archive_of(&bundles, &chosen, &contents, |member, _| member_name(job, member))
+        select::archive_of(&bundles, &chosen, &contents, |member, _| {
+            member_name(job, member)
+        })
     };
     let pieces = archive().map_err(|error| error.in_file(job.input))?;
     let outputs = Outputs::default();
@@ -57,7 +70,10 @@ pub fn run(job: &Job<'_>) -> Result<()> {
 
 fn member_name(job: &Job<'_>, member: &[u8]) -> Vec<u8> {
     let (stem, _) = split_extension(member);
-    let name = stem.strip_prefix(b"libbc-").or(stem.strip_prefix(b"lib")).unwrap_or(stem);
+    let name = stem
+        .strip_prefix(b"libbc-")
+        .or(stem.strip_prefix(b"lib"))
+        .unwrap_or(stem);
     let (prefix, extension) = match (job.member_type, job.device.as_str().contains("gfx")) {
         (Some(MemberType::Bitcode), _) | (None, true) => ("libbc-", ".bc"),
         (Some(MemberType::Object), _) => ("lib", ".o"),

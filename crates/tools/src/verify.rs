@@ -29,8 +29,15 @@ pub fn verify(file: &Path, progress: &dyn Progress) -> Result<Verification> {
             Some(fault?.within(format_args!("bundle {index}")).in_file(file))
         })
         .collect();
-    match mismatches.iter().find(|error| error.kind() != ErrorKind::Malformed) {
+    match mismatches
+        .iter()
+        .find(|error| error.kind() != ErrorKind::Malformed)
+    {
         Some(error) => Err(error.clone()),
-        None => Ok(Verification { bundles: bundles.len(), compressed: compressed.len(), mismatches }),
+        None => Ok(Verification {
+            bundles: bundles.len(),
+            compressed: compressed.len(),
+            mismatches,
+        }),
     }
 }

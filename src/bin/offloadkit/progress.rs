@@ -7,8 +7,8 @@ pub struct Bar(ProgressBar);
 
 impl Bar {
     pub fn new() -> Self {
-        let style =
-            ProgressStyle::with_template("{msg} [{wide_bar}] {bytes}/{total_bytes}").expect("the template is valid");
+        let style = ProgressStyle::with_template("{msg} [{wide_bar}] {bytes}/{total_bytes}")
+            .expect("the template is valid");
         Self(ProgressBar::no_length().with_style(style.progress_chars("=> ")))
     }
 }

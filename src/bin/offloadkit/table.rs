@@ -16,7 +16,16 @@ pub struct Table {
 
 impl Table {
     pub fn new(numbers: &[&str], labels: &[&str]) -> Self {
-        Self { numbers: numbers.len(), rows: vec![numbers.iter().chain(labels).map(|&title| title.into()).collect()] }
+        Self {
+            numbers: numbers.len(),
+            rows: vec![
+                numbers
+                    .iter()
+                    .chain(labels)
+                    .map(|&title| title.into())
+                    .collect(),
+            ],
+        }
     }
 
     /// Cells may hold text from an input.
@@ -26,7 +35,13 @@ impl Table {
 
     /// With `fits`, the last column is cut to the width of the terminal, if there is one.
     pub fn print(&self, out: &mut dyn Write, fits: bool) -> io::Result<()> {
-        let width_of = |column: usize| self.rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
+        let width_of = |column: usize| {
+            self.rows
+                .iter()
+                .map(|row| measure_text_width(&row[column]))
+                .max()
+                .unwrap_or(0)
+        };
         let widths: Vec<usize> = (0..self.rows[0].len() - 1).map(width_of).collect();
         let used: usize = widths.iter().map(|width| width + GAP.len()).sum();
         let room = Term::stdout()
@@ -35,11 +50,23 @@ impl Table {
             .map(|(_, columns)| usize::from(columns).saturating_sub(used));
         for row in &self.rows {
             for (column, (cell, &width)) in row.iter().zip(&widths).enumerate() {
-                let side = if column < self.numbers { Alignment::Right } else { Alignment::Left };
+                let side = if column < self.numbers {
+                    Alignment::Right
+                } else {
+                    Alignment::Left
+                };
                 write!(out, "{}{GAP}", pad_str(cell, width, side, None))?;
             }
             let last = &row[widths.len()];
-            writeln!(out, "{}", room.map_or(last.into(), |room| truncate_str(last, room.max(LEAST_LAST_WIDTH), "…")))?;
+            writeln!(
+                out,
+                "{}",
+                room.map_or(last.into(), |room| truncate_str(
+                    last,
+                    room.max(LEAST_LAST_WIDTH),
+                    "…"
+                ))
+            )?;
         }
         Ok(())
     }

@@ -23,6 +23,16 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 /// Ascending numbers, with runs folded: `0-3, 7`.
 pub fn ranges(numbers: &[usize]) -> String {
-    let run = |run: &[usize]| if let [first, .., last] = run { format!("{first}-{last}") } else { run[0].to_string() };
-    numbers.chunk_by(|a, b| a + 1 == *b).map(run).collect::<Vec<_>>().join(", ")
+    let run = |run: &[usize]| {
+        if let [first, .., last] = run {
+            format!("{first}-{last}")
+        } else {
+            run[0].to_string()
+        }
+    };
+    numbers
+        .chunk_by(|a, b| a + 1 == *b)
+        .map(run)
+        .collect::<Vec<_>>()
+        .join(", ")
 }

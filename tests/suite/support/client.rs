@@ -17,10 +17,18 @@ pub struct Client<'a> {
 impl Scratch {
     /// Prepares to build a source file of `capi-tests`, into a program named after it.
     pub fn client(&self, source: &str) -> Client<'_> {
-        let compiler = if source.ends_with(".c") { self.step("cc") } else { self.step("c++").arg("-std=c++17") };
+        let compiler = if source.ends_with(".c") {
+            self.step("cc")
+        } else {
+            self.step("c++").arg("-std=c++17")
+        };
         let compiler = compiler.args(&["-Wall", "-Werror", "-pthread", &client_source(source)]);
         let output = Path::new(source).file_stem().unwrap().display().to_string();
-        Client { scratch: self, compiler, output }
+        Client {
+            scratch: self,
+            compiler,
+            output,
+        }
     }
 }
 
@@ -39,7 +47,14 @@ impl Client<'_> {
     pub fn with_offloadkit(self) -> Self {
         let links = self.scratch.links();
         let headers = in_repository("include");
-        self.flags(&["-I", &headers, "-L", &links, "-loffloadkit", &format!("-Wl,-rpath,{links}")])
+        self.flags(&[
+            "-I",
+            &headers,
+            "-L",
+            &links,
+            "-loffloadkit",
+            &format!("-Wl,-rpath,{links}"),
+        ])
     }
 
     /// Uses AMD's headers, and links one of AMD's libraries.
@@ -48,11 +63,21 @@ impl Client<'_> {
         let headers = self.scratch.path("amd-headers");
         if std::fs::create_dir(&headers).is_ok() {
             for name in ["amd_comgr", "hip"] {
-                symlink(in_peers(&format!("sid/usr/include/{name}")), headers.join(name)).unwrap();
+                symlink(
+                    in_peers(&format!("sid/usr/include/{name}")),
+                    headers.join(name),
+                )
+                .unwrap();
             }
         }
         // The library needs a newer C library than the linker sees.
-        self.flags(&["-D__HIP_PLATFORM_AMD__", "-isystem", "amd-headers", library, "-Wl,--allow-shlib-undefined"])
+        self.flags(&[
+            "-D__HIP_PLATFORM_AMD__",
+            "-isystem",
+            "amd-headers",
+            library,
+            "-Wl,--allow-shlib-undefined",
+        ])
     }
 
     /// Runs the compiler, and gives the absolute path of what it made.

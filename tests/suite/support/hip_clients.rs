@@ -19,12 +19,17 @@ impl Scratch {
     #[track_caller]
     pub fn report_client(&self, processors: &[&str], kernel_flags: &[&str]) -> Client<'_> {
         self.compile_kernels(processors, kernel_flags, "kernels.o");
-        self.client("hip/report.cpp").flags(&["kernels.o"]).with_amd_library(&Hip::V6_4.runtime())
+        self.client("hip/report.cpp")
+            .flags(&["kernels.o"])
+            .with_amd_library(&Hip::V6_4.runtime())
     }
 
     /// Prepares to build the device suite, which still needs a liboffload.
     pub fn device_suite_client(&self) -> Client<'_> {
-        let host_triple = format!("-DHOST_TRIPLE=\"{}-unknown-linux-gnu\"", std::env::consts::ARCH);
+        let host_triple = format!(
+            "-DHOST_TRIPLE=\"{}-unknown-linux-gnu\"",
+            std::env::consts::ARCH
+        );
         self.client("ol/device_suite.cpp").flags(&[&host_triple])
     }
 }

@@ -10,7 +10,9 @@ use super::ROOT;
 pub static LIBRARY: LazyLock<PathBuf> = LazyLock::new(build);
 
 fn build() -> PathBuf {
-    let profile_folder = Path::new(env!("CARGO_BIN_EXE_offloadkit")).parent().unwrap();
+    let profile_folder = Path::new(env!("CARGO_BIN_EXE_offloadkit"))
+        .parent()
+        .unwrap();
     let target_folder = profile_folder.parent().unwrap();
 
     let mut cargo = Command::new(env!("CARGO"));

@@ -10,7 +10,10 @@ const DEBIAN_LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
 
 /// The folder that `scripts/peers` unpacks into.
 pub static PEERS_FOLDER: LazyLock<String> = LazyLock::new(|| {
-    let output = Command::new(in_repository("scripts/peers")).arg("dir").output().unwrap();
+    let output = Command::new(in_repository("scripts/peers"))
+        .arg("dir")
+        .output()
+        .unwrap();
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 });
 

@@ -27,7 +27,11 @@ impl Scratch {
         }
         let comgr_stand_in = concat!(env!("OUT_DIR"), "/libamd_comgr.so.3");
         symlink(comgr_stand_in, links.join("libamd_comgr.so.3")).unwrap();
-        for name in ["offloadkit", "clang-offload-bundler", "clang-unbundle-archive"] {
+        for name in [
+            "offloadkit",
+            "clang-offload-bundler",
+            "clang-unbundle-archive",
+        ] {
             symlink(env!("CARGO_BIN_EXE_offloadkit"), links.join(name)).unwrap();
         }
         Self { folder }
@@ -76,7 +80,10 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         if std::thread::panicking() {
             self.folder.disable_cleanup(true);
-            eprintln!("the test's files are kept in {}", self.folder.path().display());
+            eprintln!(
+                "the test's files are kept in {}",
+                self.folder.path().display()
+            );
         }
     }
 }

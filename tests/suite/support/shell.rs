@@ -36,10 +36,18 @@ impl Scratch {
             ("OFFLOADKIT_VENDOR_COMGR", String::new()),
         ];
         let mut command = Command::new("bash");
-        command.args(["-euo", "pipefail", "-c"]).arg(script).current_dir(self.path("")).envs(variables);
+        command
+            .args(["-euo", "pipefail", "-c"])
+            .arg(script)
+            .current_dir(self.path(""))
+            .envs(variables);
         let output = command.stdin(std::process::Stdio::null()).output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Outcome { code: output.status.code().unwrap_or(-1), out: text(&output.stdout), err: text(&output.stderr) }
+        Outcome {
+            code: output.status.code().unwrap_or(-1),
+            out: text(&output.stdout),
+            err: text(&output.stderr),
+        }
     }
 
     /// Runs a script that must succeed, and gives what it printed.
@@ -55,7 +63,12 @@ impl Scratch {
     pub fn fails(&self, code: i32, message: &str, script: impl AsRef<str>) {
         let outcome = self.run(script.as_ref());
         let said = outcome.out + &outcome.err;
-        assert!(outcome.code == code && said.contains(message), "{}\ngave {}: {said}", script.as_ref(), outcome.code);
+        assert!(
+            outcome.code == code && said.contains(message),
+            "{}\ngave {}: {said}",
+            script.as_ref(),
+            outcome.code
+        );
     }
 
     #[track_caller]
@@ -71,5 +84,7 @@ impl Scratch {
 
 /// Links a client against a library of Debian unstable's.
 pub fn with_sid(library: &str) -> String {
-    format!("-D__HIP_PLATFORM_AMD__ -Iamd $SID/lib/x86_64-linux-gnu/{library} -Wl,--allow-shlib-undefined")
+    format!(
+        "-D__HIP_PLATFORM_AMD__ -Iamd $SID/lib/x86_64-linux-gnu/{library} -Wl,--allow-shlib-undefined"
+    )
 }

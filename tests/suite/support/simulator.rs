@@ -68,7 +68,11 @@ impl Scratch {
             .args(&["--dispatches", DISPATCHES, "--libraries", LIBRARIES])
             // The launcher then names AMD's library.
             .without_env("OFFLOADKIT_VENDOR_COMGR");
-        Simulation { scratch: self, hip, launcher }
+        Simulation {
+            scratch: self,
+            hip,
+            launcher,
+        }
     }
 
     /// Our `libamd_comgr.so.3`.
@@ -92,7 +96,8 @@ impl Simulation<'_> {
     /// Turns on our cache and AMD's, both in the scratch folder.
     pub fn with_caches(self) -> Self {
         let amd_cache = self.scratch.absolute("amd-cache");
-        self.env("AMD_COMGR_CACHE", "1").env("AMD_COMGR_CACHE_DIR", &amd_cache)
+        self.env("AMD_COMGR_CACHE", "1")
+            .env("AMD_COMGR_CACHE_DIR", &amd_cache)
     }
 
     /// Leaves the stand-in nothing to forward to.
@@ -129,7 +134,11 @@ impl Simulation<'_> {
         };
         let dispatches = read(DISPATCHES);
         let libraries = read(LIBRARIES).lines().map(str::to_owned).collect();
-        Simulated { finished, dispatches, libraries }
+        Simulated {
+            finished,
+            dispatches,
+            libraries,
+        }
     }
 
     /// Runs a program, which must launch a kernel through the chosen HIP and exit with 0.
@@ -139,7 +148,11 @@ impl Simulation<'_> {
         let mut simulated = self.run(command);
         simulated.finished = simulated.finished.with_code(0);
         simulated.assert_loaded(&runtime);
-        assert!(!simulated.dispatches.is_empty(), "no kernel was launched by {}", simulated.finished);
+        assert!(
+            !simulated.dispatches.is_empty(),
+            "no kernel was launched by {}",
+            simulated.finished
+        );
         simulated
     }
 }
@@ -148,33 +161,58 @@ impl Simulated {
     /// The value of each printed line of the form `key: value`.
     pub fn values(&self, key: &str) -> Vec<&str> {
         let prefix = format!("{key}: ");
-        self.finished.stdout.lines().filter_map(|line| line.strip_prefix(&prefix)).collect()
+        self.finished
+            .stdout
+            .lines()
+            .filter_map(|line| line.strip_prefix(&prefix))
+            .collect()
     }
 
     /// How many kernels were launched whose names begin like this.
     pub fn launches(&self, name: &str) -> usize {
-        self.dispatches.lines().filter(|line| line.starts_with(name)).count()
+        self.dispatches
+            .lines()
+            .filter(|line| line.starts_with(name))
+            .count()
     }
 
     pub fn loaded_llvm(&self) -> bool {
-        self.libraries.iter().any(|library| library.contains("/libLLVM.") || library.contains("/libclang"))
+        self.libraries
+            .iter()
+            .any(|library| library.contains("/libLLVM.") || library.contains("/libclang"))
     }
 
     #[track_caller]
     pub fn assert_loaded(&self, library: &str) {
-        assert!(self.loaded(library), "{library} was not loaded by {}", self.finished);
+        assert!(
+            self.loaded(library),
+            "{library} was not loaded by {}",
+            self.finished
+        );
     }
 
     #[track_caller]
     pub fn assert_not_loaded(&self, library: &str) {
-        assert!(!self.loaded(library), "{library} was loaded by {}", self.finished);
+        assert!(
+            !self.loaded(library),
+            "{library} was loaded by {}",
+            self.finished
+        );
     }
 
     /// Requires the same output, and the same launches of the same code.
     #[track_caller]
     pub fn assert_same_as(&self, expected: &Self) {
-        assert_eq!(self.finished.stdout, expected.finished.stdout, "the output differs in {}", self.finished);
-        assert_eq!(self.dispatches, expected.dispatches, "the launches differ in {}", self.finished);
+        assert_eq!(
+            self.finished.stdout, expected.finished.stdout,
+            "the output differs in {}",
+            self.finished
+        );
+        assert_eq!(
+            self.dispatches, expected.dispatches,
+            "the launches differ in {}",
+            self.finished
+        );
     }
 
     #[track_caller]

@@ -84,10 +84,21 @@ impl Step {
 
     #[track_caller]
     pub fn start(mut self) -> Running {
-        let arguments: Vec<_> = self.command.get_args().map(OsStr::to_string_lossy).collect();
-        let command_line = format!("{} {}", self.command.get_program().display(), arguments.join(" "));
+        let arguments: Vec<_> = self
+            .command
+            .get_args()
+            .map(OsStr::to_string_lossy)
+            .collect();
+        let command_line = format!(
+            "{} {}",
+            self.command.get_program().display(),
+            arguments.join(" ")
+        );
         match self.command.spawn() {
-            Ok(child) => Running { command_line, child },
+            Ok(child) => Running {
+                command_line,
+                child,
+            },
             Err(error) => panic!("cannot start `{command_line}`: {error}"),
         }
     }
@@ -139,7 +150,10 @@ impl Finished {
     /// Requires this exit code.
     #[track_caller]
     pub fn with_code(self, code: i32) -> Self {
-        assert!(self.status.code() == Some(code), "expected exit code {code} from {self}");
+        assert!(
+            self.status.code() == Some(code),
+            "expected exit code {code} from {self}"
+        );
         self
     }
 }

@@ -36,7 +36,11 @@ const VARIABLES: [&str; 15] = [
 ];
 
 /// The files that clang takes default options from.
-const CONFIGURATION_FILES: [&str; 3] = ["clang.cfg", "amdgcn-amd-amdhsa.cfg", "amdgcn-amd-amdhsa-clang.cfg"];
+const CONFIGURATION_FILES: [&str; 3] = [
+    "clang.cfg",
+    "amdgcn-amd-amdhsa.cfg",
+    "amdgcn-amd-amdhsa-clang.cfg",
+];
 
 /// Configuration files may include one another this deep.
 const MOST_CONFIGURATION_DEPTH: usize = 4;
@@ -73,7 +77,9 @@ impl Compiler {
                 add_configuration(&mut fields, &folder.join(name), 0)?;
             }
         }
-        Some(Self { digest: fields.finish() })
+        Some(Self {
+            digest: fields.finish(),
+        })
     }
 }
 
@@ -85,20 +91,28 @@ impl LoadedCompiler {
         while let Some(name) = pending.pop() {
             let loaded = LoadedLibrary::find(&name)?;
             // The vendor's library is checked by the path that later processes will look at.
-            let path = if libraries.is_empty() { path } else { loaded.path() };
+            let path = if libraries.is_empty() {
+                path
+            } else {
+                loaded.path()
+            };
             let path = std::path::absolute(path).ok()?;
             let stamp = stamp(&path, loaded.build_id())?;
             libraries.push(Library { path, stamp });
             let needed = loaded.needed().into_iter().map(OsStr::to_owned);
             pending.extend(needed.filter(|name| seen.insert(name.clone())));
         }
-        Some(Self { digest: Compiler::identify(path)?.digest, libraries })
+        Some(Self {
+            digest: Compiler::identify(path)?.digest,
+            libraries,
+        })
     }
 
     /// False once a file or a variable has changed under this process, whose results then describe neither state.
     pub fn is_still_current(&self) -> bool {
         let now = Compiler::identify(&self.libraries[0].path);
-        now.is_some_and(|now| now.digest == self.digest) && self.libraries.iter().all(Library::is_unchanged)
+        now.is_some_and(|now| now.digest == self.digest)
+            && self.libraries.iter().all(Library::is_unchanged)
     }
 }
 
@@ -127,7 +141,10 @@ fn stamp(path: &Path, build_id: Option<&[u8]>) -> Option<Digest> {
 fn rival_on_loader_path(path: &Path) -> Option<PathBuf> {
     // The vendor's own library is opened by its full path, and its namesake there is our stand-in.
     let name = path.file_name().filter(|name| *name != vendor::FILE_NAME)?;
-    let rival = vendor::loader_folders().into_iter().map(|folder| folder.join(name)).find(|rival| rival.exists())?;
+    let rival = vendor::loader_folders()
+        .into_iter()
+        .map(|folder| folder.join(name))
+        .find(|rival| rival.exists())?;
     fs::canonicalize(rival).ok()
 }
 
@@ -136,9 +153,12 @@ fn build_id_on_disk(path: &Path) -> Option<Vec<u8>> {
     let header = FileHeader64::<Endianness>::parse(file).ok()?;
     let order = header.endian().ok()?;
     let segments = header.program_headers(order, file).ok()?;
-    let note_segments = segments.iter().filter_map(|segment| segment.notes(order, file).ok().flatten());
+    let note_segments = segments
+        .iter()
+        .filter_map(|segment| segment.notes(order, file).ok().flatten());
     let mut notes = note_segments.flat_map(|notes| notes.map_while(Result::ok));
-    let note = notes.find(|note| note.name() == ELF_NOTE_GNU && note.n_type(order) == NT_GNU_BUILD_ID)?;
+    let note =
+        notes.find(|note| note.name() == ELF_NOTE_GNU && note.n_type(order) == NT_GNU_BUILD_ID)?;
     Some(note.desc().to_vec())
 }
 
@@ -149,11 +169,18 @@ fn configuration_folders(library_paths: [&Path; 2]) -> BTreeSet<PathBuf> {
     llvm_roots.extend(env::var_os("LLVM_PATH").map(PathBuf::from));
 
     // 7.0 goes by `ROCM_PATH`, or else by where it lies itself: in `lib`, or in `lib/ARCHITECTURE`.
-    let mut rocm_roots: Vec<PathBuf> = env::var_os("ROCM_PATH").map(PathBuf::from).into_iter().collect();
+    let mut rocm_roots: Vec<PathBuf> = env::var_os("ROCM_PATH")
+        .map(PathBuf::from)
+        .into_iter()
+        .collect();
     for library in library_paths {
         rocm_roots.extend(library.ancestors().skip(2).take(2).map(Path::to_owned));
     }
-    llvm_roots.extend(rocm_roots.iter().flat_map(|root| [root.join("llvm"), root.join("lib/llvm")]));
+    llvm_roots.extend(
+        rocm_roots
+            .iter()
+            .flat_map(|root| [root.join("llvm"), root.join("lib/llvm")]),
+    );
     llvm_roots.iter().map(|root| root.join("bin")).collect()
 }
 
@@ -161,14 +188,23 @@ fn configuration_folders(library_paths: [&Path; 2]) -> BTreeSet<PathBuf> {
 fn add_configuration(fields: &mut Fields, path: &Path, depth: usize) -> Option<()> {
     let text = match fs::read_to_string(path) {
         Ok(text) if depth < MOST_CONFIGURATION_DEPTH => text,
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => return Some(()),
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) =>
+        {
+            return Some(());
+        }
         _ => return None,
     };
     fields.bytes(path.as_os_str().as_bytes());
     fields.bytes(&text);
 
     let mut options = Vec::new();
-    let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let lines = text
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'));
     for word in lines.flat_map(str::split_whitespace) {
         if let Some(included) = word.strip_prefix('@') {
             let included = path.parent()?.join(included);
@@ -184,5 +220,6 @@ fn add_configuration(fields: &mut Fields, path: &Path, depth: usize) -> Option<(
 
 /// What ROCm's packages put in these files. COMGR brings its own device libraries, and links no host code.
 fn is_rocms_own_option(option: &str) -> bool {
-    option.starts_with("--rocm-path=") || matches!(option, "-frtlib-add-rpath" | "-Wl,--enable-new-dtags")
+    option.starts_with("--rocm-path=")
+        || matches!(option, "-frtlib-add-rpath" | "-Wl,--enable-new-dtags")
 }

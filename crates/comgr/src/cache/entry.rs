@@ -69,7 +69,9 @@ impl Entry {
 
     /// Whether every input that it passes on is among so many.
     pub fn fits(&self, input_count: usize) -> bool {
-        self.outputs.iter().all(|output| !matches!(output, Output::Input(index) if *index >= input_count))
+        self.outputs
+            .iter()
+            .all(|output| !matches!(output, Output::Input(index) if *index >= input_count))
     }
 
     fn read(file: &Bytes) -> Result<Self> {
@@ -93,7 +95,12 @@ impl Entry {
             outputs.push(take_output(file, &mut table, &mut rest)?);
         }
         require(rest.position() == file.len() as u64)?;
-        Ok(Self { request, compiler, libraries, outputs })
+        Ok(Self {
+            request,
+            compiler,
+            libraries,
+            outputs,
+        })
     }
 }
 
@@ -102,7 +109,10 @@ fn take_output(file: &Bytes, table: &mut Reader<'_>, contents: &mut Reader<'_>) 
     if kind == PASSED_ON {
         return Ok(Output::Input(table.u64("an input's index")? as usize));
     }
-    let kind = vendor::OUTPUT_KINDS.into_iter().find(|known| *known as u64 == kind).ok_or_else(damaged)?;
+    let kind = vendor::OUTPUT_KINDS
+        .into_iter()
+        .find(|known| *known as u64 == kind)
+        .ok_or_else(damaged)?;
     let name = file.slice_ref(take_text(table)?);
     let size = table.u64("an output's size")?;
     let content = file.slice_ref(contents.bytes(size, "an output")?);
@@ -139,13 +149,24 @@ mod tests {
     use crate::abi::amd_comgr_data_kind_s::*;
 
     fn sample() -> Vec<u8> {
-        let libraries = vec![Library { path: "/lib/libLLVM.so".into(), stamp: [3; 32] }];
+        let libraries = vec![Library {
+            path: "/lib/libLLVM.so".into(),
+            stamp: [3; 32],
+        }];
         let outputs = [
             Output::Input(1),
             Output::New(Data::with(AMD_COMGR_DATA_KIND_BC, "k.bc", "bitcode")),
             Output::New(Data::with(AMD_COMGR_DATA_KIND_LOG, "comgr.log", "")),
         ];
-        Entry::encode(&[1; 32], &LoadedCompiler { digest: [2; 32], libraries }, &outputs).concat()
+        Entry::encode(
+            &[1; 32],
+            &LoadedCompiler {
+                digest: [2; 32],
+                libraries,
+            },
+            &outputs,
+        )
+        .concat()
     }
 
     #[test]

@@ -43,7 +43,11 @@ pub fn location() -> Option<PathBuf> {
     if environment::is_privileged() {
         return None;
     }
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let variable = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     if let Some(named) = variable("OFFLOADKIT_CACHE_DIR") {
         return Some(named);
     }
@@ -80,7 +84,10 @@ pub(super) fn entry_name(request: &Digest, compiler: &Digest) -> String {
 }
 
 fn in_name(digest: &Digest) -> String {
-    digest[..DIGEST_BYTES_IN_NAME].iter().map(|byte| format!("{byte:02x}")).collect()
+    digest[..DIGEST_BYTES_IN_NAME]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 pub(super) struct Folder(File);
@@ -94,13 +101,20 @@ struct Listed {
 
 impl Folder {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let folder = fs::open(path, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+        let folder = fs::open(
+            path,
+            OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?;
         check_trust(&fs::fstat(&folder)?)?;
         Ok(Self(folder.into()))
     }
 
     pub fn create(path: &Path) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(Mode::RWXU.bits()).create(path)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(Mode::RWXU.bits())
+            .create(path)?;
         Self::open(path)
     }
 
@@ -119,7 +133,11 @@ impl Folder {
         file.read_exact(&mut content)?;
 
         let now = SystemTime::now();
-        let seconds = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().cast_signed();
+        let seconds = now
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_secs()
+            .cast_signed();
         if seconds.saturating_sub(status.st_mtime) > RENEWAL_SECONDS {
             // This fails in a read-only folder, from which nothing is evicted either.
             let _ = file.set_modified(now);
@@ -129,7 +147,9 @@ impl Folder {
 
     /// Each compiler's entry for the request, the latest first.
     pub fn names_for(&self, request: &Digest) -> Vec<String> {
-        let files = self.list_starting_with(&in_name(request)).unwrap_or_default();
+        let files = self
+            .list_starting_with(&in_name(request))
+            .unwrap_or_default();
         files.into_iter().rev().map(|file| file.name).collect()
     }
 
@@ -151,7 +171,10 @@ impl Folder {
             self.remove(&temporary)?;
         }
         placed?;
-        self.trim(&Usage { entries: MOST_ENTRIES, bytes: MOST_BYTES })
+        self.trim(&Usage {
+            entries: MOST_ENTRIES,
+            bytes: MOST_BYTES,
+        })
     }
 
     fn trim(&self, cap: &Usage) -> io::Result<()> {
@@ -191,7 +214,11 @@ impl Folder {
                 && !FileType::from_raw_mode(status.st_mode).is_dir()
             {
                 let last_used = (status.st_mtime, status.st_mtime_nsec);
-                files.push(Listed { name, size: status.st_size as u64, last_used });
+                files.push(Listed {
+                    name,
+                    size: status.st_size as u64,
+                    last_used,
+                });
             }
         }
         files.sort_by_key(|file| file.last_used);
@@ -200,7 +227,10 @@ impl Folder {
 }
 
 fn total(files: &[Listed]) -> Usage {
-    Usage { entries: files.len(), bytes: files.iter().map(|file| file.size).sum() }
+    Usage {
+        entries: files.len(),
+        bytes: files.iter().map(|file| file.size).sum(),
+    }
 }
 
 /// Entries are code that will run, so only this user and root may be able to write them.
@@ -219,8 +249,15 @@ fn check_trust(status: &Stat) -> io::Result<()> {
 /// The process ID alone is not enough: containers that share a folder number their processes alike.
 fn unique_text() -> String {
     static COUNT: AtomicU64 = AtomicU64::new(0);
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    format!("{}-{}-{}", process::id(), now.as_nanos(), COUNT.fetch_add(1, Ordering::Relaxed))
+    let now = SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default();
+    format!(
+        "{}-{}-{}",
+        process::id(),
+        now.as_nanos(),
+        COUNT.fetch_add(1, Ordering::Relaxed)
+    )
 }
 
 #[cfg(test)]
@@ -240,21 +277,39 @@ mod tests {
         for (name, age) in [("a", 3 * DAY), ("b", 2 * DAY), ("c", DAY)] {
             let name = format!("{name}{ENDING}");
             folder.write(&name, &["0123456789".into()]).unwrap();
-            File::open(path.join(name)).unwrap().set_modified(SystemTime::now() - age).unwrap();
+            File::open(path.join(name))
+                .unwrap()
+                .set_modified(SystemTime::now() - age)
+                .unwrap();
         }
         (parent, folder)
     }
 
     fn names(folder: &Folder) -> Vec<String> {
-        folder.list().unwrap().iter().map(|file| file.name.replace(ENDING, "")).collect()
+        folder
+            .list()
+            .unwrap()
+            .iter()
+            .map(|file| file.name.replace(ENDING, ""))
+            .collect()
     }
 
     #[test]
     fn each_cap_evicts_the_oldest() {
         let (_parent, folder) = three_entries();
-        folder.trim(&Usage { entries: 2, bytes: 100 }).unwrap();
+        folder
+            .trim(&Usage {
+                entries: 2,
+                bytes: 100,
+            })
+            .unwrap();
         assert_eq!(names(&folder), ["b", "c"]);
-        folder.trim(&Usage { entries: 2, bytes: 19 }).unwrap();
+        folder
+            .trim(&Usage {
+                entries: 2,
+                bytes: 19,
+            })
+            .unwrap();
         assert_eq!(names(&folder), ["c"]);
     }
 
@@ -262,7 +317,12 @@ mod tests {
     fn a_hit_saves_an_entry_from_eviction() {
         let (_parent, folder) = three_entries();
         assert_eq!(folder.read(&format!("a{ENDING}")).unwrap(), "0123456789");
-        folder.trim(&Usage { entries: 1, bytes: 100 }).unwrap();
+        folder
+            .trim(&Usage {
+                entries: 1,
+                bytes: 100,
+            })
+            .unwrap();
         assert_eq!(names(&folder), ["a"]);
     }
 
@@ -271,7 +331,13 @@ mod tests {
         let (parent, _folder) = three_entries();
         let path = parent.path().join("cache");
         std::fs::write(path.join("notes.txt"), "mine").unwrap();
-        assert_eq!(clear(&path).unwrap(), Usage { entries: 3, bytes: 30 });
+        assert_eq!(
+            clear(&path).unwrap(),
+            Usage {
+                entries: 3,
+                bytes: 30
+            }
+        );
         assert_eq!(usage(&path).unwrap(), Usage::default());
         assert!(path.join("notes.txt").exists());
     }

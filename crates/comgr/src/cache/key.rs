@@ -114,7 +114,11 @@ mod tests {
             let mut info = ActionInfo::default();
             change(&mut info);
             assert!(keys.insert(of_request(AMD_COMGR_ACTION_LINK_BC_TO_BC, &info, &[])));
-            assert!(keys.insert(of_request(AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC, &info, &[])));
+            assert!(keys.insert(of_request(
+                AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC,
+                &info,
+                &[]
+            )));
         }
     }
 
@@ -134,7 +138,13 @@ mod tests {
             &[&first, &other_name],
             &[&other_name, &first],
         ];
-        let key = |inputs| of_request(AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC, &ActionInfo::default(), inputs);
+        let key = |inputs| {
+            of_request(
+                AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC,
+                &ActionInfo::default(),
+                inputs,
+            )
+        };
         assert_eq!(HashSet::from(lists.map(key)).len(), lists.len());
     }
 

@@ -69,10 +69,15 @@ fn find(request: &key::Digest, input_count: usize) -> Option<Entry> {
 }
 
 /// The entry that the compiler in `library` made, if nothing about that compiler has changed since.
-fn find_by(library: &Path, request: &key::Digest, read: impl Fn(&str) -> Option<Entry>) -> Option<Entry> {
+fn find_by(
+    library: &Path,
+    request: &key::Digest,
+    read: impl Fn(&str) -> Option<Entry>,
+) -> Option<Entry> {
     let compiler = Compiler::identify(library)?;
     let entry = read(&folder::entry_name(request, &compiler.digest))?;
-    let is_current = entry.compiler == compiler.digest && entry.libraries.iter().all(|library| library.is_unchanged());
+    let is_current = entry.compiler == compiler.digest
+        && entry.libraries.iter().all(|library| library.is_unchanged());
     is_current.then_some(entry)
 }
 
@@ -87,7 +92,10 @@ fn trusted_compiler() -> Option<&'static LoadedCompiler> {
     let library = vendor::load().ok()?;
     if turned_off_by().is_none() && !IS_TAINTED.load(Ordering::Relaxed) {
         let compiler = LOADED.get_or_init(|| LoadedCompiler::identify(library));
-        if compiler.as_ref().is_some_and(LoadedCompiler::is_still_current) {
+        if compiler
+            .as_ref()
+            .is_some_and(LoadedCompiler::is_still_current)
+        {
             return compiler.as_ref();
         }
     }

@@ -84,7 +84,11 @@ const BITCODE_LINK_OPTIONS: [&str; 8] = [
 const PURE_OPTION_PREFIXES: [&str; 4] = ["-D", "-U", "-cl-std=", "-mcode-object-version="];
 
 /// What may follow `-mllvm`.
-const PURE_LLVM_OPTIONS: [&str; 3] = ["-amdgpu-prelink", "-amdgpu-internalize-symbols", "-amdgpu-early-inline-all"];
+const PURE_LLVM_OPTIONS: [&str; 3] = [
+    "-amdgpu-prelink",
+    "-amdgpu-internalize-symbols",
+    "-amdgpu-early-inline-all",
+];
 
 /// Enough for the start-up kernels of some hundreds of GPUs at once.
 const MOST_PRODUCTS: usize = 1024;
@@ -100,7 +104,10 @@ struct Product {
 
 impl Product {
     fn of(data: &Data) -> Self {
-        Self { kind: data.kind, digest: data.digest() }
+        Self {
+            kind: data.kind,
+            digest: data.digest(),
+        }
     }
 }
 
@@ -113,14 +120,21 @@ pub fn turned_off_by() -> Option<&'static str> {
     SIDE_EFFECT_VARIABLES.into_iter().find(is_on)
 }
 
-pub fn is_self_contained(action: amd_comgr_action_kind_t, info: &ActionInfo, inputs: &[&Data]) -> bool {
+pub fn is_self_contained(
+    action: amd_comgr_action_kind_t,
+    info: &ActionInfo,
+    inputs: &[&Data],
+) -> bool {
     let is_known_step = match action {
         // For HIP source, clang includes headers from disk without being asked.
         AMD_COMGR_ACTION_ADD_PRECOMPILED_HEADERS
         | AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC
         | AMD_COMGR_ACTION_COMPILE_SOURCE_WITH_DEVICE_LIBS_TO_BC
         | AMD_COMGR_ACTION_COMPILE_SOURCE_TO_EXECUTABLE => {
-            matches!(info.language, AMD_COMGR_LANGUAGE_OPENCL_1_2 | AMD_COMGR_LANGUAGE_OPENCL_2_0)
+            matches!(
+                info.language,
+                AMD_COMGR_LANGUAGE_OPENCL_1_2 | AMD_COMGR_LANGUAGE_OPENCL_2_0
+            )
         }
         AMD_COMGR_ACTION_LINK_BC_TO_BC
         | AMD_COMGR_ACTION_CODEGEN_BC_TO_RELOCATABLE
@@ -128,7 +142,11 @@ pub fn is_self_contained(action: amd_comgr_action_kind_t, info: &ActionInfo, inp
         | AMD_COMGR_ACTION_LINK_RELOCATABLE_TO_EXECUTABLE => true,
         _ => false,
     };
-    let mut options: Vec<_> = info.options.iter().map(|option| option.to_string_lossy()).collect();
+    let mut options: Vec<_> = info
+        .options
+        .iter()
+        .map(|option| option.to_string_lossy())
+        .collect();
     if action == AMD_COMGR_ACTION_LINK_BC_TO_BC {
         options.retain(|option| !BITCODE_LINK_OPTIONS.contains(&option.as_ref()));
     }
@@ -155,7 +173,9 @@ fn is_pure_input(input: &Data) -> bool {
         return false;
     }
     match input.kind {
-        AMD_COMGR_DATA_KIND_SOURCE | AMD_COMGR_DATA_KIND_INCLUDE => is_pure_text(&input.content().unwrap_or_default()),
+        AMD_COMGR_DATA_KIND_SOURCE | AMD_COMGR_DATA_KIND_INCLUDE => {
+            is_pure_text(&input.content().unwrap_or_default())
+        }
         // Every action passes over these.
         AMD_COMGR_DATA_KIND_LOG | AMD_COMGR_DATA_KIND_DIAGNOSTIC => true,
         // Bitcode can hide `.incbin`, and objects and precompiled headers can name files, where no scan would see it.
@@ -167,17 +187,25 @@ fn is_pure_input(input: &Data) -> bool {
 }
 
 fn is_pure_text(text: &[u8]) -> bool {
-    IMPURE_TEXTS.iter().all(|impure| memmem::find(text, impure.as_bytes()).is_none())
+    IMPURE_TEXTS
+        .iter()
+        .all(|impure| memmem::find(text, impure.as_bytes()).is_none())
 }
 
 pub fn are_pure_options(options: &[impl AsRef<str>]) -> bool {
     let mut options = options.iter().map(AsRef::as_ref);
     while let Some(option) = options.next() {
         let is_pure = match option {
-            "-mllvm" => options.next().is_some_and(|value| PURE_LLVM_OPTIONS.contains(&value)),
-            "-Xclang" => options.next().is_some_and(|value| is_plain_value_after("-cl-ext=", value)),
+            "-mllvm" => options
+                .next()
+                .is_some_and(|value| PURE_LLVM_OPTIONS.contains(&value)),
+            "-Xclang" => options
+                .next()
+                .is_some_and(|value| is_plain_value_after("-cl-ext=", value)),
             _ if PURE_OPTIONS.contains(&option) => true,
-            _ => PURE_OPTION_PREFIXES.iter().any(|prefix| is_plain_value_after(prefix, option)),
+            _ => PURE_OPTION_PREFIXES
+                .iter()
+                .any(|prefix| is_plain_value_after(prefix, option)),
         };
         if !is_pure {
             return false;
@@ -198,7 +226,10 @@ mod tests {
     use super::*;
 
     fn is_cached(source: &'static str, language: crate::abi::amd_comgr_language_t) -> bool {
-        let info = ActionInfo { language, ..ActionInfo::default() };
+        let info = ActionInfo {
+            language,
+            ..ActionInfo::default()
+        };
         let input = Data::with(AMD_COMGR_DATA_KIND_SOURCE, "k.cl", source);
         is_self_contained(AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC, &info, &[&input])
     }
@@ -223,13 +254,23 @@ mod tests {
             "__asm__(\".incbin \\\"a\\\"\");",
             "_Pragma(\"clang module import a\")",
         ] {
-            assert!(!is_cached(source, AMD_COMGR_LANGUAGE_OPENCL_1_2), "{source}");
+            assert!(
+                !is_cached(source, AMD_COMGR_LANGUAGE_OPENCL_1_2),
+                "{source}"
+            );
         }
     }
 
     #[test]
     fn hips_options_are_pure() {
-        let options = ["-O3", "-D__OPENCL_VERSION__=200", "-Xclang", "-cl-ext=+a,+b", "-mllvm", "-amdgpu-prelink"];
+        let options = [
+            "-O3",
+            "-D__OPENCL_VERSION__=200",
+            "-Xclang",
+            "-cl-ext=+a,+b",
+            "-mllvm",
+            "-amdgpu-prelink",
+        ];
         assert!(are_pure_options(&options));
     }
 
@@ -258,6 +299,10 @@ mod tests {
         assert!(!is_pure_input(&bitcode()));
         remember_products(&[Output::New(bitcode())]);
         assert!(is_pure_input(&bitcode()));
-        assert!(!is_pure_input(&Data::with(AMD_COMGR_DATA_KIND_RELOCATABLE, "k.o", "the output of a step")));
+        assert!(!is_pure_input(&Data::with(
+            AMD_COMGR_DATA_KIND_RELOCATABLE,
+            "k.o",
+            "the output of a step"
+        )));
     }
 }

@@ -1,7 +1,9 @@
 //! The headers, notes and segments of a 64-bit ELF file.
 
 use object::elf::{self, FileHeader64, ProgramHeader64};
-use object::read::elf::{FileHeader, Note, NoteIterator, ProgramHeader, SectionHeader, SectionTable};
+use object::read::elf::{
+    FileHeader, Note, NoteIterator, ProgramHeader, SectionHeader, SectionTable,
+};
 use object::{Endianness, FileKind};
 
 use crate::reader::slice;
@@ -32,7 +34,11 @@ impl<'a> Elf<'a> {
             return Err(Error::malformed(0, "not a 64-bit ELF file"));
         }
         let header = Header::parse(bytes)?;
-        Ok(Self { bytes, header, order: header.endian()? })
+        Ok(Self {
+            bytes,
+            header,
+            order: header.endian()?,
+        })
     }
 
     pub fn machine(&self) -> u16 {
@@ -57,7 +63,10 @@ impl<'a> Elf<'a> {
 
     /// Whether it is a linked HSA code object of version 4 or later.
     pub fn is_hsa_executable(&self) -> bool {
-        self.is_amdgpu() && self.is_shared_object() && self.header.e_ident.os_abi == OS_HSA && self.abi_version() >= 2
+        self.is_amdgpu()
+            && self.is_shared_object()
+            && self.header.e_ident.os_abi == OS_HSA
+            && self.abi_version() >= 2
     }
 
     pub(super) fn sections(&self) -> Result<SectionTable<'a, Header>> {
@@ -72,10 +81,20 @@ impl<'a> Elf<'a> {
     pub fn check_extent(&self) -> Result<()> {
         let (header, order) = (self.header, self.order);
         let table_size = u64::from(header.e_shnum(order)) * u64::from(header.e_shentsize(order));
-        slice(self.bytes, header.e_shoff(order), table_size, "the ELF section table")?;
-        let segments = self.segments()?.iter().map(|segment| (segment.file_range(order), "an ELF segment"));
+        slice(
+            self.bytes,
+            header.e_shoff(order),
+            table_size,
+            "the ELF section table",
+        )?;
+        let segments = self
+            .segments()?
+            .iter()
+            .map(|segment| (segment.file_range(order), "an ELF segment"));
         let sections = self.sections()?;
-        let sections = sections.iter().filter_map(|section| Some((section.file_range(order)?, "an ELF section")));
+        let sections = sections
+            .iter()
+            .filter_map(|section| Some((section.file_range(order)?, "an ELF section")));
         for ((offset, size), what) in segments.chain(sections).filter(|((_, size), _)| *size > 0) {
             slice(self.bytes, offset, size, what)?;
         }
@@ -84,26 +103,44 @@ impl<'a> Elf<'a> {
 
     pub(super) fn segment_notes(&self) -> Result<impl Iterator<Item = Note<'a, Header>>> {
         let Self { bytes, order, .. } = *self;
-        Ok(self.segments()?.iter().filter_map(move |segment| segment.notes(order, bytes).ok()?).flat_map(whole_notes))
+        Ok(self
+            .segments()?
+            .iter()
+            .filter_map(move |segment| segment.notes(order, bytes).ok()?)
+            .flat_map(whole_notes))
     }
 
     pub(super) fn section_notes(&self) -> Result<impl Iterator<Item = Note<'a, Header>>> {
         let Self { bytes, order, .. } = *self;
-        Ok(self.sections()?.iter().filter_map(move |section| section.notes(order, bytes).ok()?).flat_map(whole_notes))
+        Ok(self
+            .sections()?
+            .iter()
+            .filter_map(move |section| section.notes(order, bytes).ok()?)
+            .flat_map(whole_notes))
     }
 
     pub fn locate(&self, address: u64) -> Result<Option<FileRange>> {
         let order = self.order;
-        Ok(self.segments()?.iter().filter(|segment| segment.p_type(order) == elf::PT_LOAD).find_map(|segment| {
-            let distance = address.checked_sub(segment.p_vaddr(order)).filter(|&d| d < segment.p_memsz(order))?;
-            let zero_filled = distance >= segment.p_filesz(order);
-            let end = if zero_filled { segment.p_memsz(order) } else { segment.p_filesz(order) };
-            Some(FileRange {
-                offset: segment.p_offset(order).checked_add(distance)?,
-                size: end - distance,
-                zero_filled,
-            })
-        }))
+        Ok(self
+            .segments()?
+            .iter()
+            .filter(|segment| segment.p_type(order) == elf::PT_LOAD)
+            .find_map(|segment| {
+                let distance = address
+                    .checked_sub(segment.p_vaddr(order))
+                    .filter(|&d| d < segment.p_memsz(order))?;
+                let zero_filled = distance >= segment.p_filesz(order);
+                let end = if zero_filled {
+                    segment.p_memsz(order)
+                } else {
+                    segment.p_filesz(order)
+                };
+                Some(FileRange {
+                    offset: segment.p_offset(order).checked_add(distance)?,
+                    size: end - distance,
+                    zero_filled,
+                })
+            }))
     }
 }
 

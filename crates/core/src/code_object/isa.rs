@@ -41,7 +41,9 @@ impl Elf<'_> {
         });
         for (feature, version_3_bit, shift) in [("sramecc", 0x200, 10), ("xnack", 0x100, 8)] {
             let setting = if self.abi_version() < 2 {
-                known.filter(|processor| processor.features.contains(&feature)).map(|_| flags & version_3_bit != 0)
+                known
+                    .filter(|processor| processor.features.contains(&feature))
+                    .map(|_| flags & version_3_bit != 0)
             } else {
                 [None, None, Some(false), Some(true)][(flags >> shift & 3) as usize]
             };
@@ -56,7 +58,9 @@ impl Elf<'_> {
     fn version_2_target(&self) -> Result<TargetId> {
         let note = (self.segment_notes()?.chain(self.section_notes()?))
             .find(|note| note.name() == b"AMD" && note.n_type(self.order) == NOTE_ISA_VERSION)
-            .ok_or_else(|| Error::malformed(FLAGS_OFFSET, "a version 2 code object has no ISA note"))?;
+            .ok_or_else(|| {
+                Error::malformed(FLAGS_OFFSET, "a version 2 code object has no ISA note")
+            })?;
         let mut reader = Reader::with_order(note.desc(), 4, self.order);
         let mut field = || reader.u32("the ISA note");
         let (major, minor, stepping) = (field()?, field()?, field()?);

@@ -17,25 +17,41 @@ pub fn as_llvm(text: &str) -> String {
     while let Some(start) = rest.find(['(', ' ', '{', '}', '#']) {
         out.push_str(&rest[..start]);
         rest = &rest[start..];
-        if let Some(after) = rest.strip_prefix(" >").filter(|_| out.ends_with('>') && !out.ends_with("operator>")) {
+        if let Some(after) = rest
+            .strip_prefix(" >")
+            .filter(|_| out.ends_with('>') && !out.ends_with("operator>"))
+        {
             out.push('>');
             rest = after;
         } else if let Some((number, suffix, after)) = literal(rest) {
             out.extend([number, suffix]);
             rest = after;
-        } else if let Some((count, after)) = rest.strip_prefix(" __vector(").and_then(|rest| rest.split_once(')')) {
+        } else if let Some((count, after)) = rest
+            .strip_prefix(" __vector(")
+            .and_then(|rest| rest.split_once(')'))
+        {
             out.extend([" vector[", count, "]"]);
             rest = after;
         } else if let Some(after) = rest.strip_prefix("{lambda") {
             out.push_str("'lambda");
             braces.push(Some(out.len()));
             rest = after;
-        } else if let Some((number, after)) = rest.strip_prefix('#').and_then(|rest| rest.split_once('}'))
+        } else if let Some((number, after)) =
+            rest.strip_prefix('#').and_then(|rest| rest.split_once('}'))
             && let Some(Some(position)) = braces.pop_if(|open| open.is_some())
         {
             // GNU numbers lambdas from 1; LLVM leaves the first bare and goes on from 0.
-            let index = number.parse::<u64>().ok().and_then(|number| number.checked_sub(2));
-            out.insert_str(position, &format!("{}'", index.map_or(String::new(), |index| index.to_string())));
+            let index = number
+                .parse::<u64>()
+                .ok()
+                .and_then(|number| number.checked_sub(2));
+            out.insert_str(
+                position,
+                &format!(
+                    "{}'",
+                    index.map_or(String::new(), |index| index.to_string())
+                ),
+            );
             rest = after;
         } else {
             match rest.as_bytes()[0] {
@@ -52,9 +68,16 @@ pub fn as_llvm(text: &str) -> String {
 }
 
 fn literal(text: &str) -> Option<(&str, &'static str, &str)> {
-    let (rest, suffix) = LITERALS.iter().find_map(|(cast, suffix)| Some((text.strip_prefix(cast)?, *suffix)))?;
-    let (number, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '-').unwrap_or(rest.len()));
-    number.ends_with(|c: char| c.is_ascii_digit()).then_some((number, suffix, after))
+    let (rest, suffix) = LITERALS
+        .iter()
+        .find_map(|(cast, suffix)| Some((text.strip_prefix(cast)?, *suffix)))?;
+    let (number, after) = rest.split_at(
+        rest.find(|c: char| !c.is_ascii_digit() && c != '-')
+            .unwrap_or(rest.len()),
+    );
+    number
+        .ends_with(|c: char| c.is_ascii_digit())
+        .then_some((number, suffix, after))
 }
 
 #[cfg(test)]
@@ -69,13 +92,23 @@ mod tests {
             ("_Z1fILj8ELln3ELm2EEvv", "void f<8u, -3l, 2ul>()"),
             ("_Z1f1aIS_IS_IiEEE", "f(a<a<a<int>>>)"),
             ("_Z1fDv4_fDh", "f(float vector[4], half)"),
-            ("_ZZ1fvENKUliE_clEi", "f()::'lambda'(int)::operator()(int) const"),
-            ("_ZZ1fvENKUliE0_clEi", "f()::'lambda0'(int)::operator()(int) const"),
+            (
+                "_ZZ1fvENKUliE_clEi",
+                "f()::'lambda'(int)::operator()(int) const",
+            ),
+            (
+                "_ZZ1fvENKUliE0_clEi",
+                "f()::'lambda0'(int)::operator()(int) const",
+            ),
             ("_RNvC5crate4main", "crate::main"),
             ("?f@@YAXH@Z", "void __cdecl f(int)"),
         ] {
             assert_eq!(demangle(mangled.as_bytes()).as_deref(), Some(expected));
         }
-        assert!(["main", "_Z1fi\0", "_Z", ""].iter().all(|name| demangle(name.as_bytes()).is_none()));
+        assert!(
+            ["main", "_Z1fi\0", "_Z", ""]
+                .iter()
+                .all(|name| demangle(name.as_bytes()).is_none())
+        );
     }
 }

@@ -27,7 +27,10 @@ pub struct Symbol<'a> {
 
 impl<'a> Elf<'a> {
     /// The table in order, without its null entry.
-    pub fn symbols(&self, table: SymbolTable) -> Result<impl Iterator<Item = Result<Symbol<'a>>> + use<'a>> {
+    pub fn symbols(
+        &self,
+        table: SymbolTable,
+    ) -> Result<impl Iterator<Item = Result<Symbol<'a>>> + use<'a>> {
         let section_type = match table {
             SymbolTable::Static => elf::SHT_SYMTAB,
             SymbolTable::Dynamic => elf::SHT_DYNSYM,
@@ -50,14 +53,24 @@ impl<'a> Elf<'a> {
     /// A marker symbol holds two pointers, to the text and to the entity; their values are relocation addends.
     pub fn name_expressions(&self) -> Result<Vec<(&'a [u8], &'a [u8])>> {
         let symbols: Vec<Symbol> = self.symbols(SymbolTable::Dynamic)?.collect::<Result<_>>()?;
-        let names: HashMap<u64, &[u8]> = symbols.iter().map(|symbol| (symbol.value, symbol.name)).collect();
+        let names: HashMap<u64, &[u8]> = symbols
+            .iter()
+            .map(|symbol| (symbol.value, symbol.name))
+            .collect();
         let mut pointers = HashMap::new();
         if let Some((_, section)) = self.sections()?.section_by_name(self.order, b".rela.dyn") {
-            for relocation in section.rela(self.order, self.bytes)?.map_or(&[][..], |(list, _)| list) {
+            for relocation in section
+                .rela(self.order, self.bytes)?
+                .map_or(&[][..], |(list, _)| list)
+            {
                 let base = (relocation.r_sym(self.order, false) as usize).checked_sub(1);
-                let base = base.and_then(|index| symbols.get(index)).map_or(0, |symbol| symbol.value);
-                pointers
-                    .insert(relocation.r_offset(self.order), base.wrapping_add_signed(relocation.r_addend(self.order)));
+                let base = base
+                    .and_then(|index| symbols.get(index))
+                    .map_or(0, |symbol| symbol.value);
+                pointers.insert(
+                    relocation.r_offset(self.order),
+                    base.wrapping_add_signed(relocation.r_addend(self.order)),
+                );
             }
         }
         let resolve = |marker: &Symbol| {
@@ -65,8 +78,13 @@ impl<'a> Elf<'a> {
             let entity = names.get(pointers.get(&marker.value.checked_add(8)?)?)?;
             Some((until_nul(self.bytes.get(text.offset as usize..)?), *entity))
         };
-        (symbols.iter().filter(|symbol| memchr::memmem::find(symbol.name, b"__amdgcn_name_expr_").is_some()))
-            .map(|marker| resolve(marker).ok_or_else(|| Error::malformed(0, "a name expression has no relocations")))
-            .collect()
+        (symbols
+            .iter()
+            .filter(|symbol| memchr::memmem::find(symbol.name, b"__amdgcn_name_expr_").is_some()))
+        .map(|marker| {
+            resolve(marker)
+                .ok_or_else(|| Error::malformed(0, "a name expression has no relocations"))
+        })
+        .collect()
     }
 }

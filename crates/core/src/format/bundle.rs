@@ -63,7 +63,11 @@ impl Format {
 
 impl From<Record<'_>> for Entry {
     fn from(Record { id, payload }: Record<'_>) -> Self {
-        Self { parsed: EntryId::parse(&id), id: id.into_owned(), payload }
+        Self {
+            parsed: EntryId::parse(&id),
+            id: id.into_owned(),
+            payload,
+        }
     }
 }
 
@@ -79,11 +83,17 @@ impl Entry {
     /// Whether it is among `targets`, as a person means them. No targets at all means every entry.
     pub fn is_picked_by(&self, targets: &[TargetId]) -> bool {
         targets.is_empty()
-            || self.parsed.as_ref().is_some_and(|id| targets.iter().any(|target| id.is_picked_by(target)))
+            || self
+                .parsed
+                .as_ref()
+                .is_some_and(|id| targets.iter().any(|target| id.is_picked_by(target)))
     }
 
     pub fn target_name(&self) -> String {
-        self.parsed.as_ref().map_or_else(|| String::from_utf8_lossy(&self.id).into_owned(), EntryId::target_name)
+        self.parsed.as_ref().map_or_else(
+            || String::from_utf8_lossy(&self.id).into_owned(),
+            EntryId::target_name,
+        )
     }
 }
 
@@ -108,36 +118,60 @@ impl Bundle {
 
     /// The entries' bytes. Decoding stops at the last one wanted, and each then owns just its own storage.
     pub fn read(&self, entries: &[&Entry]) -> Result<Vec<Bytes>> {
-        let largest = entries.iter().map(|entry| &entry.payload).max_by_key(|payload| payload.len());
+        let largest = entries
+            .iter()
+            .map(|entry| &entry.payload)
+            .max_by_key(|payload| payload.len());
         let (Some(header), Some(largest)) = (&self.compression, largest) else {
-            return entries.iter().map(|entry| self.slice(&self.stored, entry)).collect();
+            return entries
+                .iter()
+                .map(|entry| self.slice(&self.stored, entry))
+                .collect();
         };
-        let (buffer, _) = header.decode_start(&self.stored, end_of(entries)).map_err(|error| self.locate(error))?;
+        let (buffer, _) = header
+            .decode_start(&self.stored, end_of(entries))
+            .map_err(|error| self.locate(error))?;
         // The largest stays where it was decoded; the others are copied out.
-        let copy =
-            |entry: &&Entry| (entry.payload != *largest).then(|| storage::copy(part(&buffer, entry))).transpose();
+        let copy = |entry: &&Entry| {
+            (entry.payload != *largest)
+                .then(|| storage::copy(part(&buffer, entry)))
+                .transpose()
+        };
         let copies: Vec<Option<Bytes>> = entries.iter().map(copy).collect::<Result<_>>()?;
-        let kept = if largest.is_empty() { Bytes::new() } else { buffer.keep(largest.clone())? };
-        Ok(copies.into_iter().map(|copy| copy.unwrap_or_else(|| kept.clone())).collect())
+        let kept = if largest.is_empty() {
+            Bytes::new()
+        } else {
+            buffer.keep(largest.clone())?
+        };
+        Ok(copies
+            .into_iter()
+            .map(|copy| copy.unwrap_or_else(|| kept.clone()))
+            .collect())
     }
 
     /// Like [`Self::read`] but with no copy, for bytes that are soon dropped: they share one buffer.
     pub fn read_briefly(&self, entries: &[&Entry]) -> Result<Vec<Bytes>> {
         let content = match &self.compression {
             Some(header) => {
-                let (buffer, filled) =
-                    header.decode_start(&self.stored, end_of(entries)).map_err(|error| self.locate(error))?;
+                let (buffer, filled) = header
+                    .decode_start(&self.stored, end_of(entries))
+                    .map_err(|error| self.locate(error))?;
                 buffer.share(filled)
             }
             None => self.stored.clone(),
         };
-        entries.iter().map(|entry| self.slice(&content, entry)).collect()
+        entries
+            .iter()
+            .map(|entry| self.slice(&content, entry))
+            .collect()
     }
 
     /// The whole bundle, decompressed if need be and then checked against its stored size and hash.
     pub fn checked_content(&self) -> Result<Bytes> {
         match &self.compression {
-            Some(header) => header.decode_checked(&self.stored).map_err(|error| self.locate(error)),
+            Some(header) => header
+                .decode_checked(&self.stored)
+                .map_err(|error| self.locate(error)),
             None => Ok(self.stored.clone()),
         }
     }
@@ -156,27 +190,43 @@ impl Bundle {
 
     /// It has a zero byte for each object that `ld -r` joined.
     pub fn is_host_placeholder(&self, entry: &Entry) -> bool {
-        self.format == Format::Object && entry.is_host() && part(&self.stored, entry).iter().all(|&byte| byte == 0)
+        self.format == Format::Object
+            && entry.is_host()
+            && part(&self.stored, entry).iter().all(|&byte| byte == 0)
     }
 
     fn host_object(&self, entry: &Entry) -> Result<Option<Vec<Bytes>>> {
-        let stripped = self.is_host_placeholder(entry).then(|| object_bundle::without_entries(&self.stored));
+        let stripped = self
+            .is_host_placeholder(entry)
+            .then(|| object_bundle::without_entries(&self.stored));
         stripped.transpose().map_err(|error| self.locate(error))
     }
 }
 
 pub(super) fn within_member(error: Error, member: Option<&Member>) -> Error {
     match member {
-        Some(member) => error.within(format_args!("member {}", String::from_utf8_lossy(&member.name))),
+        Some(member) => error.within(format_args!(
+            "member {}",
+            String::from_utf8_lossy(&member.name)
+        )),
         None => error,
     }
 }
 
 /// An empty entry may lie beyond what was decoded.
 fn part<'a>(content: &'a [u8], entry: &Entry) -> &'a [u8] {
-    if entry.payload.is_empty() { &[] } else { &content[entry.payload.clone()] }
+    if entry.payload.is_empty() {
+        &[]
+    } else {
+        &content[entry.payload.clone()]
+    }
 }
 
 fn end_of(entries: &[&Entry]) -> usize {
-    entries.iter().filter(|entry| !entry.payload.is_empty()).map(|entry| entry.payload.end).max().unwrap_or(0)
+    entries
+        .iter()
+        .filter(|entry| !entry.payload.is_empty())
+        .map(|entry| entry.payload.end)
+        .max()
+        .unwrap_or(0)
 }

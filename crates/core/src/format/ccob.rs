@@ -34,20 +34,40 @@ impl Header {
         let mut reader = Reader::little_endian(source, MAGIC.len() as u64);
         let version = reader.u16("the compressed bundle's version")?;
         if !(1..=3).contains(&version) {
-            return Err(Error::malformed(4, format_args!("unknown compressed bundle version {version}")));
+            return Err(Error::malformed(
+                4,
+                format_args!("unknown compressed bundle version {version}"),
+            ));
         }
         let method = match reader.u16("the compression method")? {
             0 => Method::Zlib,
             1 => Method::Zstd,
-            other => return Err(Error::malformed(6, format_args!("unknown compression method {other}"))),
+            other => {
+                return Err(Error::malformed(
+                    6,
+                    format_args!("unknown compression method {other}"),
+                ));
+            }
         };
-        let stated_length = (version > 1).then(|| reader.word(version == 3, "the total size")).transpose()?;
+        let stated_length = (version > 1)
+            .then(|| reader.word(version == 3, "the total size"))
+            .transpose()?;
         let content_size = reader.word(version == 3, "the uncompressed size")?;
         let hash = reader.array("the hash")?;
         if stated_length.is_some_and(|length| length < reader.position()) {
-            return Err(Error::malformed(8, "the total size is less than the header's"));
+            return Err(Error::malformed(
+                8,
+                "the total size is less than the header's",
+            ));
         }
-        Ok(Self { version, method, stated_length, content_size, hash, stream_offset: reader.position() })
+        Ok(Self {
+            version,
+            method,
+            stated_length,
+            content_size,
+            hash,
+            stream_offset: reader.position(),
+        })
     }
 
     /// The length of the bundle that starts `bytes`, from its structure alone.
@@ -56,13 +76,18 @@ impl Header {
             Some(length) => slice(bytes, 0, length, "the compressed bundle")?.len(),
             None => {
                 let stream = codec::stream_length(self.method, self.stream(bytes));
-                self.stream_offset as usize + stream.map_err(|error| error.shifted(self.stream_offset))?
+                self.stream_offset as usize
+                    + stream.map_err(|error| error.shifted(self.stream_offset))?
             }
         };
-        limits::DECOMPRESSED_SIZE.check(self.content_size).map_err(|error| error.at(0))?;
+        limits::DECOMPRESSED_SIZE
+            .check(self.content_size)
+            .map_err(|error| error.at(0))?;
         if self.content_size / self.method.best_ratio() > length as u64 {
-            let cause =
-                format!("{length} compressed bytes cannot hold the {} that the header states", self.content_size);
+            let cause = format!(
+                "{length} compressed bytes cannot hold the {} that the header states",
+                self.content_size
+            );
             return Err(Error::malformed(0, cause));
         }
         Ok(length)
@@ -79,15 +104,22 @@ impl Header {
         let actual = hash(&[&buffer[..filled]]);
         if actual != self.hash {
             let [stored, actual] = [self.hash, actual].map(u64::from_be_bytes);
-            let cause = format!("hash mismatch: the header has {stored:016x}, but the content has {actual:016x}");
+            let cause = format!(
+                "hash mismatch: the header has {stored:016x}, but the content has {actual:016x}"
+            );
             return Err(Error::malformed(0, cause));
         }
         Ok(buffer.share(filled))
     }
 
     fn decode(&self, bundle: &[u8], wanted: Option<usize>) -> Result<(Buffer, usize)> {
-        codec::decode(self.method, self.stream(bundle), self.content_size as usize, wanted)
-            .map_err(|error| error.shifted(self.stream_offset))
+        codec::decode(
+            self.method,
+            self.stream(bundle),
+            self.content_size as usize,
+            wanted,
+        )
+        .map_err(|error| error.shifted(self.stream_offset))
     }
 
     fn stream<'a>(&self, bundle: &'a [u8]) -> &'a [u8] {
@@ -125,14 +157,33 @@ pub fn write(pieces: &[Bytes], version: Version, level: i32, threads: Threads) -
     let (compressed, hash) = std::thread::scope(|scope| {
         let hasher = std::thread::Builder::new().spawn_scoped(scope, || hash(pieces));
         let compressed = if threads == Threads::All && size >= LEAST_SHARED {
-            codec::encode_zstd(pieces, level, std::thread::available_parallelism().map_or(1, usize::from), header_size)
+            codec::encode_zstd(
+                pieces,
+                level,
+                std::thread::available_parallelism().map_or(1, usize::from),
+                header_size,
+            )
         } else {
-            storage::join(pieces).and_then(|whole| codec::encode_zstd(&[whole], level, 0, header_size))
+            storage::join(pieces)
+                .and_then(|whole| codec::encode_zstd(&[whole], level, 0, header_size))
         };
-        (compressed, hasher.ok().and_then(|hasher| hasher.join().ok()).unwrap_or_else(|| hash(pieces)))
+        (
+            compressed,
+            hasher
+                .ok()
+                .and_then(|hasher| hasher.join().ok())
+                .unwrap_or_else(|| hash(pieces)),
+        )
     });
     let (mut buffer, length) = compressed?;
-    let header = [MAGIC, &(version as u16).to_le_bytes(), &1u16.to_le_bytes(), &field(length)?, &size_field, &hash];
+    let header = [
+        MAGIC,
+        &(version as u16).to_le_bytes(),
+        &1u16.to_le_bytes(),
+        &field(length)?,
+        &size_field,
+        &hash,
+    ];
     buffer[..header_size].copy_from_slice(&header.concat());
     buffer.keep(0..length)
 }

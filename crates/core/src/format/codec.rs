@@ -39,7 +39,12 @@ impl Method {
 
 /// Decodes a stream that should expand to `size` bytes: the first `wanted` at least or, given `None`,
 /// to its very end. Returns the buffer and how much of it is filled. Offsets in errors are the stream's.
-pub fn decode(method: Method, stream: &[u8], size: usize, wanted: Option<usize>) -> Result<(Buffer, usize)> {
+pub fn decode(
+    method: Method,
+    stream: &[u8],
+    size: usize,
+    wanted: Option<usize>,
+) -> Result<(Buffer, usize)> {
     // One byte of room beyond the size lets a longer stream show itself.
     let mut output = Buffer::new(wanted.map_or(size, |wanted| size.min(wanted + BLOCK)) + 1)?;
     let stop = wanted.unwrap_or(usize::MAX);
@@ -54,7 +59,9 @@ pub fn decode(method: Method, stream: &[u8], size: usize, wanted: Option<usize>)
         return Err(longer_than_stated(0));
     }
     if filled < wanted.unwrap_or(size) {
-        let cause = format!("the compressed stream ends after {filled} of the {size} bytes that its header states");
+        let cause = format!(
+            "the compressed stream ends after {filled} of the {size} bytes that its header states"
+        );
         return Err(Error::malformed(stream.len() as u64, cause));
     }
     Ok((output, filled))
@@ -68,7 +75,8 @@ pub fn stream_length(method: Method, bytes: &[u8]) -> Result<usize> {
             while end == 0 || is_zstd_frame(&bytes[end..]) {
                 let rest = &bytes[end..];
                 // SAFETY: the pointer and length are those of a slice.
-                let length = unsafe { zstd::ZSTD_findFrameCompressedSize(rest.as_ptr().cast(), rest.len()) };
+                let length =
+                    unsafe { zstd::ZSTD_findFrameCompressedSize(rest.as_ptr().cast(), rest.len()) };
                 end += checked(length, end)?;
             }
             Ok(end)
@@ -135,34 +143,61 @@ fn decode_zlib(stream: &[u8], output: &mut [u8]) -> Result<usize> {
     let mut inflater = Decompress::new(true);
     loop {
         let filled = inflater.total_out() as usize;
-        if filled == output.len() || inflate(&mut inflater, stream, &mut output[filled..])? == Status::StreamEnd {
+        if filled == output.len()
+            || inflate(&mut inflater, stream, &mut output[filled..])? == Status::StreamEnd
+        {
             return Ok(inflater.total_out() as usize);
         }
     }
 }
 
 fn inflate(inflater: &mut Decompress, stream: &[u8], output: &mut [u8]) -> Result<Status> {
-    let result = inflater.decompress(&stream[inflater.total_in() as usize..], output, FlushDecompress::None);
+    let result = inflater.decompress(
+        &stream[inflater.total_in() as usize..],
+        output,
+        FlushDecompress::None,
+    );
     match result {
-        Ok(Status::BufError) => Err(Error::new(ErrorKind::Cut, "the zlib stream is cut short").at(inflater.total_in())),
+        Ok(Status::BufError) => {
+            Err(Error::new(ErrorKind::Cut, "the zlib stream is cut short").at(inflater.total_in()))
+        }
         Ok(status) => Ok(status),
-        Err(error) => Err(Error::malformed(inflater.total_in(), format_args!("the zlib stream is damaged: {error}"))),
+        Err(error) => Err(Error::malformed(
+            inflater.total_in(),
+            format_args!("the zlib stream is damaged: {error}"),
+        )),
     }
 }
 
 /// One frame with LLVM's parameters, after `headroom` bytes left for the caller. Returns where it ends.
 /// With `workers`, zstd compresses on that many threads; its output is the same for every number but 0.
-pub fn encode_zstd(pieces: &[Bytes], level: i32, workers: usize, headroom: usize) -> Result<(Buffer, usize)> {
+pub fn encode_zstd(
+    pieces: &[Bytes],
+    level: i32,
+    workers: usize,
+    headroom: usize,
+) -> Result<(Buffer, usize)> {
     use zstd::ZSTD_EndDirective::{ZSTD_e_continue, ZSTD_e_end};
     let size = total_size(pieces);
     // SAFETY: a pure function of its argument.
-    let mut buffer = Buffer::new(headroom + checked(unsafe { zstd::ZSTD_compressBound(size) }, 0)?)?;
-    let mut output = zstd::ZSTD_outBuffer { dst: buffer.as_mut_ptr().cast(), size: buffer.len(), pos: headroom };
+    let mut buffer =
+        Buffer::new(headroom + checked(unsafe { zstd::ZSTD_compressBound(size) }, 0)?)?;
+    let mut output = zstd::ZSTD_outBuffer {
+        dst: buffer.as_mut_ptr().cast(),
+        size: buffer.len(),
+        pos: headroom,
+    };
     // SAFETY: the context is checked, used by this thread alone and then freed; the buffers are slices.
     unsafe {
-        let context = NonNull::new(zstd::ZSTD_createCCtx()).ok_or_else(|| Error::out_of_memory(BLOCK))?.as_ptr();
+        let context = NonNull::new(zstd::ZSTD_createCCtx())
+            .ok_or_else(|| Error::out_of_memory(BLOCK))?
+            .as_ptr();
         zstd::ZSTD_CCtx_setParameter(context, ZSTD_cParameter::ZSTD_c_compressionLevel, level);
-        zstd::ZSTD_CCtx_setParameter(context, ZSTD_cParameter::ZSTD_c_enableLongDistanceMatching, 1);
+        zstd::ZSTD_CCtx_setParameter(
+            context,
+            ZSTD_cParameter::ZSTD_c_enableLongDistanceMatching,
+            1,
+        );
         zstd::ZSTD_CCtx_setParameter(context, ZSTD_cParameter::ZSTD_c_nbWorkers, workers as i32);
         // At fast levels zstd gives each worker so little that the output grows by 2%.
         if level < 10 {
@@ -170,11 +205,18 @@ pub fn encode_zstd(pieces: &[Bytes], level: i32, workers: usize, headroom: usize
         }
         zstd::ZSTD_CCtx_setPledgedSrcSize(context, size as u64);
         let result = pieces.iter().enumerate().try_for_each(|(index, piece)| {
-            let mut input = zstd::ZSTD_inBuffer { src: piece.as_ptr().cast(), size: piece.len(), pos: 0 };
+            let mut input = zstd::ZSTD_inBuffer {
+                src: piece.as_ptr().cast(),
+                size: piece.len(),
+                pos: 0,
+            };
             let is_last = index + 1 == pieces.len();
             let directive = if is_last { ZSTD_e_end } else { ZSTD_e_continue };
             loop {
-                let unflushed = checked(zstd::ZSTD_compressStream2(context, &mut output, &mut input, directive), 0)?;
+                let unflushed = checked(
+                    zstd::ZSTD_compressStream2(context, &mut output, &mut input, directive),
+                    0,
+                )?;
                 if input.pos == input.size && (!is_last || unflushed == 0) {
                     return Ok(());
                 }
@@ -192,18 +234,31 @@ fn checked(code: usize, offset: usize) -> Result<usize> {
         if zstd::ZSTD_isError(code) == 0 {
             return Ok(code);
         }
-        (zstd::ZSTD_getErrorCode(code), CStr::from_ptr(zstd::ZSTD_getErrorName(code)).to_string_lossy())
+        (
+            zstd::ZSTD_getErrorCode(code),
+            CStr::from_ptr(zstd::ZSTD_getErrorName(code)).to_string_lossy(),
+        )
     };
     Err(match kind {
-        ZSTD_error_memory_allocation => Error::new(ErrorKind::OutOfMemory, format_args!("zstd: {name}")),
+        ZSTD_error_memory_allocation => {
+            Error::new(ErrorKind::OutOfMemory, format_args!("zstd: {name}"))
+        }
         ZSTD_error_dstSize_tooSmall => longer_than_stated(offset),
-        ZSTD_error_srcSize_wrong => Error::new(ErrorKind::Cut, "the zstd stream is cut short").at(offset as u64),
-        _ => Error::malformed(offset as u64, format_args!("the zstd stream is damaged: {name}")),
+        ZSTD_error_srcSize_wrong => {
+            Error::new(ErrorKind::Cut, "the zstd stream is cut short").at(offset as u64)
+        }
+        _ => Error::malformed(
+            offset as u64,
+            format_args!("the zstd stream is damaged: {name}"),
+        ),
     })
 }
 
 fn longer_than_stated(offset: usize) -> Error {
-    Error::malformed(offset as u64, "the compressed stream is damaged: it holds more than its header states")
+    Error::malformed(
+        offset as u64,
+        "the compressed stream is damaged: it holds more than its header states",
+    )
 }
 
 struct Decoder(NonNull<zstd::ZSTD_DCtx>);
@@ -217,7 +272,12 @@ impl Decoder {
     fn take() -> Result<Self> {
         // SAFETY: no preconditions.
         let create = || NonNull::new(unsafe { zstd::ZSTD_createDCtx() }).map(Self);
-        SPARE.try_with(Cell::take).ok().flatten().or_else(create).ok_or_else(|| Error::out_of_memory(BLOCK))
+        SPARE
+            .try_with(Cell::take)
+            .ok()
+            .flatten()
+            .or_else(create)
+            .ok_or_else(|| Error::out_of_memory(BLOCK))
     }
 
     fn put_back(self) {

@@ -36,11 +36,16 @@ pub fn is_host_file(bytes: &[u8]) -> bool {
 
 pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
     // Our own ELF reader says where a file is cut, so its complaint is the better one.
-    let file = object::File::parse(bytes).map_err(|error| match bytes.starts_with(&object::elf::ELFMAG) {
-        true => ElfLayout::read(bytes).err().unwrap_or(error.into()),
-        false => error.into(),
+    let file = object::File::parse(bytes).map_err(|error| {
+        match bytes.starts_with(&object::elf::ELFMAG) {
+            true => ElfLayout::read(bytes).err().unwrap_or(error.into()),
+            false => error.into(),
+        }
     })?;
-    let mut host = HostFile { is_relocatable: file.kind() == ObjectKind::Relocatable, ..HostFile::default() };
+    let mut host = HostFile {
+        is_relocatable: file.kind() == ObjectKind::Relocatable,
+        ..HostFile::default()
+    };
     for section in file.sections() {
         let name = section.name_bytes()?;
         let range = || -> Result<Range<usize>> {
@@ -50,16 +55,31 @@ pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
             Ok(offset as usize..offset as usize + size)
         };
         if let Some(id) = name.strip_prefix(plain::MAGIC) {
-            limits::ID_LENGTH.check(id.len() as u64).map_err(|error| error.at(0))?;
-            host.entries.push(Record { id: id.into(), payload: range()? });
-        } else if let Some(name) = CONTAINER_SECTIONS.into_iter().find(|known| known.as_bytes() == name) {
+            limits::ID_LENGTH
+                .check(id.len() as u64)
+                .map_err(|error| error.at(0))?;
+            host.entries.push(Record {
+                id: id.into(),
+                payload: range()?,
+            });
+        } else if let Some(name) = CONTAINER_SECTIONS
+            .into_iter()
+            .find(|known| known.as_bytes() == name)
+        {
             host.containers.push((name, range()?));
         } else if matches!(name, b".rocm_kpack_ref" | b".kpackrf") {
             host.kpack = Some(kpack::Reference::read(&bytes[range()?]));
         } else if matches!(name, b".hipFatBinSegment" | b".hipFatB") {
             let magic = kpack::WRAPPER_MAGIC;
-            let magic = if file.is_little_endian() { magic.to_le_bytes() } else { magic.to_be_bytes() };
-            if bytes[range()?].chunks(WRAPPER_SIZE).any(|wrapper| wrapper.starts_with(&magic)) {
+            let magic = if file.is_little_endian() {
+                magic.to_le_bytes()
+            } else {
+                magic.to_be_bytes()
+            };
+            if bytes[range()?]
+                .chunks(WRAPPER_SIZE)
+                .any(|wrapper| wrapper.starts_with(&magic))
+            {
                 host.kpack.get_or_insert_default();
             }
         }

@@ -19,15 +19,25 @@ pub struct Reference {
 impl Reference {
     pub fn read(section: &[u8]) -> Self {
         let document = Document::from_messagepack(section).ok();
-        let paths = document.as_ref().and_then(|document| document.root().get("kpack_search_paths")?.items());
+        let paths = document
+            .as_ref()
+            .and_then(|document| document.root().get("kpack_search_paths")?.items());
         let paths = paths.into_iter().flatten().filter_map(NodeRef::printed);
-        Self { search_paths: paths.map(|path| String::from_utf8_lossy(path).into_owned()).collect() }
+        Self {
+            search_paths: paths
+                .map(|path| String::from_utf8_lossy(path).into_owned())
+                .collect(),
+        }
     }
 }
 
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("its device code was moved to kpack archives")?;
-        if self.search_paths.is_empty() { Ok(()) } else { write!(f, " ({})", printable(self.search_paths.join(", "))) }
+        if self.search_paths.is_empty() {
+            Ok(())
+        } else {
+            write!(f, " ({})", printable(self.search_paths.join(", ")))
+        }
     }
 }

@@ -28,7 +28,9 @@ impl<'a, R: ReadRef<'a>> Records<'a, R> {
     pub fn new(source: R) -> Result<Self> {
         let mut reader = Reader::little_endian(source, MAGIC.len() as u64);
         let left = reader.u64("the entry count")?;
-        limits::ENTRIES.check(left).map_err(|error| error.at(MAGIC.len() as u64))?;
+        limits::ENTRIES
+            .check(left)
+            .map_err(|error| error.at(MAGIC.len() as u64))?;
         Ok(Self { reader, left })
     }
 
@@ -37,10 +39,17 @@ impl<'a, R: ReadRef<'a>> Records<'a, R> {
         let offset = self.reader.u64("an entry's offset")?;
         let size = self.reader.u64("an entry's size")?;
         let id_length = self.reader.u64("an entry's ID length")?;
-        limits::ID_LENGTH.check(id_length).and(limits::TABLE_SIZE.check(at)).map_err(|error| error.at(at))?;
-        let end =
-            offset.checked_add(size).ok_or_else(|| Error::malformed(at, "an entry's offset and size overflow"))?;
-        Ok(Record { id: self.reader.bytes(id_length, "an entry's ID")?.into(), payload: offset as usize..end as usize })
+        limits::ID_LENGTH
+            .check(id_length)
+            .and(limits::TABLE_SIZE.check(at))
+            .map_err(|error| error.at(at))?;
+        let end = offset
+            .checked_add(size)
+            .ok_or_else(|| Error::malformed(at, "an entry's offset and size overflow"))?;
+        Ok(Record {
+            id: self.reader.bytes(id_length, "an entry's ID")?.into(),
+            payload: offset as usize..end as usize,
+        })
     }
 }
 
@@ -58,26 +67,43 @@ impl<'a> Table<'a> {
     pub fn read(source: impl ReadRef<'a>) -> Result<Self> {
         let mut lines = Records::new(source)?;
         let records: Vec<Record> = lines.by_ref().collect::<Result<_>>()?;
-        let length = records.iter().map(|record| record.payload.end).fold(lines.reader.position() as usize, usize::max);
+        let length = records
+            .iter()
+            .map(|record| record.payload.end)
+            .fold(lines.reader.position() as usize, usize::max);
         Ok(Self { records, length })
     }
 
     pub fn check_fits(&self, available: usize) -> Result<()> {
-        self.records.iter().find(|record| record.payload.end > available).map_or(Ok(()), |Record { id, payload }| {
-            let field = format!("the entry {}", String::from_utf8_lossy(id));
-            Err(reader::cut(payload.start as u64, payload.len() as u64, available as u64, &field))
-        })
+        self.records
+            .iter()
+            .find(|record| record.payload.end > available)
+            .map_or(Ok(()), |Record { id, payload }| {
+                let field = format!("the entry {}", String::from_utf8_lossy(id));
+                Err(reader::cut(
+                    payload.start as u64,
+                    payload.len() as u64,
+                    available as u64,
+                    &field,
+                ))
+            })
     }
 }
 
 /// The bundle, in pieces to be written in turn. Payloads are shared, not copied.
 pub fn write(entries: &[Named<'_>], alignment: NonZeroU64) -> Result<Vec<Bytes>> {
     let mut table = [MAGIC, &(entries.len() as u64).to_le_bytes()].concat();
-    let mut end = (table.len() + entries.iter().map(|entry| RECORD_SIZE + entry.name.len()).sum::<usize>()) as u64;
+    let mut end = (table.len()
+        + entries
+            .iter()
+            .map(|entry| RECORD_SIZE + entry.name.len())
+            .sum::<usize>()) as u64;
     let mut pieces = vec![Bytes::new()];
     for Named { name, content } in entries {
         limits::ID_LENGTH.check(name.len() as u64)?;
-        let start = end.checked_next_multiple_of(alignment.get()).unwrap_or(u64::MAX);
+        let start = end
+            .checked_next_multiple_of(alignment.get())
+            .unwrap_or(u64::MAX);
         limits::DECOMPRESSED_SIZE.check(start)?;
         for field in [start, content.len() as u64, name.len() as u64] {
             table.extend(field.to_le_bytes());
@@ -94,7 +120,9 @@ pub fn write(entries: &[Named<'_>], alignment: NonZeroU64) -> Result<Vec<Bytes>>
 /// `count` zero bytes, in pieces that own no memory.
 pub fn zeros(count: usize) -> impl Iterator<Item = Bytes> {
     static ZEROS: [u8; 4096] = [0; 4096];
-    (0..count).step_by(ZEROS.len()).map(move |done| Bytes::from_static(&ZEROS[..ZEROS.len().min(count - done)]))
+    (0..count)
+        .step_by(ZEROS.len())
+        .map(move |done| Bytes::from_static(&ZEROS[..ZEROS.len().min(count - done)]))
 }
 
 /// How many zero bytes `bytes` start with.

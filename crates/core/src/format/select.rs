@@ -25,38 +25,69 @@ impl std::str::FromStr for Address {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parsed = text
-            .split_once('.')
-            .and_then(|(bundle, entry)| Some(Self { bundle: bundle.parse().ok()?, entry: entry.parse().ok()? }));
+        let parsed = text.split_once('.').and_then(|(bundle, entry)| {
+            Some(Self {
+                bundle: bundle.parse().ok()?,
+                entry: entry.parse().ok()?,
+            })
+        });
         parsed.ok_or("expected an address such as 3.1, as `list --entries` shows")
     }
 }
 
 impl Address {
     pub fn of(self, bundles: &[Bundle]) -> (&Bundle, &Entry) {
-        (&bundles[self.bundle], &bundles[self.bundle].entries[self.entry])
+        (
+            &bundles[self.bundle],
+            &bundles[self.bundle].entries[self.entry],
+        )
     }
 }
 
 pub fn entries(bundles: &[Bundle]) -> impl Iterator<Item = (Address, &Entry)> {
-    bundles.iter().enumerate().flat_map(|(bundle, Bundle { entries, .. })| {
-        entries.iter().enumerate().map(move |(index, entry)| (Address { bundle, entry: index }, entry))
-    })
+    bundles
+        .iter()
+        .enumerate()
+        .flat_map(|(bundle, Bundle { entries, .. })| {
+            entries.iter().enumerate().map(move |(index, entry)| {
+                (
+                    Address {
+                        bundle,
+                        entry: index,
+                    },
+                    entry,
+                )
+            })
+        })
 }
 
 /// The entries of clang's bundle formats that serve `request`, in file order.
-pub fn serving(bundles: &[Bundle], request: &EntryId, rules: Rules) -> impl Iterator<Item = Address> {
-    let serves = move |entry: &Entry| entry.parsed.as_ref().is_some_and(|id| id.serves(request, rules));
+pub fn serving(
+    bundles: &[Bundle],
+    request: &EntryId,
+    rules: Rules,
+) -> impl Iterator<Item = Address> {
+    let serves = move |entry: &Entry| {
+        entry
+            .parsed
+            .as_ref()
+            .is_some_and(|id| id.serves(request, rules))
+    };
     entries(bundles)
-        .filter(move |(address, entry)| bundles[address.bundle].format.is_clang_bundle() && serves(entry))
+        .filter(move |(address, entry)| {
+            bundles[address.bundle].format.is_clang_bundle() && serves(entry)
+        })
         .map(|(address, _)| address)
 }
 
 /// The entry that a HIP runtime would load on `device`: the first of those that fit best.
 pub fn best(bundles: &[Bundle], device: &TargetId) -> Option<Address> {
     let with_code = entries(bundles).filter(|(_, entry)| !entry.payload.is_empty());
-    let fitting = with_code.filter_map(|(address, entry)| Some((entry.parsed.as_ref()?.fit(device)?, address)));
-    fitting.min_by_key(|(fit, _)| std::cmp::Reverse(*fit)).map(|(_, address)| address)
+    let fitting = with_code
+        .filter_map(|(address, entry)| Some((entry.parsed.as_ref()?.fit(device)?, address)));
+    fitting
+        .min_by_key(|(fit, _)| std::cmp::Reverse(*fit))
+        .map(|(_, address)| address)
 }
 
 /// The names of the targets that have code.
@@ -75,24 +106,47 @@ pub fn describe(targets: &BTreeSet<String>) -> String {
 }
 
 /// The bytes at each address. A bundle is decoded once, however many of its entries are wanted.
-pub fn read(bundles: &[Bundle], addresses: impl IntoIterator<Item = Address>) -> Result<BTreeMap<Address, Bytes>> {
-    let addresses: Vec<Address> = addresses.into_iter().collect::<BTreeSet<_>>().into_iter().collect();
+pub fn read(
+    bundles: &[Bundle],
+    addresses: impl IntoIterator<Item = Address>,
+) -> Result<BTreeMap<Address, Bytes>> {
+    let addresses: Vec<Address> = addresses
+        .into_iter()
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect();
     let mut contents = BTreeMap::new();
     for group in addresses.chunk_by(|a, b| a.bundle == b.bundle) {
         let wanted: Vec<&Entry> = group.iter().map(|address| address.of(bundles).1).collect();
-        contents.extend(group.iter().copied().zip(bundles[group[0].bundle].read(&wanted)?));
+        contents.extend(
+            group
+                .iter()
+                .copied()
+                .zip(bundles[group[0].bundle].read(&wanted)?),
+        );
     }
     Ok(contents)
 }
 
 /// For each request, the device entries that serve it from an archive's members, and an archive of them.
-pub fn device_archives(bundles: &[Bundle], requests: &[EntryId], rules: Rules) -> Result<Vec<(usize, Vec<Bytes>)>> {
+pub fn device_archives(
+    bundles: &[Bundle],
+    requests: &[EntryId],
+    rules: Rules,
+) -> Result<Vec<(usize, Vec<Bytes>)>> {
     let is_device = |address: &Address| !address.of(bundles).1.is_host();
-    let served: Vec<Vec<Address>> =
-        requests.iter().map(|request| serving(bundles, request, rules).filter(is_device).collect()).collect();
+    let served: Vec<Vec<Address>> = requests
+        .iter()
+        .map(|request| serving(bundles, request, rules).filter(is_device).collect())
+        .collect();
     let contents = read(bundles, served.iter().flatten().copied())?;
     (served.iter())
-        .map(|addresses| Ok((addresses.len(), archive_of(bundles, addresses, &contents, device_member_name)?)))
+        .map(|addresses| {
+            Ok((
+                addresses.len(),
+                archive_of(bundles, addresses, &contents, device_member_name)?,
+            ))
+        })
         .collect()
 }
 
@@ -103,9 +157,20 @@ pub fn archive_of(
     name: impl Fn(&[u8], &Entry) -> Vec<u8>,
 ) -> Result<Vec<Bytes>> {
     let names: Vec<Vec<u8>> = (addresses.iter().map(|address| address.of(bundles)))
-        .map(|(bundle, entry)| name(bundle.member.as_ref().map_or(&[][..], |member| base_name(&member.name)), entry))
+        .map(|(bundle, entry)| {
+            name(
+                bundle
+                    .member
+                    .as_ref()
+                    .map_or(&[][..], |member| base_name(&member.name)),
+                entry,
+            )
+        })
         .collect();
-    let members = names.iter().zip(addresses).map(|(name, address)| Named { name, content: contents[address].clone() });
+    let members = names.iter().zip(addresses).map(|(name, address)| Named {
+        name,
+        content: contents[address].clone(),
+    });
     archive::write(&members.collect::<Vec<_>>())
 }
 
@@ -121,7 +186,13 @@ fn device_member_name(member: &[u8], entry: &Entry) -> Vec<u8> {
     [stem, b"-", &entry.id, stem, dot, extension]
         .concat()
         .into_iter()
-        .map(|byte| if matches!(byte, b':' | b'/') { b'_' } else { byte })
+        .map(|byte| {
+            if matches!(byte, b':' | b'/') {
+                b'_'
+            } else {
+                byte
+            }
+        })
         .collect()
 }
 

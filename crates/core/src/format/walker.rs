@@ -7,7 +7,10 @@ use std::sync::Arc;
 
 use super::bundle::within_member;
 use super::plain::padding;
-use super::{Bundle, Entry, Format, Member, Record, archive, ccob, host_file, kpack, offload_binary, plain, text};
+use super::{
+    Bundle, Entry, Format, Member, Record, archive, ccob, host_file, kpack, offload_binary, plain,
+    text,
+};
 use crate::code_object::Elf;
 use crate::storage::{self, Bytes};
 use crate::{Error, ErrorKind, Result, limits, reader};
@@ -37,7 +40,12 @@ pub enum Sections {
 }
 
 impl Scope<'_> {
-    pub const EVERYTHING: Self = Self { path: None, sections: Sections::All, text: true, ignores_tail: false };
+    pub const EVERYTHING: Self = Self {
+        path: None,
+        sections: Sections::All,
+        text: true,
+        ignores_tail: false,
+    };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +80,10 @@ impl Contents {
         if self.kind != FileKind::Unrecognised {
             return Ok(());
         }
-        Err(Error::malformed(0, "not a bundle, offload binary, code object, archive, or ELF, COFF or PE file"))
+        Err(Error::malformed(
+            0,
+            "not a bundle, offload binary, code object, archive, or ELF, COFF or PE file",
+        ))
     }
 }
 
@@ -86,9 +97,28 @@ pub fn may_hold_code(start: &[u8]) -> bool {
 
 /// Finds every bundle and reads its table. No more of a compressed one is decoded than that takes.
 pub fn walk(file: &Bytes, scope: Scope<'_>) -> Result<Contents> {
-    let mut walker = Walker { scope, bundles: Vec::new(), kpack: None, count: 0, table_size: 0 };
-    let kind = walker.file(file, &Place { offset: 0, member: None, section: None, depth: 0 }, scope.path)?;
-    Ok(Contents { kind, bundles: walker.bundles, kpack: walker.kpack })
+    let mut walker = Walker {
+        scope,
+        bundles: Vec::new(),
+        kpack: None,
+        count: 0,
+        table_size: 0,
+    };
+    let kind = walker.file(
+        file,
+        &Place {
+            offset: 0,
+            member: None,
+            section: None,
+            depth: 0,
+        },
+        scope.path,
+    )?;
+    Ok(Contents {
+        kind,
+        bundles: walker.bundles,
+        kpack: walker.kpack,
+    })
 }
 
 struct Walker<'a> {
@@ -109,7 +139,10 @@ struct Place {
 
 impl Place {
     fn plus(&self, offset: usize) -> Self {
-        Self { offset: self.offset + offset as u64, ..self.clone() }
+        Self {
+            offset: self.offset + offset as u64,
+            ..self.clone()
+        }
     }
 
     fn locate(&self, error: Error) -> Error {
@@ -132,7 +165,12 @@ struct Found {
 
 impl Found {
     fn new(format: Format, length: usize, records: Vec<Record<'_>>) -> Self {
-        Self { format, compression: None, length, entries: records.into_iter().map(Entry::from).collect() }
+        Self {
+            format,
+            compression: None,
+            length,
+            entries: records.into_iter().map(Entry::from).collect(),
+        }
     }
 }
 
@@ -147,7 +185,11 @@ impl Walker<'_> {
         } else if host_file::is_host_file(bytes) {
             self.host_file(bytes, place)
         } else if self.scope.text && text::comment_sign(bytes).is_some() {
-            self.add(bytes, place, text::read(bytes).map(|records| Found::new(Format::Text, bytes.len(), records)))?;
+            self.add(
+                bytes,
+                place,
+                text::read(bytes).map(|records| Found::new(Format::Text, bytes.len(), records)),
+            )?;
             Ok(FileKind::Bundles)
         } else {
             Ok(FileKind::Unrecognised)
@@ -155,11 +197,16 @@ impl Walker<'_> {
     }
 
     fn archive(&mut self, bytes: &Bytes, place: &Place, path: Option<&Path>) -> Result<()> {
-        let members = limits::CONTAINER_DEPTH.check(place.depth + 1).and_then(|()| archive::read(bytes));
+        let members = limits::CONTAINER_DEPTH
+            .check(place.depth + 1)
+            .and_then(|()| archive::read(bytes));
         for member in members.map_err(|error| place.locate(error))? {
-            self.spend(1, member.name.len()).map_err(|error| place.locate(error))?;
+            self.spend(1, member.name.len())
+                .map_err(|error| place.locate(error))?;
             let inner = Place {
-                member: Some(Arc::new(Member { name: member.name.into() })),
+                member: Some(Arc::new(Member {
+                    name: member.name.into(),
+                })),
                 depth: place.depth + 1,
                 ..place.clone()
             };
@@ -171,9 +218,16 @@ impl Walker<'_> {
                 })?;
                 let path = folder.join(OsStr::from_bytes(member.name));
                 if path.exists() && !path.is_file() {
-                    return Err(Error::refused("a member of a thin archive is not a regular file").in_file(&path));
+                    return Err(
+                        Error::refused("a member of a thin archive is not a regular file")
+                            .in_file(&path),
+                    );
                 }
-                self.file(&storage::read_file(&path)?, &Place { offset: 0, ..inner }, Some(&path))?;
+                self.file(
+                    &storage::read_file(&path)?,
+                    &Place { offset: 0, ..inner },
+                    Some(&path),
+                )?;
             }
         }
         Ok(())
@@ -181,26 +235,48 @@ impl Walker<'_> {
 
     fn host_file(&mut self, bytes: &Bytes, place: &Place) -> Result<FileKind> {
         let code_object = Elf::parse(bytes).ok().filter(Elf::is_amdgpu);
-        code_object.as_ref().map_or(Ok(()), Elf::check_extent).map_err(|error| place.locate(error))?;
+        code_object
+            .as_ref()
+            .map_or(Ok(()), Elf::check_extent)
+            .map_err(|error| place.locate(error))?;
         let host = host_file::read(bytes).map_err(|error| place.locate(error))?;
         if !host.entries.is_empty() {
-            self.add(bytes, place, Ok(Found::new(Format::Object, bytes.len(), host.entries)))?;
+            self.add(
+                bytes,
+                place,
+                Ok(Found::new(Format::Object, bytes.len(), host.entries)),
+            )?;
         } else if let Some(elf) = code_object {
-            let record = elf
-                .isa_name()
-                .map(|isa| Record { id: format!("hipv4-{isa}").into_bytes().into(), payload: 0..bytes.len() });
-            self.add(bytes, place, record.map(|record| Found::new(Format::CodeObject, bytes.len(), vec![record])))?;
+            let record = elf.isa_name().map(|isa| Record {
+                id: format!("hipv4-{isa}").into_bytes().into(),
+                payload: 0..bytes.len(),
+            });
+            self.add(
+                bytes,
+                place,
+                record.map(|record| Found::new(Format::CodeObject, bytes.len(), vec![record])),
+            )?;
             return Ok(FileKind::CodeObject);
         }
         if self.scope.sections == Sections::All
             || self.scope.sections == Sections::OfLinkedFiles && !host.is_relocatable
         {
             for (name, range) in host.containers {
-                self.sequence(&bytes.slice(range.clone()), &Place { section: Some(name), ..place.plus(range.start) })?;
+                self.sequence(
+                    &bytes.slice(range.clone()),
+                    &Place {
+                        section: Some(name),
+                        ..place.plus(range.start)
+                    },
+                )?;
             }
             self.kpack = host.kpack.or(self.kpack.take());
         }
-        Ok(if host.is_relocatable { FileKind::Relocatable } else { FileKind::Linked })
+        Ok(if host.is_relocatable {
+            FileKind::Relocatable
+        } else {
+            FileKind::Linked
+        })
     }
 
     /// Containers one after another, with zeros between them.
@@ -219,10 +295,24 @@ impl Walker<'_> {
 
     /// Records the bundle that starts `bytes`, and gives its length.
     fn add(&mut self, bytes: &Bytes, place: &Place, found: Result<Found>) -> Result<usize> {
-        let Found { format, compression, length, entries } = found.map_err(|error| place.locate(error))?;
-        let table_size = entries.iter().map(|entry| plain::RECORD_SIZE + entry.id.len()).sum();
-        self.spend(entries.len() + 1, table_size).map_err(|error| place.locate(error))?;
-        let Place { offset, member, section, .. } = place.clone();
+        let Found {
+            format,
+            compression,
+            length,
+            entries,
+        } = found.map_err(|error| place.locate(error))?;
+        let table_size = entries
+            .iter()
+            .map(|entry| plain::RECORD_SIZE + entry.id.len())
+            .sum();
+        self.spend(entries.len() + 1, table_size)
+            .map_err(|error| place.locate(error))?;
+        let Place {
+            offset,
+            member,
+            section,
+            ..
+        } = place.clone();
         self.bundles.push(Bundle {
             format,
             compression,
@@ -238,13 +328,17 @@ impl Walker<'_> {
     fn spend(&mut self, count: usize, table_size: usize) -> Result<()> {
         self.count += count as u64;
         self.table_size += table_size as u64;
-        limits::ENTRIES.check(self.count).and(limits::TABLE_SIZE.check(self.table_size))
+        limits::ENTRIES
+            .check(self.count)
+            .and(limits::TABLE_SIZE.check(self.table_size))
     }
 }
 
 /// Whether `bytes` start with a magic, or are at least `least` bytes of one that was cut.
 fn starts_a_container(bytes: &[u8], least: usize) -> bool {
-    MAGICS.iter().any(|magic| bytes.starts_with(magic) || bytes.len() >= least && magic.starts_with(bytes))
+    MAGICS
+        .iter()
+        .any(|magic| bytes.starts_with(magic) || bytes.len() >= least && magic.starts_with(bytes))
 }
 
 fn container(bytes: &[u8]) -> Result<Found> {
@@ -253,14 +347,27 @@ fn container(bytes: &[u8]) -> Result<Found> {
     } else if bytes.starts_with(ccob::MAGIC) {
         let header = ccob::Header::read(bytes)?;
         let length = header.length(bytes)?;
-        Ok(Found { compression: Some(header), length, ..compressed_table(&header, &bytes[..length])? })
+        Ok(Found {
+            compression: Some(header),
+            length,
+            ..compressed_table(&header, &bytes[..length])?
+        })
     } else if bytes.starts_with(offload_binary::MAGIC) {
-        offload_binary::read(bytes).map(|(records, length)| Found::new(Format::OffloadBinary, length, records))
+        offload_binary::read(bytes)
+            .map(|(records, length)| Found::new(Format::OffloadBinary, length, records))
     } else if let Some(magic) = MAGICS.iter().find(|magic| magic.starts_with(bytes)) {
-        Err(reader::cut(0, magic.len() as u64, bytes.len() as u64, "a bundle's magic"))
+        Err(reader::cut(
+            0,
+            magic.len() as u64,
+            bytes.len() as u64,
+            "a bundle's magic",
+        ))
     } else {
         let found = bytes[..bytes.len().min(8)].escape_ascii();
-        Err(Error::malformed(0, format_args!("expected a bundle or zero padding, but found \"{found}\"")))
+        Err(Error::malformed(
+            0,
+            format_args!("expected a bundle or zero padding, but found \"{found}\""),
+        ))
     }
 }
 
@@ -279,17 +386,26 @@ fn compressed_table(header: &ccob::Header, bundle: &[u8]) -> Result<Found> {
         let start = &buffer[..filled];
         if start.starts_with(plain::MAGIC) {
             match plain::Table::read(start) {
-                Err(error) if error.kind() == ErrorKind::Cut && filled < size => wanted = filled * 4,
+                Err(error) if error.kind() == ErrorKind::Cut && filled < size => {
+                    wanted = filled * 4
+                }
                 _ => return plain_bundle(start, size).map_err(Error::after_decompression),
             }
         } else if text::comment_sign(start).is_none() {
-            return Err(Error::malformed(0, "the compressed data is neither a plain nor a text bundle"));
+            return Err(Error::malformed(
+                0,
+                "the compressed data is neither a plain nor a text bundle",
+            ));
         } else if filled < size {
             // A text bundle has no table: all of it must be read.
             limits::DECOMPRESSED_TEXT_SIZE.check(header.content_size)?;
             wanted = size;
         } else {
-            return Ok(Found::new(Format::Text, size, text::read(start).map_err(Error::after_decompression)?));
+            return Ok(Found::new(
+                Format::Text,
+                size,
+                text::read(start).map_err(Error::after_decompression)?,
+            ));
         }
     }
 }

@@ -25,7 +25,10 @@ enum Backing {
 impl Buffer {
     pub fn new(size: usize) -> Result<Self> {
         if size > SMALL {
-            return Ok(Self(Backing::Pages(Pages::take(size).ok_or_else(|| Error::out_of_memory(size))?, size)));
+            return Ok(Self(Backing::Pages(
+                Pages::take(size).ok_or_else(|| Error::out_of_memory(size))?,
+                size,
+            )));
         }
         let mut heap = with_capacity(size)?;
         heap.resize(size, 0);
@@ -78,7 +81,9 @@ impl AsRef<[u8]> for Buffer {
 
 pub fn with_capacity<T>(count: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
-    items.try_reserve_exact(count).map_err(|_| Error::out_of_memory(count.saturating_mul(size_of::<T>())))?;
+    items
+        .try_reserve_exact(count)
+        .map_err(|_| Error::out_of_memory(count.saturating_mul(size_of::<T>())))?;
     Ok(items)
 }
 
@@ -115,7 +120,11 @@ pub fn read_file(path: &Path) -> Result<Bytes> {
     let read = || {
         let file = File::open(path)?;
         let status = file.metadata()?;
-        if status.is_file() && status.len() > 0 { map(&file, 0, status.len() as usize) } else { read_stream(file) }
+        if status.is_file() && status.len() > 0 {
+            map(&file, 0, status.len() as usize)
+        } else {
+            read_stream(file)
+        }
     };
     read().map_err(|error| error.in_file(path))
 }
@@ -129,7 +138,12 @@ pub fn read_stream(mut stream: impl Read) -> Result<Bytes> {
 /// Maps a range that the caller has checked against the file's length.
 pub fn map(file: &impl AsRawFd, offset: u64, size: usize) -> Result<Bytes> {
     // SAFETY: the mapping is private and read-only. As for any mapped file, it must not be cut while in use.
-    let mapping = unsafe { memmap2::MmapOptions::new().offset(offset).len(size).map_copy_read_only(file.as_raw_fd()) }?;
+    let mapping = unsafe {
+        memmap2::MmapOptions::new()
+            .offset(offset)
+            .len(size)
+            .map_copy_read_only(file.as_raw_fd())
+    }?;
     Ok(Bytes::from_owner(mapping))
 }
 
@@ -159,7 +173,10 @@ mod tests {
     #[test]
     fn an_impossible_size_is_an_error() {
         for size in [usize::MAX, 1 << 60] {
-            assert_eq!(Buffer::new(size).err().unwrap().kind(), crate::ErrorKind::OutOfMemory);
+            assert_eq!(
+                Buffer::new(size).err().unwrap().kind(),
+                crate::ErrorKind::OutOfMemory
+            );
         }
     }
 }

@@ -24,8 +24,16 @@ impl EntryId {
         let old = text.split('-').nth(3).is_some_and(names_a_gpu);
         let triple_fields = if old { 3 } else { 4 };
         let mut fields: Vec<&str> = text.splitn(triple_fields + 1, '-').collect();
-        let target = if fields.len() > triple_fields { fields.pop()? } else { "" };
-        let target = if kind == "host" { "" } else { target.trim_start_matches('-') };
+        let target = if fields.len() > triple_fields {
+            fields.pop()?
+        } else {
+            ""
+        };
+        let target = if kind == "host" {
+            ""
+        } else {
+            target.trim_start_matches('-')
+        };
         (fields.len() >= 3).then(|| Self {
             kind: kind.into(),
             triple: Triple::from_fields(&fields),
@@ -52,7 +60,9 @@ impl EntryId {
 }
 
 fn names_a_gpu(field: &str) -> bool {
-    ["gfx", "sm_", "amdgcnspirv"].iter().any(|prefix| field.starts_with(prefix))
+    ["gfx", "sm_", "amdgcnspirv"]
+        .iter()
+        .any(|prefix| field.starts_with(prefix))
 }
 
 /// The spelling that LLVM 22 stores.
@@ -69,21 +79,57 @@ mod tests {
     #[test]
     fn every_spelling_has_its_stored_form() {
         for (given, stored) in [
-            ("host-x86_64-unknown-linux-gnu", "host-x86_64-unknown-linux-gnu-"),
-            ("host-x86_64-unknown-linux", "host-x86_64-unknown-linux-unknown-"),
-            ("host-x86_64-unknown-linux--", "host-x86_64-unknown-linux-unknown-"),
+            (
+                "host-x86_64-unknown-linux-gnu",
+                "host-x86_64-unknown-linux-gnu-",
+            ),
+            (
+                "host-x86_64-unknown-linux",
+                "host-x86_64-unknown-linux-unknown-",
+            ),
+            (
+                "host-x86_64-unknown-linux--",
+                "host-x86_64-unknown-linux-unknown-",
+            ),
             ("host-x86_64-w64-mingw32-", "host-x86_64-w64-windows-gnu-"),
             ("host-x86_64-pc-win32-", "host-x86_64-pc-windows-msvc-"),
-            ("openmp-x86_64-linux-gnu-", "openmp-x86_64-unknown-linux-gnu-"),
-            ("openmp-nvptx64-nvidia-cuda--sm_70", "openmp-nvptx64-nvidia-cuda-unknown-sm_70"),
-            ("openmp-nvptx64-nvidia-cuda-sm_70", "openmp-nvptx64-nvidia-cuda-unknown-sm_70"),
-            ("hip-amdgcn-amd-amdhsa-unknown-gfx906", "hip-amdgcn-amd-amdhsa--gfx906"),
-            ("hip-amdgcn-amd-amdhsa-gfx906:xnack-", "hip-amdgcn-amd-amdhsa--gfx906:xnack-"),
-            ("hip-amdgcn-amd-amdhsa-gfx9-4-generic", "hip-amdgcn-amd-amdhsa--gfx9-4-generic"),
-            ("hip-amdgcn-amd-amdhsa--gfx940", "hip-amdgcn-amd-amdhsa--gfx940"),
-            ("hip-amdgcn-amd-amdhsa--gfx90a:xnack+:sramecc-", "hip-amdgcn-amd-amdhsa--gfx90a:xnack+:sramecc-"),
+            (
+                "openmp-x86_64-linux-gnu-",
+                "openmp-x86_64-unknown-linux-gnu-",
+            ),
+            (
+                "openmp-nvptx64-nvidia-cuda--sm_70",
+                "openmp-nvptx64-nvidia-cuda-unknown-sm_70",
+            ),
+            (
+                "openmp-nvptx64-nvidia-cuda-sm_70",
+                "openmp-nvptx64-nvidia-cuda-unknown-sm_70",
+            ),
+            (
+                "hip-amdgcn-amd-amdhsa-unknown-gfx906",
+                "hip-amdgcn-amd-amdhsa--gfx906",
+            ),
+            (
+                "hip-amdgcn-amd-amdhsa-gfx906:xnack-",
+                "hip-amdgcn-amd-amdhsa--gfx906:xnack-",
+            ),
+            (
+                "hip-amdgcn-amd-amdhsa-gfx9-4-generic",
+                "hip-amdgcn-amd-amdhsa--gfx9-4-generic",
+            ),
+            (
+                "hip-amdgcn-amd-amdhsa--gfx940",
+                "hip-amdgcn-amd-amdhsa--gfx940",
+            ),
+            (
+                "hip-amdgcn-amd-amdhsa--gfx90a:xnack+:sramecc-",
+                "hip-amdgcn-amd-amdhsa--gfx90a:xnack+:sramecc-",
+            ),
         ] {
-            assert_eq!(EntryId::parse(given.as_bytes()).unwrap().to_string(), stored);
+            assert_eq!(
+                EntryId::parse(given.as_bytes()).unwrap().to_string(),
+                stored
+            );
         }
         for malformed in ["", "gfx900", "hip-amdgcn-amd"] {
             assert!(EntryId::parse(malformed.as_bytes()).is_none());

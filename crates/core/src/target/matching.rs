@@ -12,9 +12,18 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub const HIP: Self = Self { kinds: &["hip", "hipv4"], literal: false };
-    pub const HIP_AND_OPENMP: Self = Self { kinds: &["hip", "hipv4", "openmp"], literal: false };
-    pub const COMGR_LOOKUP: Self = Self { kinds: &["hip", "hipv4", "hcc"], literal: true };
+    pub const HIP: Self = Self {
+        kinds: &["hip", "hipv4"],
+        literal: false,
+    };
+    pub const HIP_AND_OPENMP: Self = Self {
+        kinds: &["hip", "hipv4", "openmp"],
+        literal: false,
+    };
+    pub const COMGR_LOOKUP: Self = Self {
+        kinds: &["hip", "hipv4", "hcc"],
+        literal: true,
+    };
 }
 
 /// How well code suits a device. Greater is better.
@@ -35,7 +44,8 @@ impl TargetId {
     }
 
     fn features_allow(&self, request: &Self) -> bool {
-        self.features().all(|(name, on)| request.setting(name) == Some(on))
+        self.features()
+            .all(|(name, on)| request.setting(name) == Some(on))
     }
 }
 
@@ -43,7 +53,8 @@ impl EntryId {
     pub fn serves(&self, request: &Self, rules: Rules) -> bool {
         let pairs = |id: &Self| rules.kinds.contains(&id.kind.as_str());
         let spelt_alike = || {
-            self.triple.environment.as_deref().unwrap_or("") == request.triple.environment.as_deref().unwrap_or("")
+            self.triple.environment.as_deref().unwrap_or("")
+                == request.triple.environment.as_deref().unwrap_or("")
                 && (self.target.known_processor().is_some() || self.target == request.target)
         };
         self.target.serves(&request.target)
@@ -54,7 +65,11 @@ impl EntryId {
 
     /// Whether one of the two names a feature that the other leaves open, so that a device could match both.
     pub fn conflicts_with(&self, other: &Self) -> bool {
-        let names_more = |a: &Self, b: &Self| a.target.features().any(|(name, _)| b.target.setting(name).is_none());
+        let names_more = |a: &Self, b: &Self| {
+            a.target
+                .features()
+                .any(|(name, _)| b.target.setting(name).is_none())
+        };
         self.target.processor() == other.target.processor()
             && self.kind == other.kind
             && self.triple.agrees_with(&other.triple)
@@ -64,7 +79,9 @@ impl EntryId {
     /// Whether a runtime would load this entry on `device`, and how gladly.
     pub fn fit(&self, device: &TargetId) -> Option<Fit> {
         let features = self.target.features().count();
-        let generic = device.known_processor().and_then(|processor| processor.generic);
+        let generic = device
+            .known_processor()
+            .and_then(|processor| processor.generic);
         if self.target.serves(device) && !self.is_host() {
             Some(Fit::Specific { features })
         } else if generic == Some(self.target.processor()) && self.target.features_allow(device) {
@@ -98,19 +115,39 @@ mod tests {
             ("hip-@gfx90a", "hipv4-@gfx90a:xnack+", true),
             ("hip-@gfx90a:xnack+", "hip-@gfx90a", false),
             ("hip-@gfx90a:xnack+", "hip-@gfx90a:xnack-", false),
-            ("hip-@gfx90a:xnack+:sramecc-", "hip-@gfx90a:sramecc-:xnack+", true),
+            (
+                "hip-@gfx90a:xnack+:sramecc-",
+                "hip-@gfx90a:sramecc-:xnack+",
+                true,
+            ),
             ("hip-@gfx1100", "hip-@gfx1100:xnack+", false),
             ("hip-@gfx1100:xnack+", "hip-@gfx1100:xnack+", true),
             ("hip-@gfx11-generic", "hip-@gfx1100", false),
             ("hip-@gfx941", "hip-@gfx940", false),
             ("hip-@gfx940", "hip-@gfx940", true),
             ("openmp-@gfx906", "hip-@gfx906", false),
-            ("hip-amdgcn-amd-amdhsa-gfx906", "hip-amdgcn-amd-amdhsa-unknown-gfx906", true),
+            (
+                "hip-amdgcn-amd-amdhsa-gfx906",
+                "hip-amdgcn-amd-amdhsa-unknown-gfx906",
+                true,
+            ),
             ("hip-amdgpu9.06-amd-amdhsa--gfx906", "hip-@gfx906", true),
-            ("host-x86_64-unknown-linux", "host-x86_64-unknown-linux-gnu", true),
-            ("host-x86_64-pc-linux-gnu", "host-x86_64-unknown-linux-gnu", false),
+            (
+                "host-x86_64-unknown-linux",
+                "host-x86_64-unknown-linux-gnu",
+                true,
+            ),
+            (
+                "host-x86_64-pc-linux-gnu",
+                "host-x86_64-unknown-linux-gnu",
+                false,
+            ),
         ] {
-            assert_eq!(id(stored).serves(&id(request), Rules::HIP), serves, "{stored} for {request}");
+            assert_eq!(
+                id(stored).serves(&id(request), Rules::HIP),
+                serves,
+                "{stored} for {request}"
+            );
         }
     }
 

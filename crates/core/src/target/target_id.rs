@@ -22,10 +22,14 @@ impl TargetId {
     /// A target as a person gives it: alone, as an ISA name or as an entry ID, in either case.
     pub fn typed(text: &str) -> Result<Self, String> {
         let lower = text.trim().to_ascii_lowercase();
-        let start = ["gfx", "sm_", "amdgcnspirv"].iter().find_map(|name| lower.find(&format!("-{name}")));
+        let start = ["gfx", "sm_", "amdgcnspirv"]
+            .iter()
+            .find_map(|name| lower.find(&format!("-{name}")));
         let target = Self::new(&lower[start.map_or(0, |dash| dash + 1)..]);
         match target.fault() {
-            _ if target.processor().is_empty() => Err("expected a target such as gfx90a or gfx90a:xnack-".into()),
+            _ if target.processor().is_empty() => {
+                Err("expected a target such as gfx90a or gfx90a:xnack-".into())
+            }
             Some(fault) => Err(fault),
             None => Ok(target),
         }
@@ -54,7 +58,10 @@ impl TargetId {
 
     /// `None` means that either setting will do. Of repeated settings the last counts.
     pub fn setting(&self, feature: &str) -> Option<bool> {
-        self.features().filter(|(name, _)| *name == feature).last().map(|(_, on)| on)
+        self.features()
+            .filter(|(name, _)| *name == feature)
+            .last()
+            .map(|(_, on)| on)
     }
 
     pub fn with(&self, feature: &str, on: bool) -> Self {
@@ -64,13 +71,20 @@ impl TargetId {
     /// Why no device can have this target.
     pub fn fault(&self) -> Option<String> {
         let known = self.known_processor();
-        self.0.split(':').skip(1).find_map(|text| match parse_setting(text) {
-            None => Some(format!("the feature '{text}' must be a name followed by + or -")),
-            Some((name, _)) if known.is_some_and(|processor| !processor.features.contains(&name)) => {
-                Some(format!("{} has no feature '{name}'", self.processor()))
-            }
-            Some(_) => None,
-        })
+        self.0
+            .split(':')
+            .skip(1)
+            .find_map(|text| match parse_setting(text) {
+                None => Some(format!(
+                    "the feature '{text}' must be a name followed by + or -"
+                )),
+                Some((name, _))
+                    if known.is_some_and(|processor| !processor.features.contains(&name)) =>
+                {
+                    Some(format!("{} has no feature '{name}'", self.processor()))
+                }
+                Some(_) => None,
+            })
     }
 
     /// One spelling for all orders of the same features.
@@ -82,18 +96,25 @@ impl TargetId {
 
     /// The devices that this may mean: one for each way to set the features that it leaves out.
     pub fn variants(&self) -> Vec<Self> {
-        let features = self.known_processor().map_or(&["sramecc", "xnack"][..], |processor| processor.features);
-        features.iter().filter(|feature| self.setting(feature).is_none()).fold(
-            vec![self.clone()],
-            |variants, feature| {
-                variants.iter().flat_map(|variant| [false, true].map(|on| variant.with(feature, on))).collect()
-            },
-        )
+        let features = self
+            .known_processor()
+            .map_or(&["sramecc", "xnack"][..], |processor| processor.features);
+        features
+            .iter()
+            .filter(|feature| self.setting(feature).is_none())
+            .fold(vec![self.clone()], |variants, feature| {
+                variants
+                    .iter()
+                    .flat_map(|variant| [false, true].map(|on| variant.with(feature, on)))
+                    .collect()
+            })
     }
 }
 
 fn parse_setting(text: &str) -> Option<(&str, bool)> {
-    let name = text.strip_suffix(['+', '-']).filter(|name| !name.is_empty())?;
+    let name = text
+        .strip_suffix(['+', '-'])
+        .filter(|name| !name.is_empty())?;
     Some((name, text.ends_with('+')))
 }
 

@@ -24,10 +24,18 @@ impl Triple {
     /// From the fields of a triple as typed. Missing ones are unknown.
     pub fn from_fields(fields: &[&str]) -> Self {
         let mut fields = fields.to_vec();
-        if fields.get(1).is_some_and(|vendor| is_one_of(SYSTEMS, vendor) || is_one_of(SYSTEMS, versionless(vendor))) {
+        if fields.get(1).is_some_and(|vendor| {
+            is_one_of(SYSTEMS, vendor) || is_one_of(SYSTEMS, versionless(vendor))
+        }) {
             fields.insert(1, "");
         }
-        let field = |index: usize| fields.get(index).copied().filter(|text| !text.is_empty()).unwrap_or("unknown");
+        let field = |index: usize| {
+            fields
+                .get(index)
+                .copied()
+                .filter(|text| !text.is_empty())
+                .unwrap_or("unknown")
+        };
         let (os, environment) = match (field(2), field(3)) {
             ("mingw32", _) => ("windows", Some("gnu")),
             ("cygwin", _) => ("windows", Some("cygnus")),
@@ -58,7 +66,9 @@ impl Triple {
     }
 
     pub fn has_known_architecture(&self) -> bool {
-        ARCHITECTURE_FAMILIES.split(' ').any(|family| self.family().starts_with(family))
+        ARCHITECTURE_FAMILIES
+            .split(' ')
+            .any(|family| self.family().starts_with(family))
     }
 
     pub fn agrees_with(&self, other: &Self) -> bool {
@@ -87,7 +97,14 @@ impl Triple {
 
 impl fmt::Display for Triple {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}-{}-{}", self.architecture, self.vendor, self.os, self.stored_environment())
+        write!(
+            f,
+            "{}-{}-{}-{}",
+            self.architecture,
+            self.vendor,
+            self.os,
+            self.stored_environment()
+        )
     }
 }
 

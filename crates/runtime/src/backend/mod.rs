@@ -129,10 +129,24 @@ impl Operation<'_> {
         let own = |bytes: &[u8]| offloadkit_core::storage::to_vec(bytes).map(Cow::Owned);
         Ok(match self {
             Self::Copy { to, from, size } => Operation::Copy { to, from, size },
-            Self::Fill { address, pattern, size } => Operation::Fill { address, pattern: own(&pattern)?, size },
-            Self::Launch { kernel, arguments, size } => {
-                Operation::Launch { kernel: Cow::Owned(kernel.into_owned()), arguments: own(&arguments)?, size }
-            }
+            Self::Fill {
+                address,
+                pattern,
+                size,
+            } => Operation::Fill {
+                address,
+                pattern: own(&pattern)?,
+                size,
+            },
+            Self::Launch {
+                kernel,
+                arguments,
+                size,
+            } => Operation::Launch {
+                kernel: Cow::Owned(kernel.into_owned()),
+                arguments: own(&arguments)?,
+                size,
+            },
         })
     }
 }

@@ -61,10 +61,13 @@ impl Choice<'_> {
 
 /// Under any setting of the features that the target leaves open.
 fn serves(entry: &Entry, target: &TargetId) -> bool {
-    entry
-        .parsed
-        .as_ref()
-        .is_some_and(|id| id.is_picked_by(target) || target.variants().iter().any(|device| id.fit(device).is_some()))
+    entry.parsed.as_ref().is_some_and(|id| {
+        id.is_picked_by(target)
+            || target
+                .variants()
+                .iter()
+                .any(|device| id.fit(device).is_some())
+    })
 }
 
 pub fn prune(
@@ -76,12 +79,20 @@ pub fn prune(
     let in_input = |error: Error| error.in_file(path);
     let output = output_path(path, destination)?;
     let file = input::read(path)?;
-    let contents = format::walk(&file, Scope { path: Some(path), ..Scope::EVERYTHING }).map_err(in_input)?;
+    let contents = format::walk(
+        &file,
+        Scope {
+            path: Some(path),
+            ..Scope::EVERYTHING
+        },
+    )
+    .map_err(in_input)?;
     let mut report = plan(&file, &contents, choice).map_err(in_input)?;
 
     let work = contents.bundles.iter().map(rebuild::content_size).sum();
     progress.begin("Pruning", work);
-    let rebuilt = rebuild::all(&contents.bundles, choice, output.as_deref(), progress).map_err(in_input)?;
+    let rebuilt =
+        rebuild::all(&contents.bundles, choice, output.as_deref(), progress).map_err(in_input)?;
     let pieces = rewrite::rewrite(&file, &contents, choice, rebuilt).map_err(in_input)?;
     if pieces.is_none() {
         report.kept.append(&mut report.removed);
@@ -95,11 +106,16 @@ pub fn prune(
         let outputs = Outputs::default();
         let written = outputs.stage(&output, &pieces)?;
         progress.begin("Checking", work);
-        let kept = Choice { keep: if report.unchanged { &[] } else { choice.keep }, ..*choice };
+        let kept = Choice {
+            keep: if report.unchanged { &[] } else { choice.keep },
+            ..*choice
+        };
         (storage::map(&written, 0, report.bytes_after as usize)
             .and_then(|copy| audit::compare(&file, &contents, &copy, &kept, progress)))
         .map_err(|error| {
-            error.within("the pruned file did not read back right, so nothing was written").in_file(path)
+            error
+                .within("the pruned file did not read back right, so nothing was written")
+                .in_file(path)
         })?;
         inherit(&written, path, destination).map_err(|error| output::failure(error, &output))?;
         outputs.commit()?;
@@ -111,15 +127,19 @@ fn output_path(input: &Path, destination: Destination<'_>) -> Result<Option<std:
     let path = match destination {
         Destination::Nowhere => return Ok(None),
         Destination::File(path) if output::behind_links(path) == output::behind_links(input) => {
-            return Err(Error::refused("the output is the input; use --in-place to replace it").in_file(path));
+            return Err(
+                Error::refused("the output is the input; use --in-place to replace it")
+                    .in_file(path),
+            );
         }
         Destination::File(path) => path,
         Destination::InPlace => input,
     };
     if output::is_stream(path) {
-        return Err(
-            Error::refused("the output must be a regular file, since it is read back and checked").in_file(path)
-        );
+        return Err(Error::refused(
+            "the output must be a regular file, since it is read back and checked",
+        )
+        .in_file(path));
     }
     Ok(Some(output::behind_links(path)))
 }
@@ -131,7 +151,10 @@ fn plan(file: &Bytes, contents: &Contents, choice: &Choice<'_>) -> Result<Report
     if let Some(reference) = &contents.kpack {
         return Err(Error::refused(reference));
     }
-    if let Some(binary) = bundles.iter().find(|bundle| bundle.format == Format::OffloadBinary) {
+    if let Some(binary) = bundles
+        .iter()
+        .find(|bundle| bundle.format == Format::OffloadBinary)
+    {
         return Err(binary.locate(Error::refused(
             "LLVM offload binaries cannot be pruned; prune the file that they are linked into",
         )));
@@ -144,12 +167,24 @@ fn plan(file: &Bytes, contents: &Contents, choice: &Choice<'_>) -> Result<Report
             "the file has no bundles to prune"
         }));
     }
-    let code = || select::entries(bundles).map(|(_, entry)| entry).filter(|entry| entry.is_device_code());
-    let is_emptied = |bundle: &Bundle| {
-        let mut code = bundle.entries.iter().filter(|entry| entry.is_device_code()).peekable();
-        bundle.format.is_clang_bundle() && code.peek().is_some() && !code.any(|entry| choice.keeps(entry))
+    let code = || {
+        select::entries(bundles)
+            .map(|(_, entry)| entry)
+            .filter(|entry| entry.is_device_code())
     };
-    let emptied: Vec<usize> = (0..bundles.len()).filter(|&index| is_emptied(&bundles[index])).collect();
+    let is_emptied = |bundle: &Bundle| {
+        let mut code = bundle
+            .entries
+            .iter()
+            .filter(|entry| entry.is_device_code())
+            .peekable();
+        bundle.format.is_clang_bundle()
+            && code.peek().is_some()
+            && !code.any(|entry| choice.keeps(entry))
+    };
+    let emptied: Vec<usize> = (0..bundles.len())
+        .filter(|&index| is_emptied(&bundles[index]))
+        .collect();
     if let Some(&first) = emptied.first().filter(|_| !choice.allows_empty) {
         return Err(Error::refused(format_args!(
             "{} of {} bundles would be left without device code; bundle {first} has {}. Use --allow-empty to go on regardless",
@@ -162,8 +197,14 @@ fn plan(file: &Bytes, contents: &Contents, choice: &Choice<'_>) -> Result<Report
         bytes_before: file.len() as u64,
         bytes_after: 0,
         bundles: bundles.len(),
-        kept: code().filter(|entry| choice.keeps(entry)).map(Entry::target_name).collect(),
-        removed: code().filter(|entry| !choice.keeps(entry)).map(Entry::target_name).collect(),
+        kept: code()
+            .filter(|entry| choice.keeps(entry))
+            .map(Entry::target_name)
+            .collect(),
+        removed: code()
+            .filter(|entry| !choice.keeps(entry))
+            .map(Entry::target_name)
+            .collect(),
         unserved: choice
             .keep
             .iter()
@@ -176,7 +217,9 @@ fn plan(file: &Bytes, contents: &Contents, choice: &Choice<'_>) -> Result<Report
 }
 
 fn inherit(written: &File, input: &Path, destination: Destination<'_>) -> std::io::Result<()> {
-    let Some(original) = input.metadata().ok().filter(|status| status.is_file()) else { return Ok(()) };
+    let Some(original) = input.metadata().ok().filter(|status| status.is_file()) else {
+        return Ok(());
+    };
     if matches!(destination, Destination::InPlace) {
         // Only root may give a file away; anyone else becomes its owner, as with any editor.
         let _ = fchown(written, Some(original.uid()), Some(original.gid()));

@@ -18,7 +18,9 @@ use offloadkit_core::storage::{self, Bytes, total_size};
 const LEAST_SPILLED: usize = 256 << 10;
 
 pub fn content_size(bundle: &Bundle) -> u64 {
-    bundle.compression.map_or(bundle.stored.len() as u64, |header| header.content_size)
+    bundle
+        .compression
+        .map_or(bundle.stored.len() as u64, |header| header.content_size)
 }
 
 /// Each bundle's new bytes. Plain ones are views of the input, and compressed ones wait in a file beside `output`,
@@ -37,7 +39,9 @@ pub fn all(
         None => Ok(plain::zeros(compressed.len()).collect()),
     };
     (bundles.par_iter().with_max_len(1))
-        .map(|bundle| rebuild(bundle, choice, set_aside).inspect(|_| progress.advance(content_size(bundle))))
+        .map(|bundle| {
+            rebuild(bundle, choice, set_aside).inspect(|_| progress.advance(content_size(bundle)))
+        })
         .collect()
 }
 
@@ -45,7 +49,10 @@ fn append(spill: &mut Option<(File, u64)>, output: &Path, bytes: &[u8]) -> Resul
     let unwritable = |error| output::failure(error, output);
     let (file, length) = match spill {
         Some(spill) => spill,
-        None => spill.insert((tempfile::tempfile_in(output::folder_of(output)).map_err(unwritable)?, 0)),
+        None => spill.insert((
+            tempfile::tempfile_in(output::folder_of(output)).map_err(unwritable)?,
+            0,
+        )),
     };
     let start = *length;
     *length += bytes.len() as u64;
@@ -58,7 +65,11 @@ fn rebuild(
     choice: &Choice<'_>,
     set_aside: impl Fn(Bytes) -> Result<Vec<Bytes>>,
 ) -> Result<Vec<Bytes>> {
-    let kept: Vec<_> = bundle.entries.iter().filter(|entry| choice.keeps(entry)).collect();
+    let kept: Vec<_> = bundle
+        .entries
+        .iter()
+        .filter(|entry| choice.keeps(entry))
+        .collect();
     let compresses = choice.compress || bundle.compression.is_some();
     let stays = kept.len() == bundle.entries.len() && compresses == bundle.compression.is_some();
     if !matches!(bundle.format, Format::Plain | Format::Text) {
@@ -68,9 +79,17 @@ fn rebuild(
     if stays {
         return Ok(vec![bundle.stored.clone()]);
     }
-    let entries: Vec<Named> =
-        kept.iter().map(|entry| Named { name: &entry.id, content: content.slice(entry.payload.clone()) }).collect();
-    let pieces = match (bundle.format == Format::Text).then(|| text::comment_sign(&content)).flatten() {
+    let entries: Vec<Named> = kept
+        .iter()
+        .map(|entry| Named {
+            name: &entry.id,
+            content: content.slice(entry.payload.clone()),
+        })
+        .collect();
+    let pieces = match (bundle.format == Format::Text)
+        .then(|| text::comment_sign(&content))
+        .flatten()
+    {
         Some(comment) => text::write(&entries, comment),
         None => plain::write(&entries, alignment(bundle))?,
     };
@@ -78,10 +97,15 @@ fn rebuild(
         return Ok(pieces);
     }
     // More runtimes read version 2, so 3 is written only where the input had it or the size needs it.
-    let needs_3 = bundle.compression.is_some_and(|header| header.version == 3) || total_size(&pieces) >= 0xf000_0000;
+    let needs_3 = bundle.compression.is_some_and(|header| header.version == 3)
+        || total_size(&pieces) >= 0xf000_0000;
     set_aside(ccob::write(
         &pieces,
-        if needs_3 { ccob::Version::Three } else { ccob::Version::Two },
+        if needs_3 {
+            ccob::Version::Three
+        } else {
+            ccob::Version::Two
+        },
         choice.level,
         ccob::Threads::One,
     )?)
@@ -89,8 +113,15 @@ fn rebuild(
 
 /// The alignment that the payloads had, up to a page.
 fn alignment(bundle: &Bundle) -> NonZeroU64 {
-    let starts =
-        bundle.entries.iter().filter(|entry| !entry.payload.is_empty()).map(|entry| entry.payload.start as u64);
-    NonZeroU64::new(1 << starts.fold(fat_section::ALIGNMENT, |bits, start| bits | start).trailing_zeros())
-        .unwrap_or(NonZeroU64::MIN)
+    let starts = bundle
+        .entries
+        .iter()
+        .filter(|entry| !entry.payload.is_empty())
+        .map(|entry| entry.payload.start as u64);
+    NonZeroU64::new(
+        1 << starts
+            .fold(fat_section::ALIGNMENT, |bits, start| bits | start)
+            .trailing_zeros(),
+    )
+    .unwrap_or(NonZeroU64::MIN)
 }

@@ -45,7 +45,10 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         removed = cache::clear(&folder).map_err(|error| Error::from(error).in_file(&folder))?;
     }
     let (usage, unused_because) = match cache::usage(&folder) {
-        Ok(usage) => (usage, cache::turned_off_by().map(|variable| format!("{variable} turns it off"))),
+        Ok(usage) => (
+            usage,
+            cache::turned_off_by().map(|variable| format!("{variable} turns it off")),
+        ),
         Err(error) => (cache::Usage::default(), Some(error.to_string())),
     };
     let report = Report {
@@ -69,10 +72,24 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
 fn print(report: &Report, was_cleared: bool, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "Folder:   {}", printable(&report.folder))?;
     if was_cleared {
-        writeln!(out, "Removed:  {} ({})", report.removed_entries, size(report.removed_bytes))?;
+        writeln!(
+            out,
+            "Removed:  {} ({})",
+            report.removed_entries,
+            size(report.removed_bytes)
+        )?;
     }
-    writeln!(out, "Entries:  {} of at most {}", report.entries, report.max_entries)?;
-    writeln!(out, "Size:     {} of at most {}", size(report.bytes), size(report.max_bytes))?;
+    writeln!(
+        out,
+        "Entries:  {} of at most {}",
+        report.entries, report.max_entries
+    )?;
+    writeln!(
+        out,
+        "Size:     {} of at most {}",
+        size(report.bytes),
+        size(report.max_bytes)
+    )?;
     if let Some(reason) = &report.unused_because {
         writeln!(out, "Not used: {reason}")?;
     }

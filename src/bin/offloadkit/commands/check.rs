@@ -35,7 +35,10 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     if arguments.json {
         json(out, &report)
     } else {
-        report.targets.iter().try_for_each(|verdict| print(verdict, out))
+        report
+            .targets
+            .iter()
+            .try_for_each(|verdict| print(verdict, out))
     }?;
     Ok(report.runs)
 }
@@ -43,22 +46,51 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
 fn print(verdict: &Verdict, out: &mut dyn Write) -> io::Result<()> {
     let word = |runs| if runs { "yes" } else { "no" };
     let note = match &verdict.only_as[..] {
-        _ if verdict.files.is_empty() && verdict.side_folders.is_empty() => ", no device code found".into(),
+        _ if verdict.files.is_empty() && verdict.side_folders.is_empty() => {
+            ", no device code found".into()
+        }
         [] => String::new(),
         devices => format!(", but only as {}", devices.join(" or ")),
     };
-    writeln!(out, "{}", printable(format!("{}: {}{note}", verdict.target, word(verdict.runs))))?;
+    writeln!(
+        out,
+        "{}",
+        printable(format!("{}: {}{note}", verdict.target, word(verdict.runs)))
+    )?;
     for file in &verdict.files {
-        let summary = file.kpack.as_ref().map_or(counted(file.bundles, "bundle"), ToString::to_string);
-        writeln!(out, "  {:<4} {}: {summary}", word(file.runs), printable(&file.path))?;
+        let summary = file
+            .kpack
+            .as_ref()
+            .map_or(counted(file.bundles, "bundle"), ToString::to_string);
+        writeln!(
+            out,
+            "  {:<4} {}: {summary}",
+            word(file.runs),
+            printable(&file.path)
+        )?;
         for group in &file.unserved {
-            let (noun, verb) = if group.bundles.len() == 1 { ("bundle", "has") } else { ("bundles", "have") };
-            writeln!(out, "         {noun} {} {verb} {}", ranges(&group.bundles), describe(&group.has))?;
+            let (noun, verb) = if group.bundles.len() == 1 {
+                ("bundle", "has")
+            } else {
+                ("bundles", "have")
+            };
+            writeln!(
+                out,
+                "         {noun} {} {verb} {}",
+                ranges(&group.bundles),
+                describe(&group.has)
+            )?;
         }
     }
     for folder in &verdict.side_folders {
         let files = counted(folder.files, "per-GPU file");
-        writeln!(out, "  {:<4} {}/: {} of {files}", word(folder.runs), printable(&folder.path), folder.serving)?;
+        writeln!(
+            out,
+            "  {:<4} {}/: {} of {files}",
+            word(folder.runs),
+            printable(&folder.path),
+            folder.serving
+        )?;
         if !folder.runs {
             writeln!(out, "         the folder has {}", describe(&folder.has))?;
         }

@@ -42,18 +42,34 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     let report = Report {
         devices: devices
             .iter()
-            .map(|it| Device { backend: it.platform.kind, platform: it.platform.name, properties: it.properties() })
+            .map(|it| Device {
+                backend: it.platform.kind,
+                platform: it.platform.name,
+                properties: it.properties(),
+            })
             .collect(),
         unavailable: hidden
             .iter()
-            .map(|(platform, reason)| Unavailable { backend: platform.kind, platform: platform.name, reason })
+            .map(|(platform, reason)| Unavailable {
+                backend: platform.kind,
+                platform: platform.name,
+                reason,
+            })
             .collect(),
     };
     if arguments.json {
         json(out, &report)?;
         return Ok(true);
     }
-    for (index, Device { platform, properties: it, .. }) in report.devices.iter().enumerate() {
+    for (
+        index,
+        Device {
+            platform,
+            properties: it,
+            ..
+        },
+    ) in report.devices.iter().enumerate()
+    {
         writeln!(out, "{index}: {} ({platform})", printable(&it.name))?;
         let limit = |all: u32, [x, y, z]: [u32; 3]| format!("{all} items, at most {x} x {y} x {z}");
         for (label, value) in [
@@ -61,7 +77,10 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
             ("Vendor", format!("{} ({:#06x})", it.vendor, it.vendor_id)),
             ("UID", it.uid.clone()),
             ("Driver", it.driver_version.clone()),
-            ("Compute units", format!("{} at {} MHz", it.compute_units, it.clock_mhz)),
+            (
+                "Compute units",
+                format!("{} at {} MHz", it.compute_units, it.clock_mhz),
+            ),
             (
                 "Memory",
                 format!(
@@ -73,13 +92,22 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
             ),
             ("Largest allocation", size(it.max_allocation_bytes)),
             ("Local memory", size(it.local_memory_bytes)),
-            ("Work-group", limit(it.max_work_group_size, it.max_work_group_size_per_dimension)),
-            ("Grid", limit(it.max_work_size, it.max_work_size_per_dimension)),
+            (
+                "Work-group",
+                limit(it.max_work_group_size, it.max_work_group_size_per_dimension),
+            ),
+            (
+                "Grid",
+                limit(it.max_work_size, it.max_work_size_per_dimension),
+            ),
         ] {
             writeln!(out, "   {label:<20}{}", printable(value))?;
         }
     }
-    for Unavailable { platform, reason, .. } in &report.unavailable {
+    for Unavailable {
+        platform, reason, ..
+    } in &report.unavailable
+    {
         writeln!(out, "No {platform} devices: {}", printable(reason))?;
     }
     Ok(true)

@@ -34,11 +34,21 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     signals::clean_up_on_interrupt();
-    let Arguments { file, target, entry, output } = arguments;
+    let Arguments {
+        file,
+        target,
+        entry,
+        output,
+    } = arguments;
     let report = extract(file, target, entry, output, &Bar::new())?;
     if !report.files.is_empty() {
         let folder = printable(output.as_os_str().as_encoded_bytes());
-        writeln!(out, "Wrote {} ({}) to {folder}", counted(report.files.len(), "file"), size(report.bytes))?;
+        writeln!(
+            out,
+            "Wrote {} ({}) to {folder}",
+            counted(report.files.len(), "file"),
+            size(report.bytes)
+        )?;
     }
     let found_all = !report.files.is_empty() && report.unmatched.is_empty();
     if !found_all {

@@ -58,17 +58,30 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     match report.regressions.as_deref() {
         _ if arguments.json => json(out, &report)?,
         _ if *unfiltered == 0 => {}
-        Some([]) => writeln!(out, "No new or larger spills in {}", counted(report.kernels.len(), "kernel"))?,
+        Some([]) => writeln!(
+            out,
+            "No new or larger spills in {}",
+            counted(report.kernels.len(), "kernel")
+        )?,
         Some(regressions) => regression_table(regressions).print(out, !arguments.wide)?,
-        None if report.kernels.is_empty() => {
-            remark(format_args!("offloadkit: none of {} matches", counted(*unfiltered, "kernel")))
-        }
+        None if report.kernels.is_empty() => remark(format_args!(
+            "offloadkit: none of {} matches",
+            counted(*unfiltered, "kernel")
+        )),
         None => kernel_table(&report.kernels).print(out, !arguments.wide)?,
     }
     if *unfiltered == 0 {
-        remark(format_args!("offloadkit: no AMDGPU kernels found; the input has {}", describe(targets)));
+        remark(format_args!(
+            "offloadkit: no AMDGPU kernels found; the input has {}",
+            describe(targets)
+        ));
     }
-    Ok(*unfiltered > 0 && report.regressions.map_or(!report.kernels.is_empty(), |regressions| regressions.is_empty()))
+    Ok(*unfiltered > 0
+        && report
+            .regressions
+            .map_or(!report.kernels.is_empty(), |regressions| {
+                regressions.is_empty()
+            }))
 }
 
 fn spills(spills: Spills) -> String {
@@ -76,13 +89,28 @@ fn spills(spills: Spills) -> String {
 }
 
 fn kernel_table(kernels: &[Kernel]) -> Table {
-    let mut table = Table::new(&["VGPR", "AGPR", "SGPR", "SPILLS", "LDS", "SCRATCH", "WAVE"], &["TARGET", "KERNEL"]);
+    let mut table = Table::new(
+        &["VGPR", "AGPR", "SGPR", "SPILLS", "LDS", "SCRATCH", "WAVE"],
+        &["TARGET", "KERNEL"],
+    );
     for it in kernels {
-        let [registers, rest] = [[it.vgprs, it.agprs, it.sgprs], [it.lds_bytes, it.scratch_bytes, it.wavefront_size]]
-            .map(|numbers| numbers.map(|n| n.to_string()));
+        let [registers, rest] = [
+            [it.vgprs, it.agprs, it.sgprs],
+            [it.lds_bytes, it.scratch_bytes, it.wavefront_size],
+        ]
+        .map(|numbers| numbers.map(|n| n.to_string()));
         // Every kernel returns void, so that says nothing.
-        let name = it.demangled_name.strip_prefix("void ").unwrap_or(&it.demangled_name);
-        table.row(registers.into_iter().chain([spills(it.spills)]).chain(rest).chain([it.target.clone(), name.into()]));
+        let name = it
+            .demangled_name
+            .strip_prefix("void ")
+            .unwrap_or(&it.demangled_name);
+        table.row(
+            registers
+                .into_iter()
+                .chain([spills(it.spills)])
+                .chain(rest)
+                .chain([it.target.clone(), name.into()]),
+        );
     }
     table
 }

@@ -33,9 +33,18 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         json(out, &inventory)?;
     } else {
         if inventory.files.iter().any(|file| !file.bundles.is_empty()) {
-            if arguments.entries { entries(&inventory) } else { targets(&inventory) }.print(out, false)?;
+            if arguments.entries {
+                entries(&inventory)
+            } else {
+                targets(&inventory)
+            }
+            .print(out, false)?;
         }
-        for (path, reference) in inventory.files.iter().filter_map(|file| Some((&file.path, file.kpack.as_ref()?))) {
+        for (path, reference) in inventory
+            .files
+            .iter()
+            .filter_map(|file| Some((&file.path, file.kpack.as_ref()?)))
+        {
             writeln!(out, "{}: {reference}", printable(path))?;
         }
     }
@@ -47,23 +56,56 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
 
 fn targets(inventory: &Inventory) -> Table {
     let mut table = Table::new(&["SHARE", "SIZE", "STORED", "ENTRIES"], &["TARGET"]);
-    let bundles = counted(inventory.files.iter().map(|file| file.bundles.len()).sum(), "bundle");
-    let total = format!("total, in {bundles} of {}", counted(inventory.files.len(), "file"));
-    let rows = inventory.targets.iter().map(|row| (row.cost, row.target.clone())).chain([(inventory.total, total)]);
-    for (Cost { entries, bytes, stored_bytes }, label) in rows {
+    let bundles = counted(
+        inventory.files.iter().map(|file| file.bundles.len()).sum(),
+        "bundle",
+    );
+    let total = format!(
+        "total, in {bundles} of {}",
+        counted(inventory.files.len(), "file")
+    );
+    let rows = inventory
+        .targets
+        .iter()
+        .map(|row| (row.cost, row.target.clone()))
+        .chain([(inventory.total, total)]);
+    for (
+        Cost {
+            entries,
+            bytes,
+            stored_bytes,
+        },
+        label,
+    ) in rows
+    {
         let share = 100.0 * bytes as f64 / inventory.total.bytes.max(1) as f64;
-        table.row([format!("{share:.1}%"), size(bytes), size(stored_bytes), entries.to_string(), label]);
+        table.row([
+            format!("{share:.1}%"),
+            size(bytes),
+            size(stored_bytes),
+            entries.to_string(),
+            label,
+        ]);
     }
     table
 }
 
 fn entries(inventory: &Inventory) -> Table {
     let mut table = Table::new(&["ADDRESS", "BYTES"], &["FORMAT", "ID", "FILE"]);
-    for (file, bundle) in inventory.files.iter().flat_map(|file| file.bundles.iter().map(move |bundle| (file, bundle)))
+    for (file, bundle) in inventory
+        .files
+        .iter()
+        .flat_map(|file| file.bundles.iter().map(move |bundle| (file, bundle)))
     {
-        let format =
-            bundle.compression.as_ref().map_or(bundle.format.into(), |it| format!("{} v{}", it.method, it.version));
-        let place = bundle.member.as_ref().map_or(file.path.clone(), |member| format!("{}({member})", file.path));
+        let format = bundle
+            .compression
+            .as_ref()
+            .map_or(bundle.format.into(), |it| {
+                format!("{} v{}", it.method, it.version)
+            });
+        let place = bundle.member.as_ref().map_or(file.path.clone(), |member| {
+            format!("{}({member})", file.path)
+        });
         for entry in &bundle.entries {
             table.row([
                 entry.address.clone(),

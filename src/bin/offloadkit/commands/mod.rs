@@ -63,7 +63,9 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
         Ok(yes) => ExitCode::from(u8::from(!yes)),
         // The reader has seen enough. This is the status of a process that the signal had killed.
         Err(error)
-            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
         {
             ExitCode::from(128 + libc::SIGPIPE as u8)
         }
@@ -84,7 +86,9 @@ fn answer(command: Command, out: &mut dyn Write) -> Answer {
         Command::Prune(arguments) => prune::run(&arguments, out),
         Command::Devices(arguments) => devices::run(&arguments, out),
         Command::Cache(arguments) => cache::run(&arguments, out),
-        Command::Bundler | Command::UnbundleArchive => unreachable!("the stand-ins parse their own arguments"),
+        Command::Bundler | Command::UnbundleArchive => {
+            unreachable!("the stand-ins parse their own arguments")
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "offloadkit", &mut script);

@@ -66,9 +66,16 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     };
     let report = prune(&arguments.file, &choice, destination, &Bar::new())?;
     for target in &report.unserved {
-        remark(format_args!("offloadkit: warning: the file has no code for {}", printable(target)));
+        remark(format_args!(
+            "offloadkit: warning: the file has no code for {}",
+            printable(target)
+        ));
     }
-    if arguments.json { json(out, &report) } else { print(&report, arguments.dry_run, out) }?;
+    if arguments.json {
+        json(out, &report)
+    } else {
+        print(&report, arguments.dry_run, out)
+    }?;
     Ok(true)
 }
 
@@ -82,10 +89,25 @@ fn print(report: &Report, is_dry_run: bool, out: &mut dyn Write) -> io::Result<(
         writeln!(out, "Emptied: bundles {}", ranges(&report.emptied))?;
     }
     let gain = match before.saturating_sub(after) {
-        _ if report.unchanged => "no gain: the new bundles would be larger, so the old ones stay".into(),
+        _ if report.unchanged => {
+            "no gain: the new bundles would be larger, so the old ones stay".into()
+        }
         0 => "no gain".into(),
-        saved => format!("saves {}, {:.1}%", size(saved), 100.0 * saved as f64 / before as f64),
+        saved => format!(
+            "saves {}, {:.1}%",
+            size(saved),
+            100.0 * saved as f64 / before as f64
+        ),
     };
-    writeln!(out, "Before:  {} ({before} bytes)\nAfter:   {} ({after} bytes); {gain}", size(before), size(after))?;
-    if is_dry_run { writeln!(out, "This was a dry run: nothing was written") } else { Ok(()) }
+    writeln!(
+        out,
+        "Before:  {} ({before} bytes)\nAfter:   {} ({after} bytes); {gain}",
+        size(before),
+        size(after)
+    )?;
+    if is_dry_run {
+        writeln!(out, "This was a dry run: nothing was written")
+    } else {
+        Ok(())
+    }
 }

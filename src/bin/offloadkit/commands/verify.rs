@@ -18,16 +18,25 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     let bar = Bar::new();
-    let reports: Vec<_> = arguments.files.iter().map(|file| verify(file, &bar)).collect::<Result<_, _>>()?;
+    let reports: Vec<_> = arguments
+        .files
+        .iter()
+        .map(|file| verify(file, &bar))
+        .collect::<Result<_, _>>()?;
     drop(bar);
     for (file, report) in arguments.files.iter().zip(&reports) {
         let name = printable(file.as_os_str().as_encoded_bytes());
         match &report.mismatches[..] {
             [] if report.bundles == 0 => writeln!(out, "{name}: no device code")?,
-            [] => {
-                writeln!(out, "{name}: ok, {} ({} with a hash)", counted(report.bundles, "bundle"), report.compressed)?
-            }
-            mismatches => mismatches.iter().try_for_each(|mismatch| writeln!(out, "{mismatch}"))?,
+            [] => writeln!(
+                out,
+                "{name}: ok, {} ({} with a hash)",
+                counted(report.bundles, "bundle"),
+                report.compressed
+            )?,
+            mismatches => mismatches
+                .iter()
+                .try_for_each(|mismatch| writeln!(out, "{mismatch}"))?,
         }
     }
     Ok(reports.iter().all(|report| report.mismatches.is_empty()))

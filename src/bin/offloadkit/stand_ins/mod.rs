@@ -28,8 +28,9 @@ struct Tool {
 /// `None` unless the program's name or its first argument asks for one of them.
 pub fn run(arguments: &[OsString]) -> Option<ExitCode> {
     let program = Path::new(arguments.first()?).file_name()?.to_string_lossy();
-    let (tool, skipped) =
-        [&bundler::TOOL, &unbundle_archive::TOOL].into_iter().find_map(|tool| match arguments.get(1) {
+    let (tool, skipped) = [&bundler::TOOL, &unbundle_archive::TOOL]
+        .into_iter()
+        .find_map(|tool| match arguments.get(1) {
             // Distributions add a version or a triple to the name.
             _ if program.contains(tool.name) => Some((tool, 1)),
             Some(word) if word == tool.subcommand => Some((tool, 2)),
@@ -37,7 +38,11 @@ pub fn run(arguments: &[OsString]) -> Option<ExitCode> {
         })?;
     Some(tool.start(&arguments[skipped..]).map_or_else(
         |error| {
-            remark(format_args!("{}: error: {}", tool.name, printable(error.to_string())));
+            remark(format_args!(
+                "{}: error: {}",
+                tool.name,
+                printable(error.to_string())
+            ));
             ExitCode::FAILURE
         },
         |()| ExitCode::SUCCESS,
@@ -56,13 +61,22 @@ impl Tool {
                 options.help()
             )?)
         } else if options.is_on("version") {
-            Ok(writeln!(io::stdout(), "OffloadKit {} version {}", self.name, env!("CARGO_PKG_VERSION"))?)
+            Ok(writeln!(
+                io::stdout(),
+                "OffloadKit {} version {}",
+                self.name,
+                env!("CARGO_PKG_VERSION")
+            )?)
         } else {
             (self.run)(&options)
         }
     }
 
     fn warn(&self, message: &str) {
-        remark(format_args!("{}: warning: {}", self.name, printable(message)));
+        remark(format_args!(
+            "{}: warning: {}",
+            self.name,
+            printable(message)
+        ));
     }
 }

@@ -28,7 +28,11 @@ pub fn expand(arguments: &[OsString]) -> Result<Vec<OsString>> {
         };
         files += 1;
         if files > MOST_FILES {
-            return Err(format!("{}: response files include each other without end", path.display()).into());
+            return Err(format!(
+                "{}: response files include each other without end",
+                path.display()
+            )
+            .into());
         }
         pending.extend(read(&path)?.into_iter().rev());
     }
@@ -39,15 +43,19 @@ pub fn expand(arguments: &[OsString]) -> Result<Vec<OsString>> {
 fn read(path: &Path) -> Result<Vec<OsString>> {
     let text = read_file(path)?;
     if text.contains(&0) {
-        return Err(
-            format!("{}: the response file has NUL bytes, as UTF-16 does; save it as UTF-8", path.display()).into()
-        );
+        return Err(format!(
+            "{}: the response file has NUL bytes, as UTF-16 does; save it as UTF-8",
+            path.display()
+        )
+        .into());
     }
     let (mut words, mut word, mut quote) = (Vec::new(), None::<Vec<u8>>, None);
     let mut bytes = without_bom(&text).iter().copied();
     while let Some(byte) = bytes.next() {
         match byte {
-            b'\\' => word.get_or_insert_default().push(bytes.next().unwrap_or(byte)),
+            b'\\' => word
+                .get_or_insert_default()
+                .push(bytes.next().unwrap_or(byte)),
             _ if quote == Some(byte) => quote = None,
             b'"' | b'\'' if quote.is_none() => {
                 quote = Some(byte);
@@ -57,5 +65,9 @@ fn read(path: &Path) -> Result<Vec<OsString>> {
             _ => word.get_or_insert_default().push(byte),
         }
     }
-    Ok(words.into_iter().chain(word).map(OsString::from_vec).collect())
+    Ok(words
+        .into_iter()
+        .chain(word)
+        .map(OsString::from_vec)
+        .collect())
 }

@@ -17,8 +17,16 @@ pub const TOOL: Tool = Tool {
     flags: &[
         valued("input", "FILE", "The archive; - is standard input"),
         valued("output", "FILE", "The archive to write"),
-        valued("offload-arch", "TARGET", "The device, such as gfx906:xnack- or sm_70"),
-        valued("type", "bc|o", "Name the members libbc-NAME.bc or libNAME.o, whatever the device"),
+        valued(
+            "offload-arch",
+            "TARGET",
+            "The device, such as gfx906:xnack- or sm_70",
+        ),
+        valued(
+            "type",
+            "bc|o",
+            "Name the members libbc-NAME.bc or libNAME.o, whatever the device",
+        ),
         valued("host-output", "FILE", "Also write a copy of the input"),
         switch("dry-run", "Do the work, but write nothing"),
     ],
@@ -30,14 +38,24 @@ fn run(options: &Options) -> Result {
     let job = Job {
         input: Path::new(options.required("input")?),
         device: &TargetId::typed(&options.required("offload-arch")?.to_string_lossy())?,
-        member_type: match options.last("type").map(|text| text.to_string_lossy()).as_deref() {
+        member_type: match options
+            .last("type")
+            .map(|text| text.to_string_lossy())
+            .as_deref()
+        {
             None => None,
             Some("bc" | ".bc") => Some(MemberType::Bitcode),
             Some("o" | ".o") => Some(MemberType::Object),
             Some(other) => return Err(format!("'{other}': -type must be bc or o").into()),
         },
-        output: writes.then(|| options.required("output")).transpose()?.map(Path::new),
-        host_output: options.last("host-output").filter(|_| writes).map(Path::new),
+        output: writes
+            .then(|| options.required("output"))
+            .transpose()?
+            .map(Path::new),
+        host_output: options
+            .last("host-output")
+            .filter(|_| writes)
+            .map(Path::new),
     };
     signals::clean_up_on_interrupt();
     Ok(unbundle_archive::run(&job)?)

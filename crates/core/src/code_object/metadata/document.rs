@@ -50,7 +50,11 @@ impl Node {
 
     /// The limit on the notes' size keeps the nodes within 32 bits, and [`Document::add_scalar`] the text.
     pub(super) const fn new(kind: Kind, range: Range<usize>) -> Self {
-        Self { kind, start: range.start as u32, end: range.end as u32 }
+        Self {
+            kind,
+            start: range.start as u32,
+            end: range.end as u32,
+        }
     }
 
     fn range(self) -> Range<usize> {
@@ -62,17 +66,26 @@ impl Node {
     }
 
     fn scalar(self, text: &[u8]) -> Option<Scalar<'_>> {
-        self.is_scalar().then(|| Scalar::load(self.kind, &text[..self.end as usize], self.start as usize))?
+        self.is_scalar()
+            .then(|| Scalar::load(self.kind, &text[..self.end as usize], self.start as usize))?
     }
 }
 
 impl Document {
     pub(super) fn new() -> Self {
-        Self { nodes: vec![Node::NIL], text: Vec::new(), spells_booleans: false }
+        Self {
+            nodes: vec![Node::NIL],
+            text: Vec::new(),
+            spells_booleans: false,
+        }
     }
 
     pub(super) fn with_map_at_root(self) -> Result<Self> {
-        if self.root().kind() == Kind::Map { Ok(self) } else { Err(Error::malformed(0, "the root is not a map")) }
+        if self.root().kind() == Kind::Map {
+            Ok(self)
+        } else {
+            Err(Error::malformed(0, "the root is not a map"))
+        }
     }
 
     pub fn root(&self) -> NodeRef<'_> {
@@ -81,12 +94,20 @@ impl Document {
 
     #[inline]
     pub fn node(&self, id: NodeId) -> NodeRef<'_> {
-        NodeRef { nodes: &self.nodes, text: &self.text, id }
+        NodeRef {
+            nodes: &self.nodes,
+            text: &self.text,
+            id,
+        }
     }
 
     #[inline(always)]
     pub(super) fn add_scalar(&mut self, scalar: Scalar<'_>) -> Result<Node> {
-        let room = if let Scalar::Text(text) = scalar { text.len() } else { LONGEST_NUMBER };
+        let room = if let Scalar::Text(text) = scalar {
+            text.len()
+        } else {
+            LONGEST_NUMBER
+        };
         if self.text.len() + room > u32::MAX as usize {
             return Err(Error::refused("the metadata prints as more than 4 GiB"));
         }
@@ -121,7 +142,9 @@ impl Document {
         let (pairs, _) = nodes[children.clone()].as_chunks_mut::<2>();
         // Compilers write sorted text keys, which mostly differ within their first bytes.
         let is_in_order = |[a, _]: &[Node; 2], [b, _]: &[Node; 2]| {
-            a.kind == Kind::Text && b.kind == Kind::Text && text[a.range()].iter().lt(&text[b.range()])
+            a.kind == Kind::Text
+                && b.kind == Kind::Text
+                && text[a.range()].iter().lt(&text[b.range()])
         };
         if pairs.len() < 2 || !pairs.is_sorted_by(is_in_order) {
             sort_pairs(pairs, text)?;
@@ -145,7 +168,9 @@ impl Document {
 #[cold]
 fn sort_pairs(pairs: &mut [[Node; 2]], text: &[u8]) -> Result<()> {
     let key = |pair: &[Node; 2]| pair[0].scalar(text);
-    let is_key = |pair: &[Node; 2]| key(pair).is_some_and(|key| !matches!(key, Scalar::Float(x) if x.is_nan()));
+    let is_key = |pair: &[Node; 2]| {
+        key(pair).is_some_and(|key| !matches!(key, Scalar::Float(x) if x.is_nan()))
+    };
     if !pairs.iter().all(is_key) {
         return Err(Error::malformed(0, "a map key is not a plain value"));
     }
@@ -158,7 +183,11 @@ fn sort_pairs(pairs: &mut [[Node; 2]], text: &[u8]) -> Result<()> {
 
 impl<'a> NodeRef<'a> {
     /// Stands in where there is no node yet. It must not be read.
-    pub const NOWHERE: Self = Self { nodes: &[], text: &[], id: 0 };
+    pub const NOWHERE: Self = Self {
+        nodes: &[],
+        text: &[],
+        id: 0,
+    };
 
     /// Another node of the same document.
     #[inline]
@@ -195,7 +224,9 @@ impl<'a> NodeRef<'a> {
     }
 
     fn children(self) -> impl ExactSizeIterator<Item = Self> {
-        self.child_ids(self.kind()).unwrap_or_default().map(move |id| self.at(id))
+        self.child_ids(self.kind())
+            .unwrap_or_default()
+            .map(move |id| self.at(id))
     }
 
     /// The items, if this is a list.
@@ -205,12 +236,18 @@ impl<'a> NodeRef<'a> {
 
     /// The keys with their values, if this is a map.
     pub fn pairs(self) -> Option<impl ExactSizeIterator<Item = (Self, Self)>> {
-        Some(self.child_ids(Kind::Map)?.step_by(2).map(move |id| (self.at(id), self.at(id + 1))))
+        Some(
+            self.child_ids(Kind::Map)?
+                .step_by(2)
+                .map(move |id| (self.at(id), self.at(id + 1))),
+        )
     }
 
     /// The value whose key prints as `key`.
     pub fn get(self, key: impl AsRef<[u8]>) -> Option<Self> {
-        self.pairs()?.find(|(name, _)| name.printed() == Some(key.as_ref())).map(|(_, value)| value)
+        self.pairs()?
+            .find(|(name, _)| name.printed() == Some(key.as_ref()))
+            .map(|(_, value)| value)
     }
 
     pub fn count(self) -> Option<u64> {
@@ -225,6 +262,8 @@ impl<'a> NodeRef<'a> {
 /// Nodes compare by content, whichever documents they are in.
 impl PartialEq for NodeRef<'_> {
     fn eq(&self, other: &Self) -> bool {
-        self.kind() == other.kind() && self.scalar() == other.scalar() && self.children().eq(other.children())
+        self.kind() == other.kind()
+            && self.scalar() == other.scalar()
+            && self.children().eq(other.children())
     }
 }

@@ -9,7 +9,9 @@ pub fn describe_isa(processor: &Processor, target: &TargetId) -> Result<Document
     let mut document = Document::new();
     let mut features = Vec::new();
     for feature in processor.features {
-        let setting = target.setting(feature).map_or("any", |on| if on { "on" } else { "off" });
+        let setting = target
+            .setting(feature)
+            .map_or("any", |on| if on { "on" } else { "off" });
         features.push((*feature, document.add_text(setting)?));
     }
     let mut root = vec![("Features", add_map(&mut document, features)?)];

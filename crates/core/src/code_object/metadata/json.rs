@@ -21,9 +21,12 @@ impl Serialize for NodeRef<'_> {
             (Some(Scalar::Bool(truth)), _) => out.serialize_bool(truth),
             (Some(Scalar::Float(number)), _) => out.serialize_f64(number),
             (Some(Scalar::Text(text)), _) => out.serialize_str(&String::from_utf8_lossy(text)),
-            (None, Some(pairs)) => out.collect_map(
-                pairs.map(|(key, value)| (String::from_utf8_lossy(key.printed().unwrap_or_default()), value)),
-            ),
+            (None, Some(pairs)) => out.collect_map(pairs.map(|(key, value)| {
+                (
+                    String::from_utf8_lossy(key.printed().unwrap_or_default()),
+                    value,
+                )
+            })),
             (None, None) => out.collect_seq(self.items().into_iter().flatten()),
         }
     }

@@ -30,7 +30,8 @@ impl Document {
 
 impl Elf<'_> {
     pub fn metadata(&self) -> Result<Document> {
-        self.metadata_if_any()?.ok_or_else(|| Error::malformed(0, "the code object has no metadata note"))
+        self.metadata_if_any()?
+            .ok_or_else(|| Error::malformed(0, "the code object has no metadata note"))
     }
 
     /// Having no note is not an error here; having only damaged ones is.
@@ -40,7 +41,9 @@ impl Elf<'_> {
             None => self.merge_notes(self.section_notes()?, &mut fault)?,
             document => document,
         };
-        fault.filter(|_| document.is_none()).map_or(Ok(document), Err)
+        fault
+            .filter(|_| document.is_none())
+            .map_or(Ok(document), Err)
     }
 
     /// Notes that cannot be used are passed over, as COMGR does; `fault` keeps the last one's reason.
@@ -55,7 +58,9 @@ impl Elf<'_> {
             total_size += note.desc().len() as u64;
             limits::METADATA_SIZE.check(total_size)?;
             let parsed = match (note.name(), note.n_type(self.order)) {
-                (b"AMDGPU", NOTE_MESSAGEPACK) | (b"AMD" | b"AMDGPU", NOTE_PAL) => msgpack::parse(note.desc()),
+                (b"AMDGPU", NOTE_MESSAGEPACK) | (b"AMD" | b"AMDGPU", NOTE_PAL) => {
+                    msgpack::parse(note.desc())
+                }
                 (b"AMD", NOTE_YAML) if merger.is_none() => match yaml::parse(note.desc()) {
                     Ok(document) => return Ok(Some(document)),
                     failure => failure,

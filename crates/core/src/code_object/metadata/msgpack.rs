@@ -12,10 +12,18 @@ use crate::{Error, Result, limits, storage};
 pub fn parse(note: &[u8]) -> Result<Document> {
     // Strings stay where they are in a copy of the note, which is quicker than gathering them; numbers go behind it.
     // Real notes have a node for every eight bytes or so. Room that is never touched costs nothing.
-    let mut document = Document { text: storage::with_capacity(note.len() + note.len() / 4)?, ..Document::new() };
+    let mut document = Document {
+        text: storage::with_capacity(note.len() + note.len() / 4)?,
+        ..Document::new()
+    };
     document.text.extend_from_slice(note);
     document.nodes.try_reserve(note.len() / 6)?;
-    let mut parser = Parser { note, position: 0, document, printed: [None; 128] };
+    let mut parser = Parser {
+        note,
+        position: 0,
+        document,
+        printed: [None; 128],
+    };
     parser.fill(0..1, 0)?;
     parser.document.with_map_at_root()
 }
@@ -33,7 +41,9 @@ impl Parser<'_> {
     fn fill(&mut self, slots: Range<usize>, depth: u64) -> Result<()> {
         let (note, mut position) = (self.note, self.position);
         for slot in slots {
-            let Some(&byte) = note.get(position) else { return Err(cut(position)) };
+            let Some(&byte) = note.get(position) else {
+                return Err(cut(position));
+            };
             position += 1;
             self.document.nodes[slot] = match Marker::from_u8(byte) {
                 Marker::FixStr(length) => text(note, &mut position, length.into())?,
@@ -53,7 +63,12 @@ impl Parser<'_> {
     #[inline(always)]
     fn longer_value(&mut self, marker: Marker, depth: u64) -> Result<Node> {
         match marker {
-            Marker::Str8 | Marker::Str16 | Marker::Str32 | Marker::Bin8 | Marker::Bin16 | Marker::Bin32 => {
+            Marker::Str8
+            | Marker::Str16
+            | Marker::Str32
+            | Marker::Bin8
+            | Marker::Bin16
+            | Marker::Bin32 => {
                 let length = self.length(marker)?;
                 text(self.note, &mut self.position, length)
             }
@@ -92,7 +107,12 @@ impl Parser<'_> {
             Marker::I64 => Scalar::Signed(i64::from_be_bytes(self.array()?)),
             Marker::F32 => Scalar::Float(f32::from_be_bytes(self.array()?).into()),
             Marker::F64 => Scalar::Float(f64::from_be_bytes(self.array()?)),
-            _ => return Err(Error::malformed(self.position as u64 - 1, "an extension value has no meaning here")),
+            _ => {
+                return Err(Error::malformed(
+                    self.position as u64 - 1,
+                    "an extension value has no meaning here",
+                ));
+            }
         };
         self.document.add_scalar(scalar)
     }
@@ -122,7 +142,9 @@ impl Parser<'_> {
 
     #[inline(always)]
     fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
-        let bytes = self.note[self.position..].first_chunk().ok_or_else(|| cut(self.position))?;
+        let bytes = self.note[self.position..]
+            .first_chunk()
+            .ok_or_else(|| cut(self.position))?;
         self.position += N;
         Ok(*bytes)
     }

@@ -26,16 +26,26 @@ impl<'a> Scalar<'a> {
             kind
         };
         let kind = match self {
-            Self::Signed(number) => put(Kind::Signed, itoa::Buffer::new().format(number).as_bytes()),
-            Self::Unsigned(number) => put(Kind::Unsigned, itoa::Buffer::new().format(number).as_bytes()),
+            Self::Signed(number) => {
+                put(Kind::Signed, itoa::Buffer::new().format(number).as_bytes())
+            }
+            Self::Unsigned(number) => put(
+                Kind::Unsigned,
+                itoa::Buffer::new().format(number).as_bytes(),
+            ),
             Self::Nil => Kind::Nil,
-            Self::Bool(truth) if spells_booleans => put(Kind::Bool, if truth { b"true" } else { b"false" }),
+            Self::Bool(truth) if spells_booleans => {
+                put(Kind::Bool, if truth { b"true" } else { b"false" })
+            }
             Self::Bool(truth) => put(Kind::Bool, if truth { b"1" } else { b"0" }),
             Self::Text(printed) => put(Kind::Text, printed),
             Self::Float(number) => {
                 // Printing loses digits, so the number itself goes first.
                 start += size_of::<f64>();
-                put(Kind::Float, &[&number.to_le_bytes(), scientific(number).as_bytes()].concat())
+                put(
+                    Kind::Float,
+                    &[&number.to_le_bytes(), scientific(number).as_bytes()].concat(),
+                )
             }
         };
         (kind, start)
@@ -59,7 +69,10 @@ impl<'a> Scalar<'a> {
 /// C's `%e`, with LLVM's words for the values that are not finite.
 fn scientific(number: f64) -> String {
     let text = format!("{number:.6e}");
-    match text.split_once('e').map(|(digits, exponent)| (digits, exponent.parse::<i32>().unwrap_or(0))) {
+    match text
+        .split_once('e')
+        .map(|(digits, exponent)| (digits, exponent.parse::<i32>().unwrap_or(0)))
+    {
         Some((digits, exponent)) => format!("{digits}e{exponent:+03}"),
         None if number.is_nan() => "nan".into(),
         None => text.to_uppercase(),

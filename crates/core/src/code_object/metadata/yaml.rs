@@ -10,15 +10,21 @@ use crate::{Error, Result, limits};
 pub fn parse(note: &[u8]) -> Result<Document> {
     let text = String::from_utf8_lossy(until_nul(note));
     let mut parser = Parser::new_from_str(&text);
-    let mut document = Document { spells_booleans: true, ..Document::new() };
+    let mut document = Document {
+        spells_booleans: true,
+        ..Document::new()
+    };
     // The children so far of every open container, and where each container's own begin.
     let mut children = Vec::new();
     let mut starts = Vec::new();
     loop {
-        let (event, mark) =
-            parser.next_token().map_err(|error| Error::malformed(error.marker().index() as u64, error))?;
+        let (event, mark) = parser
+            .next_token()
+            .map_err(|error| Error::malformed(error.marker().index() as u64, error))?;
         let node = match event {
-            Event::Scalar(text, ..) => document.add_scalar(typed(&text).unwrap_or(Scalar::Text(text.as_bytes())))?,
+            Event::Scalar(text, ..) => {
+                document.add_scalar(typed(&text).unwrap_or(Scalar::Text(text.as_bytes())))?
+            }
             Event::SequenceStart(..) | Event::MappingStart(..) => {
                 starts.push(children.len());
                 limits::METADATA_DEPTH.check(starts.len() as u64)?;
@@ -28,9 +34,18 @@ pub fn parse(note: &[u8]) -> Result<Document> {
                 let start = starts.pop().unwrap_or(0);
                 let span = document.add_children(&children[start..])?;
                 children.truncate(start);
-                if event == Event::MappingEnd { document.seal_map(span)? } else { Node::new(Kind::List, span) }
+                if event == Event::MappingEnd {
+                    document.seal_map(span)?
+                } else {
+                    Node::new(Kind::List, span)
+                }
             }
-            Event::Alias(_) => return Err(Error::malformed(mark.index() as u64, "an alias has no meaning here")),
+            Event::Alias(_) => {
+                return Err(Error::malformed(
+                    mark.index() as u64,
+                    "an alias has no meaning here",
+                ));
+            }
             Event::DocumentEnd | Event::StreamEnd => break,
             Event::Nothing | Event::StreamStart | Event::DocumentStart => continue,
         };
@@ -46,12 +61,17 @@ pub fn parse(note: &[u8]) -> Result<Document> {
 /// The number or boolean that LLVM takes a scalar for, quoted or not.
 fn typed(text: &str) -> Option<Scalar<'_>> {
     match text {
-        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Some(Scalar::Bool(true)),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
+            Some(Scalar::Bool(true))
+        }
         "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
             Some(Scalar::Bool(false))
         }
         _ => (unsigned(text).map(Scalar::Unsigned))
-            .or_else(|| 0i64.checked_sub_unsigned(unsigned(text.strip_prefix('-')?)?).map(Scalar::Signed))
+            .or_else(|| {
+                0i64.checked_sub_unsigned(unsigned(text.strip_prefix('-')?)?)
+                    .map(Scalar::Signed)
+            })
             .or_else(|| text.parse().ok().map(Scalar::Float)),
     }
 }
@@ -64,5 +84,7 @@ fn unsigned(text: &str) -> Option<u64> {
         [b'0', _, ..] => (&text[1..], 8),
         _ => (text, 10),
     };
-    u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
+    u64::from_str_radix(digits, radix)
+        .ok()
+        .filter(|_| !digits.starts_with('+'))
 }

@@ -55,8 +55,8 @@ pub fn plan(file: &[u8], layout: &ElfLayout, bundles: &Section) -> Result<Room> 
             break;
         }
         // Notes stay in the first page, where debuggers look for the build ID. Only patchelf puts .dynamic here.
-        let slides =
-            matches!(section.kind, elf::SHT_NOTE | elf::SHT_DYNAMIC) || layout.name(file, section) == b".interp";
+        let slides = matches!(section.kind, elf::SHT_NOTE | elf::SHT_DYNAMIC)
+            || layout.name(file, section) == b".interp";
         let is_table = tags.iter().any(|(_, address)| *address == section.address);
         if !section.is_loaded()
             || section.offset < table_end
@@ -69,34 +69,60 @@ pub fn plan(file: &[u8], layout: &ElfLayout, bundles: &Section) -> Result<Room> 
             ))
             .at(section.offset));
         }
-        let (end, neighbour) =
-            if slides { (&mut room.table_area_end, section) } else { (&mut room.evicted_end, bundles) };
+        let (end, neighbour) = if slides {
+            (&mut room.table_area_end, section)
+        } else {
+            (&mut room.evicted_end, bundles)
+        };
         let offset = end.next_multiple_of(section.alignment.max(1));
         *end = offset + section.size;
-        room.moves
-            .push((index, Section { offset, address: neighbour.address + (offset - neighbour.offset), ..*section }));
+        room.moves.push((
+            index,
+            Section {
+                offset,
+                address: neighbour.address + (offset - neighbour.offset),
+                ..*section
+            },
+        ));
     }
-    if (table_end..room.table_area_end).contains(&layout.sections_offset) || room.table_area_end > file.len() as u64 {
+    if (table_end..room.table_area_end).contains(&layout.sections_offset)
+        || room.table_area_end > file.len() as u64
+    {
         return Err(Error::refused("the program header table has no room to grow").at(table_end));
     }
     Ok(room)
 }
 
 /// Updates the symbols, dynamic tags, section headers and segments that describe the moved sections.
-pub fn repoint(file: &[u8], layout: &mut ElfLayout, room: &Room, patched: &mut Patched<'_>) -> Result<()> {
-    let (tags, symbols, old_segments) =
-        (table_tags(file, layout)?, records::all_symbols(file, layout)?, layout.segments.clone());
+pub fn repoint(
+    file: &[u8],
+    layout: &mut ElfLayout,
+    room: &Room,
+    patched: &mut Patched<'_>,
+) -> Result<()> {
+    let (tags, symbols, old_segments) = (
+        table_tags(file, layout)?,
+        records::all_symbols(file, layout)?,
+        layout.segments.clone(),
+    );
     for &(index, new) in &room.moves {
         let old = std::mem::replace(&mut layout.sections[index], new);
         for (at, _) in tags.iter().filter(|(_, address)| *address == old.address) {
             patched.set_word(*at, new.address);
         }
         for symbol in symbols.iter().filter(|symbol| symbol.section == index) {
-            patched.set_word(symbol.value_at, symbol.value.wrapping_sub(old.address).wrapping_add(new.address));
+            patched.set_word(
+                symbol.value_at,
+                symbol
+                    .value
+                    .wrapping_sub(old.address)
+                    .wrapping_add(new.address),
+            );
         }
         for (segment, was) in layout.segments.iter_mut().zip(&old_segments) {
             if was.kind != elf::PT_LOAD && was.file_size > 0 && was.offset == old.offset {
-                (segment.offset, segment.address, segment.physical_address) = (new.offset, new.address, new.address);
+                (segment.offset, segment.address, segment.physical_address) =
+                    (new.offset, new.address, new.address);
             }
         }
     }
@@ -104,8 +130,11 @@ pub fn repoint(file: &[u8], layout: &mut ElfLayout, room: &Room, patched: &mut P
     for segment in &mut layout.segments {
         let growth = match segment.kind {
             elf::PT_PHDR => layout.encoding.segment_size() as u64,
-            elf::PT_LOAD if (segment.offset..segment.offset + segment.file_size).contains(&table_offset) => {
-                room.table_area_end.saturating_sub(segment.offset + segment.file_size)
+            elf::PT_LOAD
+                if (segment.offset..segment.offset + segment.file_size).contains(&table_offset) =>
+            {
+                room.table_area_end
+                    .saturating_sub(segment.offset + segment.file_size)
             }
             _ => 0,
         };
@@ -117,10 +146,15 @@ pub fn repoint(file: &[u8], layout: &mut ElfLayout, room: &Room, patched: &mut P
 
 /// The file offset and value of each of [`TABLE_TAGS`].
 fn table_tags(file: &[u8], layout: &ElfLayout) -> Result<Vec<(u64, u64)>> {
-    let Some(dynamic) = layout.sections.iter().find(|section| section.kind == elf::SHT_DYNAMIC) else {
+    let Some(dynamic) = layout
+        .sections
+        .iter()
+        .find(|section| section.kind == elf::SHT_DYNAMIC)
+    else {
         return Ok(Vec::new());
     };
-    let is_table = |entry: &elf::Dyn64<LE>| TABLE_TAGS.map(u64::from).contains(&entry.d_tag.get(LE));
+    let is_table =
+        |entry: &elf::Dyn64<LE>| TABLE_TAGS.map(u64::from).contains(&entry.d_tag.get(LE));
     Ok(table(file, dynamic)?
         .filter(|(_, entry)| is_table(entry))
         .map(|(at, entry)| (at + 8, entry.d_val.get(LE)))

@@ -10,7 +10,12 @@ use crate::storage::{self, Bytes, total_size};
 use crate::{Error, Result};
 
 /// `packed` is no longer than the section.
-pub fn replace(file: &Bytes, mut layout: ElfLayout, index: usize, packed: Packed) -> Result<Vec<Bytes>> {
+pub fn replace(
+    file: &Bytes,
+    mut layout: ElfLayout,
+    index: usize,
+    packed: Packed,
+) -> Result<Vec<Bytes>> {
     let old = layout.sections[index];
     let old_end = old.offset + old.size;
     let holder = holding_segment(&layout, index)?;
@@ -22,17 +27,28 @@ pub fn replace(file: &Bytes, mut layout: ElfLayout, index: usize, packed: Packed
             patched.set_word(pointer.at + 8, length);
         }
     }
-    let new = Section { size: packed.size, ..old };
+    let new = Section {
+        size: packed.size,
+        ..old
+    };
     let mut content = packed.pieces;
 
     // Offsets must stay congruent to addresses, so the cut is a multiple of the largest alignment.
-    let unit =
-        layout.segments.iter().filter(|it| it.kind == elf::PT_LOAD).map(|it| it.alignment).fold(ALIGNMENT, u64::max);
+    let unit = layout
+        .segments
+        .iter()
+        .filter(|it| it.kind == elf::PT_LOAD)
+        .map(|it| it.alignment)
+        .fold(ALIGNMENT, u64::max);
     let cut_after = |end: u64| old_end.saturating_sub(end) / unit * unit;
     let rest = rest_of_segment(&layout, &layout.segments[holder], old_end);
     let needs_header = rest.is_some() && cut_after(new.offset + new.size) > 0;
-    let room = needs_header.then(|| headers::plan(file, &layout, &new)).transpose()?;
-    let used_end = room.as_ref().map_or(new.offset + new.size, |room| room.evicted_end);
+    let room = needs_header
+        .then(|| headers::plan(file, &layout, &new))
+        .transpose()?;
+    let used_end = room
+        .as_ref()
+        .map_or(new.offset + new.size, |room| room.evicted_end);
     let cut = cut_after(used_end);
     let room = room.filter(|_| cut > 0);
 
@@ -40,7 +56,8 @@ pub fn replace(file: &Bytes, mut layout: ElfLayout, index: usize, packed: Packed
     if let Some(room) = &room {
         let before = layout.sections.clone();
         headers::repoint(file, &mut layout, room, &mut patched)?;
-        let table_end = layout.segments_offset + ((layout.segments.len() + 1) * layout.encoding.segment_size()) as u64;
+        let table_end = layout.segments_offset
+            + ((layout.segments.len() + 1) * layout.encoding.segment_size()) as u64;
         for (moved, now) in &room.moves {
             let (pieces, start) = if (old.offset..old_end).contains(&now.offset) {
                 (&mut content, old.offset)
@@ -64,7 +81,12 @@ pub fn replace(file: &Bytes, mut layout: ElfLayout, index: usize, packed: Packed
     patched.set(sections_offset, layout.section_table());
     patched.set(0, layout.header(file));
     content.extend(zeros((old.size - cut) as usize - total_size(&content)));
-    Ok([patched.pieces(0..old.offset), content, patched.pieces(old_end..file.len() as u64)].concat())
+    Ok([
+        patched.pieces(0..old.offset),
+        content,
+        patched.pieces(old_end..file.len() as u64),
+    ]
+    .concat())
 }
 
 /// The one segment that maps the section. Nothing else may lie in the section's range, since that gets cut.
@@ -88,31 +110,52 @@ fn holding_segment(layout: &ElfLayout, index: usize) -> Result<usize> {
         .map(|(_, it)| (it.offset, it.stored_size())))
     .chain([
         (0, encoding.header_size() as u64),
-        (layout.sections_offset, (layout.sections.len() * encoding.section_size()) as u64),
+        (
+            layout.sections_offset,
+            (layout.sections.len() * encoding.section_size()) as u64,
+        ),
     ])
-    .chain([(layout.segments_offset, ((layout.segments.len() + 1) * encoding.segment_size()) as u64)]);
-    let is_alone = !others.into_iter().any(|(offset, size)| overlaps(offset, size));
+    .chain([(
+        layout.segments_offset,
+        ((layout.segments.len() + 1) * encoding.segment_size()) as u64,
+    )]);
+    let is_alone = !others
+        .into_iter()
+        .any(|(offset, size)| overlaps(offset, size));
     // Older kernels take `e_phoff` for an address, so an executable's table must not lie where offsets drop.
-    let is_executable = layout.segments.iter().any(|segment| segment.kind == elf::PT_INTERP);
+    let is_executable = layout
+        .segments
+        .iter()
+        .any(|segment| segment.kind == elf::PT_INTERP);
     let touching: Vec<usize> = (0..layout.segments.len())
         .filter(|&it| overlaps(layout.segments[it].offset, layout.segments[it].file_size))
         .collect();
     match touching[..] {
-        _ if is_executable && layout.segments_offset >= end => {
-            Err(Error::refused(format_args!("the executable's program headers lie after {NAME}")))
-        }
+        _ if is_executable && layout.segments_offset >= end => Err(Error::refused(format_args!(
+            "the executable's program headers lie after {NAME}"
+        ))),
         [only] if holds(&layout.segments[only]) && is_alone => Ok(only),
-        _ => Err(Error::refused(format_args!("{NAME} does not lie by itself in one loadable segment")).at(fat.offset)),
+        _ => Err(Error::refused(format_args!(
+            "{NAME} does not lie by itself in one loadable segment"
+        ))
+        .at(fat.offset)),
     }
 }
 
 /// What follows the section in its segment, as a segment of its own.
 fn rest_of_segment(layout: &ElfLayout, segment: &Segment, section_end: u64) -> Option<Segment> {
-    let after = segment.address + (section_end - segment.offset)..segment.address + segment.memory_size;
-    let sections =
-        layout.sections.iter().filter(|it| it.is_loaded() && it.stored_size() > 0 && after.contains(&it.address));
-    let skipped =
-        (sections.map(|section| section.address).min().unwrap_or(after.start) - segment.address).min(segment.file_size);
+    let after =
+        segment.address + (section_end - segment.offset)..segment.address + segment.memory_size;
+    let sections = layout
+        .sections
+        .iter()
+        .filter(|it| it.is_loaded() && it.stored_size() > 0 && after.contains(&it.address));
+    let skipped = (sections
+        .map(|section| section.address)
+        .min()
+        .unwrap_or(after.start)
+        - segment.address)
+        .min(segment.file_size);
     (!after.is_empty()).then_some(Segment {
         offset: segment.offset + skipped,
         address: segment.address + skipped,
@@ -124,8 +167,18 @@ fn rest_of_segment(layout: &ElfLayout, segment: &Segment, section_end: u64) -> O
 }
 
 fn lower_offsets(layout: &mut ElfLayout, from: u64, cut: u64) {
-    let offsets = (layout.segments.iter_mut().map(|segment| &mut segment.offset))
-        .chain(layout.sections.iter_mut().map(|section| &mut section.offset))
-        .chain([&mut layout.segments_offset, &mut layout.sections_offset]);
-    offsets.filter(|offset| **offset >= from).for_each(|offset| *offset -= cut);
+    let offsets = (layout
+        .segments
+        .iter_mut()
+        .map(|segment| &mut segment.offset))
+    .chain(
+        layout
+            .sections
+            .iter_mut()
+            .map(|section| &mut section.offset),
+    )
+    .chain([&mut layout.segments_offset, &mut layout.sections_offset]);
+    offsets
+        .filter(|offset| **offset >= from)
+        .for_each(|offset| *offset -= cut);
 }

@@ -39,11 +39,22 @@ struct Packed {
 
 impl Packed {
     fn new(section: &Section, replacements: Vec<Replacement>) -> Self {
-        let mut packed = Self { pieces: Vec::new(), size: 0, moves: BTreeMap::new() };
+        let mut packed = Self {
+            pieces: Vec::new(),
+            size: 0,
+            moves: BTreeMap::new(),
+        };
         for Replacement { old_offset, pieces } in replacements {
-            let (start, length) = (packed.size.next_multiple_of(ALIGNMENT), total_size(&pieces) as u64);
-            packed.pieces.extend(zeros((start - packed.size) as usize).chain(pieces));
-            packed.moves.insert(old_offset - section.offset, (start, length));
+            let (start, length) = (
+                packed.size.next_multiple_of(ALIGNMENT),
+                total_size(&pieces) as u64,
+            );
+            packed
+                .pieces
+                .extend(zeros((start - packed.size) as usize).chain(pieces));
+            packed
+                .moves
+                .insert(old_offset - section.offset, (start, length));
             packed.size = start + length;
         }
         packed
@@ -52,7 +63,10 @@ impl Packed {
     /// Where the bundle at `old` went. `holder` is the file offset of what refers to it.
     fn moved(&self, old: u64, holder: u64) -> Result<(u64, u64)> {
         let stray = || {
-            Error::refused(format_args!("something points {old} bytes into {NAME}, where no bundle starts")).at(holder)
+            Error::refused(format_args!(
+                "something points {old} bytes into {NAME}, where no bundle starts"
+            ))
+            .at(holder)
         };
         self.moves.get(&old).copied().ok_or_else(stray)
     }
@@ -65,7 +79,9 @@ pub fn replace(file: &Bytes, replacements: Vec<Replacement>) -> Result<Option<Ve
     if layout.file_type == elf::ET_REL {
         return relocatable::replace(file, layout, index, packed).map(Some);
     }
-    (packed.size <= layout.sections[index].size).then(|| linked::replace(file, layout, index, packed)).transpose()
+    (packed.size <= layout.sections[index].size)
+        .then(|| linked::replace(file, layout, index, packed))
+        .transpose()
 }
 
 /// The file offset that each of a linked file's pointers into the section leads to, in a fixed order.
@@ -79,27 +95,57 @@ pub fn pointer_targets(file: &[u8]) -> Result<Vec<u64>> {
 }
 
 fn read(file: &[u8]) -> Result<(ElfLayout, usize)> {
-    let unsupported = || Error::refused(format_args!("{NAME} can be rewritten only in x86-64 ELF files"));
-    let layout = file.starts_with(&elf::ELFMAG).then(|| ElfLayout::read(file)).ok_or_else(unsupported)??;
-    if layout.machine != elf::EM_X86_64 || !layout.encoding.wide || layout.encoding.order != Endianness::Little {
+    let unsupported = || {
+        Error::refused(format_args!(
+            "{NAME} can be rewritten only in x86-64 ELF files"
+        ))
+    };
+    let layout = file
+        .starts_with(&elf::ELFMAG)
+        .then(|| ElfLayout::read(file))
+        .ok_or_else(unsupported)??;
+    if layout.machine != elf::EM_X86_64
+        || !layout.encoding.wide
+        || layout.encoding.order != Endianness::Little
+    {
         return Err(unsupported());
     }
     // With this, no sum of an address, an offset and a size can overflow.
-    let numbers =
-        (layout.sections.iter().flat_map(|section| [section.address, section.offset, section.size, section.alignment]))
-            .chain(
-                layout
-                    .segments
-                    .iter()
-                    .flat_map(|it| [it.address, it.physical_address, it.offset, it.memory_size, it.alignment]),
-            )
-            .chain([layout.segments_offset]);
+    let numbers = (layout.sections.iter().flat_map(|section| {
+        [
+            section.address,
+            section.offset,
+            section.size,
+            section.alignment,
+        ]
+    }))
+    .chain(layout.segments.iter().flat_map(|it| {
+        [
+            it.address,
+            it.physical_address,
+            it.offset,
+            it.memory_size,
+            it.alignment,
+        ]
+    }))
+    .chain([layout.segments_offset]);
     if numbers.max().is_some_and(|largest| largest >= 1 << 56) {
-        return Err(Error::refused("the ELF file has an address or size that no process can have"));
+        return Err(Error::refused(
+            "the ELF file has an address or size that no process can have",
+        ));
     }
     let named = |(_, section): &(usize, &Section)| layout.name(file, section) == NAME.as_bytes();
-    match layout.sections.iter().enumerate().filter(named).map(|(index, _)| index).collect::<Vec<_>>()[..] {
+    match layout
+        .sections
+        .iter()
+        .enumerate()
+        .filter(named)
+        .map(|(index, _)| index)
+        .collect::<Vec<_>>()[..]
+    {
         [index] => Ok((layout, index)),
-        _ => Err(Error::refused(format_args!("the file must have exactly one {NAME} section"))),
+        _ => Err(Error::refused(format_args!(
+            "the file must have exactly one {NAME} section"
+        ))),
     }
 }

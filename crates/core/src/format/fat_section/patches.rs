@@ -13,13 +13,18 @@ pub struct Patched<'a> {
 
 impl<'a> Patched<'a> {
     pub fn new(file: &'a Bytes) -> Self {
-        Self { file, patches: BTreeMap::new() }
+        Self {
+            file,
+            patches: BTreeMap::new(),
+        }
     }
 
     /// Replaces any patches that start within it.
     pub fn set(&mut self, offset: u64, bytes: impl Into<Bytes>) {
         let bytes = bytes.into();
-        self.patches.extract_if(offset..offset + bytes.len() as u64, |_, _| true).for_each(drop);
+        self.patches
+            .extract_if(offset..offset + bytes.len() as u64, |_, _| true)
+            .for_each(drop);
         self.patches.insert(offset, bytes);
     }
 

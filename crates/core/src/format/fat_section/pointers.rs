@@ -34,14 +34,21 @@ pub fn find(file: &[u8], layout: &ElfLayout, index: usize) -> Result<Vec<Pointer
                 .map_or(Ok(Vec::new()), |table| records::symbols(file, table))?;
             for relocation in records::relocations(file, section)? {
                 if relocation.kind == elf::R_X86_64_RELATIVE && points_inside(relocation.addend) {
-                    pointers.push(Pointer { at: relocation.addend_at, target: relocation.addend, has_size: false });
+                    pointers.push(Pointer {
+                        at: relocation.addend_at,
+                        target: relocation.addend,
+                        has_size: false,
+                    });
                     // GNU ld repeats the addend in the word itself.
                     words.push(relocation.address);
-                } else if symbols.get(relocation.symbol).is_some_and(|symbol| symbol.section == index)
+                } else if symbols
+                    .get(relocation.symbol)
+                    .is_some_and(|symbol| symbol.section == index)
                     && relocation.addend != 0
                 {
                     return Err(
-                        Error::refused("a relocation points into the middle of a bundle").at(relocation.addend_at)
+                        Error::refused("a relocation points into the middle of a bundle")
+                            .at(relocation.addend_at),
                     );
                 }
             }
@@ -53,17 +60,29 @@ pub fn find(file: &[u8], layout: &ElfLayout, index: usize) -> Result<Vec<Pointer
     }
     words.sort_unstable();
     words.dedup();
-    for at in words.into_iter().filter_map(|address| file_offset(layout, address)) {
+    for at in words
+        .into_iter()
+        .filter_map(|address| file_offset(layout, address))
+    {
         let target = Reader::little_endian(file, at).u64("a pointer")?;
-        pointers.extend(points_inside(target).then_some(Pointer { at, target, has_size: false }));
+        pointers.extend(points_inside(target).then_some(Pointer {
+            at,
+            target,
+            has_size: false,
+        }));
     }
-    for symbol in
-        records::all_symbols(file, layout)?.into_iter().filter(|symbol| symbol.section == index && !symbol.is_section)
+    for symbol in records::all_symbols(file, layout)?
+        .into_iter()
+        .filter(|symbol| symbol.section == index && !symbol.is_section)
     {
         if !points_inside(symbol.value) {
             return Err(Error::refused("a symbol marks the end of the bundles").at(symbol.value_at));
         }
-        pointers.push(Pointer { at: symbol.value_at, target: symbol.value, has_size: symbol.size > 0 });
+        pointers.push(Pointer {
+            at: symbol.value_at,
+            target: symbol.value,
+            has_size: symbol.size > 0,
+        });
     }
     if pointers.is_empty() {
         return Err(Error::refused(
@@ -75,10 +94,17 @@ pub fn find(file: &[u8], layout: &ElfLayout, index: usize) -> Result<Vec<Pointer
 
 fn wrapper_pointers(file: &[u8], section: &Section) -> Result<Vec<u64>> {
     let mut addresses = Vec::new();
-    for (wrapper, start) in section.content(file)?.chunks(WRAPPER_SIZE).zip((0..).step_by(WRAPPER_SIZE)) {
-        if wrapper.len() < WRAPPER_SIZE || wrapper[..8] != [WRAPPER_MAGIC, 1].map(u32::to_le_bytes).concat() {
+    for (wrapper, start) in section
+        .content(file)?
+        .chunks(WRAPPER_SIZE)
+        .zip((0..).step_by(WRAPPER_SIZE))
+    {
+        if wrapper.len() < WRAPPER_SIZE
+            || wrapper[..8] != [WRAPPER_MAGIC, 1].map(u32::to_le_bytes).concat()
+        {
             return Err(
-                Error::refused("a fat binary wrapper has an unknown magic or version").at(section.offset + start)
+                Error::refused("a fat binary wrapper has an unknown magic or version")
+                    .at(section.offset + start),
             );
         }
         addresses.push(section.address + start + 8);
@@ -95,7 +121,11 @@ fn relr_addresses(file: &[u8], section: &Section) -> Result<Vec<u64>> {
             addresses.push(entry);
             next = entry.wrapping_add(8);
         } else {
-            addresses.extend((0..63).filter(|bit| entry >> (bit + 1) & 1 == 1).map(|bit| next.wrapping_add(8 * bit)));
+            addresses.extend(
+                (0..63)
+                    .filter(|bit| entry >> (bit + 1) & 1 == 1)
+                    .map(|bit| next.wrapping_add(8 * bit)),
+            );
             next = next.wrapping_add(8 * 63);
         }
     }
@@ -103,10 +133,14 @@ fn relr_addresses(file: &[u8], section: &Section) -> Result<Vec<u64>> {
 }
 
 fn file_offset(layout: &ElfLayout, address: u64) -> Option<u64> {
-    layout.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD).find_map(|segment| {
-        address
-            .checked_sub(segment.address)
-            .filter(|&distance| distance < segment.file_size)
-            .map(|distance| segment.offset + distance)
-    })
+    layout
+        .segments
+        .iter()
+        .filter(|segment| segment.kind == elf::PT_LOAD)
+        .find_map(|segment| {
+            address
+                .checked_sub(segment.address)
+                .filter(|&distance| distance < segment.file_size)
+                .map(|distance| segment.offset + distance)
+        })
 }

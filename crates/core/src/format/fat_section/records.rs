@@ -25,10 +25,17 @@ pub struct Relocation {
 }
 
 /// A section's records, each with its file offset.
-pub fn table<'a, T: Pod>(file: &'a [u8], section: &Section) -> Result<impl Iterator<Item = (u64, &'a T)> + use<'a, T>> {
+pub fn table<'a, T: Pod>(
+    file: &'a [u8],
+    section: &Section,
+) -> Result<impl Iterator<Item = (u64, &'a T)> + use<'a, T>> {
     let records = pod::slice_from_all_bytes::<T>(section.content(file)?);
-    let records =
-        records.map_err(|()| Error::malformed(section.offset, "a table's size is no multiple of its records'"))?;
+    let records = records.map_err(|()| {
+        Error::malformed(
+            section.offset,
+            "a table's size is no multiple of its records'",
+        )
+    })?;
     Ok((section.offset..).step_by(size_of::<T>()).zip(records))
 }
 
@@ -46,31 +53,48 @@ pub fn symbols(file: &[u8], section: &Section) -> Result<Vec<Symbol>> {
 /// The symbols of both tables.
 pub fn all_symbols(file: &[u8], layout: &ElfLayout) -> Result<Vec<Symbol>> {
     if layout.sections.len() >= elf::SHN_LORESERVE.into() {
-        return Err(Error::refused("the file has too many sections for its symbols to be followed"));
+        return Err(Error::refused(
+            "the file has too many sections for its symbols to be followed",
+        ));
     }
     let first = |kind: u32| layout.sections.iter().find(|section| section.kind == kind);
-    let tables = [elf::SHT_DYNSYM, elf::SHT_SYMTAB].into_iter().filter_map(first);
-    Ok(tables.map(|table| symbols(file, table)).collect::<Result<Vec<_>>>()?.concat())
+    let tables = [elf::SHT_DYNSYM, elf::SHT_SYMTAB]
+        .into_iter()
+        .filter_map(first);
+    Ok(tables
+        .map(|table| symbols(file, table))
+        .collect::<Result<Vec<_>>>()?
+        .concat())
 }
 
-pub fn relocations<'a>(file: &'a [u8], section: &Section) -> Result<impl Iterator<Item = Relocation> + use<'a>> {
-    Ok(table(file, section)?.map(|(at, record): (u64, &Rela64<LE>)| Relocation {
-        addend_at: at + 16,
-        addend: record.r_addend.get(LE) as u64,
-        address: record.r_offset.get(LE),
-        kind: record.r_type(LE, false),
-        symbol: record.r_sym(LE, false) as usize,
-    }))
+pub fn relocations<'a>(
+    file: &'a [u8],
+    section: &Section,
+) -> Result<impl Iterator<Item = Relocation> + use<'a>> {
+    Ok(
+        table(file, section)?.map(|(at, record): (u64, &Rela64<LE>)| Relocation {
+            addend_at: at + 16,
+            addend: record.r_addend.get(LE) as u64,
+            address: record.r_offset.get(LE),
+            kind: record.r_type(LE, false),
+            symbol: record.r_sym(LE, false) as usize,
+        }),
+    )
 }
 
 /// Relocations that keep their addends elsewhere, or are packed, could hide a pointer from us.
 pub fn check_relocation_kinds(layout: &ElfLayout) -> Result<()> {
     const ANDROID: std::ops::RangeInclusive<u32> = 0x6000_0001..=0x6000_0002;
     const COMPACT: u32 = 0x4000_0014;
-    match layout.sections.iter().find(|it| [elf::SHT_REL, COMPACT].contains(&it.kind) || ANDROID.contains(&it.kind)) {
-        Some(section) => {
-            Err(Error::refused("the file has relocations in a form other than RELA and RELR").at(section.offset))
-        }
+    match layout
+        .sections
+        .iter()
+        .find(|it| [elf::SHT_REL, COMPACT].contains(&it.kind) || ANDROID.contains(&it.kind))
+    {
+        Some(section) => Err(Error::refused(
+            "the file has relocations in a form other than RELA and RELR",
+        )
+        .at(section.offset)),
         None => Ok(()),
     }
 }

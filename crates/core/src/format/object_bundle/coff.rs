@@ -19,11 +19,17 @@ struct Part {
 }
 
 /// `added` holds NUL-terminated names with their content.
-pub fn edit(file: &Bytes, stays: impl FnMut(&[u8]) -> bool, added: Vec<(Vec<u8>, Bytes)>) -> Result<Vec<Bytes>> {
+pub fn edit(
+    file: &Bytes,
+    stays: impl FnMut(&[u8]) -> bool,
+    added: Vec<(Vec<u8>, Bytes)>,
+) -> Result<Vec<Bytes>> {
     match FileKind::parse(&file[..])? {
         FileKind::Coff => edit_as::<pe::ImageFileHeader>(file, stays, added),
         FileKind::CoffBig => edit_as::<pe::AnonObjectHeaderBigobj>(file, stays, added),
-        _ => Err(Error::refused("only ELF files and COFF objects can carry bundle sections")),
+        _ => Err(Error::refused(
+            "only ELF files and COFF objects can carry bundle sections",
+        )),
     }
 }
 
@@ -37,18 +43,32 @@ fn edit_as<H: CoffHeader>(
     let header = H::parse(bytes, &mut table_offset)?;
     let symbols = header.symbols(bytes)?;
     let symbols_offset = u64::from(header.pointer_to_symbol_table());
-    let symbols_size = u64::from(header.number_of_symbols()) * size_of::<H::ImageSymbolBytes>() as u64;
+    let symbols_size =
+        u64::from(header.number_of_symbols()) * size_of::<H::ImageSymbolBytes>() as u64;
     let (symbol_table, mut strings) = if symbols_offset == 0 {
         (&[][..], Vec::new())
     } else {
-        let size = Reader::little_endian(bytes, symbols_offset + symbols_size).u32("the string table")?;
-        let strings = slice(bytes, symbols_offset + symbols_size, size.into(), "the string table")?;
-        (slice(bytes, symbols_offset, symbols_size, "the symbol table")?, storage::to_vec(strings)?)
+        let size =
+            Reader::little_endian(bytes, symbols_offset + symbols_size).u32("the string table")?;
+        let strings = slice(
+            bytes,
+            symbols_offset + symbols_size,
+            size.into(),
+            "the string table",
+        )?;
+        (
+            slice(bytes, symbols_offset, symbols_size, "the symbol table")?,
+            storage::to_vec(strings)?,
+        )
     };
     strings.resize(strings.len().max(4), 0);
 
     // Sections that symbols or later sections depend on keep their numbers, and are emptied instead.
-    let mut needed = symbols.iter().map(|(_, symbol)| symbol.section_number().max(0) as usize).max().unwrap_or(0);
+    let mut needed = symbols
+        .iter()
+        .map(|(_, symbol)| symbol.section_number().max(0) as usize)
+        .max()
+        .unwrap_or(0);
     let mut parts = Vec::new();
     for section in header.sections(bytes, table_offset)?.iter() {
         if stays(section.name(symbols.strings())?) {
@@ -59,8 +79,17 @@ fn edit_as<H: CoffHeader>(
         }
     }
     parts.truncate(needed);
-    if parts.iter().flat_map(|part| &part.blobs).map(Bytes::len).sum::<usize>() > file.len() {
-        return Err(Error::malformed(table_offset, "the COFF object's sections overlap"));
+    if parts
+        .iter()
+        .flat_map(|part| &part.blobs)
+        .map(Bytes::len)
+        .sum::<usize>()
+        > file.len()
+    {
+        return Err(Error::malformed(
+            table_offset,
+            "the COFF object's sections overlap",
+        ));
     }
     for (name, content) in added {
         parts.push(Part::discarded(long_name(strings.len()), content));
@@ -73,7 +102,11 @@ fn edit_as<H: CoffHeader>(
     let mut end = head.len() + parts.len() * size_of::<ImageSectionHeader>();
     let count = parts.len();
     let mut pieces = vec![Bytes::new()];
-    for Part { header: mut section, blobs } in parts {
+    for Part {
+        header: mut section,
+        blobs,
+    } in parts
+    {
         if !blobs[0].is_empty() {
             section.size_of_raw_data.set(LE, fit(blobs[0].len())?);
         }
@@ -90,7 +123,11 @@ fn edit_as<H: CoffHeader>(
         head.extend(pod::bytes_of(&section));
     }
     if H::is_type_bigobj() {
-        head[44..52].copy_from_slice(&[fit::<u32>(count)?, fit(end)?].map(u32::to_le_bytes).concat());
+        head[44..52].copy_from_slice(
+            &[fit::<u32>(count)?, fit(end)?]
+                .map(u32::to_le_bytes)
+                .concat(),
+        );
     } else {
         head[2..4].copy_from_slice(&fit::<u16>(count)?.to_le_bytes());
         head[8..12].copy_from_slice(&fit::<u32>(end)?.to_le_bytes());
@@ -112,21 +149,38 @@ impl Part {
         let relocations = header.pointer_to_relocations.get(LE);
         let mut count = u64::from(header.number_of_relocations.get(LE));
         if count == 0xffff && header.characteristics.get(LE) & pe::IMAGE_SCN_LNK_NRELOC_OVFL != 0 {
-            count = Reader::little_endian(&file[..], relocations.into()).u32("the relocation count")?.into();
+            count = Reader::little_endian(&file[..], relocations.into())
+                .u32("the relocation count")?
+                .into();
         }
         let line_numbers = u64::from(header.number_of_linenumbers.get(LE));
         let blobs = [
-            blob(header.pointer_to_raw_data.get(LE), header.size_of_raw_data.get(LE).into())?,
+            blob(
+                header.pointer_to_raw_data.get(LE),
+                header.size_of_raw_data.get(LE).into(),
+            )?,
             blob(relocations, count * RELOCATION_SIZE)?,
-            blob(header.pointer_to_linenumbers.get(LE), line_numbers * LINE_NUMBER_SIZE)?,
+            blob(
+                header.pointer_to_linenumbers.get(LE),
+                line_numbers * LINE_NUMBER_SIZE,
+            )?,
         ];
-        Ok(Self { header: *header, blobs })
+        Ok(Self {
+            header: *header,
+            blobs,
+        })
     }
 
     fn discarded(name: [u8; 8], content: Bytes) -> Self {
-        let header =
-            ImageSectionHeader { name, characteristics: object::U32::new(LE, DISCARDED), ..Default::default() };
-        Self { header, blobs: [content, Bytes::new(), Bytes::new()] }
+        let header = ImageSectionHeader {
+            name,
+            characteristics: object::U32::new(LE, DISCARDED),
+            ..Default::default()
+        };
+        Self {
+            header,
+            blobs: [content, Bytes::new(), Bytes::new()],
+        }
     }
 }
 
@@ -142,5 +196,7 @@ fn long_name(offset: usize) -> [u8; 8] {
 }
 
 fn fit<T: TryFrom<usize>>(value: usize) -> Result<T> {
-    value.try_into().map_err(|_| Error::refused("the entries are too many or too large for a COFF object"))
+    value
+        .try_into()
+        .map_err(|_| Error::refused("the entries are too many or too large for a COFF object"))
 }

@@ -18,8 +18,20 @@ pub fn write(host: &Bytes, keep: impl Fn(usize) -> bool, more: &[Named<'_>]) -> 
         position += usize::from(is_entry);
         !is_entry || keep(position - 1)
     };
-    let added = more.iter().map(|entry| ([plain::MAGIC, entry.name, b"\0"].concat(), entry.content.clone())).collect();
-    if host.starts_with(&object::elf::ELFMAG) { elf::edit(host, stays, added) } else { coff::edit(host, stays, added) }
+    let added = more
+        .iter()
+        .map(|entry| {
+            (
+                [plain::MAGIC, entry.name, b"\0"].concat(),
+                entry.content.clone(),
+            )
+        })
+        .collect();
+    if host.starts_with(&object::elf::ELFMAG) {
+        elf::edit(host, stays, added)
+    } else {
+        coff::edit(host, stays, added)
+    }
 }
 
 /// The host's own object.

@@ -142,8 +142,14 @@ impl Vendor {
     }
 
     fn symbol(self, field: &str) -> String {
-        let mut row = NAMES.lines().map(str::split_ascii_whitespace).find(|row| row.clone().next() == Some(field));
-        row.as_mut().and_then(|row| row.nth(self.pick(1, 2))).unwrap_or(field).into()
+        let mut row = NAMES
+            .lines()
+            .map(str::split_ascii_whitespace)
+            .find(|row| row.clone().next() == Some(field));
+        row.as_mut()
+            .and_then(|row| row.nth(self.pick(1, 2)))
+            .unwrap_or(field)
+            .into()
     }
 }
 
@@ -172,15 +178,20 @@ impl Driver {
             }
         }
         // A library that is there but broken says more than those that are absent.
-        let telling =
-            reasons.iter().position(|reason| !(reason.contains("libamdhip64") && reason.contains("No such file")));
+        let telling = reasons.iter().position(|reason| {
+            !(reason.contains("libamdhip64") && reason.contains("No such file"))
+        });
         Err(reasons.swap_remove(telling.unwrap_or(0)))
     }
 
     /// The two drivers number these errors alike.
     #[inline]
     pub fn check(&self, status: u32, doing: &'static str) -> Result<()> {
-        if status == 0 { Ok(()) } else { Err(self.failure(status, doing)) }
+        if status == 0 {
+            Ok(())
+        } else {
+            Err(self.failure(status, doing))
+        }
     }
 
     #[cold]
@@ -198,14 +209,20 @@ impl Driver {
         let mut text = std::ptr::null();
         // SAFETY: on success the driver stores a static C string.
         let text = unsafe {
-            ((self.call.error_text)(status, &mut text) == 0 && !text.is_null()).then(|| CStr::from_ptr(text))
+            ((self.call.error_text)(status, &mut text) == 0 && !text.is_null())
+                .then(|| CStr::from_ptr(text))
         };
-        let (name, text) = (self.vendor.pick("CUDA", "HIP"), printable(text.unwrap_or(c"unknown error").to_bytes()));
+        let (name, text) = (
+            self.vendor.pick("CUDA", "HIP"),
+            printable(text.unwrap_or(c"unknown error").to_bytes()),
+        );
         code.because(format!("cannot {doing}: {text} ({name} error {status})"))
     }
 }
 
 /// An optional function that this call cannot do without.
 pub fn needed<F>(function: Option<F>) -> Result<F> {
-    function.ok_or_else(|| Code::Unsupported.because("the GPU driver lacks a function that this call needs"))
+    function.ok_or_else(|| {
+        Code::Unsupported.because("the GPU driver lacks a function that this call needs")
+    })
 }

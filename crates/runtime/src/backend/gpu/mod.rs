@@ -20,8 +20,16 @@ use driver::{Driver, Functions, Handle, Vendor, needed};
 use image::Architecture;
 use offloadkit_core::target::EntryId;
 
-static CUDA: Platform = Platform { kind: PlatformKind::Cuda, name: "CUDA", vendor: "NVIDIA" };
-static AMDGPU: Platform = Platform { kind: PlatformKind::Amdgpu, name: "AMDGPU", vendor: "AMD" };
+static CUDA: Platform = Platform {
+    kind: PlatformKind::Cuda,
+    name: "CUDA",
+    vendor: "NVIDIA",
+};
+static AMDGPU: Platform = Platform {
+    kind: PlatformKind::Amdgpu,
+    name: "AMDGPU",
+    vendor: "AMD",
+};
 
 // Both drivers give these flags the same values.
 const PORTABLE: u32 = 1;
@@ -44,7 +52,9 @@ pub fn discover(found: &mut Discovery) {
     for (vendor, platform) in [(Vendor::Nvidia, &CUDA), (Vendor::Amd, &AMDGPU)] {
         let driver = Driver::load(vendor).map(|driver| &*Box::leak(Box::new(driver)));
         match driver.and_then(|driver| devices(driver).map_err(|error| error.to_string())) {
-            Ok(gpus) if gpus.is_empty() => found.hidden.push((platform, "the driver reports none".into())),
+            Ok(gpus) if gpus.is_empty() => found
+                .hidden
+                .push((platform, "the driver reports none".into())),
             Ok(gpus) => gpus.leak().iter().for_each(|gpu| found.add(platform, gpu)),
             Err(reason) => found.hidden.push((platform, reason)),
         }
@@ -54,10 +64,16 @@ pub fn discover(found: &mut Discovery) {
 fn devices(driver: &'static Driver) -> Result<Vec<Gpu>> {
     let mut count = 0;
     driver.check(unsafe { (driver.call.init)(0) }, "start the driver")?;
-    driver.check(unsafe { (driver.call.device_count)(&mut count) }, "count the devices")?;
+    driver.check(
+        unsafe { (driver.call.device_count)(&mut count) },
+        "count the devices",
+    )?;
     let open = |ordinal| {
         let mut number = 0;
-        driver.check(unsafe { (driver.call.device)(&mut number, ordinal) }, "open a device")?;
+        driver.check(
+            unsafe { (driver.call.device)(&mut number, ordinal) },
+            "open a device",
+        )?;
         let (architecture, properties) = properties::read(driver, number)?;
         Ok(Gpu {
             driver,
@@ -89,7 +105,9 @@ impl Gpu {
             Vendor::Nvidia => unsafe { needed(call.cuda_set_context)?(self.context()?) },
             Vendor::Amd => unsafe { needed(call.hip_set_device)?(self.number) },
         };
-        self.driver.check(status, "select the device").map(|()| call)
+        self.driver
+            .check(status, "select the device")
+            .map(|()| call)
     }
 
     #[inline]
@@ -99,14 +117,22 @@ impl Gpu {
         }
         // It is never released, so it does no harm if two threads both retain it.
         let mut context = 0;
-        let status = unsafe { needed(self.driver.call.cuda_retain_context)?(&mut context, self.number) };
-        self.driver.check(status, "create a context").map(|()| *self.context.get_or_init(|| context))
+        let status =
+            unsafe { needed(self.driver.call.cuda_retain_context)?(&mut context, self.number) };
+        self.driver
+            .check(status, "create a context")
+            .map(|()| *self.context.get_or_init(|| context))
     }
 
     /// For a call that stores one handle or address.
-    fn create(&self, doing: &'static str, call: impl FnOnce(&Functions, *mut usize) -> u32) -> Result<usize> {
+    fn create(
+        &self,
+        doing: &'static str,
+        call: impl FnOnce(&Functions, *mut usize) -> u32,
+    ) -> Result<usize> {
         let mut created = 0;
-        self.run(doing, |functions| call(functions, &mut created)).map(|()| created)
+        self.run(doing, |functions| call(functions, &mut created))
+            .map(|()| created)
     }
 }
 
@@ -127,20 +153,30 @@ impl Backend for Gpu {
 
     unsafe fn free(&self, kind: MemoryKind, address: usize) -> Result<()> {
         self.run("free memory", |call| unsafe {
-            (if kind == MemoryKind::Host { call.free_host } else { call.free })(address)
+            (if kind == MemoryKind::Host {
+                call.free_host
+            } else {
+                call.free
+            })(address)
         })
     }
 
     fn pin(&self, address: usize, size: usize) -> Result<()> {
-        self.run("pin host memory", |call| unsafe { (call.register)(address, size, PORTABLE | MAPPED) })
+        self.run("pin host memory", |call| unsafe {
+            (call.register)(address, size, PORTABLE | MAPPED)
+        })
     }
 
     fn pinned_address(&self, address: usize) -> Result<usize> {
-        self.create("map host memory", |call, mapped| unsafe { (call.registered_address)(mapped, address, 0) })
+        self.create("map host memory", |call, mapped| unsafe {
+            (call.registered_address)(mapped, address, 0)
+        })
     }
 
     fn unpin(&self, address: usize) -> Result<()> {
-        self.run("unpin host memory", |call| unsafe { (call.unregister)(address) })
+        self.run("unpin host memory", |call| unsafe {
+            (call.unregister)(address)
+        })
     }
 
     fn create_stream(&'static self) -> Result<Arc<dyn Stream>> {
@@ -151,7 +187,9 @@ impl Backend for Gpu {
         if !self.was_used.load(Ordering::Relaxed) {
             return Ok(());
         }
-        self.run("finish the device's work", |call| unsafe { (call.device_synchronize)() })
+        self.run("finish the device's work", |call| unsafe {
+            (call.device_synchronize)()
+        })
     }
 
     fn rank(&self, entry: &EntryId) -> Option<u32> {

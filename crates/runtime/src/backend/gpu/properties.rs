@@ -20,31 +20,59 @@ pub fn read(driver: &Driver, device: c_int) -> Result<(Architecture, Properties)
     // The two drivers number the attributes differently.
     let attribute = |cuda: c_int, hip: c_int| {
         let mut value = 0;
-        check(unsafe { (call.device_attribute)(&mut value, vendor.pick(cuda, hip), device) }).map(|()| value as u32)
+        check(unsafe { (call.device_attribute)(&mut value, vendor.pick(cuda, hip), device) })
+            .map(|()| value as u32)
     };
     let triple = |cuda, hip| -> Result<_> {
-        Ok([attribute(cuda, hip)?, attribute(cuda + 1, hip + 1)?, attribute(cuda + 2, hip + 2)?])
+        Ok([
+            attribute(cuda, hip)?,
+            attribute(cuda + 1, hip + 1)?,
+            attribute(cuda + 2, hip + 2)?,
+        ])
     };
     let text = |bytes: &[u8]| String::from_utf8_lossy(until_nul(bytes)).into_owned();
 
     let (mut product, mut uuid, mut memory, mut version) = ([0u8; 256], [0; 16], 0, 0);
-    check(unsafe { (call.device_name)(product.as_mut_ptr().cast(), product.len() as c_int, device) })?;
+    check(unsafe {
+        (call.device_name)(product.as_mut_ptr().cast(), product.len() as c_int, device)
+    })?;
     check(unsafe { (call.device_uuid)(&mut uuid, device) })?;
     check(unsafe { (call.device_memory)(&mut memory, device) })?;
     check(unsafe { (call.driver_version)(&mut version) })?;
     let (architecture, name, uid, driver_version) = match vendor {
         Vendor::Nvidia => {
             let hex = format!("{:032x}", u128::from_be_bytes(uuid));
-            let uid = format!("GPU-{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]);
-            let architecture = Architecture::Nvidia { sm: attribute(75, 0)? * 10 + attribute(76, 0)? };
-            (architecture, text(&product), uid, format!("{}.{}", version / 1000, version % 1000 / 10))
+            let uid = format!(
+                "GPU-{}-{}-{}-{}-{}",
+                &hex[..8],
+                &hex[8..12],
+                &hex[12..16],
+                &hex[16..20],
+                &hex[20..]
+            );
+            let architecture = Architecture::Nvidia {
+                sm: attribute(75, 0)? * 10 + attribute(76, 0)?,
+            };
+            (
+                architecture,
+                text(&product),
+                uid,
+                format!("{}.{}", version / 1000, version % 1000 / 10),
+            )
         }
         Vendor::Amd => {
             let mut properties = HipProperties([0; _]);
-            check(unsafe { needed(call.hip_properties)?(properties.0.as_mut_ptr().cast(), device) })?;
+            check(unsafe {
+                needed(call.hip_properties)?(properties.0.as_mut_ptr().cast(), device)
+            })?;
             let target = TargetId::new(text(&properties.0[HIP_ARCHITECTURE_OFFSET..]));
             let version = format!("{}.{}", version / 10_000_000, version / 100_000 % 100);
-            (Architecture::Amd(target.clone()), target.processor().into(), format!("GPU-{}", text(&uuid)), version)
+            (
+                Architecture::Amd(target.clone()),
+                target.processor().into(),
+                format!("GPU-{}", text(&uuid)),
+                version,
+            )
         }
     };
     let (group, groups) = (triple(2, 26)?, triple(5, 29)?);
@@ -65,7 +93,9 @@ pub fn read(driver: &Driver, device: c_int) -> Result<(Architecture, Properties)
         max_work_group_size: attribute(1, 56)?,
         max_work_group_size_per_dimension: group,
         max_work_size: u32::MAX,
-        max_work_size_per_dimension: std::array::from_fn(|axis| groups[axis].saturating_mul(group[axis])),
+        max_work_size_per_dimension: std::array::from_fn(|axis| {
+            groups[axis].saturating_mul(group[axis])
+        }),
         vector_bytes: 0,
         fused_multiply_add: true,
     };

@@ -27,8 +27,9 @@ impl GpuStream {
     pub fn new(gpu: &'static Gpu) -> Result<Self> {
         Ok(Self {
             gpu,
-            handle: gpu
-                .create("create a stream", |call, stream| unsafe { (call.stream_create)(stream, NON_BLOCKING) })?,
+            handle: gpu.create("create a stream", |call, stream| unsafe {
+                (call.stream_create)(stream, NON_BLOCKING)
+            })?,
         })
     }
 
@@ -38,9 +39,15 @@ impl GpuStream {
         let status = match (gpu_of(to), gpu_of(from)) {
             (None, _) => unsafe { (call.copy_to_host)(to.address, from.address, size, stream) },
             (_, None) => unsafe { (call.copy_to_device)(to.address, from.address, size, stream) },
-            _ if to.device == from.device => unsafe { (call.copy_on_device)(to.address, from.address, size, stream) },
+            _ if to.device == from.device => unsafe {
+                (call.copy_on_device)(to.address, from.address, size, stream)
+            },
             (Some(target), Some(source)) => unsafe {
-                self.enable_peer(if target.number == self.gpu.number { source } else { target })?;
+                self.enable_peer(if target.number == self.gpu.number {
+                    source
+                } else {
+                    target
+                })?;
                 match self.gpu.driver.vendor {
                     Vendor::Nvidia => needed(call.cuda_copy_peer)?(
                         to.address,
@@ -82,7 +89,9 @@ impl GpuStream {
         let (call, stream) = (self.gpu.enter()?, self.handle);
         let check = |status| self.gpu.driver.check(status, "fill");
         let set = |at: usize, element: &[u8], count: usize| match *element {
-            [a, b, c, d] => unsafe { (call.set_32)(at, u32::from_le_bytes([a, b, c, d]), count, stream) },
+            [a, b, c, d] => unsafe {
+                (call.set_32)(at, u32::from_le_bytes([a, b, c, d]), count, stream)
+            },
             [a, b] => unsafe { (call.set_16)(at, u16::from_le_bytes([a, b]), count, stream) },
             _ => unsafe { (call.set_8)(at, element[0], count, stream) },
         };
@@ -96,7 +105,9 @@ impl GpuStream {
             .try_for_each(|(element, at)| check(set(at, element, 1)))?;
         let mut filled = pattern.len();
         while filled < size {
-            check(unsafe { (call.copy_on_device)(address + filled, address, filled.min(size - filled), stream) })?;
+            check(unsafe {
+                (call.copy_on_device)(address + filled, address, filled.min(size - filled), stream)
+            })?;
             filled *= 2;
         }
         Ok(())
@@ -104,7 +115,13 @@ impl GpuStream {
 }
 
 fn is_ready(gpu: &Gpu, status: u32) -> Result<bool> {
-    if status == NOT_READY { Ok(false) } else { gpu.driver.check(status, "finish queued work").map(|()| true) }
+    if status == NOT_READY {
+        Ok(false)
+    } else {
+        gpu.driver
+            .check(status, "finish queued work")
+            .map(|()| true)
+    }
 }
 
 impl Stream for GpuStream {
@@ -115,56 +132,88 @@ impl Stream for GpuStream {
     unsafe fn run(&self, operation: &Operation<'_>) -> Result<()> {
         match operation {
             Operation::Copy { to, from, size } => unsafe { self.copy(*to, *from, *size) },
-            Operation::Fill { address, pattern, size } => unsafe { self.fill(*address, pattern, *size) },
-            Operation::Launch { kernel, arguments, size } => {
+            Operation::Fill {
+                address,
+                pattern,
+                size,
+            } => unsafe { self.fill(*address, pattern, *size) },
+            Operation::Launch {
+                kernel,
+                arguments,
+                size,
+            } => {
                 let kernel = (&***kernel as &dyn Any).downcast_ref::<GpuKernel>();
-                unsafe { kernel.expect("a kernel reaches only its own device's streams").launch(self, arguments, size) }
+                unsafe {
+                    kernel
+                        .expect("a kernel reaches only its own device's streams")
+                        .launch(self, arguments, size)
+                }
             }
         }
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.gpu.run("finish queued work", |call| unsafe { (call.stream_synchronize)(self.handle) })
+        self.gpu.run("finish queued work", |call| unsafe {
+            (call.stream_synchronize)(self.handle)
+        })
     }
 
     fn is_idle(&self) -> Result<bool> {
-        is_ready(self.gpu, unsafe { (self.gpu.enter()?.stream_query)(self.handle) })
+        is_ready(self.gpu, unsafe {
+            (self.gpu.enter()?.stream_query)(self.handle)
+        })
     }
 
     fn mark(&self) -> Result<Option<Arc<dyn Marker>>> {
         let gpu = self.gpu;
         let event = GpuEvent {
             gpu,
-            handle: gpu.create("create an event", |call, event| unsafe { (call.event_create)(event, NO_TIMING) })?,
+            handle: gpu.create("create an event", |call, event| unsafe {
+                (call.event_create)(event, NO_TIMING)
+            })?,
         };
-        gpu.run("record an event", |call| unsafe { (call.event_record)(event.handle, self.handle) })?;
+        gpu.run("record an event", |call| unsafe {
+            (call.event_record)(event.handle, self.handle)
+        })?;
         Ok(Some(Arc::new(event)))
     }
 
     fn wait_for(&self, marker: &dyn Marker) -> Result<()> {
-        let event = (marker as &dyn Any).downcast_ref::<GpuEvent>().expect("markers stay within their platform");
-        self.gpu.run("wait for an event", |call| unsafe { (call.stream_wait)(self.handle, event.handle, 0) })
+        let event = (marker as &dyn Any)
+            .downcast_ref::<GpuEvent>()
+            .expect("markers stay within their platform");
+        self.gpu.run("wait for an event", |call| unsafe {
+            (call.stream_wait)(self.handle, event.handle, 0)
+        })
     }
 }
 
 impl Marker for GpuEvent {
     fn synchronize(&self) -> Result<()> {
-        self.gpu.run("finish queued work", |call| unsafe { (call.event_synchronize)(self.handle) })
+        self.gpu.run("finish queued work", |call| unsafe {
+            (call.event_synchronize)(self.handle)
+        })
     }
 
     fn is_reached(&self) -> Result<bool> {
-        is_ready(self.gpu, unsafe { (self.gpu.enter()?.event_query)(self.handle) })
+        is_ready(self.gpu, unsafe {
+            (self.gpu.enter()?.event_query)(self.handle)
+        })
     }
 }
 
 impl Drop for GpuStream {
     fn drop(&mut self) {
-        let _ = self.gpu.run("destroy a stream", |call| unsafe { (call.stream_destroy)(self.handle) });
+        let _ = self.gpu.run("destroy a stream", |call| unsafe {
+            (call.stream_destroy)(self.handle)
+        });
     }
 }
 
 impl Drop for GpuEvent {
     fn drop(&mut self) {
-        let _ = self.gpu.run("destroy an event", |call| unsafe { (call.event_destroy)(self.handle) });
+        let _ = self.gpu.run("destroy an event", |call| unsafe {
+            (call.event_destroy)(self.handle)
+        });
     }
 }

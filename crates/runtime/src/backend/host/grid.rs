@@ -41,7 +41,10 @@ pub(super) fn check(size: &LaunchSize) -> Result<()> {
         (1..=MOST_GROUP_SIZE.into()).contains(&product(size.group_size)),
         "a group must have 1 to 1024 work items",
     )?;
-    invalid.unless(size.shared_memory <= MOST_SHARED_MEMORY, "a group may have at most 1 MiB of shared memory")
+    invalid.unless(
+        size.shared_memory <= MOST_SHARED_MEMORY,
+        "a group may have at most 1 MiB of shared memory",
+    )
 }
 
 /// # Safety
@@ -50,7 +53,10 @@ pub(super) unsafe fn run(address: usize, arguments: &[u8], size: &LaunchSize) ->
     // SAFETY: passed on to the caller.
     let kernel = unsafe { std::mem::transmute::<usize, GridKernel>(address) };
     let mut aligned_arguments = aligned(arguments.len())?;
-    for (line, bytes) in aligned_arguments.iter_mut().zip(arguments.chunks(size_of::<CacheLine>())) {
+    for (line, bytes) in aligned_arguments
+        .iter_mut()
+        .zip(arguments.chunks(size_of::<CacheLine>()))
+    {
         line.0[..bytes.len()].copy_from_slice(bytes);
     }
     let total = product(size.groups) as u64;
@@ -69,10 +75,15 @@ pub(super) unsafe fn run(address: usize, arguments: &[u8], size: &LaunchSize) ->
             shared_memory: scratch.as_mut_ptr().cast(),
             shared_memory_size: size.shared_memory,
         };
-        let turns =
-            std::iter::repeat_with(|| next.fetch_add(turn, Ordering::Relaxed)).take_while(|&first| first < total);
+        let turns = std::iter::repeat_with(|| next.fetch_add(turn, Ordering::Relaxed))
+            .take_while(|&first| first < total);
         for index in turns.flat_map(|first| first..total.min(first + turn)) {
-            group.group_id = [index % columns, index / columns % rows, index / columns / rows].map(|id| id as u32);
+            group.group_id = [
+                index % columns,
+                index / columns % rows,
+                index / columns / rows,
+            ]
+            .map(|id| id as u32);
             // SAFETY: passed on to the caller; both pointers are to live locals.
             unsafe { kernel(&group, aligned_arguments.as_ptr().cast()) };
         }
@@ -81,7 +92,12 @@ pub(super) unsafe fn run(address: usize, arguments: &[u8], size: &LaunchSize) ->
     thread::scope(|scope| {
         // A short grid is over before many helpers have started. One that cannot start leaves its share to the rest.
         let helpers: Vec<_> = ((1..threads).take_while(|_| next.load(Ordering::Relaxed) < total))
-            .map_while(|_| thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work).ok())
+            .map_while(|_| {
+                thread::Builder::new()
+                    .stack_size(STACK_SIZE)
+                    .spawn_scoped(scope, work)
+                    .ok()
+            })
             .collect();
         let result = work();
         helpers.into_iter().for_each(|helper| drop(helper.join()));

@@ -53,9 +53,14 @@ impl Function {
     }
 }
 
-#[expect(clippy::host_endian_bytes, reason = "arguments are in the host's memory, not on disk")]
+#[expect(
+    clippy::host_endian_bytes,
+    reason = "arguments are in the host's memory, not on disk"
+)]
 fn word(bytes: &[u8]) -> usize {
-    usize::from_ne_bytes(std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0)))
+    usize::from_ne_bytes(std::array::from_fn(|index| {
+        bytes.get(index).copied().unwrap_or(0)
+    }))
 }
 
 impl Kernel for Function {
@@ -63,12 +68,18 @@ impl Kernel for Function {
         if self.is_grid {
             return grid::check(size);
         }
-        Code::InvalidSize
-            .unless(arguments.len() <= MOST_ARGUMENT_BYTES, "a host kernel takes at most 4096 bytes of arguments")
+        Code::InvalidSize.unless(
+            arguments.len() <= MOST_ARGUMENT_BYTES,
+            "a host kernel takes at most 4096 bytes of arguments",
+        )
     }
 
     /// A group is one call on one thread, so the largest spreads that call's cost best.
     fn best_group_size(&self, _: usize) -> Result<usize> {
-        Ok(if self.is_grid { grid::MOST_GROUP_SIZE as usize } else { 1 })
+        Ok(if self.is_grid {
+            grid::MOST_GROUP_SIZE as usize
+        } else {
+            1
+        })
     }
 }

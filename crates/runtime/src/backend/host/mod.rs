@@ -17,7 +17,11 @@ use offloadkit_core::target::EntryId;
 /// A cache line, and enough for any vector type.
 const ALIGNMENT: usize = 64;
 
-static PLATFORM: Platform = Platform { kind: PlatformKind::Host, name: "Host", vendor: "OffloadKit" };
+static PLATFORM: Platform = Platform {
+    kind: PlatformKind::Host,
+    name: "Host",
+    vendor: "OffloadKit",
+};
 
 struct Host;
 
@@ -33,8 +37,8 @@ impl Backend for Host {
     fn allocate(&self, _: MemoryKind, size: usize) -> Result<usize> {
         let mut block = ptr::null_mut();
         // SAFETY: the output is a live local, and the alignment a power of two.
-        let failed =
-            isize::try_from(size).is_err() || unsafe { libc::posix_memalign(&mut block, ALIGNMENT, size) } != 0;
+        let failed = isize::try_from(size).is_err()
+            || unsafe { libc::posix_memalign(&mut block, ALIGNMENT, size) } != 0;
         Code::OutOfResources.unless(!failed, "the host has not that much memory")?;
         Ok(block.expose_provenance())
     }
@@ -91,11 +95,23 @@ impl Stream for Host {
         // SAFETY: the caller vouches for the memory.
         unsafe {
             match operation {
-                Operation::Copy { to, from, size } => ptr::copy(pointer(from.address), pointer(to.address), *size),
-                Operation::Fill { address, pattern, size } => fill(pointer(*address), pattern, *size),
-                Operation::Launch { kernel, arguments, size } => {
+                Operation::Copy { to, from, size } => {
+                    ptr::copy(pointer(from.address), pointer(to.address), *size)
+                }
+                Operation::Fill {
+                    address,
+                    pattern,
+                    size,
+                } => fill(pointer(*address), pattern, *size),
+                Operation::Launch {
+                    kernel,
+                    arguments,
+                    size,
+                } => {
                     let kernel = (&***kernel as &dyn Any).downcast_ref::<kernel::Function>();
-                    return kernel.expect("a kernel reaches only its own device's streams").launch(arguments, size);
+                    return kernel
+                        .expect("a kernel reaches only its own device's streams")
+                        .launch(arguments, size);
                 }
             }
         }

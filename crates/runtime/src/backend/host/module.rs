@@ -41,7 +41,10 @@ pub fn check(image: &[u8]) -> Result<()> {
         _ => elf::EM_NONE,
     };
     let elf = Elf::parse(image)?;
-    Code::InvalidBinary.unless(elf.machine() == machine, "the image is for another kind of processor")?;
+    Code::InvalidBinary.unless(
+        elf.machine() == machine,
+        "the image is for another kind of processor",
+    )?;
     Code::InvalidBinary.unless(elf.is_shared_object(), "the image is not a shared object")?;
     Ok(elf.check_extent()?)
 }
@@ -55,18 +58,36 @@ impl SharedObject {
                 symbols.insert(symbol.name.to_vec(), (symbol.kind, symbol.size as usize));
             }
         }
-        let file = MemoryFile::new(image)
-            .map_err(|error| Code::HostIo.because(format!("cannot hold the image in memory: {error}")))?;
-        // SAFETY: running the image's constructors is what the caller asked for.
-        let library = unsafe { Library::open(Some(&file.1), RTLD_NOW | RTLD_LOCAL) }.map_err(|error| {
-            Code::InvalidBinary.because(format!("cannot load {}", loader_message(&error).replace(&file.1, "the image")))
+        let file = MemoryFile::new(image).map_err(|error| {
+            Code::HostIo.because(format!("cannot hold the image in memory: {error}"))
         })?;
-        Ok(Self { library, symbols, _file: file })
+        // SAFETY: running the image's constructors is what the caller asked for.
+        let library =
+            unsafe { Library::open(Some(&file.1), RTLD_NOW | RTLD_LOCAL) }.map_err(|error| {
+                Code::InvalidBinary.because(format!(
+                    "cannot load {}",
+                    loader_message(&error).replace(&file.1, "the image")
+                ))
+            })?;
+        Ok(Self {
+            library,
+            symbols,
+            _file: file,
+        })
     }
 
     fn find(&self, name: &[u8], types: &[u8], what: &str) -> Result<(usize, usize)> {
-        let missing = || Code::NotFound.because(format!("the program has no {what} named {}", printable(name)));
-        let &(_, size) = self.symbols.get(name).filter(|(kind, _)| types.contains(kind)).ok_or_else(missing)?;
+        let missing = || {
+            Code::NotFound.because(format!(
+                "the program has no {what} named {}",
+                printable(name)
+            ))
+        };
+        let &(_, size) = self
+            .symbols
+            .get(name)
+            .filter(|(kind, _)| types.contains(kind))
+            .ok_or_else(missing)?;
         // SAFETY: only the address is taken.
         let symbol = unsafe { self.library.get::<*mut ()>(name) }.map_err(|_| missing())?;
         Ok((symbol.into_raw().expose_provenance(), size))
@@ -77,7 +98,11 @@ impl Module for SharedObject {
     fn kernel(self: Arc<Self>, name: &[u8]) -> Result<Arc<dyn Kernel>> {
         let (address, _) = self.find(name, &[elf::STT_FUNC, elf::STT_GNU_IFUNC], "kernel")?;
         let is_grid = self.symbols.contains_key(&[GRID_PREFIX, name].concat());
-        Ok(Arc::new(Function { address, is_grid, _module: self }))
+        Ok(Arc::new(Function {
+            address,
+            is_grid,
+            _module: self,
+        }))
     }
 
     fn global(&self, name: &[u8]) -> Result<(usize, usize)> {
@@ -88,7 +113,8 @@ impl Module for SharedObject {
 impl MemoryFile {
     fn new(content: &[u8]) -> std::io::Result<Self> {
         // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(c"offload-program".as_ptr(), libc::MFD_CLOEXEC) };
+        let descriptor =
+            unsafe { libc::memfd_create(c"offload-program".as_ptr(), libc::MFD_CLOEXEC) };
         if descriptor < 0 {
             return Err(std::io::Error::last_os_error());
         }

@@ -10,27 +10,41 @@ use crate::Properties;
 const NOMINAL_MHZ: u32 = 1000;
 
 pub fn read() -> Properties {
-    let lines =
-        File::open("/proc/cpuinfo").into_iter().flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
+    let lines = File::open("/proc/cpuinfo")
+        .into_iter()
+        .flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
     let first_processor: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
     let field = |key: &str| {
-        let mut pairs = first_processor.iter().filter_map(|line| line.split_once(':'));
-        pairs.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim()).filter(|value| !value.is_empty())
+        let mut pairs = first_processor
+            .iter()
+            .filter_map(|line| line.split_once(':'));
+        pairs
+            .find(|(name, _)| name.trim() == key)
+            .map(|(_, value)| value.trim())
+            .filter(|value| !value.is_empty())
     };
-    let name = field("model name").map_or_else(|| format!("{} processor", std::env::consts::ARCH), String::from);
+    let name = field("model name").map_or_else(
+        || format!("{} processor", std::env::consts::ARCH),
+        String::from,
+    );
     let (vendor, vendor_id) = match field("vendor_id") {
         Some("GenuineIntel") => ("Intel", 0x8086),
         Some("AuthenticAMD") => ("AMD", 0x1022),
         other => (other.unwrap_or("Unknown"), 0),
     };
     let most_khz = fs::read_to_string("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq").ok();
-    let clock_mhz = (most_khz.and_then(|text| text.trim().parse::<f64>().ok()).map(|khz| khz / 1000.0))
-        .or_else(|| field("cpu MHz")?.parse().ok())
-        .filter(|mhz| *mhz >= 1.0)
-        .map_or(NOMINAL_MHZ, |mhz| mhz.round() as u32);
-    let has = |flag: &str| field("flags").is_some_and(|flags| flags.split(' ').any(|present| present == flag));
+    let clock_mhz = (most_khz
+        .and_then(|text| text.trim().parse::<f64>().ok())
+        .map(|khz| khz / 1000.0))
+    .or_else(|| field("cpu MHz")?.parse().ok())
+    .filter(|mhz| *mhz >= 1.0)
+    .map_or(NOMINAL_MHZ, |mhz| mhz.round() as u32);
+    let has = |flag: &str| {
+        field("flags").is_some_and(|flags| flags.split(' ').any(|present| present == flag))
+    };
     // SAFETY: no preconditions.
-    let memory = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) } as u64;
+    let memory =
+        unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) } as u64;
     Properties {
         product_name: name.clone(),
         name,
