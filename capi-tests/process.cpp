@@ -1,5 +1,6 @@
 // Living in someone else's process: process FIXTURES SECONDS
-// Eight threads mix unbundling, metadata and queues, while the first thread forks children that do the same.
+// Eight threads mix unbundling, metadata and queues, while the first thread forks children that do
+// the same.
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,8 +12,10 @@
 #include "ol/client.h"
 
 int main(int, char **argv) {
-  const Text bundle = read_file(argv[1] + Text("/sample.hipfb")), code = read_file(argv[1] + Text("/gfx1100.co"));
-  const Text id = "hipv4-" + AMD + "gfx1100", unbundled = "SUCCESS in.put-" + id + ".o=" + digest(code), notes = metadata(code);
+  const Text bundle = read_file(argv[1] + Text("/sample.hipfb")),
+             code = read_file(argv[1] + Text("/gfx1100.co"));
+  const Text id = "hipv4-" + AMD + "gfx1100",
+             unbundled = "SUCCESS in.put-" + id + ".o=" + digest(code), notes = metadata(code);
   OK(olInit());
   auto host = devices_of(OL_PLATFORM_BACKEND_HOST).at(0);
   auto round = [&](char mark) {
@@ -34,7 +37,11 @@ int main(int, char **argv) {
   std::atomic<bool> stop = false;
   std::vector<std::thread> threads;
   for (char mark = 0; mark < 8; mark++)
-    threads.emplace_back([&, mark] { do round(mark); while (!stop); });
+    threads.emplace_back([&, mark] {
+      do
+        round(mark);
+      while (!stop);
+    });
   ol_queue_handle_t inherited;
   OK(olCreateQueue(host, &inherited));
   auto end = std::chrono::steady_clock::now() + std::chrono::seconds(std::atoi(argv[2]));
@@ -51,7 +58,8 @@ int main(int, char **argv) {
     CHECK(waitpid(child, &status, 0) == child && status == 0);
   } while (std::chrono::steady_clock::now() < end);
   stop = true;
-  for (auto &thread : threads) thread.join();
+  for (auto &thread : threads)
+    thread.join();
   OK(olShutDown());
   std::puts("threads and children got the right answers");
 }

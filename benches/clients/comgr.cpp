@@ -9,7 +9,8 @@ static uint32_t hash;
 static Text code;
 
 static void mix(const char *bytes, size_t size) {
-  for (size_t index = 0; index < size; index++) hash = hash * 31 + bytes[index];
+  for (size_t index = 0; index < size; index++)
+    hash = hash * 31 + bytes[index];
 }
 
 static double time_unbundling(const Text &bundle, const char *id) {
@@ -70,12 +71,14 @@ static double time_metadata(const Text &elf) {
   return elapsed;
 }
 
-// The caller's buffer is made beforehand, of the size that $OUTPUT_SIZE gives, so that its page faults are not timed.
+// The caller's buffer is made beforehand, of the size that $OUTPUT_SIZE gives, so that its page
+// faults are not timed.
 int main(int argc, char **argv) {
   code.resize(std::stoul(std::getenv("OUTPUT_SIZE")));
   double total = 0;
   for (int index = 3; index < argc; index++)
-    total += argv[1] == Text("unbundle") ? time_unbundling(read_file(argv[index]), argv[2]) : time_metadata(read_file(argv[index]));
+    total += argv[1] == Text("unbundle") ? time_unbundling(read_file(argv[index]), argv[2])
+                                         : time_metadata(read_file(argv[index]));
   report("seconds", total);
   report("hash", hash);
   report_peak_memory();

@@ -6,8 +6,11 @@ int main(int argc, char **argv) {
   OK(olInit());
   auto host = devices_of(OL_PLATFORM_BACKEND_HOST).at(0);
   size_t size;
-  report("query", seconds_each(20000000, [&] { CHECK(!olGetDeviceInfoSize(host, OL_DEVICE_INFO_NAME, &size)); }));
-  if (argc < 2) return 0;
+  report("query", seconds_each(20000000, [&] {
+           CHECK(!olGetDeviceInfoSize(host, OL_DEVICE_INFO_NAME, &size));
+         }));
+  if (argc < 2)
+    return 0;
 
   ol_queue_handle_t queue;
   std::vector<uint32_t> steps(4096 * 256);
@@ -23,6 +26,8 @@ int main(int argc, char **argv) {
   auto grid = line_of(4096, 256);
   OK(olCreateProgram(host, image.data(), image.size(), &program));
   OK(olGetSymbol(program, "collatz", OL_SYMBOL_KIND_KERNEL, &kernel));
-  report("grid", seconds([&] { OK(olLaunchKernel(nullptr, host, kernel, &arguments, sizeof arguments, &grid)); }));
+  report("grid", seconds([&] {
+           OK(olLaunchKernel(nullptr, host, kernel, &arguments, sizeof arguments, &grid));
+         }));
   OK(olShutDown());
 }

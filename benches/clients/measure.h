@@ -14,12 +14,17 @@ template <typename Work> double seconds(Work work) {
 }
 
 template <typename Work> double seconds_each(int count, Work work) {
-  return seconds([&] { for (int index = 0; index < count; index++) work(); }) / count;
+  return seconds([&] {
+           for (int index = 0; index < count; index++)
+             work();
+         }) /
+         count;
 }
 
 inline void report(const char *name, double value) { std::printf("%s %.17g\n", name, value); }
 
-// The CPU time of this thread since the process began. The process's would include the simulator's polling.
+// The CPU time of this thread since the process began. The process's would include the simulator's
+// polling.
 inline void report_thread_time() {
   timespec used;
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
@@ -29,5 +34,6 @@ inline void report_thread_time() {
 inline void report_peak_memory() {
   std::ifstream status("/proc/self/status");
   for (std::string line; std::getline(status, line);)
-    if (line.rfind("VmHWM:", 0) == 0) report("peak", std::stod(line.substr(6)) * 1024);
+    if (line.rfind("VmHWM:", 0) == 0)
+      report("peak", std::stod(line.substr(6)) * 1024);
 }

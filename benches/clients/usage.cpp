@@ -11,7 +11,8 @@ int main(int, char **argv) {
   rusage usage{};
   double elapsed = seconds([&] {
     pid_t child = fork();
-    if (child == 0) _exit(std::freopen("/dev/null", "w", stdout) ? execvp(argv[1], argv + 1) : 1);
+    if (child == 0)
+      _exit(std::freopen("/dev/null", "w", stdout) ? execvp(argv[1], argv + 1) : 1);
     wait4(child, &status, 0, &usage);
   });
   report("seconds", elapsed);

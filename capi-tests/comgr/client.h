@@ -1,4 +1,5 @@
-// Thin wrappers that turn COMGR's answers into text, so that two libraries can be compared line by line.
+// Thin wrappers that turn COMGR's answers into text, so that two libraries can be compared line by
+// line.
 #pragma once
 
 #include <amd_comgr/amd_comgr.h>
@@ -26,20 +27,23 @@ inline Text text(const Text &already) { return already; }
 
 inline Text digest(const Text &bytes) {
   uint64_t hash = 0xcbf29ce484222325;
-  for (unsigned char byte : bytes) hash = (hash ^ byte) * 0x100000001b3;
+  for (unsigned char byte : bytes)
+    hash = (hash ^ byte) * 0x100000001b3;
   return text(bytes.size()) + "#" + text(hash % 1000000007);
 }
 
 // Asks for the size and then the bytes. Gives the status if that fails.
 template <typename Get> Text fetch(Get get, size_t nul = 1) {
   size_t size = 0;
-  if (auto status = get(&size, nullptr)) return text(status);
+  if (auto status = get(&size, nullptr))
+    return text(status);
   Text value(size, '?');
   OK(get(&size, value.data()));
   CHECK(value.size() >= nul && (!nul || value.back() == '\0'));
   return value.substr(0, value.size() - nul);
 }
-#define FETCH(function, ...) fetch([&](size_t *size, char *to) { return amd_comgr_##function(__VA_ARGS__, size, to); })
+#define FETCH(function, ...)                                                                       \
+  fetch([&](size_t *size, char *to) { return amd_comgr_##function(__VA_ARGS__, size, to); })
 
 inline Text content(Data data) {
   return fetch([&](size_t *size, char *to) { return amd_comgr_get_data(data, size, to); }, 0);
@@ -49,8 +53,10 @@ struct Owned {
   Data data;
   Owned(amd_comgr_data_kind_t kind, const Text &bytes, const char *name = "input") {
     OK(amd_comgr_create_data(kind, &data));
-    if (!bytes.empty()) OK(amd_comgr_set_data(data, bytes.size(), bytes.data()));
-    if (name) OK(amd_comgr_set_data_name(data, name));
+    if (!bytes.empty())
+      OK(amd_comgr_set_data(data, bytes.size(), bytes.data()));
+    if (name)
+      OK(amd_comgr_set_data_name(data, name));
   }
   Owned(const Owned &) = delete;
   ~Owned() { OK(amd_comgr_release_data(data)); }
@@ -70,10 +76,13 @@ struct Action {
     OK(amd_comgr_destroy_data_set(input));
     OK(amd_comgr_destroy_data_set(output));
   }
-  amd_comgr_status_t run(amd_comgr_action_kind_t kind) { return amd_comgr_do_action(kind, info, input, output); }
+  amd_comgr_status_t run(amd_comgr_action_kind_t kind) {
+    return amd_comgr_do_action(kind, info, input, output);
+  }
   void ask_for(const std::vector<Text> &ids) {
     std::vector<const char *> pointers;
-    for (auto &id : ids) pointers.push_back(id.c_str());
+    for (auto &id : ids)
+      pointers.push_back(id.c_str());
     OK(amd_comgr_action_info_set_bundle_entry_ids(info, pointers.data(), pointers.size()));
   }
   // Each output's name and content.
@@ -91,21 +100,23 @@ struct Action {
   }
 };
 
-inline Text unbundle(const Text &bytes, const std::vector<Text> &ids, amd_comgr_data_kind_t kind = KIND(OBJ_BUNDLE),
-                     const char *name = "in.put.x") {
+inline Text unbundle(const Text &bytes, const std::vector<Text> &ids,
+                     amd_comgr_data_kind_t kind = KIND(OBJ_BUNDLE), const char *name = "in.put.x") {
   Action action;
   OK(amd_comgr_data_set_add(action.input, Owned(kind, bytes, name)));
   action.ask_for(ids);
   Text result = text(action.run(AMD_COMGR_ACTION_UNBUNDLE));
   for (auto output_kind : {KIND(EXECUTABLE), KIND(BC), KIND(AR)})
-    for (auto &[name, bytes] : action.outputs(output_kind)) result += " " + name + "=" + digest(bytes);
+    for (auto &[name, bytes] : action.outputs(output_kind))
+      result += " " + name + "=" + digest(bytes);
   return result;
 }
 
 inline Text tree(Node node) {
   amd_comgr_metadata_kind_t kind;
   OK(amd_comgr_get_metadata_kind(node, &kind));
-  if (kind == AMD_COMGR_METADATA_KIND_STRING) return FETCH(get_metadata_string, node);
+  if (kind == AMD_COMGR_METADATA_KIND_STRING)
+    return FETCH(get_metadata_string, node);
   Text inside;
   size_t size;
   if (kind == AMD_COMGR_METADATA_KIND_MAP) {
@@ -131,12 +142,14 @@ inline Text tree(Node node) {
 // The whole tree, or one key's. Either is read after its data and its root are gone.
 inline Text metadata(const Text &elf, const char *key = nullptr) {
   Node node;
-  if (auto status = amd_comgr_get_data_metadata(Owned(KIND(EXECUTABLE), elf), &node)) return text(status);
+  if (auto status = amd_comgr_get_data_metadata(Owned(KIND(EXECUTABLE), elf), &node))
+    return text(status);
   if (key) {
     Node root = node;
     auto status = amd_comgr_metadata_lookup(root, key, &node);
     OK(amd_comgr_destroy_metadata(root));
-    if (status) return text(status);
+    if (status)
+      return text(status);
   }
   Text result = tree(node);
   OK(amd_comgr_destroy_metadata(node));
@@ -154,7 +167,8 @@ inline Text describe(amd_comgr_symbol_t symbol) {
   OK(amd_comgr_symbol_get_info(symbol, AMD_COMGR_SYMBOL_INFO_SIZE, &size));
   OK(amd_comgr_symbol_get_info(symbol, AMD_COMGR_SYMBOL_INFO_VALUE, &value));
   OK(amd_comgr_symbol_get_info(symbol, AMD_COMGR_SYMBOL_INFO_IS_UNDEFINED, &undefined));
-  return name.c_str() + ("/" + std::to_string(type)) + "/" + text(size) + "/" + text(value) + (undefined ? "/U " : " ");
+  return name.c_str() + ("/" + std::to_string(type)) + "/" + text(size) + "/" + text(value) +
+         (undefined ? "/U " : " ");
 }
 
 inline Text symbols(Data data) {
@@ -169,8 +183,10 @@ inline Text symbols(Data data) {
 
 inline Text mangled_names(Data data) {
   size_t count;
-  if (auto status = amd_comgr_populate_mangled_names(data, &count)) return text(status);
+  if (auto status = amd_comgr_populate_mangled_names(data, &count))
+    return text(status);
   Text all;
-  for (size_t index = 0; index <= count; index++) all += FETCH(get_mangled_name, data, index) + " ";
+  for (size_t index = 0; index <= count; index++)
+    all += FETCH(get_mangled_name, data, index) + " ";
   return all;
 }

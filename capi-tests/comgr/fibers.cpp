@@ -35,7 +35,8 @@ int main(int, char **argv) {
   code = read_file(argv[1]);
   std::vector<char> stack(1 << 20);
   CHECK(getcontext(&second) == 0);
-  second.uc_stack.ss_sp = stack.data(), second.uc_stack.ss_size = stack.size(), second.uc_link = &first;
+  second.uc_stack.ss_sp = stack.data(), second.uc_stack.ss_size = stack.size(),
+  second.uc_link = &first;
   makecontext(&second, [] { visits[1].run(); }, 0);
   visits[0].run();
   CHECK(swapcontext(&first, &second) == 0);

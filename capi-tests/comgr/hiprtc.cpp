@@ -16,7 +16,9 @@ static std::string compile(const char *source, std::vector<const char *> options
   std::string result;
   if (hiprtcCompileProgram(program, options.size(), options.data()) == HIPRTC_SUCCESS) {
     const char *name;
-    CHECK((relocatable ? hiprtcGetBitcodeSize : hiprtcGetCodeSize)(program, &size) == HIPRTC_SUCCESS && size > 1000);
+    CHECK((relocatable ? hiprtcGetBitcodeSize : hiprtcGetCodeSize)(program, &size) ==
+              HIPRTC_SUCCESS &&
+          size > 1000);
     CHECK(hiprtcGetLoweredName(program, "scale<float>", &name) == HIPRTC_SUCCESS);
     result = name;
   } else {
@@ -29,10 +31,12 @@ static std::string compile(const char *source, std::vector<const char *> options
 }
 
 int main() {
-  const char *source = "template <typename T> __global__ void scale(T *p, T k) { p[threadIdx.x] *= k; }";
+  const char *source =
+      "template <typename T> __global__ void scale(T *p, T k) { p[threadIdx.x] *= k; }";
   CHECK(compile(source, {}) == "_Z5scaleIfEvPT_S0_");
   CHECK(compile(source, {"-fgpu-rdc"}) == "_Z5scaleIfEvPT_S0_");
-  CHECK(compile("template <typename T> __global__ void scale(T *p) { *p = 1 }", {}).find("expected ';'") != std::string::npos);
+  CHECK(compile("template <typename T> __global__ void scale(T *p) { *p = 1 }", {})
+            .find("expected ';'") != std::string::npos);
   void *comgr = dlopen("libamd_comgr.so.3", RTLD_NOW | RTLD_NOLOAD);
   CHECK(comgr && dlsym(comgr, "olk_version"));
   std::puts("compiled through OffloadKit");

@@ -7,15 +7,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define TRY(call)                                \
-  if ((call) != AMD_COMGR_STATUS_SUCCESS) {      \
-    fprintf(stderr, "failed: %s\n", #call);      \
-    return 1;                                    \
+#define TRY(call)                                                                                  \
+  if ((call) != AMD_COMGR_STATUS_SUCCESS) {                                                        \
+    fprintf(stderr, "failed: %s\n", #call);                                                        \
+    return 1;                                                                                      \
   }
 
 int main(int argc, char **argv) {
   int file = argc == 3 ? open(argv[1], O_RDONLY) : -1;
-  if (file < 0) return fprintf(stderr, "usage: unbundle BUNDLE ENTRY-ID\n"), 2;
+  if (file < 0)
+    return fprintf(stderr, "usage: unbundle BUNDLE ENTRY-ID\n"), 2;
 
   amd_comgr_data_t bundle, code;
   amd_comgr_data_set_t input, output;
@@ -34,7 +35,8 @@ int main(int argc, char **argv) {
 
   size_t size;
   TRY(amd_comgr_get_data(code, &size, NULL))
-  if (size == 0) return fprintf(stderr, "the bundle has no code for that ID\n"), 1;
+  if (size == 0)
+    return fprintf(stderr, "the bundle has no code for that ID\n"), 1;
   char *bytes = malloc(size);
   TRY(amd_comgr_get_data(code, &size, bytes))
   fwrite(bytes, 1, size, stdout);

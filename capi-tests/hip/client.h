@@ -26,7 +26,7 @@ constexpr unsigned PROBE_GROUP_SIZE = 64;
 // Launches the kernel of kernels.hip on the current GPU, and waits for it.
 inline void launch_probe(float *values) {
   void *arguments[] = {&values};
-  HIP(hipLaunchKernel(probe_handle(), dim3(PROBE_GROUPS),
-                      dim3(PROBE_GROUP_SIZE), arguments, 0, nullptr));
+  HIP(hipLaunchKernel(probe_handle(), dim3(PROBE_GROUPS), dim3(PROBE_GROUP_SIZE), arguments, 0,
+                      nullptr));
   HIP(hipDeviceSynchronize());
 }

@@ -33,8 +33,7 @@ static void report_variables(void *target, void *target_address) {
   std::printf("code: %s\n", name);
 
   void *address;
-  HIP(hipMemcpy(&address, target_address, sizeof address,
-                hipMemcpyDeviceToHost));
+  HIP(hipMemcpy(&address, target_address, sizeof address, hipMemcpyDeviceToHost));
   std::printf("relocated: %s\n", address == target ? "yes" : "no");
 }
 
@@ -53,8 +52,7 @@ static void report_linked_code(float *values) {
   std::printf("maxThreadsPerBlock: %d\n", attributes.maxThreadsPerBlock);
 
   int groups;
-  HIP(hipOccupancyMaxActiveBlocksPerMultiprocessor(&groups, probe_handle(),
-                                                   PROBE_GROUP_SIZE, 0));
+  HIP(hipOccupancyMaxActiveBlocksPerMultiprocessor(&groups, probe_handle(), PROBE_GROUP_SIZE, 0));
   std::printf("occupancy: %d\n", groups);
 }
 
@@ -65,8 +63,8 @@ static void report_module(const char *path, float *values) {
   HIP(hipModuleGetFunction(&probe, module, "probe"));
 
   void *arguments[] = {&values};
-  HIP(hipModuleLaunchKernel(probe, PROBE_GROUPS, 1, 1, PROBE_GROUP_SIZE, 1, 1,
-                            0, nullptr, arguments, nullptr));
+  HIP(hipModuleLaunchKernel(probe, PROBE_GROUPS, 1, 1, PROBE_GROUP_SIZE, 1, 1, 0, nullptr,
+                            arguments, nullptr));
   HIP(hipDeviceSynchronize());
 
   void *target;
@@ -77,8 +75,7 @@ static void report_module(const char *path, float *values) {
   report_variables(target, target_address);
 
   int groups;
-  HIP(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(&groups, probe,
-                                                         PROBE_GROUP_SIZE, 0));
+  HIP(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(&groups, probe, PROBE_GROUP_SIZE, 0));
   std::printf("occupancy: %d\n", groups);
   HIP(hipModuleUnload(module));
 }

@@ -11,11 +11,10 @@ enum rocblas_operation { rocblas_operation_none = 111 };
 
 rocblas_status rocblas_create_handle(rocblas_handle *handle);
 rocblas_status rocblas_destroy_handle(rocblas_handle handle);
-rocblas_status rocblas_sgemm(rocblas_handle handle, rocblas_operation on_a,
-                             rocblas_operation on_b, int m, int n, int k,
-                             const float *alpha, const float *a, int a_stride,
-                             const float *b, int b_stride, const float *beta,
-                             float *c, int c_stride);
+rocblas_status rocblas_sgemm(rocblas_handle handle, rocblas_operation on_a, rocblas_operation on_b,
+                             int m, int n, int k, const float *alpha, const float *a, int a_stride,
+                             const float *b, int b_stride, const float *beta, float *c,
+                             int c_stride);
 }
 
 inline void require_success(rocblas_status status, const char *call) {
@@ -38,9 +37,8 @@ inline void multiply(rocblas_handle handle, int order) {
 
   const float alpha = 1;
   const float beta = 0;
-  ROCBLAS(rocblas_sgemm(handle, rocblas_operation_none, rocblas_operation_none,
-                        order, order, order, &alpha, a, order, b, order, &beta,
-                        c, order));
+  ROCBLAS(rocblas_sgemm(handle, rocblas_operation_none, rocblas_operation_none, order, order, order,
+                        &alpha, a, order, b, order, &beta, c, order));
   HIP(hipDeviceSynchronize());
   HIP(hipFree(matrices));
 }

@@ -23,18 +23,23 @@ struct Queue {
 struct Gate {
   std::promise<void> promise;
   explicit Gate(ol_queue_handle_t queue) {
-    auto wait = [](void *opened) { std::unique_ptr<std::future<void>>(static_cast<std::future<void> *>(opened))->wait(); };
+    auto wait = [](void *opened) {
+      std::unique_ptr<std::future<void>>(static_cast<std::future<void> *>(opened))->wait();
+    };
     OK(olLaunchHostFunction(queue, wait, new std::future<void>(promise.get_future())));
   }
   void open() { promise.set_value(); }
 };
 
-template <typename T> T *allocate(size_t count, ol_alloc_type_t type = OL_ALLOC_TYPE_DEVICE, ol_device_handle_t on = device) {
+template <typename T>
+T *allocate(size_t count, ol_alloc_type_t type = OL_ALLOC_TYPE_DEVICE,
+            ol_device_handle_t on = device) {
   void *memory;
   OK(olMemAlloc(on, type, count * sizeof(T), &memory));
   return static_cast<T *>(memory);
 }
-template <typename T> std::vector<T> download(const T *from, size_t count, ol_device_handle_t on = device) {
+template <typename T>
+std::vector<T> download(const T *from, size_t count, ol_device_handle_t on = device) {
   std::vector<T> values(count);
   OK(olMemcpy(nullptr, values.data(), host, from, on, count * sizeof(T)));
   return values;
@@ -44,7 +49,8 @@ static ol_program_handle_t load(const std::string &bytes = image) {
   OK(olCreateProgram(device, bytes.data(), bytes.size(), &program));
   return program;
 }
-static ol_symbol_handle_t symbol(ol_program_handle_t program, const char *name, ol_symbol_kind_t kind = OL_SYMBOL_KIND_KERNEL) {
+static ol_symbol_handle_t symbol(ol_program_handle_t program, const char *name,
+                                 ol_symbol_kind_t kind = OL_SYMBOL_KIND_KERNEL) {
   ol_symbol_handle_t found;
   OK(olGetSymbol(program, name, kind, &found));
   return found;
@@ -54,17 +60,25 @@ template <typename T> T *global(ol_program_handle_t program, const char *name) {
   CHECK(info<size_t>(olGetSymbolInfo, variable, OL_SYMBOL_INFO_GLOBAL_VARIABLE_SIZE) == sizeof(T));
   return info<T *>(olGetSymbolInfo, variable, OL_SYMBOL_INFO_GLOBAL_VARIABLE_ADDRESS);
 }
-template <typename T> void launch(ol_queue_handle_t queue, ol_symbol_handle_t kernel, T arguments, ol_kernel_launch_size_args_t size = line_of(1, 1)) {
+template <typename T>
+void launch(ol_queue_handle_t queue, ol_symbol_handle_t kernel, T arguments,
+            ol_kernel_launch_size_args_t size = line_of(1, 1)) {
   OK(olLaunchKernel(queue, device, kernel, &arguments, sizeof arguments, &size));
 }
-static bool is_complete(ol_event_handle_t event) { return info<bool>(olGetEventInfo, event, OL_EVENT_INFO_IS_COMPLETE); }
-struct Store { int *to; short value; };
+static bool is_complete(ol_event_handle_t event) {
+  return info<bool>(olGetEventInfo, event, OL_EVENT_INFO_IS_COMPLETE);
+}
+struct Store {
+  int *to;
+  short value;
+};
 
 static void properties() {
   for (int property = OL_DEVICE_INFO_NAME; property < OL_DEVICE_INFO_LAST; property++) {
     char value[256] = {};
     OK(olGetDeviceInfo(device, ol_device_info_t(property), sizeof value, value));
-    bool may_be_zero = property == OL_DEVICE_INFO_HALF_FP_CONFIG || property == OL_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF ||
+    bool may_be_zero = property == OL_DEVICE_INFO_HALF_FP_CONFIG ||
+                       property == OL_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF ||
                        (property == OL_DEVICE_INFO_VENDOR_ID && device == host);
     CHECK(may_be_zero || std::any_of(value, value + 8, [](char byte) { return byte != 0; }));
   }
@@ -73,8 +87,10 @@ static void properties() {
 static void memory() {
   for (auto type : {OL_ALLOC_TYPE_HOST, OL_ALLOC_TYPE_DEVICE, OL_ALLOC_TYPE_MANAGED}) {
     char *block = allocate<char>(1001, type);
-    CHECK(uintptr_t(block) % 16 == 0 && info<char *>(olGetMemInfo, block + 1000, OL_MEM_INFO_BASE) == block);
-    CHECK(info<size_t>(olGetMemInfo, block, OL_MEM_INFO_SIZE) == 1001 && info<ol_alloc_type_t>(olGetMemInfo, block, OL_MEM_INFO_TYPE) == type);
+    CHECK(uintptr_t(block) % 16 == 0 &&
+          info<char *>(olGetMemInfo, block + 1000, OL_MEM_INFO_BASE) == block);
+    CHECK(info<size_t>(olGetMemInfo, block, OL_MEM_INFO_SIZE) == 1001 &&
+          info<ol_alloc_type_t>(olGetMemInfo, block, OL_MEM_INFO_TYPE) == type);
     CHECK(info<ol_device_handle_t>(olGetMemInfo, block, OL_MEM_INFO_DEVICE) == device);
     size_t size;
     FAILS(NOT_FOUND, olGetMemInfoSize(block + 1001, OL_MEM_INFO_SIZE, &size));
@@ -97,7 +113,8 @@ static void memory() {
   // Ranges are per device, although a driver pins for all its devices at once.
   auto sibling = devices_of(backend).front();
   OK(olMemRegister(sibling, pages + 4096, 4096, 0, &inner));
-  for (int offset : {8192, 4096, 8191}) OK(olMemUnregister(device, pages + offset));
+  for (int offset : {8192, 4096, 8191})
+    OK(olMemUnregister(device, pages + offset));
   OK(olMemUnregister(sibling, pages + 4096));
   FAILS(INVALID_ARGUMENT, olMemUnregister(device, pages + 4096));
   char *staging = allocate<char>(64, OL_ALLOC_TYPE_HOST);
@@ -113,9 +130,11 @@ static void fills_and_copies() {
   for (size_t length : {1, 2, 3, 4, 8, 17, 1000}) {
     for (size_t offset : {0, 1, 2}) {
       std::vector<char> pattern(length), expected(size, '.');
-      for (size_t index = 0; index < length; index++) pattern[index] = char(index * 7 + 1);
+      for (size_t index = 0; index < length; index++)
+        pattern[index] = char(index * 7 + 1);
       size_t count = (size - 5) / length * length;
-      for (size_t index = 0; index < count; index++) expected[offset + index] = pattern[index % length];
+      for (size_t index = 0; index < count; index++)
+        expected[offset + index] = pattern[index % length];
       OK(olMemFill(nullptr, block, 1, ".", size));
       Gate gate(queue);
       OK(olMemFill(queue, block + offset, length, pattern.data(), count));
@@ -130,7 +149,8 @@ static void fills_and_copies() {
   OK(olMemFill(queue, block, 2, "ab", 0));
 
   // To and from every device there is, of any vendor, in the order of one queue.
-  for (auto kind : {OL_PLATFORM_BACKEND_CUDA, OL_PLATFORM_BACKEND_AMDGPU, OL_PLATFORM_BACKEND_HOST}) {
+  for (auto kind :
+       {OL_PLATFORM_BACKEND_CUDA, OL_PLATFORM_BACKEND_AMDGPU, OL_PLATFORM_BACKEND_HOST}) {
     for (auto other : devices_of(kind)) {
       char *far = allocate<char>(6, OL_ALLOC_TYPE_DEVICE, other), back[6] = {};
       OK(olMemFill(queue, block, 1, ".", 16));
@@ -144,7 +164,8 @@ static void fills_and_copies() {
     }
   }
   char byte;
-  if (device != host) FAILS(INVALID_ARGUMENT, olMemcpy(queue, &byte, host, "", host, 1));
+  if (device != host)
+    FAILS(INVALID_ARGUMENT, olMemcpy(queue, &byte, host, "", host, 1));
   OK(olMemFree(block));
 }
 
@@ -159,7 +180,8 @@ static void queues_and_events() {
   OK(olMemFill(leader, block, 1, "a", 1));
   OK(olCreateEvent(leader, &after));
   OK(olSyncEvent(before));
-  CHECK(is_complete(before) && !is_complete(after) && !info<bool>(olGetQueueInfo, leader, OL_QUEUE_INFO_EMPTY));
+  CHECK(is_complete(before) && !is_complete(after) &&
+        !info<bool>(olGetQueueInfo, leader, OL_QUEUE_INFO_EMPTY));
   ol_event_handle_t with_null[] = {after, nullptr};
   FAILS(INVALID_NULL_HANDLE, olWaitEvents(follower, with_null, 2));
   OK(olWaitEvents(leader, &after, 1));
@@ -194,39 +216,52 @@ static void queues_and_events() {
   auto ask = [](void *own) {
     caller = std::this_thread::get_id();
     auto queue = static_cast<ol_queue_handle_t>(own);
-    CHECK(info<ol_device_handle_t>(olGetQueueInfo, queue, OL_QUEUE_INFO_DEVICE) == device && !info<bool>(olGetQueueInfo, queue, OL_QUEUE_INFO_EMPTY));
+    CHECK(info<ol_device_handle_t>(olGetQueueInfo, queue, OL_QUEUE_INFO_DEVICE) == device &&
+          !info<bool>(olGetQueueInfo, queue, OL_QUEUE_INFO_EMPTY));
     FAILS(UNSUPPORTED, olSyncQueue(queue));
   };
   OK(olLaunchHostFunction(follower, ask, follower.handle));
   OK(olSyncQueue(follower));
   CHECK(caller != std::thread::id() && caller != std::this_thread::get_id());
-  for (auto event : {before, after, followed}) OK(olDestroyEvent(event));
+  for (auto event : {before, after, followed})
+    OK(olDestroyEvent(event));
   OK(olMemFree(block));
 }
 
 static std::string bundle_for(const std::string &id, const std::string &payload) {
   std::string bundle = "__CLANG_OFFLOAD_BUNDLE__";
   for (uint64_t field : {size_t(1), 56 + id.size(), payload.size(), id.size()})
-    for (int shift = 0; shift < 64; shift += 8) bundle += char(field >> shift);
+    for (int shift = 0; shift < 64; shift += 8)
+      bundle += char(field >> shift);
   return bundle + id + payload;
 }
 
 static void programs() {
   auto program = load(), twin = load();
   Queue queue;
-  auto bump = symbol(program, "bump"), counter = symbol(program, "counter", OL_SYMBOL_KIND_GLOBAL_VARIABLE);
-  CHECK(bump == symbol(program, "bump") && info<ol_symbol_kind_t>(olGetSymbolInfo, bump, OL_SYMBOL_INFO_KIND) == OL_SYMBOL_KIND_KERNEL);
+  auto bump = symbol(program, "bump"),
+       counter = symbol(program, "counter", OL_SYMBOL_KIND_GLOBAL_VARIABLE);
+  CHECK(bump == symbol(program, "bump") &&
+        info<ol_symbol_kind_t>(olGetSymbolInfo, bump, OL_SYMBOL_INFO_KIND) ==
+            OL_SYMBOL_KIND_KERNEL);
   auto once = line_of(1, 1);
   OK(olLaunchKernel(nullptr, device, bump, nullptr, 0, &once));
-  CHECK(download(global<int>(program, "counter"), 1)[0] == 42 && download(global<int>(twin, "counter"), 1)[0] == 41);
+  CHECK(download(global<int>(program, "counter"), 1)[0] == 42 &&
+        download(global<int>(twin, "counter"), 1)[0] == 41);
   // On AMD GPUs constructors are left to HIP.
-  CHECK(backend == OL_PLATFORM_BACKEND_AMDGPU || download(global<int>(program, "constructed"), 1)[0] == 1);
+  CHECK(backend == OL_PLATFORM_BACKEND_AMDGPU ||
+        download(global<int>(program, "constructed"), 1)[0] == 1);
 
   const int count = 1000;
   std::vector<float> ones(count, 1);
   float *x = allocate<float>(count), *y = allocate<float>(count);
-  for (float *to : {x, y}) OK(olMemcpy(queue, to, device, ones.data(), host, count * sizeof(float)));
-  struct { float *y, *x; int count; float a; } axpy = {y, x, count, 2};
+  for (float *to : {x, y})
+    OK(olMemcpy(queue, to, device, ones.data(), host, count * sizeof(float)));
+  struct {
+    float *y, *x;
+    int count;
+    float a;
+  } axpy = {y, x, count, 2};
   launch(queue, symbol(program, "axpy"), axpy, line_of(16, 64));
   int *numbers = allocate<int>(64);
   launch(queue, symbol(program, "mirror"), numbers, line_of(1, 64, 60 << 10));
@@ -240,13 +275,17 @@ static void programs() {
   FAILS(SYMBOL_KIND, olCalculateOptimalOccupancy(device, counter, 0, &size));
   FAILS(SYMBOL_KIND, olGetSymbolInfoSize(bump, OL_SYMBOL_INFO_GLOBAL_VARIABLE_SIZE, &size));
   FAILS(SYMBOL_KIND, olLaunchKernel(queue, device, counter, nullptr, 0, &once));
-  for (const char *name : {"absent", "counter", "puts"}) FAILS(NOT_FOUND, olGetSymbol(program, name, OL_SYMBOL_KIND_KERNEL, &unset));
+  for (const char *name : {"absent", "counter", "puts"})
+    FAILS(NOT_FOUND, olGetSymbol(program, name, OL_SYMBOL_KIND_KERNEL, &unset));
   FAILS(INVALID_ENUMERATION, olGetSymbol(program, "bump", OL_SYMBOL_KIND_LAST, &unset));
-  if (device != host) FAILS(INVALID_DEVICE, olLaunchKernel(Queue(host), device, counter, nullptr, 0, &once));
+  if (device != host)
+    FAILS(INVALID_DEVICE, olLaunchKernel(Queue(host), device, counter, nullptr, 0, &once));
   auto none = line_of(0, 1);
-  FAILS(INVALID_VALUE, olLaunchKernel(queue, device, symbol(program, "axpy"), &axpy, sizeof axpy, &none));
+  FAILS(INVALID_VALUE,
+        olLaunchKernel(queue, device, symbol(program, "axpy"), &axpy, sizeof axpy, &none));
 
-  // One launch is already with the device when its program goes, and one is still held back. `Store` has tail padding.
+  // One launch is already with the device when its program goes, and one is still held back.
+  // `Store` has tail padding.
   launch(queue, symbol(twin, "store"), Store{numbers, 7});
   OK(olDestroyProgram(twin));
   Gate gate(queue);
@@ -259,23 +298,32 @@ static void programs() {
   CHECK(download(numbers, 3) == (std::vector<int>{7, -8, 42}));
 
   std::string foreign = bundle_for("hip-amdgcn-amd-amdhsa--gfx600", "old code");
-  std::string cut = backend == OL_PLATFORM_BACKEND_CUDA ? std::string("\x50\xed\x55\xba\1\0\x10\0\x40\0\0\0\0\0\0\0", 16) : image.substr(0, image.size() / 2);
+  std::string cut = backend == OL_PLATFORM_BACKEND_CUDA
+                        ? std::string("\x50\xed\x55\xba\1\0\x10\0\x40\0\0\0\0\0\0\0", 16)
+                        : image.substr(0, image.size() / 2);
   for (const std::string &bytes : {image, std::string(), std::string("text"), cut, foreign}) {
     bool valid;
     OK(olIsValidBinary(device, bytes.data(), bytes.size(), &valid));
     CHECK(valid == (bytes == image));
-    if (!valid) FAILS(INVALID_BINARY, olCreateProgram(device, bytes.data(), bytes.size(), &twin));
+    if (!valid)
+      FAILS(INVALID_BINARY, olCreateProgram(device, bytes.data(), bytes.size(), &twin));
   }
-  CHECK(std::strstr(olCreateProgram(device, foreign.data(), foreign.size(), &twin)->Details, "gfx600"));
+  CHECK(std::strstr(olCreateProgram(device, foreign.data(), foreign.size(), &twin)->Details,
+                    "gfx600"));
   if (backend != OL_PLATFORM_BACKEND_AMDGPU)
-    OK(olDestroyProgram(load(foreign + bundle_for(device == host ? "openmp-" HOST_TRIPLE "-" : "openmp-nvptx64-nvidia-cuda--sm_70", image))));
-  for (void *block : {(void *)x, (void *)y, (void *)numbers}) OK(olMemFree(block));
+    OK(olDestroyProgram(
+        load(foreign + bundle_for(device == host ? "openmp-" HOST_TRIPLE "-"
+                                                 : "openmp-nvptx64-nvidia-cuda--sm_70",
+                                  image))));
+  for (void *block : {(void *)x, (void *)y, (void *)numbers})
+    OK(olMemFree(block));
 }
 
 static void host_conventions() {
   auto program = load();
   long out[20], words[21] = {long(out)};
-  for (int index = 1; index <= 20; index++) words[index] = index * 3;
+  for (int index = 1; index <= 20; index++)
+    words[index] = index * 3;
   auto size = line_of(9, 9);
   OK(olLaunchKernel(nullptr, host, symbol(program, "many"), words, sizeof words, &size));
   CHECK(std::equal(out, out + 20, words + 1));
@@ -311,19 +359,23 @@ static void many_threads() {
         OK(olShutDown());
       }
     });
-  for (auto &thread : threads) thread.join();
+  for (auto &thread : threads)
+    thread.join();
   CHECK(calls == 160);
   OK(olDestroyProgram(program));
 }
 
 static void check_refused(void *handle) {
   size_t size;
-  FAILS(INVALID_PLATFORM, olGetPlatformInfoSize(ol_platform_handle_t(handle), OL_PLATFORM_INFO_NAME, &size));
-  FAILS(INVALID_DEVICE, olGetDeviceInfoSize(ol_device_handle_t(handle), OL_DEVICE_INFO_NAME, &size));
+  FAILS(INVALID_PLATFORM,
+        olGetPlatformInfoSize(ol_platform_handle_t(handle), OL_PLATFORM_INFO_NAME, &size));
+  FAILS(INVALID_DEVICE,
+        olGetDeviceInfoSize(ol_device_handle_t(handle), OL_DEVICE_INFO_NAME, &size));
   FAILS(INVALID_QUEUE, olSyncQueue(ol_queue_handle_t(handle)));
   FAILS(INVALID_EVENT, olDestroyEvent(ol_event_handle_t(handle)));
   FAILS(INVALID_ARGUMENT, olDestroyProgram(ol_program_handle_t(handle)));
-  FAILS(INVALID_ARGUMENT, olGetSymbolInfoSize(ol_symbol_handle_t(handle), OL_SYMBOL_INFO_KIND, &size));
+  FAILS(INVALID_ARGUMENT,
+        olGetSymbolInfoSize(ol_symbol_handle_t(handle), OL_SYMBOL_INFO_KIND, &size));
 }
 
 static void bad_handles_and_restart() {
@@ -331,12 +383,18 @@ static void bad_handles_and_restart() {
   ol_event_handle_t event;
   OK(olCreateQueue(device, &live));
   OK(olCreateEvent(live, &event));
-  for (void *handle : {(void *)destroyed, (void *)&event, (void *)1}) check_refused(handle);
+  for (void *handle : {(void *)destroyed, (void *)&event, (void *)1})
+    check_refused(handle);
   FAILS(INVALID_QUEUE, olSyncQueue(ol_queue_handle_t(event)));
   FAILS(INVALID_DEVICE, olCreateQueue(ol_device_handle_t(live), &destroyed));
 
   auto program = load();
-  std::vector<void *> old = {device, live, event, program, symbol(program, "bump"), info<void *>(olGetDeviceInfo, device, OL_DEVICE_INFO_PLATFORM)};
+  std::vector<void *> old = {device,
+                             live,
+                             event,
+                             program,
+                             symbol(program, "bump"),
+                             info<void *>(olGetDeviceInfo, device, OL_DEVICE_INFO_PLATFORM)};
   char *block = allocate<char>(1);
   static bool finished;
   auto slow_query = [](void *) {
@@ -348,14 +406,17 @@ static void bad_handles_and_restart() {
   OK(olShutDown());
   CHECK(finished);
   OK(olInit());
-  for (void *handle : old) check_refused(handle);
+  for (void *handle : old)
+    check_refused(handle);
   FAILS(INVALID_ARGUMENT, olMemFree(block));
 }
 
 int main(int argc, char **argv) {
   CHECK(argc >= 3);
   std::string name = argv[1];
-  backend = name == "cuda" ? OL_PLATFORM_BACKEND_CUDA : name == "amdgpu" ? OL_PLATFORM_BACKEND_AMDGPU : OL_PLATFORM_BACKEND_HOST;
+  backend = name == "cuda"     ? OL_PLATFORM_BACKEND_CUDA
+            : name == "amdgpu" ? OL_PLATFORM_BACKEND_AMDGPU
+                               : OL_PLATFORM_BACKEND_HOST;
   image = read_file(argv[2]);
   OK(olInit());
   CHECK(!devices_of(backend).empty());
@@ -365,13 +426,15 @@ int main(int argc, char **argv) {
   fills_and_copies();
   queues_and_events();
   programs();
-  if (device == host) host_conventions();
+  if (device == host)
+    host_conventions();
   many_threads();
   bad_handles_and_restart();
   std::puts("the device suite passed");
 
   // A third argument asks for an exit with a queue's thread alive and no shutdown.
-  if (argc == 3) return OK(olShutDown()), 0;
+  if (argc == 3)
+    return OK(olShutDown()), 0;
   device = devices_of(backend).back();
   new Gate(*new Queue);
 }

@@ -1,4 +1,5 @@
-// The part of the API that LLVM 22's own host device survives, so that this runs against both libraries.
+// The part of the API that LLVM 22's own host device survives, so that this runs against both
+// libraries.
 #include <cstring>
 
 #include "client.h"
@@ -19,21 +20,25 @@ int main() {
   std::printf("host device: %s\n", name.data());
 
   // 0 stands for text.
-  const size_t sizes[] = {4, 8, 0, 0, 0, 0, 0, 4, 12, 4, 12, 4, 4, 4, 4, 4, 8, 8, 8, 4, 4, 4, 4, 4, 4, 4, 4, 4, 4};
+  const size_t sizes[] = {4, 8, 0, 0, 0, 0, 0, 4, 12, 4, 12, 4, 4, 4, 4,
+                          4, 8, 8, 8, 4, 4, 4, 4, 4,  4, 4,  4, 4, 4};
   auto check_property = [&](auto get_size, auto get, auto subject, auto property, size_t expected) {
     OK(get_size(subject, property, &size));
     std::memset(buffer, '#', sizeof buffer);
-    if (size > 1) FAILS(INVALID_SIZE, get(subject, property, size - 1, buffer));
+    if (size > 1)
+      FAILS(INVALID_SIZE, get(subject, property, size - 1, buffer));
     CHECK(buffer[0] == '#');
     OK(get(subject, property, sizeof buffer, buffer));
     CHECK(buffer[size] == '#' && size == (expected ? expected : std::strlen(buffer) + 1));
   };
   static_assert(std::size(sizes) == OL_DEVICE_INFO_LAST);
   for (int property = 0; property < OL_DEVICE_INFO_LAST; property++)
-    check_property(olGetDeviceInfoSize, olGetDeviceInfo, host, ol_device_info_t(property), sizes[property]);
+    check_property(olGetDeviceInfoSize, olGetDeviceInfo, host, ol_device_info_t(property),
+                   sizes[property]);
   auto platform = info<ol_platform_handle_t>(olGetDeviceInfo, host, OL_DEVICE_INFO_PLATFORM);
   for (int property = 0; property < OL_PLATFORM_INFO_LAST; property++)
-    check_property(olGetPlatformInfoSize, olGetPlatformInfo, platform, ol_platform_info_t(property), property == 3 ? 4 : 0);
+    check_property(olGetPlatformInfoSize, olGetPlatformInfo, platform, ol_platform_info_t(property),
+                   property == 3 ? 4 : 0);
   CHECK(info<ol_device_type_t>(olGetDeviceInfo, host, OL_DEVICE_INFO_TYPE) == OL_DEVICE_TYPE_HOST);
 
   // Sizes are checked first, then handles, then pointers.

@@ -1,4 +1,5 @@
-// Takes the place of HIP's runtime, and prints the code that AMD's COMGR finds in each bundle that is registered.
+// Takes the place of HIP's runtime, and prints the code that AMD's COMGR finds in each bundle that
+// is registered.
 #include <cstring>
 
 #include "../comgr/client.h"
@@ -18,7 +19,8 @@ void **__hipRegisterFatBinary(const char *const *wrapper) {
       OK(amd_comgr_lookup_code_object(Owned(KIND(FATBIN), {bundle, 4096}), &query, 1));
       found = digest({bundle + query.offset, query.size});
     }
-    if (found != digest("")) std::printf("%s %s\n", target.c_str(), found.c_str());
+    if (found != digest(""))
+      std::printf("%s %s\n", target.c_str(), found.c_str());
   }
   static void *handle;
   return &handle;

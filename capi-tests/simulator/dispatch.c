@@ -21,8 +21,7 @@ static uint64_t hash_code(const struct kernel *kernel) {
 
 // The file is closed after each line, so that it is complete even after a
 // crash.
-static void log_dispatch(unsigned gpu, const struct kernel *kernel,
-                         const dispatch_packet *packet) {
+static void log_dispatch(unsigned gpu, const struct kernel *kernel, const dispatch_packet *packet) {
   const char *path = getenv("SIMULATOR_DISPATCHES");
   if (!path)
     return;
@@ -33,10 +32,9 @@ static void log_dispatch(unsigned gpu, const struct kernel *kernel,
   }
   fprintf(log, "%s gpu=%u", kernel->name, gpu);
   fprintf(log, " code=%016" PRIx64, hash_code(kernel));
-  fprintf(log, " grid=%ux%ux%u", packet->grid_size_x, packet->grid_size_y,
-          packet->grid_size_z);
-  fprintf(log, " group=%ux%ux%u", packet->workgroup_size_x,
-          packet->workgroup_size_y, packet->workgroup_size_z);
+  fprintf(log, " grid=%ux%ux%u", packet->grid_size_x, packet->grid_size_y, packet->grid_size_z);
+  fprintf(log, " group=%ux%ux%u", packet->workgroup_size_x, packet->workgroup_size_y,
+          packet->workgroup_size_z);
   fprintf(log, " lds=%u", packet->group_segment_size);
   fprintf(log, " scratch=%u\n", packet->private_segment_size);
   fclose(log);

@@ -31,8 +31,7 @@ int create_event(struct kfd_ioctl_create_event_args *request) {
     pthread_mutex_unlock(&mutex);
     return ENOSPC;
   }
-  events[id] =
-      (struct event){.exists = true, .resets_itself = request->auto_reset};
+  events[id] = (struct event){.exists = true, .resets_itself = request->auto_reset};
   pthread_mutex_unlock(&mutex);
 
   request->event_id = id;
@@ -61,8 +60,7 @@ int set_event(uint32_t id, bool signalled) {
   return 0;
 }
 
-static uint32_t awaited_id(const struct kfd_ioctl_wait_events_args *request,
-                           uint32_t index) {
+static uint32_t awaited_id(const struct kfd_ioctl_wait_events_args *request, uint32_t index) {
   const struct kfd_event_data *list = (void *)request->events_ptr;
   return list[index].event_id;
 }
@@ -73,8 +71,7 @@ static bool is_satisfied(const struct kfd_ioctl_wait_events_args *request) {
     if (events[awaited_id(request, index)].signalled)
       signalled++;
   }
-  return request->wait_for_all ? signalled == request->num_events
-                               : signalled > 0;
+  return request->wait_for_all ? signalled == request->num_events : signalled > 0;
 }
 
 static void consume(const struct kfd_ioctl_wait_events_args *request) {

@@ -29,8 +29,7 @@ static bool starts_with(const char *text, const char *prefix) {
 }
 
 bool is_device(int descriptor) {
-  return descriptor >= 0 && descriptor < DESCRIPTOR_LIMIT &&
-         devices[descriptor];
+  return descriptor >= 0 && descriptor < DESCRIPTOR_LIMIT && devices[descriptor];
 }
 
 int open_device(void) {
@@ -69,8 +68,8 @@ INTERPOSED int close(int descriptor) {
 // The GPU and the host share one address space, so ordinary pages at the
 // address that ROCr chose serve as device memory. They are always accessible,
 // because the simulator's thread must reach whatever a GPU could.
-INTERPOSED void *mmap(void *address, size_t size, int protection, int flags,
-                      int descriptor, off_t offset) {
+INTERPOSED void *mmap(void *address, size_t size, int protection, int flags, int descriptor,
+                      off_t offset) {
   if (is_device(descriptor)) {
     protection = PROT_READ | PROT_WRITE;
     flags &= MAP_FIXED;
@@ -78,8 +77,7 @@ INTERPOSED void *mmap(void *address, size_t size, int protection, int flags,
     descriptor = -1;
     offset = 0;
   }
-  return (void *)syscall(SYS_mmap, address, size, protection, flags, descriptor,
-                         offset);
+  return (void *)syscall(SYS_mmap, address, size, protection, flags, descriptor, offset);
 }
 
 // Maps a path in the driver's sysfs folder into the one that topology.py wrote.

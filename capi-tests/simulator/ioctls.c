@@ -28,10 +28,8 @@ static int get_version(struct kfd_ioctl_get_version_args *request) {
   return 0;
 }
 
-static int
-get_apertures(struct kfd_ioctl_get_process_apertures_new_args *request) {
-  struct kfd_process_device_apertures *records =
-      (void *)request->kfd_process_device_apertures_ptr;
+static int get_apertures(struct kfd_ioctl_get_process_apertures_new_args *request) {
+  struct kfd_process_device_apertures *records = (void *)request->kfd_process_device_apertures_ptr;
   // ROCr makes room for every node, but the CPU's node has no record.
   uint32_t gpu_count = request->num_of_nodes - 1;
   for (uint32_t gpu = 0; gpu < gpu_count; gpu++) {
@@ -67,8 +65,7 @@ static int unmap(struct kfd_ioctl_unmap_memory_from_gpu_args *request) {
   return 0;
 }
 
-static int
-get_free_memory(struct kfd_ioctl_get_available_memory_args *request) {
+static int get_free_memory(struct kfd_ioctl_get_available_memory_args *request) {
   request->available = FREE_MEMORY;
   return 0;
 }

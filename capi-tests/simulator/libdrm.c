@@ -39,9 +39,7 @@ INTERPOSED int amdgpu_device_deinitialize(device_handle) { return 0; }
 // ROCr closes its own descriptor in favour of this one, so it has to be new.
 INTERPOSED int amdgpu_device_get_fd(device_handle) { return open_device(); }
 
-INTERPOSED const char *amdgpu_get_marketing_name(device_handle) {
-  return "Simulated GPU";
-}
+INTERPOSED const char *amdgpu_get_marketing_name(device_handle) { return "Simulated GPU"; }
 
 INTERPOSED int amdgpu_query_gpu_info(device_handle, struct gpu_info *info) {
   *info = (struct gpu_info){

@@ -39,8 +39,7 @@ static bool image_contains(uintptr_t base, uintptr_t address) {
   for (int index = 0; segment(base, index); index++) {
     const Elf64_Phdr *part = segment(base, index);
     uintptr_t start = base + part->p_vaddr;
-    if (part->p_type == PT_LOAD && address >= start &&
-        address < start + part->p_memsz)
+    if (part->p_type == PT_LOAD && address >= start && address < start + part->p_memsz)
       return true;
   }
   return false;
@@ -74,8 +73,7 @@ static struct image read_image(uintptr_t base) {
 static struct kernel read_kernel(struct image image, uintptr_t address) {
   const struct kernel_descriptor *descriptor = (const void *)address;
   uintptr_t code = address + descriptor->offset_to_code;
-  struct kernel kernel = {
-      .image = image, .name = "(unnamed)", .code = (const uint8_t *)code};
+  struct kernel kernel = {.image = image, .name = "(unnamed)", .code = (const uint8_t *)code};
 
   for (size_t index = 0; index < image.symbol_count; index++) {
     const Elf64_Sym *symbol = &image.symbols[index];

@@ -25,8 +25,7 @@ struct dependencies {
   int pending;
 };
 
-static struct dependencies
-count_dependencies(const hsa_barrier_and_packet_t *barrier) {
+static struct dependencies count_dependencies(const hsa_barrier_and_packet_t *barrier) {
   struct dependencies count = {};
   for (int index = 0; index < BARRIER_DEPENDENCIES; index++) {
     hsa_signal_t signal = barrier->dep_signal[index];
@@ -68,8 +67,7 @@ static bool is_ready(hsa_packet_type_t type, const union packet *packet) {
     return count.finished > 0 || count.pending == 0;
   }
   case HSA_PACKET_TYPE_VENDOR_SPECIFIC:
-    if (packet->value_barrier.header.AmdFormat ==
-        HSA_AMD_PACKET_TYPE_BARRIER_VALUE)
+    if (packet->value_barrier.header.AmdFormat == HSA_AMD_PACKET_TYPE_BARRIER_VALUE)
       return condition_holds(&packet->value_barrier);
     // AMD's other packet flushes the GPU's caches, of which there are none.
     return true;

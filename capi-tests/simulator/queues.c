@@ -56,10 +56,8 @@ int create_queue(struct kfd_ioctl_create_queue_args *request) {
   pthread_once(&started, start_thread);
 
   // The driver is told only where one field of the queue's header lies.
-  uintptr_t header =
-      request->read_pointer_address - offsetof(amd_queue_t, read_dispatch_id);
-  struct queue queue = {.ring = (amd_queue_t *)header,
-                        .gpu = request->gpu_id - FIRST_GPU_ID};
+  uintptr_t header = request->read_pointer_address - offsetof(amd_queue_t, read_dispatch_id);
+  struct queue queue = {.ring = (amd_queue_t *)header, .gpu = request->gpu_id - FIRST_GPU_ID};
 
   pthread_mutex_lock(&mutex);
   uint32_t id = 0;

@@ -58,9 +58,8 @@ static void rocr_copy(const void *arguments) {
 
   uintptr_t source_offset = (uintptr_t)first->source % WORD_SIZE;
   uintptr_t destination_offset = (uintptr_t)first->destination % WORD_SIZE;
-  const char *end = source_offset == destination_offset
-                        ? aligned->source_end
-                        : misaligned->source_end;
+  const char *end =
+      source_offset == destination_offset ? aligned->source_end : misaligned->source_end;
   memmove(first->destination, first->source, end - first->source);
 }
 
@@ -73,8 +72,7 @@ void run_rocr_kernel(const dispatch_packet *packet) {
   }
 }
 
-void run_hip_kernel(const struct kernel *kernel,
-                    const dispatch_packet *packet) {
+void run_hip_kernel(const struct kernel *kernel, const dispatch_packet *packet) {
   if (strcmp(kernel->name, "__amd_rocclr_copyBuffer") == 0) {
     const struct hip_copy *copy = packet->kernarg_address;
     memmove(copy->destination, copy->source, copy->size);

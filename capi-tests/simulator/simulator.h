@@ -101,5 +101,4 @@ void dispatch(unsigned gpu, const dispatch_packet *packet);
 void run_rocr_kernel(const dispatch_packet *packet);
 // These two do nothing for a kernel that they do not know.
 void run_hip_kernel(const struct kernel *kernel, const dispatch_packet *packet);
-void run_suite_kernel(const struct kernel *kernel,
-                      const dispatch_packet *packet);
+void run_suite_kernel(const struct kernel *kernel, const dispatch_packet *packet);

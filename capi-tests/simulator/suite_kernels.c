@@ -49,8 +49,7 @@ static void mirror(const dispatch_packet *packet) {
     arguments->out[item] = work_items - 1 - item;
 }
 
-void run_suite_kernel(const struct kernel *kernel,
-                      const dispatch_packet *packet) {
+void run_suite_kernel(const struct kernel *kernel, const dispatch_packet *packet) {
   if (strcmp(kernel->name, "axpy") == 0)
     axpy(packet);
   else if (strcmp(kernel->name, "store") == 0)

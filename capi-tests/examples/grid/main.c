@@ -6,18 +6,22 @@
 enum { GROUPS = 4096, GROUP_SIZE = 256 };
 
 static void check(ol_result_t error) {
-  if (!error) return;
+  if (!error)
+    return;
   fprintf(stderr, "%s\n", error->Details);
   exit(1);
 }
 
 // The host comes last.
-static bool keep(ol_device_handle_t device, void *last) { return *(ol_device_handle_t *)last = device, true; }
+static bool keep(ol_device_handle_t device, void *last) {
+  return *(ol_device_handle_t *)last = device, true;
+}
 
 int main(int argc, char **argv) {
   static char image[1 << 20];
   FILE *file = argc == 2 ? fopen(argv[1], "rb") : NULL;
-  if (!file) return fprintf(stderr, "usage: grid kernel.so\n"), 2;
+  if (!file)
+    return fprintf(stderr, "usage: grid kernel.so\n"), 2;
   size_t image_size = fread(image, 1, sizeof image, file);
   fclose(file);
 
@@ -31,13 +35,15 @@ int main(int argc, char **argv) {
   check(olIterateDevices(keep, &host));
   check(olCreateProgram(host, image, image_size, &program));
   check(olGetSymbol(program, "collatz", OL_SYMBOL_KIND_KERNEL, &kernel));
-  check(olMemAlloc(host, OL_ALLOC_TYPE_MANAGED, sizeof *steps * GROUPS * GROUP_SIZE, (void **)&steps));
+  check(olMemAlloc(host, OL_ALLOC_TYPE_MANAGED, sizeof *steps * GROUPS * GROUP_SIZE,
+                   (void **)&steps));
   check(olCreateQueue(host, &queue));
   check(olLaunchKernel(queue, host, kernel, &steps, sizeof steps, &size));
   check(olSyncQueue(queue));
 
   size_t best = 0;
-  for (size_t item = 0; item < GROUPS * GROUP_SIZE; item++) best = steps[item] > steps[best] ? item : best;
+  for (size_t item = 0; item < GROUPS * GROUP_SIZE; item++)
+    best = steps[item] > steps[best] ? item : best;
   printf("%zu takes %u steps\n", best + 1, steps[best]);
   check(olShutDown());
   return 0;

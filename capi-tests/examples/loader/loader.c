@@ -1,12 +1,13 @@
-// A miniature HIP runtime. Link it with objects that clang compiled from HIP: their constructors hand it each fat
-// binary, and it prints the kernels that the GPU named by $GPU would get.
+// A miniature HIP runtime. Link it with objects that clang compiled from HIP: their constructors
+// hand it each fat binary, and it prints the kernels that the GPU named by $GPU would get.
 #include <offloadkit.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static void check(olk_status_t status) {
-  if (status == OLK_SUCCESS) return;
+  if (status == OLK_SUCCESS)
+    return;
   fprintf(stderr, "loader: %s\n", olk_last_error());
   exit(1);
 }
@@ -16,9 +17,11 @@ void *__hipRegisterFatBinary(const void *wrapper) {
   olk_entry_t entry = OLK_ENTRY_INIT;
   size_t index, size;
   check(olk_open_bundle(wrapper, binary));
-  check(olk_select_entry(*binary, OLK_ANY_BUNDLE, getenv("GPU") ? getenv("GPU") : "gfx1100", &index));
+  check(
+      olk_select_entry(*binary, OLK_ANY_BUNDLE, getenv("GPU") ? getenv("GPU") : "gfx1100", &index));
   check(olk_get_entry(*binary, index, &entry));
-  printf("%s, %s:\n", entry.target, entry.compression == OLK_COMPRESSION_NONE ? "plain" : "compressed");
+  printf("%s, %s:\n", entry.target,
+         entry.compression == OLK_COMPRESSION_NONE ? "plain" : "compressed");
 
   check(olk_entry_metadata(*binary, index, NULL, &size));
   char *json = malloc(size);
