@@ -77,9 +77,12 @@ pub unsafe extern "C" fn amd_comgr_set_data_from_file_slice(
         if file_descriptor < 0 {
             return Err(Failure::error("the file descriptor is negative"));
         }
-        shared
-            .data
-            .set_file_slice(BorrowedFd::borrow_raw(file_descriptor), offset, size)
+        shared.data.set_file_slice(
+            BorrowedFd::borrow_raw(file_descriptor),
+            offset,
+            size,
+            storage::FileReader::mapping(),
+        )
     })
 }
 

@@ -32,12 +32,13 @@ struct Recent {
 }
 
 impl Binary {
-    pub fn open(bytes: &Bytes, path: Option<&Path>) -> Result<Self> {
+    pub fn open(bytes: &Bytes, origin: Option<format::Origin<'_>>) -> Result<Self> {
+        let path = origin.map(|origin| origin.path);
         let locate = |error: Error| path.into_iter().fold(error, Error::in_file);
         let bundles = format::walk(
             bytes,
             Scope {
-                path,
+                origin,
                 ..Scope::EVERYTHING
             },
         )

@@ -63,7 +63,13 @@ pub unsafe extern "C" fn olk_open_path(
             Path::new(OsStr::from_bytes(text(path, "the path")?.to_bytes())),
             Out::new(binary)?,
         );
-        out.set(BINARIES.insert(Binary::open(&storage::read_file(path)?, Some(path))?)?)
+        out.set(BINARIES.insert(Binary::open(
+            &storage::FileReader::mapping().read(path)?,
+            Some(offloadkit_core::format::Origin {
+                path,
+                files: storage::FileReader::mapping(),
+            }),
+        )?)?)
     })
 }
 

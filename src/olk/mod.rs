@@ -37,7 +37,13 @@ impl From<Null> for Failure {
 impl From<offloadkit_core::Error> for Failure {
     fn from(error: offloadkit_core::Error) -> Self {
         let status = match error.kind() {
-            ErrorKind::Cut | ErrorKind::Malformed | ErrorKind::Refused => OLK_BAD_INPUT,
+            ErrorKind::Cut
+            | ErrorKind::Malformed
+            | ErrorKind::LimitExceeded
+            | ErrorKind::Unsupported => OLK_BAD_INPUT,
+            ErrorKind::InvalidArgument => OLK_INVALID_ARGUMENT,
+            ErrorKind::NotFound => OLK_NOT_FOUND,
+            ErrorKind::Internal => OLK_INTERNAL_ERROR,
             ErrorKind::OutOfMemory => OLK_OUT_OF_MEMORY,
             ErrorKind::Io => OLK_IO_ERROR,
         };

@@ -23,7 +23,7 @@ struct Unbounded(*const u8);
 pub unsafe fn extent(pointer: *const u8) -> Result<(*const u8, usize)> {
     let start = match unsafe { pointer.cast::<u32>().read_unaligned() } {
         WRAPPER_MAGIC => unsafe { pointer.cast::<Wrapper>().read_unaligned() }.bundle,
-        kpack::WRAPPER_MAGIC => return Err(Error::refused(kpack::Reference::default())),
+        kpack::WRAPPER_MAGIC => return Err(Error::unsupported(kpack::Reference::default())),
         _ => pointer,
     };
     // Byte by byte, so that nothing is read past the first difference.
@@ -36,7 +36,7 @@ pub unsafe fn extent(pointer: *const u8) -> Result<(*const u8, usize)> {
     } else if has(ccob::MAGIC) {
         let length = ccob::Header::read(Unbounded(start))?.stated_length;
         length.ok_or_else(|| {
-            Error::refused(
+            Error::unsupported(
                 "a version 1 compressed bundle does not state its size; use olk_open_memory",
             )
         })? as usize

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::os::fd::BorrowedFd;
-use std::os::unix::fs::FileExt;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -11,7 +10,7 @@ use parking_lot::Mutex;
 use super::abi::amd_comgr_data_kind_t as Kind;
 use super::names::Names;
 use super::{Failure, Result, require};
-use offloadkit_core::storage::{self, Buffer, Bytes};
+use offloadkit_core::storage::{Bytes, FileReader};
 
 /// Smaller slices are read, since a mapping costs more than copying them.
 const LEAST_MAPPED: u64 = 64 << 10;
@@ -82,7 +81,13 @@ impl Data {
         drop(old);
     }
 
-    pub fn set_file_slice(&self, descriptor: BorrowedFd<'_>, offset: u64, size: u64) -> Result<()> {
+    pub fn set_file_slice(
+        &self,
+        descriptor: BorrowedFd<'_>,
+        offset: u64,
+        size: u64,
+        files: FileReader,
+    ) -> Result<()> {
         let read = || -> offloadkit_core::Result<Bytes> {
             let file = File::from(descriptor.try_clone_to_owned()?);
             let length = file.metadata()?.len();
@@ -94,12 +99,13 @@ impl Data {
                     "the file slice",
                 ));
             }
-            if size >= LEAST_MAPPED && !self.may_be_compiled() {
-                return storage::map(&file, offset, size as usize);
-            }
-            let mut buffer = Buffer::new(size as usize)?;
-            file.read_exact_at(&mut buffer, offset)?;
-            Ok(buffer.share(size as usize))
+            let is_worth_mapping = size >= LEAST_MAPPED && !self.may_be_compiled();
+            let files = if is_worth_mapping {
+                files
+            } else {
+                FileReader::COPYING
+            };
+            files.read_range(&file, offset, size as usize)
         };
         self.set_content(read()?);
         Ok(())
@@ -200,6 +206,7 @@ impl<M: AsRef<Data>> DataSet<M> {
 #[cfg(test)]
 mod tests {
     use std::os::fd::AsFd;
+    use std::os::unix::fs::FileExt;
 
     use super::*;
 
@@ -208,9 +215,11 @@ mod tests {
         let original = vec![b'a'; LEAST_MAPPED as usize];
         let file = tempfile::tempfile().unwrap();
         file.write_all_at(&original, 0).unwrap();
+        // SAFETY: source is copied, whatever the reader.
+        let files = unsafe { FileReader::mapping() };
         let source = Data::new(Kind::AMD_COMGR_DATA_KIND_SOURCE);
         source
-            .set_file_slice(file.as_fd(), 0, LEAST_MAPPED)
+            .set_file_slice(file.as_fd(), 0, LEAST_MAPPED, files)
             .unwrap();
 
         file.write_all_at(b"b", 0).unwrap();

@@ -29,7 +29,7 @@ pub enum Failure {
 impl Failure {
     #[cold]
     pub fn error(reason: impl std::fmt::Display) -> Self {
-        Self::Error(offloadkit_core::Error::refused(reason))
+        Self::Error(offloadkit_core::Error::unsupported(reason))
     }
 
     /// For the calls that answer unreadable content with `INVALID_ARGUMENT`.

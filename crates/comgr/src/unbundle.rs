@@ -11,7 +11,7 @@ use offloadkit_core::target::{EntryId, Rules};
 use offloadkit_core::text::{printable, split_extension};
 
 const SCOPE: Scope = Scope {
-    path: None,
+    origin: None,
     sections: Sections::None,
     text: false,
     ignores_tail: true,

@@ -1,61 +1,54 @@
-//! What one input may ask of us. Each is far above real files; `docs/limits.md` lists them.
+//! What one input may ask of us. Each limit is far above real files; `docs/limits.md` lists them.
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
+const MIB: u64 = 1 << 20;
+const GIB: u64 = 1 << 30;
+
+/// The most that there may be of something.
 pub struct Limit {
+    /// The largest amount allowed.
     pub most: u64,
+    /// What is counted, as an error message says it.
     what: &'static str,
 }
 
-pub const DECOMPRESSED_SIZE: Limit = Limit {
-    most: 64 << 30,
-    what: "bytes in a decompressed bundle",
-};
-pub const DECOMPRESSED_TEXT_SIZE: Limit = Limit {
-    most: 1 << 30,
-    what: "bytes in a decompressed text bundle",
-};
-pub const ENTRIES: Limit = Limit {
-    most: 1 << 20,
-    what: "entries and bundles in one file",
-};
-pub const ID_LENGTH: Limit = Limit {
-    most: 4096,
-    what: "bytes in an entry ID",
-};
-pub const TABLE_SIZE: Limit = Limit {
-    most: 64 << 20,
-    what: "bytes of entry tables in one file",
-};
-pub const CONTAINER_DEPTH: Limit = Limit {
-    most: 8,
-    what: "levels of nested archives",
-};
-pub const METADATA_DEPTH: Limit = Limit {
-    most: 64,
-    what: "levels of nested metadata",
-};
-pub const METADATA_SIZE: Limit = Limit {
-    most: 1 << 30,
-    what: "bytes of metadata notes",
-};
+/// A bundle or a wheel's member, once decompressed.
+pub const DECOMPRESSED_SIZE: Limit = Limit::new(64 * GIB, "bytes in a decompressed bundle");
+/// A text bundle, which has no table and so must be decompressed whole.
+pub const DECOMPRESSED_TEXT_SIZE: Limit = Limit::new(GIB, "bytes in a decompressed text bundle");
+/// The entries, bundles and archive members of one file, together.
+pub const ENTRIES: Limit = Limit::new(1 << 20, "entries and bundles in one file");
+/// An entry's ID, or an archive member's name.
+pub const ID_LENGTH: Limit = Limit::new(4096, "bytes in an entry ID");
+/// The entry tables of one file, together.
+pub const TABLE_SIZE: Limit = Limit::new(64 * MIB, "bytes of entry tables in one file");
+/// Archives inside archives.
+pub const CONTAINER_DEPTH: Limit = Limit::new(8, "levels of nested archives");
+/// Maps and lists inside one another.
+pub const METADATA_DEPTH: Limit = Limit::new(64, "levels of nested metadata");
+/// The notes of one code object, together.
+pub const METADATA_SIZE: Limit = Limit::new(GIB, "bytes of metadata notes");
+/// A name that would be longer than this stays mangled.
 pub const DEMANGLED_LENGTH: usize = 1 << 20;
 
 impl Limit {
+    const fn new(most: u64, what: &'static str) -> Self {
+        Self { most, what }
+    }
+
+    /// Fails if `amount` is past the limit.
     #[inline]
     pub fn check(&self, amount: u64) -> Result<()> {
-        if amount <= self.most {
-            Ok(())
-        } else {
-            Err(self.passed(amount))
+        if amount > self.most {
+            return Err(self.exceeded_by(amount));
         }
+        Ok(())
     }
 
     #[cold]
-    fn passed(&self, amount: u64) -> Error {
-        Error::refused(format_args!(
-            "{amount} {} is past the limit of {}",
-            self.what, self.most
-        ))
+    fn exceeded_by(&self, amount: u64) -> Error {
+        let cause = format_args!("{amount} {} is past the limit of {}", self.what, self.most);
+        Error::new(ErrorKind::LimitExceeded, cause)
     }
 }

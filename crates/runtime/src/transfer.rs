@@ -109,10 +109,10 @@ pub unsafe fn perform(
 }
 
 unsafe fn copy_through_host(to: Location, from: Location, size: usize) -> Result<()> {
-    let mut buffer = Buffer::new(size.min(STAGE))?;
+    let mut buffer = Buffer::with_capacity(size.min(STAGE))?;
     let stage = Location {
         device: Discovery::get().host(),
-        address: buffer.as_mut_ptr().expose_provenance(),
+        address: buffer.start().expose_provenance(),
     };
     for done in (0..size).step_by(STAGE) {
         let size = STAGE.min(size - done);

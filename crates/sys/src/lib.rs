@@ -9,4 +9,5 @@ pub mod environment;
 pub mod fork;
 pub mod function_table;
 pub mod loaded_library;
+pub mod mapping;
 pub mod pages;

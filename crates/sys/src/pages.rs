@@ -3,6 +3,7 @@
 //! Faulting in fresh pages costs about as much as decompressing into them, so released runs are kept.
 //! Runs split and join again: a caller keeps just the pages of its entry, and the rest serve the next call.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 
@@ -33,32 +34,29 @@ impl Pages {
         Some(Self(run.start..run.start + length))
     }
 
-    /// Releases the pages outside `range`. Returns the rest, and where `range` now starts.
-    pub fn narrow(mut self, range: Range<usize>) -> (Self, usize) {
+    /// Releases the pages outside `range`, which starts on a page boundary.
+    pub fn narrow(mut self, range: Range<usize>) -> Self {
+        assert!(range.start.is_multiple_of(HUGE_PAGE));
         assert!(!range.is_empty() && range.end <= self.0.len());
-        let skipped = range.start - range.start % HUGE_PAGE;
-        let kept = self.0.start + skipped..self.0.start + range.end.next_multiple_of(HUGE_PAGE);
-        let whole = std::mem::replace(&mut self.0, kept.clone());
-        recycle(whole.start..kept.start);
-        recycle(kept.end..whole.end);
-        (self, range.start - skipped)
+        let whole = self.0.clone();
+        self.0 = whole.start + range.start..whole.start + range.end.next_multiple_of(HUGE_PAGE);
+        recycle(whole.start..self.0.start);
+        recycle(self.0.end..whole.end);
+        self
     }
 
-    pub fn bytes(&self) -> &[u8] {
+    /// The pages' bytes. Until a page is written to, the kernel may clear it at any moment.
+    pub fn bytes(&self) -> &[MaybeUninit<u8>] {
+        let start = ptr::with_exposed_provenance(self.0.start);
         // SAFETY: the range is mapped, and ours alone.
-        unsafe {
-            std::slice::from_raw_parts(ptr::with_exposed_provenance(self.0.start), self.0.len())
-        }
+        unsafe { std::slice::from_raw_parts(start, self.0.len()) }
     }
 
-    pub fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as above, and `&mut self` excludes other borrows.
-        unsafe {
-            std::slice::from_raw_parts_mut(
-                ptr::with_exposed_provenance_mut(self.0.start),
-                self.0.len(),
-            )
-        }
+    /// The same bytes, for writing.
+    pub fn bytes_mut(&mut self) -> &mut [MaybeUninit<u8>] {
+        let start = ptr::with_exposed_provenance_mut(self.0.start);
+        // SAFETY: the range is mapped and ours alone, and `&mut self` excludes other borrows.
+        unsafe { std::slice::from_raw_parts_mut(start, self.0.len()) }
     }
 }
 

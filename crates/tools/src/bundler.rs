@@ -57,7 +57,8 @@ pub fn parse_targets(texts: &[String]) -> Result<Vec<EntryId>> {
     let mut ids = Vec::new();
     let mut stored = HashSet::new();
     for text in texts {
-        let invalid = |why: &str| Error::refused(format_args!("invalid target '{text}', {why}"));
+        let invalid =
+            |why: &str| Error::unsupported(format_args!("invalid target '{text}', {why}"));
         let id = EntryId::parse(text.as_bytes())
             .ok_or_else(|| invalid("expected <offload kind>-<target triple>[-<target id>]"))?;
         if !["host", "hip", "hipv4", "openmp"].contains(&id.kind.as_str()) {
@@ -71,14 +72,14 @@ pub fn parse_targets(texts: &[String]) -> Result<Vec<EntryId>> {
             id.triple.to_string(),
             id.target.canonical(),
         )) {
-            return Err(Error::refused(format_args!(
+            return Err(Error::unsupported(format_args!(
                 "Duplicate targets are not allowed: '{text}' repeats an earlier one"
             )));
         }
         ids.push(id);
     }
     match conflict(&ids.iter().collect::<Vec<_>>()) {
-        Some(pair) => Err(Error::refused(format_args!(
+        Some(pair) => Err(Error::unsupported(format_args!(
             "Cannot bundle inputs with conflicting targets: {pair}"
         ))),
         None => Ok(ids),
@@ -103,7 +104,7 @@ fn conflict(ids: &[&EntryId]) -> Option<String> {
 pub fn bundle(job: &Bundling, targets: &[Target], output: &Path) -> Result<Bundled> {
     let hosts = targets.iter().filter(|target| target.id.is_host()).count();
     if hosts != 1 && !targets.iter().all(|target| target.id.is_hip()) {
-        return Err(Error::refused(format_args!(
+        return Err(Error::unsupported(format_args!(
             "expecting exactly one host target but got {hosts}"
         )));
     }
@@ -223,7 +224,7 @@ fn from_bundles(
         .collect();
     if !missing.is_empty() && !job.allows_missing {
         let present = select::describe(&select::targets(bundles));
-        return Err(Error::refused(format_args!(
+        return Err(Error::unsupported(format_args!(
             "Can't find bundles for {}; the file has {present}",
             missing.join(" and ")
         )));
@@ -247,7 +248,9 @@ fn from_archive(
                 .filter_map(|entry| entry.parsed.as_ref())
                 .collect::<Vec<_>>(),
         ) {
-            return Err(bundle.locate(Error::refused(format_args!("conflicting TargetIDs {pair}"))));
+            return Err(bundle.locate(Error::unsupported(format_args!(
+                "conflicting TargetIDs {pair}"
+            ))));
         }
     }
     let archives = select::device_archives(bundles, requests, job.rules)?
@@ -255,7 +258,7 @@ fn from_archive(
         .zip(requests);
     archives
         .map(|((members, pieces), request)| match members {
-            0 if !job.allows_missing => Err(Error::refused(format_args!(
+            0 if !job.allows_missing => Err(Error::unsupported(format_args!(
                 "no compatible code object found for the target '{request}'; the archive has {}",
                 select::describe(&select::targets(bundles))
             ))),
@@ -266,7 +269,7 @@ fn from_archive(
 
 fn scope(file_type: FileType, input: &Path, sections: Sections) -> Scope<'_> {
     Scope {
-        path: Some(input),
+        origin: Some(crate::input::origin(input)),
         sections,
         text: matches!(file_type, FileType::Text(_)),
         ignores_tail: true,

@@ -6,12 +6,19 @@ use offloadkit_core::Result;
 use offloadkit_core::format::{self, Bundle, Contents, Scope};
 use offloadkit_core::storage::{self, Bytes};
 
+// SAFETY: the manual says that a file must not change while a job reads it.
+pub const FILES: storage::FileReader = unsafe { storage::FileReader::mapping() };
+
+pub fn origin(path: &Path) -> format::Origin<'_> {
+    format::Origin { path, files: FILES }
+}
+
 /// `-` is standard input.
 pub fn read(path: &Path) -> Result<Bytes> {
     if path == Path::new("-") {
         storage::read_stream(std::io::stdin().lock())
     } else {
-        storage::read_file(path)
+        FILES.read(path)
     }
 }
 
@@ -19,7 +26,7 @@ pub fn bundles(path: &Path) -> Result<Vec<Bundle>> {
     let contents = format::walk(
         &read(path)?,
         Scope {
-            path: Some(path),
+            origin: Some(crate::input::origin(path)),
             ..Scope::EVERYTHING
         },
     );

@@ -91,7 +91,7 @@ pub fn survey(paths: &[PathBuf], query: &Query<'_>) -> Result<Report> {
     let threads = rayon::ThreadPoolBuilder::new()
         .stack_size(DEMANGLING_THREAD_STACK)
         .build()
-        .map_err(Error::refused)?;
+        .map_err(Error::unsupported)?;
     let files = threads.install(|| {
         scan(paths, |path, contents| {
             let bundles = contents.into_bundles()?;
@@ -233,7 +233,7 @@ fn read_baseline(path: &Path) -> Result<Baseline> {
     let json = input::read(path)?;
     let earlier: Earlier = serde_json::from_slice(offloadkit_core::text::without_bom(&json))
         .map_err(|error| {
-            Error::refused(format_args!(
+            Error::unsupported(format_args!(
                 "not the UTF-8 output of `kernels --json`: {error}"
             ))
             .in_file(path)

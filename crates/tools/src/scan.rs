@@ -51,7 +51,7 @@ pub fn scan<T: Send>(
             });
         }
         let scope = Scope {
-            path: Some(path),
+            origin: Some(crate::input::origin(path)),
             ..if *is_named { Scope::EVERYTHING } else { FOUND }
         };
         Ok(examine(path, &bytes, scope, *is_named)?
@@ -149,7 +149,7 @@ fn inflate(mut member: impl Read, size: u64, most: u64) -> Result<Option<Bytes>>
             format_args!("the archive is too small to hold the {size} bytes that it states"),
         ));
     }
-    let mut buffer = Buffer::new(size as usize)?;
+    let mut buffer = Buffer::zeroed(size as usize)?;
     start.chain(&mut member).read_exact(&mut buffer)?;
     // Reading at the end is what makes the checksum count.
     if member.read(&mut [0])? > 0 {
@@ -158,5 +158,5 @@ fn inflate(mut member: impl Read, size: u64, most: u64) -> Result<Option<Bytes>>
             "the member is longer than the archive states",
         ));
     }
-    Ok(Some(buffer.share(size as usize)))
+    Ok(Some(buffer.share()))
 }

@@ -29,7 +29,7 @@ pub fn run(job: &Job<'_>) -> Result<()> {
     let file = input::read(job.input)?;
     let archive = || {
         let scope = Scope {
-            path: Some(job.input),
+            origin: Some(crate::input::origin(job.input)),
             sections: Sections::None,
             text: false,
             ignores_tail: true,
@@ -50,7 +50,7 @@ pub fn run(job: &Job<'_>) -> Result<()> {
             .collect();
         if chosen.is_empty() {
             let present = select::describe(&select::targets(&bundles));
-            return Err(Error::refused(format_args!(
+            return Err(Error::unsupported(format_args!(
                 "no member has code for {}; the archive has {present}",
                 job.device
             )));

@@ -140,7 +140,7 @@ fn require(condition: bool) -> Result<()> {
 }
 
 fn damaged() -> Error {
-    Error::refused("the cache entry is damaged")
+    Error::unsupported("the cache entry is damaged")
 }
 
 #[cfg(test)]

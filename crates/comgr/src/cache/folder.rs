@@ -129,7 +129,7 @@ impl Folder {
         if !FileType::from_raw_mode(status.st_mode).is_file() || size as u64 > LARGEST_ENTRY {
             return Err(io::ErrorKind::InvalidData.into());
         }
-        let mut content = Buffer::new(size).map_err(io::Error::other)?;
+        let mut content = Buffer::zeroed(size).map_err(io::Error::other)?;
         file.read_exact(&mut content)?;
 
         let now = SystemTime::now();
@@ -142,7 +142,7 @@ impl Folder {
             // This fails in a read-only folder, from which nothing is evicted either.
             let _ = file.set_modified(now);
         }
-        Ok(content.share(size))
+        Ok(content.share())
     }
 
     /// Each compiler's entry for the request, the latest first.

@@ -109,7 +109,7 @@ pub fn write_indexed<'a>(
     let mut end = 0;
     for (name, content, defined) in members {
         if total_size(&content) > MOST_MEMBER_SIZE {
-            return Err(Error::refused("an archive member cannot hold 10 GB"));
+            return Err(Error::unsupported("an archive member cannot hold 10 GB"));
         }
         let name: Vec<u8> = name
             .iter()

@@ -128,7 +128,7 @@ impl Bundle {
                 .map(|entry| self.slice(&self.stored, entry))
                 .collect();
         };
-        let (buffer, _) = header
+        let buffer = header
             .decode_start(&self.stored, end_of(entries))
             .map_err(|error| self.locate(error))?;
         // The largest stays where it was decoded; the others are copied out.
@@ -153,10 +153,10 @@ impl Bundle {
     pub fn read_briefly(&self, entries: &[&Entry]) -> Result<Vec<Bytes>> {
         let content = match &self.compression {
             Some(header) => {
-                let (buffer, filled) = header
+                let buffer = header
                     .decode_start(&self.stored, end_of(entries))
                     .map_err(|error| self.locate(error))?;
-                buffer.share(filled)
+                buffer.share()
             }
             None => self.stored.clone(),
         };

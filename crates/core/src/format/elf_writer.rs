@@ -70,7 +70,7 @@ pub fn lay_out(
     }
     layout.sections_offset = append(layout.section_table().into(), encoding.word_size() as u64);
     if !encoding.wide && end > u32::MAX.into() {
-        return Err(Error::refused("a 32-bit ELF file cannot hold 4 GiB"));
+        return Err(Error::unsupported("a 32-bit ELF file cannot hold 4 GiB"));
     }
     pieces[0] = layout.header(file).into();
     Ok(pieces)

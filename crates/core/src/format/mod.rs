@@ -23,7 +23,7 @@ use std::ops::Range;
 
 pub use bundle::{Bundle, Entry, Format, Member};
 pub use host_file::{WRAPPER_MAGIC, is_host_file};
-pub use walker::{Contents, FileKind, Scope, Sections, may_hold_code, walk};
+pub use walker::{Contents, FileKind, Origin, Scope, Sections, may_hold_code, walk};
 
 /// One line of a container's table.
 pub struct Record<'a> {

@@ -12,7 +12,7 @@ use super::{
     text,
 };
 use crate::code_object::Elf;
-use crate::storage::{self, Bytes};
+use crate::storage::{Bytes, FileReader};
 use crate::{Error, ErrorKind, Result, limits, reader};
 
 const MAGICS: [&[u8]; 3] = [plain::MAGIC, ccob::MAGIC, offload_binary::MAGIC];
@@ -22,13 +22,20 @@ const FIRST_GUESS: usize = 4096;
 /// How far an interface looks.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
-    /// The file's path. Without it the members of a thin archive cannot be found.
-    pub path: Option<&'a Path>,
+    /// Without it the members of a thin archive cannot be found.
+    pub origin: Option<Origin<'a>>,
     pub sections: Sections,
     /// Whether to search a file that has no magic for the markers of a text bundle.
     pub text: bool,
     /// Whether bytes after the last bundle that begin no other are passed over, as LLVM does.
     pub ignores_tail: bool,
+}
+
+/// Where a file lies, and how to read the files beside it.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    pub path: &'a Path,
+    pub files: FileReader,
 }
 
 /// Which files' fat binary sections are read.
@@ -41,7 +48,7 @@ pub enum Sections {
 
 impl Scope<'_> {
     pub const EVERYTHING: Self = Self {
-        path: None,
+        origin: None,
         sections: Sections::All,
         text: true,
         ignores_tail: false,
@@ -71,7 +78,7 @@ impl Contents {
     pub fn into_bundles(self) -> Result<Vec<Bundle>> {
         self.check_recognised()?;
         match self.kpack {
-            Some(reference) if self.bundles.is_empty() => Err(Error::refused(reference)),
+            Some(reference) if self.bundles.is_empty() => Err(Error::unsupported(reference)),
             _ => Ok(self.bundles),
         }
     }
@@ -112,7 +119,7 @@ pub fn walk(file: &Bytes, scope: Scope<'_>) -> Result<Contents> {
             section: None,
             depth: 0,
         },
-        scope.path,
+        scope.origin.map(|origin| origin.path),
     )?;
     Ok(Contents {
         kind,
@@ -214,17 +221,21 @@ impl Walker<'_> {
                 self.file(&bytes.slice(range.clone()), &inner.plus(range.start), None)?;
             } else {
                 let folder = path.and_then(Path::parent).ok_or_else(|| {
-                    Error::refused("a thin archive can only be read from its file, since its members lie beside it")
+                    Error::unsupported("a thin archive can only be read from its file, since its members lie beside it")
                 })?;
                 let path = folder.join(OsStr::from_bytes(member.name));
                 if path.exists() && !path.is_file() {
-                    return Err(
-                        Error::refused("a member of a thin archive is not a regular file")
-                            .in_file(&path),
-                    );
+                    return Err(Error::unsupported(
+                        "a member of a thin archive is not a regular file",
+                    )
+                    .in_file(&path));
                 }
                 self.file(
-                    &storage::read_file(&path)?,
+                    &self
+                        .scope
+                        .origin
+                        .map_or(FileReader::COPYING, |origin| origin.files)
+                        .read(&path)?,
                     &Place { offset: 0, ..inner },
                     Some(&path),
                 )?;
@@ -382,8 +393,8 @@ fn compressed_table(header: &ccob::Header, bundle: &[u8]) -> Result<Found> {
     let size = header.content_size as usize;
     let mut wanted = FIRST_GUESS;
     loop {
-        let (buffer, filled) = header.decode_start(bundle, wanted)?;
-        let start = &buffer[..filled];
+        let start = &*header.decode_start(bundle, wanted)?;
+        let filled = start.len();
         if start.starts_with(plain::MAGIC) {
             match plain::Table::read(start) {
                 Err(error) if error.kind() == ErrorKind::Cut && filled < size => {

@@ -83,6 +83,6 @@ fn require(condition: bool, fault: &str) -> Result<()> {
     if condition {
         Ok(())
     } else {
-        Err(Error::refused(fault))
+        Err(Error::unsupported(fault))
     }
 }

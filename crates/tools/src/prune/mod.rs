@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::output::{self, Outputs};
 use super::{Progress, input};
 use offloadkit_core::format::{self, Bundle, Contents, Entry, FileKind, Format, Scope, select};
-use offloadkit_core::storage::{self, Bytes, total_size};
+use offloadkit_core::storage::{Bytes, total_size};
 use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
 
@@ -82,7 +82,7 @@ pub fn prune(
     let contents = format::walk(
         &file,
         Scope {
-            path: Some(path),
+            origin: Some(crate::input::origin(path)),
             ..Scope::EVERYTHING
         },
     )
@@ -110,7 +110,8 @@ pub fn prune(
             keep: if report.unchanged { &[] } else { choice.keep },
             ..*choice
         };
-        (storage::map(&written, 0, report.bytes_after as usize)
+        (input::FILES
+            .read_range(&written, 0, report.bytes_after as usize)
             .and_then(|copy| audit::compare(&file, &contents, &copy, &kept, progress)))
         .map_err(|error| {
             error
@@ -127,16 +128,16 @@ fn output_path(input: &Path, destination: Destination<'_>) -> Result<Option<std:
     let path = match destination {
         Destination::Nowhere => return Ok(None),
         Destination::File(path) if output::behind_links(path) == output::behind_links(input) => {
-            return Err(
-                Error::refused("the output is the input; use --in-place to replace it")
-                    .in_file(path),
-            );
+            return Err(Error::unsupported(
+                "the output is the input; use --in-place to replace it",
+            )
+            .in_file(path));
         }
         Destination::File(path) => path,
         Destination::InPlace => input,
     };
     if output::is_stream(path) {
-        return Err(Error::refused(
+        return Err(Error::unsupported(
             "the output must be a regular file, since it is read back and checked",
         )
         .in_file(path));
@@ -149,19 +150,19 @@ fn plan(file: &Bytes, contents: &Contents, choice: &Choice<'_>) -> Result<Report
     contents.check_recognised()?;
     let bundles = &contents.bundles;
     if let Some(reference) = &contents.kpack {
-        return Err(Error::refused(reference));
+        return Err(Error::unsupported(reference));
     }
     if let Some(binary) = bundles
         .iter()
         .find(|bundle| bundle.format == Format::OffloadBinary)
     {
-        return Err(binary.locate(Error::refused(
+        return Err(binary.locate(Error::unsupported(
             "LLVM offload binaries cannot be pruned; prune the file that they are linked into",
         )));
     }
     if !bundles.iter().any(|bundle| bundle.format.is_clang_bundle()) {
         let is_bare = contents.kind == FileKind::CodeObject;
-        return Err(Error::refused(if is_bare {
+        return Err(Error::unsupported(if is_bare {
             "a code object has just one target"
         } else {
             "the file has no bundles to prune"
@@ -186,7 +187,7 @@ fn plan(file: &Bytes, contents: &Contents, choice: &Choice<'_>) -> Result<Report
         .filter(|&index| is_emptied(&bundles[index]))
         .collect();
     if let Some(&first) = emptied.first().filter(|_| !choice.allows_empty) {
-        return Err(Error::refused(format_args!(
+        return Err(Error::unsupported(format_args!(
             "{} of {} bundles would be left without device code; bundle {first} has {}. Use --allow-empty to go on regardless",
             emptied.len(),
             bundles.len(),

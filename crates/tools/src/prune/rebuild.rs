@@ -12,7 +12,7 @@ use super::Choice;
 use crate::{Progress, output};
 use offloadkit_core::Result;
 use offloadkit_core::format::{Bundle, Format, Named, ccob, fat_section, plain, text};
-use offloadkit_core::storage::{self, Bytes, total_size};
+use offloadkit_core::storage::{Bytes, total_size};
 
 /// Compressed bundles smaller than this wait in memory, since a process may have only so many mappings.
 const LEAST_SPILLED: usize = 256 << 10;
@@ -57,7 +57,7 @@ fn append(spill: &mut Option<(File, u64)>, output: &Path, bytes: &[u8]) -> Resul
     let start = *length;
     *length += bytes.len() as u64;
     file.write_all(bytes).map_err(unwritable)?;
-    storage::map(file, start, bytes.len())
+    crate::input::FILES.read_range(file, start, bytes.len())
 }
 
 fn rebuild(

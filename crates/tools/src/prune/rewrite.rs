@@ -46,7 +46,7 @@ fn part(
         Ok(vec![bytes.clone()])
     } else if is_host_file(bytes) {
         host_file(bytes, base, choice, own)?
-            .ok_or_else(|| Error::refused("its bundles would not fit their section"))
+            .ok_or_else(|| Error::unsupported("its bundles would not fit their section"))
     } else {
         Ok(sequence(base, own))
     }
@@ -62,7 +62,7 @@ fn members(
     let mut members = Vec::new();
     for member in archive::read(bytes)? {
         let range = member.content.ok_or_else(|| {
-            Error::refused("a thin archive holds no code; prune its members instead")
+            Error::unsupported("a thin archive holds no code; prune its members instead")
         })?;
         let pieces = part(
             &bytes.slice(range.clone()),
@@ -100,7 +100,7 @@ fn host_file(
         .filter_map(|(bundle, _)| bundle.section)
         .find(|name| *name != fat_section::NAME)
     {
-        return Err(Error::refused(format_args!(
+        return Err(Error::unsupported(format_args!(
             "{name} cannot be rewritten: only {} in x86-64 ELF files can",
             fat_section::NAME
         )));

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use offloadkit_core::storage::read_file;
+use offloadkit_core::storage::FileReader;
 use offloadkit_core::text::without_bom;
 
 use super::Result;
@@ -41,7 +41,7 @@ pub fn expand(arguments: &[OsString]) -> Result<Vec<OsString>> {
 
 /// White space separates words, except inside single or double quotes or after a backslash.
 fn read(path: &Path) -> Result<Vec<OsString>> {
-    let text = read_file(path)?;
+    let text = FileReader::COPYING.read(path)?;
     if text.contains(&0) {
         return Err(format!(
             "{}: the response file has NUL bytes, as UTF-16 does; save it as UTF-8",

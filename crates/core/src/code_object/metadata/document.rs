@@ -109,7 +109,7 @@ impl Document {
             LONGEST_NUMBER
         };
         if self.text.len() + room > u32::MAX as usize {
-            return Err(Error::refused("the metadata prints as more than 4 GiB"));
+            return Err(Error::unsupported("the metadata prints as more than 4 GiB"));
         }
         self.text.try_reserve(room)?;
         let (kind, start) = scalar.store(&mut self.text, self.spells_booleans);

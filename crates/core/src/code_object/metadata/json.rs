@@ -8,7 +8,7 @@ use crate::Error;
 
 impl Document {
     pub fn to_json(&self) -> crate::Result<Vec<u8>> {
-        serde_json::to_vec(&self.root()).map_err(Error::refused)
+        serde_json::to_vec(&self.root()).map_err(Error::unsupported)
     }
 }
 

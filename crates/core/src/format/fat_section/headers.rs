@@ -64,7 +64,7 @@ pub fn plan(file: &[u8], layout: &ElfLayout, bundles: &Section) -> Result<Room> 
             || section.alignment > super::ALIGNMENT
         {
             let name = String::from_utf8_lossy(layout.name(file, section));
-            return Err(Error::refused(format_args!(
+            return Err(Error::unsupported(format_args!(
                 "the program header table cannot grow, since {name} is in the way"
             ))
             .at(section.offset));
@@ -88,7 +88,9 @@ pub fn plan(file: &[u8], layout: &ElfLayout, bundles: &Section) -> Result<Room> 
     if (table_end..room.table_area_end).contains(&layout.sections_offset)
         || room.table_area_end > file.len() as u64
     {
-        return Err(Error::refused("the program header table has no room to grow").at(table_end));
+        return Err(
+            Error::unsupported("the program header table has no room to grow").at(table_end),
+        );
     }
     Ok(room)
 }

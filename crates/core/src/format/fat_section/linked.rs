@@ -131,11 +131,11 @@ fn holding_segment(layout: &ElfLayout, index: usize) -> Result<usize> {
         .filter(|&it| overlaps(layout.segments[it].offset, layout.segments[it].file_size))
         .collect();
     match touching[..] {
-        _ if is_executable && layout.segments_offset >= end => Err(Error::refused(format_args!(
-            "the executable's program headers lie after {NAME}"
-        ))),
+        _ if is_executable && layout.segments_offset >= end => Err(Error::unsupported(
+            format_args!("the executable's program headers lie after {NAME}"),
+        )),
         [only] if holds(&layout.segments[only]) && is_alone => Ok(only),
-        _ => Err(Error::refused(format_args!(
+        _ => Err(Error::unsupported(format_args!(
             "{NAME} does not lie by itself in one loadable segment"
         ))
         .at(fat.offset)),

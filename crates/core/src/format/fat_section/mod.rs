@@ -63,7 +63,7 @@ impl Packed {
     /// Where the bundle at `old` went. `holder` is the file offset of what refers to it.
     fn moved(&self, old: u64, holder: u64) -> Result<(u64, u64)> {
         let stray = || {
-            Error::refused(format_args!(
+            Error::unsupported(format_args!(
                 "something points {old} bytes into {NAME}, where no bundle starts"
             ))
             .at(holder)
@@ -96,7 +96,7 @@ pub fn pointer_targets(file: &[u8]) -> Result<Vec<u64>> {
 
 fn read(file: &[u8]) -> Result<(ElfLayout, usize)> {
     let unsupported = || {
-        Error::refused(format_args!(
+        Error::unsupported(format_args!(
             "{NAME} can be rewritten only in x86-64 ELF files"
         ))
     };
@@ -130,7 +130,7 @@ fn read(file: &[u8]) -> Result<(ElfLayout, usize)> {
     }))
     .chain([layout.segments_offset]);
     if numbers.max().is_some_and(|largest| largest >= 1 << 56) {
-        return Err(Error::refused(
+        return Err(Error::unsupported(
             "the ELF file has an address or size that no process can have",
         ));
     }
@@ -144,7 +144,7 @@ fn read(file: &[u8]) -> Result<(ElfLayout, usize)> {
         .collect::<Vec<_>>()[..]
     {
         [index] => Ok((layout, index)),
-        _ => Err(Error::refused(format_args!(
+        _ => Err(Error::unsupported(format_args!(
             "the file must have exactly one {NAME} section"
         ))),
     }

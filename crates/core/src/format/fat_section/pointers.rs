@@ -46,10 +46,10 @@ pub fn find(file: &[u8], layout: &ElfLayout, index: usize) -> Result<Vec<Pointer
                     .is_some_and(|symbol| symbol.section == index)
                     && relocation.addend != 0
                 {
-                    return Err(
-                        Error::refused("a relocation points into the middle of a bundle")
-                            .at(relocation.addend_at),
-                    );
+                    return Err(Error::unsupported(
+                        "a relocation points into the middle of a bundle",
+                    )
+                    .at(relocation.addend_at));
                 }
             }
         } else if section.kind == SHT_RELR {
@@ -76,7 +76,9 @@ pub fn find(file: &[u8], layout: &ElfLayout, index: usize) -> Result<Vec<Pointer
         .filter(|symbol| symbol.section == index && !symbol.is_section)
     {
         if !points_inside(symbol.value) {
-            return Err(Error::refused("a symbol marks the end of the bundles").at(symbol.value_at));
+            return Err(
+                Error::unsupported("a symbol marks the end of the bundles").at(symbol.value_at)
+            );
         }
         pointers.push(Pointer {
             at: symbol.value_at,
@@ -85,7 +87,7 @@ pub fn find(file: &[u8], layout: &ElfLayout, index: usize) -> Result<Vec<Pointer
         });
     }
     if pointers.is_empty() {
-        return Err(Error::refused(
+        return Err(Error::unsupported(
             "no wrapper or symbol points at the bundles, so there is no telling how the code finds them",
         ));
     }
@@ -103,7 +105,7 @@ fn wrapper_pointers(file: &[u8], section: &Section) -> Result<Vec<u64>> {
             || wrapper[..8] != [WRAPPER_MAGIC, 1].map(u32::to_le_bytes).concat()
         {
             return Err(
-                Error::refused("a fat binary wrapper has an unknown magic or version")
+                Error::unsupported("a fat binary wrapper has an unknown magic or version")
                     .at(section.offset + start),
             );
         }

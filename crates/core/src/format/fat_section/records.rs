@@ -53,7 +53,7 @@ pub fn symbols(file: &[u8], section: &Section) -> Result<Vec<Symbol>> {
 /// The symbols of both tables.
 pub fn all_symbols(file: &[u8], layout: &ElfLayout) -> Result<Vec<Symbol>> {
     if layout.sections.len() >= elf::SHN_LORESERVE.into() {
-        return Err(Error::refused(
+        return Err(Error::unsupported(
             "the file has too many sections for its symbols to be followed",
         ));
     }
@@ -91,7 +91,7 @@ pub fn check_relocation_kinds(layout: &ElfLayout) -> Result<()> {
         .iter()
         .find(|it| [elf::SHT_REL, COMPACT].contains(&it.kind) || ANDROID.contains(&it.kind))
     {
-        Some(section) => Err(Error::refused(
+        Some(section) => Err(Error::unsupported(
             "the file has relocations in a form other than RELA and RELR",
         )
         .at(section.offset)),

@@ -27,7 +27,7 @@ pub fn edit(
     match FileKind::parse(&file[..])? {
         FileKind::Coff => edit_as::<pe::ImageFileHeader>(file, stays, added),
         FileKind::CoffBig => edit_as::<pe::AnonObjectHeaderBigobj>(file, stays, added),
-        _ => Err(Error::refused(
+        _ => Err(Error::unsupported(
             "only ELF files and COFF objects can carry bundle sections",
         )),
     }
@@ -198,5 +198,5 @@ fn long_name(offset: usize) -> [u8; 8] {
 fn fit<T: TryFrom<usize>>(value: usize) -> Result<T> {
     value
         .try_into()
-        .map_err(|_| Error::refused("the entries are too many or too large for a COFF object"))
+        .map_err(|_| Error::unsupported("the entries are too many or too large for a COFF object"))
 }

@@ -1,0 +1,190 @@
+//! The one decompressor, which stops at the last byte wanted, and the compressor.
+//!
+//! Offsets in errors count from the start of the compressed stream.
+
+mod zlib;
+mod zstd;
+mod zstd_blocks;
+
+use crate::storage::Buffer;
+use crate::{Error, Result};
+pub use zstd::{Settings, encode};
+
+/// The most that one zstd block expands to, and so the most that decoding overshoots.
+const BLOCK_SIZE: usize = 128 << 10;
+/// The fewest bytes that a zstd block can take: a header, and one byte to repeat.
+const SMALLEST_BLOCK: u64 = 4;
+/// Deflate's longest match, 258 bytes, takes two bits at least.
+const BEST_ZLIB_RATIO: u64 = 1032;
+
+/// How a stream was compressed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// Deflate in zlib's wrapper.
+    Zlib,
+    /// One or more Zstandard frames.
+    Zstd,
+}
+
+/// How much of a stream to decode.
+#[derive(Clone, Copy)]
+pub enum Extent {
+    /// At least this many bytes, and not many more.
+    Start(usize),
+    /// Up to the stream's very end.
+    Whole,
+}
+
+impl Method {
+    /// The name that reports use.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Zlib => "zlib",
+            Self::Zstd => "zstd",
+        }
+    }
+
+    /// No stream expands by more than this factor.
+    pub fn best_ratio(self) -> u64 {
+        match self {
+            Self::Zlib => BEST_ZLIB_RATIO,
+            Self::Zstd => BLOCK_SIZE as u64 / SMALLEST_BLOCK,
+        }
+    }
+
+    /// The length of the stream that starts `bytes`, for a header that does not state it.
+    pub(super) fn stream_length(self, bytes: &[u8]) -> Result<usize> {
+        match self {
+            Self::Zlib => zlib::stream_length(bytes),
+            Self::Zstd => zstd::stream_length(bytes),
+        }
+    }
+
+    /// Decodes a stream whose header says that it expands to `stated_size` bytes.
+    pub(super) fn decode(
+        self,
+        stream: &[u8],
+        stated_size: usize,
+        extent: Extent,
+    ) -> Result<Buffer> {
+        let needed = match extent {
+            Extent::Start(wanted) => wanted,
+            Extent::Whole => stated_size,
+        };
+        // One byte of room beyond the stated size lets a longer stream show itself.
+        let capacity = stated_size.min(needed + BLOCK_SIZE) + 1;
+        let enough = match extent {
+            Extent::Start(wanted) => wanted,
+            Extent::Whole => capacity,
+        };
+
+        let mut output = Buffer::with_capacity(capacity)?;
+        match self {
+            Self::Zlib => zlib::decode(stream, &mut output, enough)?,
+            Self::Zstd => zstd_blocks::decode(stream, &mut output, enough)?,
+        }
+
+        let decoded = output.len();
+        if decoded > stated_size {
+            return Err(longer_than_stated(0));
+        }
+        if decoded < needed {
+            let cause = format!(
+                "the compressed stream ends after {decoded} of the {stated_size} bytes \
+                 that its header states"
+            );
+            return Err(Error::malformed(stream.len() as u64, cause));
+        }
+        Ok(output)
+    }
+}
+
+fn longer_than_stated(offset: u64) -> Error {
+    let cause = "the compressed stream is damaged: it holds more than its header states";
+    Error::malformed(offset, cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use flate2::write::ZlibEncoder;
+
+    use super::*;
+    use crate::ErrorKind;
+
+    const METHODS: [Method; 2] = [Method::Zlib, Method::Zstd];
+    const SIZE: usize = 5 * BLOCK_SIZE;
+
+    fn content() -> Vec<u8> {
+        let mut random = fastrand::Rng::with_seed(1);
+        (0..SIZE).map(|_| random.u8(..16)).collect()
+    }
+
+    fn compress(method: Method, content: &[u8]) -> Vec<u8> {
+        match method {
+            Method::Zlib => {
+                let mut encoder = ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+                encoder.write_all(content).unwrap();
+                encoder.finish().unwrap()
+            }
+            Method::Zstd => {
+                let settings = Settings {
+                    level: 1,
+                    workers: 0,
+                };
+                encode(&[], &[content], settings).unwrap().to_vec()
+            }
+        }
+    }
+
+    #[test]
+    fn a_whole_stream_decodes_to_its_content() {
+        let content = content();
+        for method in METHODS {
+            let decoded = method.decode(&compress(method, &content), SIZE, Extent::Whole);
+            assert!(*decoded.unwrap() == content);
+        }
+    }
+
+    #[test]
+    fn decoding_stops_soon_after_the_last_byte_wanted() {
+        let content = content();
+        for method in METHODS {
+            let stream = compress(method, &content);
+            let decoded = method.decode(&stream, SIZE, Extent::Start(10)).unwrap();
+            assert!((10..=BLOCK_SIZE).contains(&decoded.len()));
+            assert!(content.starts_with(&decoded));
+        }
+    }
+
+    #[test]
+    fn a_stream_of_another_size_than_stated_is_malformed() {
+        for method in METHODS {
+            let stream = compress(method, &content());
+            for stated_size in [SIZE - 1, SIZE + 1] {
+                let error = method.decode(&stream, stated_size, Extent::Whole).err();
+                assert_eq!(error.unwrap().kind(), ErrorKind::Malformed);
+            }
+        }
+    }
+
+    #[test]
+    fn half_a_stream_is_cut() {
+        for method in METHODS {
+            let stream = compress(method, &content());
+            let half = &stream[..stream.len() / 2];
+            let error = method.decode(half, SIZE, Extent::Whole).err();
+            assert_eq!(error.unwrap().kind(), ErrorKind::Cut);
+        }
+    }
+
+    #[test]
+    fn a_streams_length_leaves_out_what_follows_it() {
+        for method in METHODS {
+            let stream = compress(method, b"content");
+            let followed = [&stream[..], b"CCOB"].concat();
+            assert_eq!(method.stream_length(&followed).unwrap(), stream.len());
+        }
+    }
+}
