@@ -4,8 +4,6 @@ use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 
-use super::ol::abi::*;
-use offloadkit_comgr::abi::*;
 use offloadkit_core::storage::Bytes;
 
 /// The named pointer was null.
@@ -57,8 +55,6 @@ pub unsafe fn borrowed(pointer: *const u8, size: usize, name: &'static str) -> R
 pub trait Enumeration: Sized {
     fn from_integer(value: u32) -> Option<Self>;
 }
-
-include!(concat!(env!("OUT_DIR"), "/enums.rs"));
 
 /// C may pass any integer for an enum, so exports take `MaybeUninit`, for which Rust assumes no range.
 #[inline]

@@ -1,16 +1,16 @@
 //! Writes the repetitive part of the C API, which cbindgen could not see inside a macro.
 //!
 //! Each `olName` function in `src/ol` gets two exports, `olName` and `olNameWithCodeLoc`, that guard and
-//! trace it, and its `ol_name_params_t`. Each C enum gets a checked conversion from an integer.
+//! trace it, and its `ol_name_params_t`.
 
 use std::fs;
 use std::path::Path;
 
 use heck::{ToSnakeCase, ToUpperCamelCase};
 use quote::{ToTokens, format_ident, quote};
-use syn::{FnArg, Ident, Item, ItemEnum, ItemFn, Type};
+use syn::{FnArg, Ident, Item, ItemFn, Type};
 
-use crate::{Result, sources};
+use crate::{Result, items, sources};
 
 pub fn generate(out: &Path) -> Result {
     let mut exports = String::new();
@@ -24,27 +24,7 @@ pub fn generate(out: &Path) -> Result {
             }
         }
     }
-    fs::write(out.join("ol_exports.rs"), exports)?;
-
-    let mut enums = String::new();
-    for item in [
-        items(Path::new("src/ol/abi.rs"))?,
-        items(Path::new("crates/comgr/src/abi.rs"))?,
-    ]
-    .concat()
-    {
-        if let Item::Enum(definition) = item {
-            enums += &conversion(&definition);
-        }
-    }
-    Ok(fs::write(out.join("enums.rs"), enums)?)
-}
-
-fn items(file: &Path) -> Result<Vec<Item>> {
-    println!("cargo::rerun-if-changed={}", file.display());
-    Ok(syn::parse_file(&fs::read_to_string(file)?)
-        .map_err(|error| format!("{}: {error}", file.display()))?
-        .items)
+    Ok(fs::write(out.join("ol_exports.rs"), exports)?)
 }
 
 fn export(module: &Ident, function: &ItemFn) -> String {
@@ -131,33 +111,6 @@ fn export(module: &Ident, function: &ItemFn) -> String {
         pub unsafe extern "C" fn #twin(#(#names: #types,)* CodeLocation: *mut ol_code_location_t) -> ol_result_t {
             let _ = CodeLocation;
             unsafe { #shared(#(#names),*) }
-        }
-    }
-    .to_string()
-}
-
-fn conversion(definition: &ItemEnum) -> String {
-    let name = &definition.ident;
-    let is_value = |variant: &&Ident| {
-        !["_LAST", "_FORCE_UINT32"]
-            .iter()
-            .any(|end| variant.to_string().ends_with(end))
-    };
-    let variants = definition
-        .variants
-        .iter()
-        .map(|variant| &variant.ident)
-        .filter(is_value)
-        .collect::<Vec<_>>();
-    quote! {
-        impl Enumeration for #name {
-            #[inline]
-            fn from_integer(value: u32) -> Option<Self> {
-                match value {
-                    #(_ if value == Self::#variants as u32 => Some(Self::#variants),)*
-                    _ => None,
-                }
-            }
         }
     }
     .to_string()

@@ -23,7 +23,7 @@ pub fn generate(out: &Path) -> Result {
         out,
         "offloadkit_kernel.h",
         Style::Both,
-        &["crates/runtime/src/backend/host/work_group.rs".into()],
+        &["src/ol/work_group.rs".into()],
     )
 }
 

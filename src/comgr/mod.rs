@@ -93,3 +93,9 @@ impl Getter {
         Ok(())
     }
 }
+
+mod enums {
+    use offloadkit_comgr::abi::*;
+
+    include!(concat!(env!("OUT_DIR"), "/comgr_enums.rs"));
+}

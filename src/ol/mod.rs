@@ -26,3 +26,9 @@ mod exports {
 
     include!(concat!(env!("OUT_DIR"), "/ol_exports.rs"));
 }
+
+mod enums {
+    use super::abi::*;
+
+    include!(concat!(env!("OUT_DIR"), "/ol_enums.rs"));
+}

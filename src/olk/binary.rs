@@ -1,7 +1,7 @@
 //! An open binary: its entries in one list, with the C strings that describe them.
 
 use std::ffi::CString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use parking_lot::Mutex;
 
