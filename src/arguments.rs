@@ -1,4 +1,5 @@
 //! Checked views of what C passes in.
+#![allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
 
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;

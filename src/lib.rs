@@ -2,7 +2,6 @@
 //!
 //! Every export has the same contract, so none repeats it: a pointer is null or valid for what the header says,
 //! and a callback accepts its `user_data`. Handles and enumerators may be anything at all.
-#![allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
 
 mod arguments;
 mod comgr;

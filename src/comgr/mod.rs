@@ -1,4 +1,5 @@
 //! The exports of `amd_comgr.h`.
+#![allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
 
 mod action;
 mod data;

@@ -2,6 +2,7 @@
 //!
 //! The build script exports each `olName` function here, with its `WithCodeLoc` twin, behind the panic guard, the
 //! check for `olInit` and the trace. Each then checks, in LLVM's order: sizes, null handles, null pointers, the rest.
+#![allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
 #![allow(non_snake_case)]
 
 pub mod abi;

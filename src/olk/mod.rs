@@ -1,4 +1,5 @@
 //! The exports of `offloadkit.h`.
+#![allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
 
 mod abi;
 mod binary;
