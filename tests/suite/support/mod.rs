@@ -1,6 +1,7 @@
 //! What the tests share: a scratch folder for each, and ways to build and run programs in it.
 
 mod client;
+mod finished;
 mod hip_clients;
 mod library;
 pub mod make;
@@ -11,11 +12,12 @@ mod simulator;
 mod step;
 
 pub use client::Client;
+pub use finished::Finished;
 pub use paths::ROOT;
 pub use scratch::Scratch;
 pub use shell::with_sid;
 pub use simulator::{Hip, Simulated, Simulation};
-pub use step::{Finished, Step};
+pub use step::Step;
 
 /// The triple of AMD's GPUs, with the empty environment that comes before a target ID.
 pub const AMD: &str = "amdgcn-amd-amdhsa-";

@@ -34,6 +34,11 @@ pub fn in_peers(path: &str) -> String {
     format!("{}/{path}", *PEERS_FOLDER)
 }
 
+/// A file of LLVM 22's, which `scripts/peers` installs.
+pub fn in_llvm_22(path: &str) -> String {
+    format!("/usr/lib/llvm-22/{path}")
+}
+
 /// A library of Debian unstable's, which has HIP 6.4 and COMGR 7.0.
 pub fn sid_library(name: &str) -> String {
     in_peers(&format!("sid/{DEBIAN_LIBRARIES}/{name}"))

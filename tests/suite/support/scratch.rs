@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::fixture;
 use super::library::LIBRARY;
 
 /// Holds the library and the command under all their names.
@@ -37,6 +38,16 @@ impl Scratch {
         Self { folder }
     }
 
+    /// A new folder with copies of these files of `capi-tests/fixtures`.
+    #[track_caller]
+    pub fn with_fixtures(names: &[&str]) -> Self {
+        let scratch = Self::new();
+        for name in names {
+            scratch.copy_fixture(name);
+        }
+        scratch
+    }
+
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -51,6 +62,23 @@ impl Scratch {
         self.absolute(LINKS)
     }
 
+    /// Makes a folder, and the folders above it.
+    pub fn make_folder(&self, name: &str) {
+        fs::create_dir_all(self.path(name)).unwrap();
+    }
+
+    /// Copies a file of `capi-tests/fixtures` here, under the same name.
+    #[track_caller]
+    pub fn copy_fixture(&self, name: &str) {
+        self.write(name, fixture(name));
+    }
+
+    /// Makes `name` a symbolic link to `target`.
+    #[track_caller]
+    pub fn symlink(&self, name: &str, target: &str) {
+        symlink(target, self.path(name)).unwrap();
+    }
+
     /// Writes a file, and makes the folders above it.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         let path = self.path(name);
@@ -60,7 +88,19 @@ impl Scratch {
 
     #[track_caller]
     pub fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.path(name)).unwrap()
+        match fs::read(self.path(name)) {
+            Ok(content) => content,
+            Err(error) => panic!("cannot read {name}: {error}"),
+        }
+    }
+
+    #[track_caller]
+    pub fn read_text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    pub fn exists(&self, name: &str) -> bool {
+        self.path(name).exists()
     }
 
     /// The sorted names in a folder.

@@ -1,24 +1,37 @@
 //! Running one program as a step of a test. A step that fails or hangs is named in the test's failure.
 
 use std::ffi::OsStr;
-use std::fmt;
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
+use std::thread;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, kill_process_group, setrlimit};
 
-use super::Scratch;
-use super::paths::PEERS_FOLDER;
+use super::paths::{PEERS_FOLDER, in_repository};
+use super::{Finished, Scratch};
 
 /// Far more than any step needs on a busy machine: it only keeps a hang from stopping the whole suite.
 const TIME_LIMIT: Duration = Duration::from_secs(900);
+
+/// Makes a bad access or a leak an error, and prints nothing else.
+const VALGRIND_FLAGS: [&str; 6] = [
+    "--quiet",
+    "--fair-sched=yes",
+    "--error-exitcode=9",
+    "--leak-check=full",
+    "--show-leak-kinds=definite,indirect",
+    "--errors-for-leak-kinds=definite,indirect",
+];
 
 /// A program that is about to run in a scratch folder.
 #[must_use]
 pub struct Step {
     command: Command,
+    input: Vec<u8>,
+    time_limit: Duration,
 }
 
 /// A step that has been started.
@@ -26,18 +39,12 @@ pub struct Step {
 pub struct Running {
     command_line: String,
     child: Child,
-}
-
-/// What a step did.
-pub struct Finished {
-    command_line: String,
-    pub status: ExitStatus,
-    pub stdout: String,
-    pub stderr: String,
+    time_limit: Duration,
 }
 
 impl Scratch {
-    /// Prepares to run `program` here. Our commands come first on the path, and no compile is forwarded or cached.
+    /// Prepares to run `program` here. Our commands come first on the path, and no compile is
+    /// forwarded or cached.
     pub fn step(&self, program: &str) -> Step {
         let path = format!("{}:{}", self.links(), std::env::var("PATH").unwrap());
         let mut command = Command::new(program);
@@ -52,12 +59,35 @@ impl Scratch {
         command.stderr(Stdio::piped());
         // So that a time-out can end its children too.
         command.process_group(0);
-        Step { command }
+        Step {
+            command,
+            input: Vec::new(),
+            time_limit: TIME_LIMIT,
+        }
+    }
+
+    /// Prepares to run a program with its first arguments, given as one line. The line is only split
+    /// at spaces, as by [`Step::words`]: there is no shell.
+    pub fn command(&self, line: &str) -> Step {
+        let (program, arguments) = line.split_once(' ').unwrap_or((line, ""));
+        self.step(program).words(arguments)
     }
 
     /// Prepares to run our command.
     pub fn offloadkit(&self, arguments: &[&str]) -> Step {
         self.step("offloadkit").args(arguments)
+    }
+
+    /// Prepares to run `program` on Debian unstable's loader and libraries, which AMD's libraries
+    /// need. The folders in the variable `EXTRA_LIB` are searched first.
+    pub fn on_sid(&self, program: &str) -> Step {
+        let peers = in_repository("scripts/peers");
+        self.step(&peers).args(&["run", program])
+    }
+
+    /// Prepares to run `program` under Valgrind.
+    pub fn valgrind(&self, program: &str) -> Step {
+        self.step("valgrind").args(&VALGRIND_FLAGS).arg(program)
     }
 }
 
@@ -72,6 +102,12 @@ impl Step {
         self
     }
 
+    /// Adds each word as an argument. Pass an absolute path with [`Step::arg`]: it may hold a space.
+    pub fn words(mut self, words: &str) -> Self {
+        self.command.args(words.split_whitespace());
+        self
+    }
+
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
@@ -82,24 +118,60 @@ impl Step {
         self
     }
 
+    /// Runs the step in a folder under the scratch folder.
+    pub fn in_folder(mut self, folder: &str) -> Self {
+        let folder = self.command.get_current_dir().unwrap().join(folder);
+        self.command.current_dir(folder);
+        self
+    }
+
+    /// Feeds these bytes to the program through a pipe.
+    pub fn stdin(mut self, input: impl Into<Vec<u8>>) -> Self {
+        self.command.stdin(Stdio::piped());
+        self.input = input.into();
+        self
+    }
+
+    /// Sends the output to a file or a pipe, instead of collecting it.
+    pub fn stdout_to(mut self, destination: impl Into<Stdio>) -> Self {
+        self.command.stdout(destination);
+        self
+    }
+
+    /// Caps a resource of the program's, as `ulimit` does. Sizes are in bytes.
+    pub fn limit(mut self, resource: Resource, most: u64) -> Self {
+        let limit = Rlimit {
+            current: Some(most),
+            maximum: Some(most),
+        };
+        let apply = move || setrlimit(resource, limit).map_err(io::Error::from);
+        // SAFETY: the closure makes one system call, and neither allocates nor locks.
+        unsafe { self.command.pre_exec(apply) };
+        self
+    }
+
+    /// Replaces the usual time limit.
+    pub fn within(mut self, time_limit: Duration) -> Self {
+        self.time_limit = time_limit;
+        self
+    }
+
     #[track_caller]
     pub fn start(mut self) -> Running {
-        let arguments: Vec<_> = self
-            .command
-            .get_args()
-            .map(OsStr::to_string_lossy)
-            .collect();
-        let command_line = format!(
-            "{} {}",
-            self.command.get_program().display(),
-            arguments.join(" ")
-        );
-        match self.command.spawn() {
-            Ok(child) => Running {
-                command_line,
-                child,
-            },
+        let command_line = self.command_line();
+        let mut child = match self.command.spawn() {
+            Ok(child) => child,
             Err(error) => panic!("cannot start `{command_line}`: {error}"),
+        };
+        if let Some(mut pipe) = child.stdin.take() {
+            // On a thread, since the program may print before it reads. It may also stop reading
+            // early, so a failed write is no error.
+            thread::spawn(move || pipe.write_all(&self.input));
+        }
+        Running {
+            command_line,
+            child,
+            time_limit: self.time_limit,
         }
     }
 
@@ -115,53 +187,51 @@ impl Step {
         self.run().with_code(0)
     }
 
+    /// Runs the step, which must exit with `code` and have `message` in its stderr.
+    #[track_caller]
+    pub fn fails(self, code: i32, message: &str) -> Finished {
+        self.run().with_code(code).with_stderr_containing(message)
+    }
+
+    /// Runs a step that must succeed, and gives what it printed.
+    #[track_caller]
+    pub fn stdout(self) -> String {
+        self.succeeds().stdout
+    }
+
     /// Runs a step that must succeed and print JSON.
     #[track_caller]
     pub fn json(self) -> serde_json::Value {
-        let finished = self.succeeds();
-        match serde_json::from_str(&finished.stdout) {
-            Ok(value) => value,
-            Err(error) => panic!("expected JSON ({error}) from {finished}"),
+        self.succeeds().json()
+    }
+
+    fn command_line(&self) -> String {
+        let mut line = self.command.get_program().display().to_string();
+        for argument in self.command.get_args() {
+            line.push(' ');
+            line.push_str(&argument.to_string_lossy());
         }
+        line
     }
 }
 
 impl Running {
+    pub fn send(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
     #[track_caller]
     pub fn wait(self) -> Finished {
         let group = Pid::from_child(&self.child);
         let (sender, receiver) = mpsc::channel();
-        std::thread::spawn(move || sender.send(self.child.wait_with_output()));
-        let Ok(output) = receiver.recv_timeout(TIME_LIMIT) else {
+        thread::spawn(move || sender.send(self.child.wait_with_output()));
+        let Ok(output) = receiver.recv_timeout(self.time_limit) else {
             kill_process_group(group, Signal::KILL).unwrap();
-            panic!("`{}` did not end within {TIME_LIMIT:?}", self.command_line);
+            panic!(
+                "`{}` did not end within {:?}",
+                self.command_line, self.time_limit
+            );
         };
-        let output = output.unwrap();
-        Finished {
-            command_line: self.command_line,
-            status: output.status,
-            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
-            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
-        }
-    }
-}
-
-impl Finished {
-    /// Requires this exit code.
-    #[track_caller]
-    pub fn with_code(self, code: i32) -> Self {
-        assert!(
-            self.status.code() == Some(code),
-            "expected exit code {code} from {self}"
-        );
-        self
-    }
-}
-
-impl fmt::Display for Finished {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(out, "`{}` ({})", self.command_line, self.status)?;
-        writeln!(out, "--- stdout\n{}", self.stdout)?;
-        writeln!(out, "--- stderr\n{}", self.stderr)
+        Finished::new(self.command_line, output.unwrap())
     }
 }
