@@ -103,8 +103,8 @@ enum olk_status_t olk_select_entry(olk_binary_t binary, size_t bundle, const cha
 // Gives an AMDGPU code object's merged metadata as JSON. The size counts the NUL.
 enum olk_status_t olk_entry_metadata(olk_binary_t binary, size_t index, char *json, size_t *size);
 
-// Why this thread's last failed `olk_` call, or last COMGR call that gave `ERROR`, failed. It is never null, and
-// lasts until this thread's next failure.
+// Why this thread's last failed `olk_` or `amd_comgr_` call failed. It is never null, and lasts
+// until this thread's next failure.
 const char *olk_last_error(void);
 
 // The library's version, as static text such as `0.1.0`.

@@ -1,15 +1,16 @@
 //! Keeps panics from crossing the C boundary, and remembers each thread's last error.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::cell::RefCell;
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, c_char};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 use offloadkit_core::text::c_string;
 
 thread_local! {
-    static LAST_ERROR: RefCell<CString> = RefCell::default();
+    static LAST_ERROR: RefCell<Cow<'static, CStr>> = const { RefCell::new(Cow::Borrowed(c"")) };
 }
 
 /// Runs `body`. If it panics, `on_panic` turns the message into the API's own error.
@@ -39,7 +40,12 @@ fn describe(payload: Box<dyn Any + Send>) -> String {
 
 #[cold]
 pub fn set_last_error(message: &str) {
-    let _ = LAST_ERROR.try_with(|last| last.replace(c_string(message)));
+    let _ = LAST_ERROR.try_with(|last| last.replace(Cow::Owned(c_string(message))));
+}
+
+/// Like [`set_last_error`], but with no allocation or copy, for failures on a hot path.
+pub fn set_static_last_error(message: &'static CStr) {
+    let _ = LAST_ERROR.try_with(|last| last.replace(Cow::Borrowed(message)));
 }
 
 pub fn last_error() -> *const c_char {

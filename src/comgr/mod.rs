@@ -29,7 +29,10 @@ fn status_of(failure: Failure) -> amd_comgr_status_t {
     match failure {
         Failure::InvalidArgument => AMD_COMGR_STATUS_ERROR_INVALID_ARGUMENT,
         Failure::OutOfResources => AMD_COMGR_STATUS_ERROR_OUT_OF_RESOURCES,
-        Failure::Absent => AMD_COMGR_STATUS_ERROR,
+        Failure::Absent => {
+            guard::set_static_last_error(c"there is no key or symbol of that name");
+            AMD_COMGR_STATUS_ERROR
+        }
         Failure::Error(reason) => {
             guard::set_last_error(&reason.to_string());
             AMD_COMGR_STATUS_ERROR

@@ -201,8 +201,8 @@ pub unsafe extern "C" fn olk_entry_metadata(
     })
 }
 
-/// Why this thread's last failed `olk_` call, or last COMGR call that gave `ERROR`, failed. It is never null, and
-/// lasts until this thread's next failure.
+/// Why this thread's last failed `olk_` or `amd_comgr_` call failed. It is never null, and lasts
+/// until this thread's next failure.
 #[unsafe(no_mangle)]
 pub extern "C" fn olk_last_error() -> *const c_char {
     crate::guard::last_error()
