@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::abi::ol_result_t;
 use crate::arguments::{self, Enumeration};
 use offloadkit_core::text::printable;
-use offloadkit_runtime::Discovery;
+use offloadkit_runtime::{Discovery, HiddenPlatform};
 
 static ON: AtomicBool = AtomicBool::new(false);
 
@@ -19,7 +19,7 @@ pub fn configure() {
         std::env::var_os("OFFLOAD_TRACE").is_some(),
         Ordering::Relaxed,
     );
-    for (platform, reason) in Discovery::get().hidden.iter().filter(|_| is_on()) {
+    for HiddenPlatform { platform, reason } in Discovery::get().hidden.iter().filter(|_| is_on()) {
         write(&format!("---- no {} devices: {reason}\n", platform.name));
     }
 }

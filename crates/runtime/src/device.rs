@@ -36,7 +36,15 @@ pub struct Device {
 pub struct Discovery {
     pub devices: Vec<Device>,
     /// Each platform whose devices are missing, and why.
-    pub hidden: Vec<(&'static Platform, String)>,
+    pub hidden: Vec<HiddenPlatform>,
+}
+
+/// A platform that offers no device on this machine.
+pub struct HiddenPlatform {
+    /// Which platform it is.
+    pub platform: &'static Platform,
+    /// Why it has no device, in one line that is safe to print.
+    pub reason: String,
 }
 
 static DISCOVERY: OnceLock<Discovery> = OnceLock::new();

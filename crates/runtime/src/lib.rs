@@ -11,7 +11,7 @@ mod queue;
 pub mod transfer;
 mod worker;
 
-pub use device::{Device, Discovery, Platform, PlatformKind};
+pub use device::{Device, Discovery, HiddenPlatform, Platform, PlatformKind};
 pub use error::{Code, Error, Result};
 pub use program::{Program, Symbol, SymbolKind};
 pub use properties::Properties;

@@ -1,7 +1,7 @@
 use std::io::Write;
 
 use offloadkit_core::text::printable;
-use offloadkit_runtime::{Discovery, PlatformKind, Properties};
+use offloadkit_runtime::{Discovery, HiddenPlatform, PlatformKind, Properties};
 use serde::Serialize;
 
 use super::Answer;
@@ -50,7 +50,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
             .collect(),
         unavailable: hidden
             .iter()
-            .map(|(platform, reason)| Unavailable {
+            .map(|HiddenPlatform { platform, reason }| Unavailable {
                 backend: platform.kind,
                 platform: platform.name,
                 reason,

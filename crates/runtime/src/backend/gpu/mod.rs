@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::{Backend, MemoryKind, Module, Stream};
-use crate::{Discovery, Platform, PlatformKind, Properties, Result};
+use crate::{Discovery, HiddenPlatform, Platform, PlatformKind, Properties, Result};
 use driver::{Driver, Functions, Handle, Vendor, needed};
 use image::Architecture;
 use offloadkit_core::target::EntryId;
@@ -52,11 +52,12 @@ pub fn discover(found: &mut Discovery) {
     for (vendor, platform) in [(Vendor::Nvidia, &CUDA), (Vendor::Amd, &AMDGPU)] {
         let driver = Driver::load(vendor).map(|driver| &*Box::leak(Box::new(driver)));
         match driver.and_then(|driver| devices(driver).map_err(|error| error.to_string())) {
-            Ok(gpus) if gpus.is_empty() => found
-                .hidden
-                .push((platform, "the driver reports none".into())),
+            Ok(gpus) if gpus.is_empty() => found.hidden.push(HiddenPlatform {
+                platform,
+                reason: "the driver reports none".into(),
+            }),
             Ok(gpus) => gpus.leak().iter().for_each(|gpu| found.add(platform, gpu)),
-            Err(reason) => found.hidden.push((platform, reason)),
+            Err(reason) => found.hidden.push(HiddenPlatform { platform, reason }),
         }
     }
 }
