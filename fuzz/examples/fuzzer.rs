@@ -1,17 +1,15 @@
 //! libFuzzer, on the target that `FUZZ_TARGET` names.
 #![no_main]
 
+use std::env;
 use std::sync::LazyLock;
 
-use offloadkit_fuzz::{TARGETS, Target};
+use offloadkit_fuzz::Target;
 
 static TARGET: LazyLock<Target> = LazyLock::new(|| {
-    let name = std::env::var("FUZZ_TARGET").unwrap_or_default();
-    TARGETS
-        .iter()
-        .find(|(known, _)| *known == name)
-        .expect("FUZZ_TARGET names no target")
-        .1
+    let name = env::var("FUZZ_TARGET").unwrap_or_default();
+    offloadkit_fuzz::target(&name).expect("FUZZ_TARGET names no target")
 });
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET(input));
+// The first run loads any library that the target needs, before libFuzzer counts the code to cover.
+libfuzzer_sys::fuzz_target!(init: TARGET(&[]), |input: &[u8]| TARGET(input));

@@ -1,46 +1,27 @@
-//! Fuzz targets. Each takes any bytes, and panics only where the product is wrong. `fuzz/run` drives them.
+//! Fuzz targets. Each takes any bytes, and panics only where the product is wrong.
+//!
+//! `fuzz/run` drives them with libFuzzer. This package's tests replay `fuzz/regressions/TARGET/*`.
 
+mod calls;
 mod code_objects;
 mod containers;
 mod names;
+#[cfg(test)]
+mod replay;
 
+/// A fuzz target.
 pub type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 7] = [
-    ("walker", containers::walk),
-    ("prune", containers::prune),
-    ("ids", names::entry_ids),
-    ("demangle", names::demangle),
-    ("metadata", code_objects::notes),
-    ("code_object", code_objects::code_object),
-    ("calls", calls),
-];
-
-fn calls(input: &[u8]) {
-    unsafe extern "C" {
-        fn make_calls(script: *const u8, size: usize);
+/// The target that `fuzz/run` and `fuzz/regressions` know by this name.
+pub fn target(name: &str) -> Option<Target> {
+    match name {
+        "walker" => Some(containers::walk),
+        "prune" => Some(containers::prune),
+        "ids" => Some(names::entry_ids),
+        "demangle" => Some(names::demangle),
+        "metadata" => Some(code_objects::notes),
+        "code_object" => Some(code_objects::code_object),
+        "calls" => Some(calls::run_script),
+        _ => None,
     }
-    // SAFETY: the pointer and length are those of a slice.
-    unsafe { make_calls(input.as_ptr(), input.len()) }
-}
-
-#[test]
-fn inputs_that_once_failed_pass() {
-    let folders = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/regressions")).unwrap();
-    let mut count = 0;
-    for folder in folders.map(Result::unwrap) {
-        let (_, target) = TARGETS
-            .iter()
-            .find(|(name, _)| folder.file_name() == *name)
-            .unwrap();
-        for file in std::fs::read_dir(folder.path())
-            .unwrap()
-            .map(|file| file.unwrap().path())
-        {
-            println!("{}", file.display());
-            target(&std::fs::read(file).unwrap());
-            count += 1;
-        }
-    }
-    assert!(count > 0);
 }
