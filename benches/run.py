@@ -73,7 +73,9 @@ def unbundle() -> None:
 
 def metadata() -> None:
     files = inputs.rocblas_code("gfx90a")
-    through_comgr("Visit all metadata of rocBLAS's gfx90a code", ["metadata", "-", *files], 8 << 20, is_cached_by_amd=False)
+    through_comgr(
+        "Visit all metadata of rocBLAS's gfx90a code", ["metadata", "-", *files], 8 << 20, is_cached_by_amd=False
+    )
 
 
 def loading() -> None:
