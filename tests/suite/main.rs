@@ -15,6 +15,7 @@ mod devices;
 mod hip_loading;
 mod hip_programs;
 mod hip_start;
+mod nvidia_targets;
 mod packaging;
 mod process;
 mod prune;

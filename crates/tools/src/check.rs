@@ -9,6 +9,7 @@ use super::output::folder_of;
 use super::scan::scan;
 use offloadkit_core::Result;
 use offloadkit_core::format::{Bundle, Contents, FileKind, kpack};
+use offloadkit_core::target::nvidia::Image;
 use offloadkit_core::target::{EntryId, TargetId};
 
 #[derive(Serialize)]
@@ -66,11 +67,17 @@ struct File {
 /// Code of which a runtime must be able to load one entry.
 struct Unit {
     bundles: Vec<usize>,
-    ids: Vec<EntryId>,
+    code: Vec<Code>,
+}
+
+/// All that decides where one entry runs.
+struct Code {
+    id: EntryId,
+    nvidia_images: Vec<Image>,
 }
 
 pub fn check(paths: &[PathBuf], targets: &[TargetId]) -> Result<Report> {
-    let files = scan(paths, |path, contents| Ok(File::new(path, contents)))?;
+    let files = scan(paths, File::new)?;
     let (side_files, libraries): (Vec<&File>, Vec<&File>) =
         files.iter().partition(|file| file.is_side_file);
     let mut folders = BTreeMap::<&Path, Vec<&File>>::new();
@@ -140,7 +147,7 @@ fn judge(target: &TargetId, libraries: &[&File], folders: &BTreeMap<&Path, Vec<&
 }
 
 impl File {
-    fn new(path: &Path, contents: Contents) -> Self {
+    fn new(path: &Path, contents: Contents) -> Result<Self> {
         // An offload binary or a bare code object holds one target, and its neighbours hold the others.
         let are_alternatives = |(_, a): &(usize, &Bundle), (_, b): &(usize, &Bundle)| {
             let same_member = a.member.as_ref().map(std::sync::Arc::as_ptr)
@@ -151,29 +158,21 @@ impl File {
         };
         let numbered: Vec<(usize, &Bundle)> = contents.bundles.iter().enumerate().collect();
         let units: Vec<Unit> = (numbered.chunk_by(are_alternatives))
-            .map(|group| Unit {
-                bundles: group.iter().map(|(index, _)| *index).collect(),
-                ids: (group
-                    .iter()
-                    .flat_map(|(_, bundle)| &bundle.entries)
-                    .filter(|entry| entry.is_device_code()))
-                .filter_map(|entry| entry.parsed.clone())
-                .collect(),
-            })
-            .collect();
+            .map(Unit::new)
+            .collect::<Result<_>>()?;
         let processors: BTreeSet<&str> = units
             .iter()
-            .flat_map(|unit| &unit.ids)
-            .map(|id| id.target.processor())
+            .flat_map(|unit| &unit.code)
+            .map(|code| code.id.target.processor())
             .collect();
         let is_side_file = matches!(contents.kind, FileKind::Bundles | FileKind::CodeObject)
             && processors.len() == 1;
-        Self {
+        Ok(Self {
             path: path.into(),
             kpack: contents.kpack,
             is_side_file,
             units,
-        }
+        })
     }
 
     /// Where side files lie in a folder for each GPU, those folders are judged together.
@@ -215,11 +214,26 @@ impl File {
 }
 
 impl Unit {
+    fn new(group: &[(usize, &Bundle)]) -> Result<Self> {
+        let mut code = Vec::new();
+        for (_, bundle) in group {
+            for entry in bundle.entries.iter().filter(|entry| entry.is_device_code()) {
+                if let Some(id) = entry.parsed.clone() {
+                    let nvidia_images = bundle.nvidia_images(entry)?;
+                    code.push(Code { id, nvidia_images });
+                }
+            }
+        }
+        let bundles = group.iter().map(|(index, _)| *index).collect();
+        Ok(Self { bundles, code })
+    }
+
     fn serves(&self, device: &TargetId) -> bool {
-        self.ids.iter().any(|id| id.fit(device).is_some())
+        let fits = |code: &Code| code.id.fit_with(device, &code.nvidia_images).is_some();
+        self.code.iter().any(fits)
     }
 
     fn targets(&self) -> impl Iterator<Item = String> {
-        self.ids.iter().map(EntryId::target_name)
+        self.code.iter().map(|code| code.id.target_name())
     }
 }

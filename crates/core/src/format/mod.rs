@@ -9,6 +9,7 @@ pub mod elf_layout;
 mod elf_writer;
 pub mod fat_section;
 pub mod fatbin;
+mod fit;
 mod host_file;
 pub mod kpack;
 pub mod object_bundle;
@@ -22,6 +23,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 pub use bundle::{Bundle, Entry, Format, Member};
+pub use fit::nvidia_images;
 pub use host_file::{WRAPPER_MAGIC, is_host_file};
 pub use walker::{Contents, FileKind, Origin, Scope, Sections, may_hold_code, walk};
 

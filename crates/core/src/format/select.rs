@@ -83,8 +83,9 @@ pub fn serving(
 /// The entry that a HIP runtime would load on `device`: the first of those that fit best.
 pub fn best(bundles: &[Bundle], device: &TargetId) -> Option<Address> {
     let with_code = entries(bundles).filter(|(_, entry)| !entry.payload.is_empty());
-    let fitting = with_code
-        .filter_map(|(address, entry)| Some((entry.parsed.as_ref()?.fit(device)?, address)));
+    let fitting = with_code.filter_map(|(address, entry)| {
+        Some((bundles[address.bundle].fit(entry, device)?, address))
+    });
     fitting
         .min_by_key(|(fit, _)| std::cmp::Reverse(*fit))
         .map(|(_, address)| address)

@@ -49,6 +49,11 @@ impl EntryId {
         matches!(self.kind.as_str(), "hip" | "hipv4")
     }
 
+    /// Whether it is code for NVIDIA's GPUs.
+    pub fn is_nvidia(&self) -> bool {
+        self.triple.family() == "nvptx64"
+    }
+
     /// What people call the entry: `host`, its target ID, or its triple if it names no processor.
     pub fn target_name(&self) -> String {
         match self.target.as_str() {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::nvidia::Sm;
 use super::{ISA_PREFIX, Processor};
 
 /// Kept as spelt. It may be empty, and its processor may be one that we do not know.
@@ -96,6 +97,9 @@ impl TargetId {
 
     /// The devices that this may mean: one for each way to set the features that it leaves out.
     pub fn variants(&self) -> Vec<Self> {
+        if Sm::parse(self.processor()).is_some() {
+            return vec![self.clone()];
+        }
         let features = self
             .known_processor()
             .map_or(&["sramecc", "xnack"][..], |processor| processor.features);

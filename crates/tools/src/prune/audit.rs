@@ -55,7 +55,7 @@ fn compare_bundle(old: &Bundle, new: &Bundle, choice: &Choice<'_>) -> Result<()>
     let kept: Vec<&Entry> = old
         .entries
         .iter()
-        .filter(|entry| !old.format.is_clang_bundle() || choice.keeps(entry))
+        .filter(|entry| !old.format.is_clang_bundle() || choice.keeps(old, entry))
         .collect();
     require(
         kept.iter()

@@ -51,22 +51,22 @@ pub struct Report {
 
 impl Choice<'_> {
     /// An entry whose ID we cannot read is kept, since there is no telling who needs it.
-    fn keeps(&self, entry: &Entry) -> bool {
+    fn keeps(&self, bundle: &Bundle, entry: &Entry) -> bool {
         self.keep.is_empty()
             || entry.is_host()
             || entry.parsed.is_none()
-            || self.keep.iter().any(|target| serves(entry, target))
+            || self.keep.iter().any(|target| serves(bundle, entry, target))
     }
 }
 
 /// Under any setting of the features that the target leaves open.
-fn serves(entry: &Entry, target: &TargetId) -> bool {
+fn serves(bundle: &Bundle, entry: &Entry, target: &TargetId) -> bool {
     entry.parsed.as_ref().is_some_and(|id| {
         id.is_picked_by(target)
             || target
                 .variants()
                 .iter()
-                .any(|device| id.fit(device).is_some())
+                .any(|device| bundle.fit(entry, device).is_some())
     })
 }
 
@@ -170,8 +170,8 @@ fn plan(file: &Bytes, contents: &Contents, choice: &Choice<'_>) -> Result<Report
     }
     let code = || {
         select::entries(bundles)
-            .map(|(_, entry)| entry)
-            .filter(|entry| entry.is_device_code())
+            .map(|(address, _)| address.of(bundles))
+            .filter(|(_, entry)| entry.is_device_code())
     };
     let is_emptied = |bundle: &Bundle| {
         let mut code = bundle
@@ -181,7 +181,7 @@ fn plan(file: &Bytes, contents: &Contents, choice: &Choice<'_>) -> Result<Report
             .peekable();
         bundle.format.is_clang_bundle()
             && code.peek().is_some()
-            && !code.any(|entry| choice.keeps(entry))
+            && !code.any(|entry| choice.keeps(bundle, entry))
     };
     let emptied: Vec<usize> = (0..bundles.len())
         .filter(|&index| is_emptied(&bundles[index]))
@@ -199,17 +199,17 @@ fn plan(file: &Bytes, contents: &Contents, choice: &Choice<'_>) -> Result<Report
         bytes_after: 0,
         bundles: bundles.len(),
         kept: code()
-            .filter(|entry| choice.keeps(entry))
-            .map(Entry::target_name)
+            .filter(|(bundle, entry)| choice.keeps(bundle, entry))
+            .map(|(_, entry)| entry.target_name())
             .collect(),
         removed: code()
-            .filter(|entry| !choice.keeps(entry))
-            .map(Entry::target_name)
+            .filter(|(bundle, entry)| !choice.keeps(bundle, entry))
+            .map(|(_, entry)| entry.target_name())
             .collect(),
         unserved: choice
             .keep
             .iter()
-            .filter(|target| !code().any(|entry| serves(entry, target)))
+            .filter(|target| !code().any(|(bundle, entry)| serves(bundle, entry, target)))
             .map(TargetId::to_string)
             .collect(),
         emptied,

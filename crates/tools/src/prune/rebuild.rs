@@ -68,7 +68,7 @@ fn rebuild(
     let kept: Vec<_> = bundle
         .entries
         .iter()
-        .filter(|entry| choice.keeps(entry))
+        .filter(|entry| choice.keeps(bundle, entry))
         .collect();
     let compresses = choice.compress || bundle.compression.is_some();
     let stays = kept.len() == bundle.entries.len() && compresses == bundle.compression.is_some();

@@ -128,7 +128,7 @@ fn host_file(
                 object
                     .entries
                     .get(position)
-                    .is_none_or(|entry| choice.keeps(entry))
+                    .is_none_or(|entry| choice.keeps(object, entry))
             },
             &[],
         )?;

@@ -1,113 +1,143 @@
-//! Which images a GPU runs. A driver is given no length, so each is first checked against its own.
+//! Which images a GPU's driver may be given.
+//!
+//! Where code runs is decided by [`offloadkit_core::target`]. This module adds what a driver
+//! needs: the code is compiled and linked, and it is whole, since a driver is told no length.
 
-use object::elf::EM_CUDA;
-
-use crate::{Code, Result};
 use offloadkit_core::code_object::Elf;
-use offloadkit_core::format::fatbin::{self, Image};
+use offloadkit_core::format::nvidia_images;
+use offloadkit_core::target::nvidia::{Sm, Suffix};
 use offloadkit_core::target::{EntryId, Fit, TargetId};
 
+use crate::{Code, Error, Result};
+
+const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
+
+/// What a GPU is, as far as that decides which code it runs.
 pub enum Architecture {
-    /// Ten times the major version, plus the minor.
     Nvidia {
+        /// Ten times the major version, plus the minor.
         sm: u32,
     },
     Amd(TargetId),
 }
 
 impl Architecture {
+    /// How well a container's entry suits the GPU, going by its ID. Greater is better.
+    ///
+    /// [`Self::check`] has the last word, since an ID may be wrong and does not say what is PTX.
     pub fn rank(&self, entry: &EntryId) -> Option<u32> {
-        match (self, entry.triple.family()) {
-            // Whether an older one runs depends on its being PTX, which `check` finds out.
-            (Self::Nvidia { sm }, "nvptx64") => {
-                Some(sm_of(entry.target.as_str()).unwrap_or(0)).filter(|built| built <= sm)
-            }
-            (Self::Amd(device), "amdgcn") => match entry.fit(device)? {
-                Fit::SpirV => None,
-                Fit::Generic { features } => Some(features as u32),
-                Fit::Specific { features } => Some(u32::from(u16::MAX) + features as u32),
-            },
-            _ => None,
-        }
-    }
-
-    pub fn check(&self, image: &[u8]) -> Result<()> {
-        Code::InvalidBinary.unless(
-            !image.starts_with(b"BC\xc0\xde"),
-            "the image is LLVM bitcode, which must be compiled first",
-        )?;
-        let (runs, built, device) = match self {
-            Self::Nvidia { sm } => {
-                let images = nvidia_images(image)?;
-                let runs = |it: &Image| it.sm <= *sm && (it.is_ptx || it.sm / 10 == sm / 10);
-                let built: Vec<String> = images.iter().map(|it| format!("sm_{}", it.sm)).collect();
-                (
-                    images.iter().any(runs),
-                    built.join(", "),
-                    format!("sm_{sm}"),
-                )
-            }
-            Self::Amd(device) => {
-                let elf = Elf::parse(image)?;
-                elf.check_extent()?;
-                Code::InvalidBinary.unless(
-                    elf.is_amdgpu() && elf.is_shared_object(),
-                    "the image is not a linked AMDGPU code object",
-                )?;
-                let id = EntryId::of_kind("hip", &elf.isa_name()?);
-                (
-                    id.is_some_and(|id| self.rank(&id).is_some()),
-                    elf.target()?.to_string(),
-                    device.to_string(),
-                )
-            }
+        let fit = match self {
+            Self::Nvidia { sm } => entry.fit(&TargetId::new(nvidia_device(*sm).to_string())),
+            Self::Amd(device) => amd_fit(entry, device),
         };
-        if runs {
-            Ok(())
-        } else {
-            Err(Code::InvalidBinary.because(format!(
-                "there is no code for {device}; the image has {built}"
-            )))
+        fit.map(as_number)
+    }
+
+    /// Fails unless `image` is whole and runs on the GPU.
+    pub fn check(&self, image: &[u8]) -> Result<()> {
+        if image.starts_with(BITCODE_MAGIC) {
+            let cause = "the image is LLVM bitcode, which must be compiled first";
+            return Err(Code::InvalidBinary.because(cause));
+        }
+        match self {
+            Self::Nvidia { sm } => check_nvidia(image, nvidia_device(*sm)),
+            Self::Amd(device) => check_amd(image, device),
         }
     }
 }
 
-fn nvidia_images(image: &[u8]) -> Result<Vec<Image>> {
-    if image.starts_with(fatbin::MAGIC) {
-        return Ok(fatbin::read(image)?);
-    }
-    if let Ok(elf) = Elf::parse(image) {
-        Code::InvalidBinary.unless(
-            elf.machine() == EM_CUDA,
-            "the image is not for an NVIDIA GPU",
-        )?;
-        elf.check_extent()?;
-        // The number moved up a byte with version 8 of the ABI.
-        return Ok(vec![Image {
-            is_ptx: false,
-            sm: elf.flags() >> if elf.abi_version() >= 8 { 8 } else { 0 } & 0xff,
-        }]);
-    }
-    let text = String::from_utf8_lossy(offloadkit_core::text::until_nul(image));
-    let directive = |name: &str| {
-        text.lines()
-            .find_map(|line| line.trim_start().strip_prefix(name))
+/// A number that sorts one GPU's fits as [`Fit`] does: by variant, and then by its detail.
+fn as_number(fit: Fit) -> u32 {
+    const SUFFIXES: usize = 3;
+    let nearness = |target: Sm| target.number as usize * SUFFIXES + target.suffix as usize;
+    let (variant, detail) = match fit {
+        Fit::SpirV => (0, 0),
+        Fit::Generic { features } => (1, features),
+        Fit::Specific { features } => (2, features),
+        Fit::Ptx(target) => (3, nearness(target)),
+        Fit::Cubin(target) => (4, nearness(target)),
     };
-    let sm = directive(".version")
-        .and(directive(".target"))
-        .and_then(|target| sm_of(target.trim_start()));
-    Ok(vec![Image {
-        is_ptx: true,
-        sm: sm.ok_or_else(|| {
-            Code::InvalidBinary.because("the image is not a cubin, a fatbin or PTX")
-        })?,
-    }])
+    let detail = u16::try_from(detail).unwrap_or(u16::MAX);
+    (variant << u16::BITS) | u32::from(detail)
 }
 
-fn sm_of(name: &str) -> Option<u32> {
-    name.strip_prefix("sm_")?
-        .split(|c: char| !c.is_ascii_digit())
-        .next()?
-        .parse()
-        .ok()
+fn nvidia_device(number: u32) -> Sm {
+    let suffix = Suffix::None;
+    Sm { number, suffix }
+}
+
+/// The driver loads machine code only, so SPIR-V does not count here.
+fn amd_fit(entry: &EntryId, device: &TargetId) -> Option<Fit> {
+    if entry.triple.family() != "amdgcn" {
+        return None;
+    }
+    entry.fit(device).filter(|&fit| fit != Fit::SpirV)
+}
+
+fn check_nvidia(image: &[u8], device: Sm) -> Result<()> {
+    let images = nvidia_images(image)?;
+    if images.iter().any(|image| image.fit(device).is_some()) {
+        return Ok(());
+    }
+    if images.is_empty() {
+        return Err(no_code_for(&device.to_string(), "no cubin or PTX"));
+    }
+    let targets = images.iter().map(|image| image.target.to_string());
+    let present = targets.collect::<Vec<_>>().join(", ");
+    Err(no_code_for(&device.to_string(), &present))
+}
+
+fn check_amd(image: &[u8], device: &TargetId) -> Result<()> {
+    let elf = Elf::parse(image)?;
+    elf.check_extent()?;
+    if !elf.is_amdgpu() || !elf.is_shared_object() {
+        let cause = "the image is not a linked AMDGPU code object";
+        return Err(Code::InvalidBinary.because(cause));
+    }
+    let id = EntryId::of_kind("hip", &elf.isa_name()?);
+    if id.is_some_and(|id| amd_fit(&id, device).is_some()) {
+        return Ok(());
+    }
+    Err(no_code_for(device.as_str(), elf.target()?.as_str()))
+}
+
+fn no_code_for(device: &str, present: &str) -> Error {
+    let cause = format!("there is no code for {device}; the image has {present}");
+    Code::InvalidBinary.because(cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SM_100: Architecture = Architecture::Nvidia { sm: 100 };
+
+    fn ptx(target: &str) -> Vec<u8> {
+        format!(".version 8.8\n.target {target}\n").into_bytes()
+    }
+
+    fn rank(target: &str) -> Option<u32> {
+        let id = EntryId::of_kind("openmp", &format!("nvptx64-nvidia-cuda--{target}"));
+        SM_100.rank(&id.unwrap())
+    }
+
+    #[test]
+    fn ptx_for_an_older_gpu_is_accepted() {
+        SM_100.check(&ptx("sm_90")).unwrap();
+    }
+
+    #[test]
+    fn ptx_for_one_older_architecture_is_refused_by_its_full_name() {
+        let error = SM_100.check(&ptx("sm_90a")).unwrap_err();
+        let expected = "there is no code for sm_100; the image has sm_90a";
+        assert_eq!(error.to_string(), expected);
+    }
+
+    #[test]
+    fn nearer_entries_rank_higher() {
+        let from_worst_to_best = ["sm_103", "", "sm_70", "sm_90", "sm_100", "sm_100a"];
+        let ranks = from_worst_to_best.map(rank);
+        assert_eq!(ranks[0], None);
+        assert!(ranks.is_sorted_by(|worse, better| worse < better));
+    }
 }
