@@ -27,6 +27,13 @@ pub fn fixture(name: &str) -> Vec<u8> {
     std::fs::read(paths::fixture(name)).unwrap()
 }
 
+/// The string under `key` in each object of a JSON array.
+#[track_caller]
+pub fn column<'a>(rows: &'a serde_json::Value, key: &str) -> Vec<&'a str> {
+    let rows = rows.as_array().unwrap();
+    rows.iter().map(|row| row[key].as_str().unwrap()).collect()
+}
+
 /// Like `assert_eq`, but shows only the first line that differs.
 #[track_caller]
 pub fn assert_same_lines(actual: &str, expected: &str) {

@@ -62,6 +62,16 @@ impl Scratch {
         self.absolute(LINKS)
     }
 
+    /// Our `liboffloadkit.so`.
+    pub fn library(&self) -> String {
+        format!("{}/liboffloadkit.so", self.links())
+    }
+
+    /// A value for `PATH` on which our commands come first.
+    pub fn search_path(&self) -> String {
+        format!("{}:{}", self.links(), std::env::var("PATH").unwrap())
+    }
+
     /// Makes a folder, and the folders above it.
     pub fn make_folder(&self, name: &str) {
         fs::create_dir_all(self.path(name)).unwrap();
@@ -101,6 +111,27 @@ impl Scratch {
 
     pub fn exists(&self, name: &str) -> bool {
         self.path(name).exists()
+    }
+
+    /// Requires a file to have exactly this content. It may be large or binary, so it is not shown.
+    #[track_caller]
+    pub fn assert_holds(&self, name: &str, expected: impl AsRef<[u8]>) {
+        let actual = self.read(name);
+        let expected = expected.as_ref();
+        assert!(
+            actual == expected,
+            "{name} ({} bytes) is not what was expected ({} bytes)",
+            actual.len(),
+            expected.len()
+        );
+    }
+
+    /// Removes a file, if it is there.
+    #[track_caller]
+    pub fn remove(&self, name: &str) {
+        if self.exists(name) {
+            fs::remove_file(self.path(name)).unwrap();
+        }
     }
 
     /// The sorted names in a folder.

@@ -46,10 +46,9 @@ impl Scratch {
     /// Prepares to run `program` here. Our commands come first on the path, and no compile is
     /// forwarded or cached.
     pub fn step(&self, program: &str) -> Step {
-        let path = format!("{}:{}", self.links(), std::env::var("PATH").unwrap());
         let mut command = Command::new(program);
         command.current_dir(self.path(""));
-        command.env("PATH", path);
+        command.env("PATH", self.search_path());
         command.env("AMD_COMGR_CACHE", "0");
         command.env("OFFLOADKIT_CACHE_DIR", self.path("cache"));
         command.env("OFFLOADKIT_PEERS", &*PEERS_FOLDER);
