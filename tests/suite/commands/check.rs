@@ -1,0 +1,119 @@
+//! `offloadkit check`, which answers as the HIP runtime would choose.
+
+use crate::support::make::plain;
+use crate::support::{Scratch, fixture};
+
+const YES: i32 = 0;
+const NO: i32 = 1;
+
+/// Checks a file named `library` that has this content, and requires this exit code and report.
+#[track_caller]
+fn assert_answer(content: &[u8], flags: &str, code: i32, report: &str) {
+    let scratch = Scratch::new();
+    scratch.write("library", content);
+    scratch
+        .command("offloadkit check library")
+        .words(flags)
+        .run()
+        .with_code(code)
+        .with_stdout(report);
+}
+
+/// A bundle whose code for gfx90a needs XNACK to be on.
+fn only_with_xnack() -> Vec<u8> {
+    plain(&[("@gfx90a:xnack+", b"code"), ("@gfx906", b"code")])
+}
+
+#[test]
+fn a_gpu_is_served_by_its_own_code() {
+    let expected = "\
+gfx1100: yes
+  yes  library: 1 bundle
+gfx90a: yes
+  yes  library: 1 bundle
+";
+    assert_answer(
+        &fixture("sample.hipfb"),
+        "-t gfx1100 -t gfx90a",
+        YES,
+        expected,
+    );
+}
+
+#[test]
+fn a_gpu_is_served_by_its_generic_target() {
+    let expected = "\
+gfx902:xnack+: yes
+  yes  library: 1 bundle
+";
+    assert_answer(&fixture("sample.hipfb"), "-t gfx902:xnack+", YES, expected);
+}
+
+#[test]
+fn any_gpu_is_served_by_spirv() {
+    let bundle = plain(&[
+        ("hip-spirv64-amd-amdhsa--amdgcnspirv", b"code"),
+        ("@gfx906", b"code"),
+    ]);
+    let expected = "\
+gfx1201: yes
+  yes  library: 1 bundle
+";
+    assert_answer(&bundle, "-t gfx1201", YES, expected);
+}
+
+#[test]
+fn offload_binaries_of_one_target_each_are_judged_together() {
+    let expected = "\
+gfx906: yes
+  yes  library: 2 bundles
+gfx1100: yes
+  yes  library: 2 bundles
+";
+    assert_answer(
+        &fixture("offload-v1.bin"),
+        "-t gfx906,gfx1100",
+        YES,
+        expected,
+    );
+}
+
+#[test]
+fn a_near_relatives_code_does_not_serve() {
+    let expected = "\
+gfx1103: no
+  no   library: 1 bundle
+         bundle 0 has gfx1100, gfx9-generic, gfx90a:xnack+, gfx90a:xnack-
+";
+    assert_answer(&fixture("sample.hipfb"), "-t gfx1103", NO, expected);
+}
+
+#[test]
+fn every_bundle_of_a_library_must_serve() {
+    let library = [fixture("sample.hipfb"), only_with_xnack()].concat();
+    let expected = "\
+gfx1100: no
+  no   library: 2 bundles
+         bundle 1 has gfx906, gfx90a:xnack+
+";
+    assert_answer(&library, "-t gfx1100", NO, expected);
+}
+
+#[test]
+fn code_for_the_opposite_setting_of_a_feature_does_not_serve() {
+    let expected = "\
+gfx90a:xnack-: no
+  no   library: 1 bundle
+         bundle 0 has gfx906, gfx90a:xnack+
+";
+    assert_answer(&only_with_xnack(), "-t gfx90a:xnack-", NO, expected);
+}
+
+#[test]
+fn a_target_that_leaves_features_open_is_told_which_settings_work() {
+    let expected = "\
+gfx90a: yes, but only as gfx90a:sramecc-:xnack+ or gfx90a:sramecc+:xnack+
+  yes  library: 1 bundle
+";
+    assert_answer(&only_with_xnack(), "-t gfx90a", YES, expected);
+}

@@ -1,0 +1,136 @@
+//! `offloadkit kernels`.
+
+use serde_json::Value;
+
+use crate::support::{Scratch, column};
+
+/// `spills.co` has the kernels of `gfx1100.co`, and `hoard`, which spills 26 vector registers.
+fn with_code_objects() -> Scratch {
+    Scratch::with_fixtures(&["sample.hipfb", "gfx1100.co", "spills.co", "merged.co"])
+}
+
+/// The report on a file, to use as a baseline.
+#[track_caller]
+fn report_on(scratch: &Scratch, file: &str) -> Value {
+    scratch.offloadkit(&["kernels", file, "--json"]).json()
+}
+
+#[test]
+fn the_report_has_each_kernels_resources_in_the_order_asked_for() {
+    let report = with_code_objects()
+        .command("offloadkit kernels sample.hipfb -t gfx1100 --sort lds --json")
+        .json();
+    let kernels = &report["kernels"];
+    assert_eq!(
+        column(kernels, "demangled_name"),
+        ["mirror", "void scale<float>(float*, float)"]
+    );
+    assert_eq!(kernels[0]["name"], "mirror");
+    assert_eq!(kernels[0]["lds_bytes"], 256);
+    assert_eq!(kernels[0]["wavefront_size"], 32);
+}
+
+#[test]
+fn a_name_filter_matches_demangled_names() {
+    let expected = "\
+VGPR  AGPR  SGPR  SPILLS  LDS  SCRATCH  WAVE  TARGET         KERNEL
+   2     0     4     0/0    0        0    32  gfx1100        scale<float>(float*, float)
+   2     0    10     0/0    0        0    64  gfx9-generic   scale<float>(float*, float)
+   2     0    10     0/0    0        0    64  gfx90a:xnack+  scale<float>(float*, float)
+   2     0     6     0/0    0        0    64  gfx90a:xnack-  scale<float>(float*, float)
+";
+    with_code_objects()
+        .command("offloadkit kernels sample.hipfb --name scale<")
+        .succeeds()
+        .with_stdout(expected);
+}
+
+#[test]
+fn the_spilling_filter_leaves_only_kernels_that_spill() {
+    let expected = "\
+VGPR  AGPR  SGPR  SPILLS  LDS  SCRATCH  WAVE  TARGET   KERNEL
+  16     0     2    26/0    0      108    32  gfx1100  hoard
+";
+    with_code_objects()
+        .command("offloadkit kernels spills.co --spilling")
+        .succeeds()
+        .with_stdout(expected);
+}
+
+#[test]
+fn the_kernels_of_all_metadata_notes_are_shown() {
+    let expected = "\
+VGPR  AGPR  SGPR  SPILLS  LDS  SCRATCH  WAVE  TARGET  KERNEL
+  43     0    42     0/0    0        0    64  gfx906  first
+  43     0    42     0/0    0        0    64  gfx906  second
+  43     0    42     0/0    0        0    64  gfx906  third
+";
+    with_code_objects()
+        .command("offloadkit kernels merged.co")
+        .succeeds()
+        .with_stdout(expected);
+}
+
+#[test]
+fn a_file_passes_against_its_own_baseline() {
+    let scratch = with_code_objects();
+    let baseline = report_on(&scratch, "spills.co");
+    scratch.write("baseline.json", baseline.to_string());
+    scratch
+        .command("offloadkit kernels spills.co --baseline baseline.json")
+        .succeeds()
+        .with_stdout("No new or larger spills in 3 kernels\n");
+}
+
+#[test]
+fn a_spilling_kernel_that_is_gone_passes_the_baseline() {
+    let scratch = with_code_objects();
+    let baseline = report_on(&scratch, "spills.co");
+    scratch.write("baseline.json", baseline.to_string());
+    scratch
+        .command("offloadkit kernels gfx1100.co --baseline baseline.json")
+        .succeeds()
+        .with_stdout("No new or larger spills in 2 kernels\n");
+}
+
+#[test]
+fn a_new_kernel_that_spills_fails_the_baseline() {
+    let scratch = with_code_objects();
+    let baseline = report_on(&scratch, "sample.hipfb");
+    scratch.write("baseline.json", baseline.to_string());
+    let expected = "\
+SPILLS BEFORE   NOW  TARGET   KERNEL
+          new  26/0  gfx1100  hoard
+";
+    scratch
+        .command("offloadkit kernels spills.co --baseline baseline.json")
+        .run()
+        .with_code(1)
+        .with_stdout(expected);
+}
+
+#[test]
+fn a_kernel_that_spills_more_than_before_fails_the_baseline() {
+    let scratch = with_code_objects();
+    let mut baseline = report_on(&scratch, "spills.co");
+    for kernel in baseline["kernels"].as_array_mut().unwrap() {
+        kernel["vgpr_spills"] = 1.into();
+    }
+    scratch.write("baseline.json", baseline.to_string());
+    let expected = "\
+SPILLS BEFORE   NOW  TARGET   KERNEL
+          1/0  26/0  gfx1100  hoard
+";
+    scratch
+        .command("offloadkit kernels spills.co --baseline baseline.json")
+        .run()
+        .with_code(1)
+        .with_stdout(expected);
+}
+
+#[test]
+fn a_baseline_that_is_not_a_report_is_an_error() {
+    Scratch::with_fixtures(&["spills.co", "build.sh"])
+        .command("offloadkit kernels spills.co --baseline build.sh")
+        .fails(2, "build.sh: not the UTF-8 output of `kernels --json`");
+}

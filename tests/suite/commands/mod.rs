@@ -1,0 +1,12 @@
+//! The `offloadkit` command: a module for each subcommand that reads files, and for what they share.
+
+mod check;
+mod extract;
+mod folders;
+mod help;
+mod kernels;
+mod kpack;
+mod list;
+mod odd_names;
+mod outputs;
+mod verify;
