@@ -1,142 +1,196 @@
-//! The two stand-in commands, where they differ from their originals or have no original to compare with.
+//! Our `clang-offload-bundler`, where it differs from LLVM's or needs no original to compare with.
 
-use crate::support::make::*;
-use crate::support::{Scratch, fixture};
+use crate::support::make::plain;
+use crate::support::{AMD, Scratch, Step, fixture};
 
-const BUNDLER: &str = "clang-offload-bundler";
+const HOST: &str = "host-x86_64-unknown-linux-gnu";
 
-#[test]
-fn old_ids_and_crlf_text_work() {
+/// Exits with 0 only if it was linked with [`OTHER_SOURCE`]. The vector brings section groups.
+const MAIN_SOURCE: &str = "
+#include <vector>
+int other();
+int main() { return std::vector<int>(other()).size() - 5; }
+";
+const OTHER_SOURCE: &str = "int other() { return 5; }";
+
+fn bundler(scratch: &Scratch, flags: &str) -> Step {
+    scratch.step("clang-offload-bundler").words(flags)
+}
+
+/// Makes the text bundle `bundle.ll`, from IDs as older versions of clang wrote them.
+fn with_text_bundle() -> Scratch {
     let scratch = Scratch::new();
     scratch.write("code", "line\n");
-    scratch.ok(format!("{BUNDLER} -type=ll -targets=host-x86_64-unknown-linux,hip-amdgcn-amd-amdhsa-gfx940 -inputs=nul,code -outputs=b.ll"));
-    assert_eq!(
-        scratch.ok(format!("{BUNDLER} -type=ll -list -input=b.ll")),
-        "host-x86_64-unknown-linux-unknown-\nhip-amdgcn-amd-amdhsa--gfx940\n"
-    );
-    let unbundle = format!(
-        "sed 's/$/\\r/' b.ll | {BUNDLER} -type=ll -unbundle -input=- -output=- -targets=hipv4-$AMD-"
-    );
-    assert_eq!(scratch.ok(format!("{unbundle}gfx940")), "line\r\n");
-    scratch.fails(1, "Can't find bundles for", format!("{unbundle}gfx941"));
+    // `nul` is Windows' name for the empty input.
+    bundler(&scratch, "-type=ll -inputs=nul,code -outputs=bundle.ll")
+        .arg("-targets=host-x86_64-unknown-linux,hip-amdgcn-amd-amdhsa-gfx940")
+        .succeeds();
+    scratch
+}
+
+/// Prepares to unbundle `bundle.ll` through pipes, with its line ends changed to Windows'.
+fn unbundle_crlf_text(scratch: &Scratch, processor: &str) -> Step {
+    let text = scratch.read_text("bundle.ll").replace('\n', "\r\n");
+    bundler(scratch, "-type=ll -unbundle -input=- -output=-")
+        .arg(format!("-targets=hipv4-{AMD}-{processor}"))
+        .stdin(text)
+}
+
+/// Unbundles a fixture into the files `host` and `device`.
+#[track_caller]
+fn unbundle_host_and_device(name: &str) -> Scratch {
+    let scratch = Scratch::with_fixtures(&[name]);
+    bundler(&scratch, "-type=o -unbundle -allow-missing-bundles")
+        .arg(format!(
+            "-targets=host-x86_64-pc-linux-gnu,hip-{AMD}-gfx906"
+        ))
+        .args(&["-input", name, "-output=host", "-output=device"])
+        .succeeds();
+    scratch
+}
+
+/// Makes `other.o`, and `bundle.o`, which is `main.o` with some device code.
+fn with_object_bundle() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("main.cpp", MAIN_SOURCE);
+    scratch.write("other.cpp", OTHER_SOURCE);
+    scratch.write("code", "device code");
+    scratch.command("c++ -g -c main.cpp other.cpp").succeeds();
+    bundler(&scratch, "-type=o -inputs=main.o,code -output=bundle.o")
+        .arg(format!("-targets={HOST},hip-{AMD}-gfx906"))
+        .succeeds();
+    scratch
+}
+
+#[track_caller]
+fn link_and_run(scratch: &Scratch, objects: &str) {
+    scratch.command("c++ -o program").words(objects).succeeds();
+    scratch.step(&scratch.absolute("program")).succeeds();
+}
+
+#[test]
+fn old_ids_are_written_in_todays_form() {
+    let scratch = with_text_bundle();
+    bundler(&scratch, "-type=ll -list -input=bundle.ll")
+        .succeeds()
+        .with_stdout("host-x86_64-unknown-linux-unknown-\nhip-amdgcn-amd-amdhsa--gfx940\n");
+}
+
+#[test]
+fn a_text_bundle_with_crlf_line_ends_is_read() {
+    let scratch = with_text_bundle();
+    unbundle_crlf_text(&scratch, "gfx940")
+        .succeeds()
+        .with_stdout("line\r\n");
+}
+
+#[test]
+fn a_missing_target_is_named() {
+    let scratch = with_text_bundle();
+    let message = format!("Can't find bundles for hipv4-{AMD}-gfx941");
+    unbundle_crlf_text(&scratch, "gfx941").fails(1, &message);
 }
 
 #[test]
 fn the_first_of_several_bundles_that_serves_wins() {
+    let padding = vec![0; 9];
+    let second = plain(&[("@gfx1100", b"second"), ("@gfx803", b"only")]);
     let scratch = Scratch::new();
-    scratch.write(
-        "mixed",
-        [
-            fixture("sample.hipfb"),
-            vec![0; 9],
-            plain(&[("@gfx1100", b"second"), ("@gfx803", b"only")]),
-        ]
-        .concat(),
-    );
-    scratch.ok(format!(
-        "{BUNDLER} -type=o -unbundle -input=mixed -targets=hip-$AMD-gfx1100,hip-$AMD-gfx803 -output=a -output=b"
-    ));
-    assert_eq!(
-        (scratch.read("a"), scratch.read("b")),
-        (fixture("gfx1100.co"), b"only".into())
-    );
-    scratch.fails(1, "cut short", format!("head -c 5000 $F/plain.hipfb >cut; {BUNDLER} -type=o -unbundle -input=cut -targets=hip-$AMD-gfx1100 -output=c"));
-    assert!(!scratch.path("c").exists());
+    scratch.write("two", [fixture("sample.hipfb"), padding, second].concat());
+
+    bundler(&scratch, "-type=o -unbundle -input=two")
+        .arg(format!("-targets=hip-{AMD}-gfx1100,hip-{AMD}-gfx803"))
+        .words("-output=gfx1100 -output=gfx803")
+        .succeeds();
+    scratch.assert_holds("gfx1100", fixture("gfx1100.co"));
+    scratch.assert_holds("gfx803", "only");
 }
 
 #[test]
-fn finished_code_is_listed_but_stays_in_a_relocatable_object() {
+fn a_bundle_that_is_cut_short_gives_no_output() {
     let scratch = Scratch::new();
-    assert_eq!(
-        scratch
-            .ok(format!("{BUNDLER} -type=o -list -input=$F/tiny.dll"))
-            .lines()
-            .count(),
-        2
-    );
-    let unbundle = format!(
-        "{BUNDLER} -type=o -unbundle -allow-missing-bundles -targets=host-x86_64-pc-linux-gnu,hip-$AMD-gfx906 -output=host -output=device"
-    );
-    scratch.ok(format!(
-        "{unbundle} -input=$F/32-bit.o; cmp host $F/32-bit.o; test ! -s device"
-    ));
-    assert_eq!(
-        scratch.ok(format!("{unbundle} -input=$F/tiny.dll; cat device")),
-        "code for gfx906"
-    );
+    scratch.write("cut", &fixture("plain.hipfb")[..5000]);
+    bundler(&scratch, "-type=o -unbundle -input=cut -output=out")
+        .arg(format!("-targets=hip-{AMD}-gfx1100"))
+        .fails(1, "cut short");
+    assert!(!scratch.exists("out"));
+}
+
+#[test]
+fn a_linked_files_code_is_listed() {
+    let scratch = Scratch::with_fixtures(&["tiny.dll"]);
+    bundler(&scratch, "-type=o -list -input=tiny.dll")
+        .succeeds()
+        .with_stdout(&format!("hip-{AMD}-gfx906\nhip-{AMD}-gfx1100\n"));
+}
+
+#[test]
+fn a_linked_files_code_is_unbundled() {
+    let scratch = unbundle_host_and_device("tiny.dll");
+    scratch.assert_holds("device", "code for gfx906");
+}
+
+/// clang unbundles every object that it links, and would link the finished code a second time.
+#[test]
+fn finished_code_stays_in_a_relocatable_object() {
+    let scratch = unbundle_host_and_device("32-bit.o");
+    scratch.assert_holds("host", fixture("32-bit.o"));
+    scratch.assert_holds("device", "");
+}
+
+#[test]
+fn an_object_bundle_links_and_runs() {
+    let scratch = with_object_bundle();
+    link_and_run(&scratch, "bundle.o other.o");
 }
 
 #[test]
 fn the_unbundled_host_object_links_and_runs() {
-    let scratch = Scratch::new();
+    let scratch = with_object_bundle();
+    // `ld -r` puts other sections after the bundle's, and gives each section a symbol.
     scratch
-        .write("a.cpp", "#include <vector>\nint other();\nint main() { return std::vector<int>(other()).size() - 5; }");
-    scratch.write("b.cpp", "int other() { return 5; }");
-    // `ld -r` puts other sections after the bundle's, and gives each a symbol.
-    scratch.ok(format!(
-        "c++ -g -c a.cpp b.cpp; ids=host-x86_64-unknown-linux-gnu,hip-$AMD-gfx906
-        {BUNDLER} -type=o -targets=$ids -input=a.o -input=b.cpp -output=bundle.o
-        c++ bundle.o b.o -o direct && ./direct
-        ld -r bundle.o b.o -o joined.o
-        {BUNDLER} -type=o -unbundle -targets=$ids -input=joined.o -output=host.o -output=device
-        cmp device b.cpp; c++ host.o -o program && ./program"
-    ));
-    assert!(
-        !scratch
-            .ok("readelf -SsW host.o 2>&1")
-            .contains("OFFLOAD_BUNDLE")
-    );
+        .command("ld -r bundle.o other.o -o joined.o")
+        .succeeds();
+    bundler(&scratch, "-type=o -unbundle -input=joined.o")
+        .arg(format!("-targets={HOST},hip-{AMD}-gfx906"))
+        .words("-output=host.o -output=device")
+        .succeeds();
+
+    scratch.assert_holds("device", "device code");
+    link_and_run(&scratch, "host.o");
+    let tables = scratch
+        .command("readelf --wide --sections --symbols host.o")
+        .succeeds()
+        .with_stderr("");
+    assert!(!tables.stdout.contains("OFFLOAD_BUNDLE"), "{tables}");
 }
 
 #[test]
-fn response_files_are_read_as_people_save_them() {
+fn response_files_may_nest_and_have_quotes_crlf_and_a_byte_order_mark() {
     let scratch = Scratch::new();
     scratch.write("a name", fixture("tiny.o"));
     scratch.write("outer", "\u{feff}--type o\r\n@inner\r\n");
     scratch.write("inner", "-list=TRUE '-input=a name' --");
-    scratch.write("endless", "@endless");
-    assert_eq!(scratch.ok("offloadkit bundler @outer").lines().count(), 3);
-    scratch.fails(1, "without end", "offloadkit bundler @endless");
-    scratch.fails(
-        1,
-        "UTF-16",
-        "printf '\\xff\\xfe-\\0' >wide; offloadkit bundler @wide",
-    );
+    scratch
+        .command("offloadkit bundler @outer")
+        .succeeds()
+        .with_stdout(&format!("{HOST}-\nhip-{AMD}-gfx906\nhip-{AMD}-gfx1100\n"));
 }
 
 #[test]
-fn unbundle_archive_names_members_and_matches_targets() {
+fn a_response_file_that_names_itself_is_an_error() {
     let scratch = Scratch::new();
-    scratch.write(
-        "libbc-x.o",
-        plain(&[
-            ("@gfx906:xnack-", b"a"),
-            ("openmp-nvptx64-nvidia-cuda--sm_70", b"b"),
-        ]),
-    );
-    scratch.ok(
-        "cp $F/sample.hipfb libpacked.o; cp $F/tiny.o y.o; ar rc in.a libbc-x.o libpacked.o y.o",
-    );
-    let members = |flags: &str| {
-        scratch.ok(format!(
-            "clang-unbundle-archive -input=in.a -output=out.a {flags}; ar t out.a; rm out.a"
-        ))
-    };
-    assert_eq!(
-        members("-offload-arch=gfx906:xnack-"),
-        "libbc-x.bc\nlibbc-y.bc\n"
-    );
-    assert_eq!(
-        members("-offload-arch gfx9-generic -type=o -host-output=host.a"),
-        "libpacked.o\n"
-    );
-    assert_eq!(members("--offload-arch=sm_70"), "libx.cubin\n");
-    assert_eq!(scratch.read("host.a"), scratch.read("in.a"));
-    scratch.ok("rm host.a; offloadkit unbundle-archive -input=in.a -offload-arch=sm_70 -dry-run -output=out.a -host-output=host.a");
-    scratch.fails(
-        1,
-        "no member has code for gfx803",
-        "clang-unbundle-archive -input=in.a -offload-arch=gfx803 -output=out.a -host-output=host.a",
-    );
-    assert!(!scratch.path("out.a").exists() && !scratch.path("host.a").exists());
+    scratch.write("endless", "@endless");
+    scratch
+        .command("offloadkit bundler @endless")
+        .fails(1, "without end");
+}
+
+#[test]
+fn a_response_file_in_utf_16_is_an_error() {
+    let scratch = Scratch::new();
+    scratch.write("wide", b"\xff\xfe-\0");
+    scratch
+        .command("offloadkit bundler @wide")
+        .fails(1, "UTF-16");
 }

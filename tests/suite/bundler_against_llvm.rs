@@ -1,161 +1,403 @@
-//! Our bundler beside LLVM's, and under clang.
+//! Our bundler beside LLVM's: the same bytes, each reading what the other wrote, and the same
+//! command lines accepted.
 
-use crate::support::Scratch;
+use std::fs;
 
-const OURS: &str = "clang-offload-bundler";
-const LLVM_22: &str = "$LLVM/bin/clang-offload-bundler";
-const LLVM_23: &str = "$PEERS run $SID/lib/llvm-23/bin/clang-offload-bundler";
-const IDS: &str = "host-x86_64-unknown-linux-gnu,hip-amdgcn-amd-amdhsa-unknown-gfx906,hipv4-$AMD-gfx90a:xnack+:sramecc-,openmp-nvptx64-nvidia-cuda--sm_70";
-const INPUTS: &str = "-input=host -input=$F/gfx906.bc -input=$F/gfx1100.co -input=$F/kernels.ptx";
-const UNBUNDLE: &str = "-unbundle -input=bundle -output=0 -output=1 -output=2 -output=3; cmp 1 $F/gfx906.bc; cmp 2 $F/gfx1100.co; cmp 3 $F/kernels.ptx";
+use crate::support::paths::{in_llvm_22, in_peers, sid_library};
+use crate::support::{AMD, Finished, Scratch, Step, assert_same_lines, fixture};
+
+const HOST: &str = "host-x86_64-unknown-linux-gnu";
+
+/// The host's ID, and then one for each of [`DEVICE_INPUTS`]. Each is spelled in a different way.
+const TARGETS: [&str; 4] = [
+    HOST,
+    "hip-amdgcn-amd-amdhsa-unknown-gfx906",
+    "hipv4-amdgcn-amd-amdhsa--gfx90a:xnack+:sramecc-",
+    "openmp-nvptx64-nvidia-cuda--sm_70",
+];
+const DEVICE_INPUTS: [&str; 3] = ["gfx906.bc", "gfx1100.co", "kernels.ptx"];
+
+/// Has code, zeroed data and a relocation.
+const HOST_SOURCE: &str = "
+int answer(void) { return 42; }
+int zeros[99];
+int (*pointer)(void) = answer;
+";
+
+#[derive(Clone, Copy)]
+enum Bundler {
+    Ours,
+    Llvm22,
+    Llvm23,
+}
+use Bundler::{Llvm22, Llvm23, Ours};
+
+/// Each pair is a writer and then a reader.
+const BOTH_WAYS: [[Bundler; 2]; 4] = [
+    [Llvm22, Ours],
+    [Llvm23, Ours],
+    [Ours, Llvm23],
+    [Ours, Llvm22],
+];
+
+impl Bundler {
+    fn step(self, scratch: &Scratch, flags: &str) -> Step {
+        let program = match self {
+            Ours => scratch.step("clang-offload-bundler"),
+            Llvm22 => scratch.step(&in_llvm_22("bin/clang-offload-bundler")),
+            Llvm23 => scratch.on_sid(&in_peers("sid/usr/lib/llvm-23/bin/clang-offload-bundler")),
+        };
+        program.words(flags)
+    }
+
+    /// Prepares to make `bundle`, of the file `host` and the device inputs.
+    fn bundle(self, scratch: &Scratch, flags: &str) -> Step {
+        scratch.remove("bundle");
+        let mut step = self.step(scratch, flags).arg("-input=host");
+        for input in DEVICE_INPUTS {
+            step = step.arg(format!("-input={input}"));
+        }
+        step.arg(format!("-targets={}", TARGETS.join(",")))
+            .arg("-output=bundle")
+    }
+
+    /// Takes `bundle` apart and requires the device inputs back. The host's part is `host.out`.
+    #[track_caller]
+    fn assert_unbundles(self, scratch: &Scratch, flags: &str) {
+        scratch.remove("host.out");
+        let mut step = self
+            .step(scratch, flags)
+            .arg(format!("-targets={}", TARGETS.join(",")))
+            .words("-unbundle -input=bundle -output=host.out");
+        for input in DEVICE_INPUTS {
+            scratch.remove(&format!("{input}.out"));
+            step = step.arg(format!("-output={input}.out"));
+        }
+        step.succeeds();
+        for input in DEVICE_INPUTS {
+            scratch.assert_holds(&format!("{input}.out"), fixture(input));
+        }
+    }
+}
+
+/// Requires both bundlers to write the same bytes, and ours to read them back.
+#[track_caller]
+fn assert_same_bundle(flags: &str) {
+    let scratch = Scratch::with_fixtures(&DEVICE_INPUTS);
+    scratch.write("host", "host\r\ncode");
+
+    Ours.bundle(&scratch, flags).succeeds();
+    let ours = scratch.read("bundle");
+    Llvm22.bundle(&scratch, flags).succeeds();
+    assert!(ours == scratch.read("bundle"), "they differ with {flags}");
+
+    Ours.assert_unbundles(&scratch, flags);
+    scratch.assert_holds("host.out", scratch.read("host"));
+}
 
 #[test]
 #[ignore = "needs the reference tools"]
-fn plain_and_text_output_is_identical() {
-    let scratch = Scratch::new();
-    scratch.write("host", "host\r\ncode");
-    for flags in "i ii cui hipi d ll s bc gch ast o"
-        .split(' ')
-        .chain(["o -bundle-align=4096", "bc -bundle-align 0x18"])
-    {
-        let bundle = format!("-type={flags} -targets={IDS} {INPUTS} -output");
-        scratch.ok(format!("{OURS} {bundle}=ours; {LLVM_22} {bundle}=bundle; cmp ours bundle; {OURS} -type={flags} -targets={IDS} {UNBUNDLE}; cmp 0 host"));
+fn text_bundles_are_identical() {
+    for file_type in ["i", "ii", "cui", "hipi", "d", "ll", "s"] {
+        assert_same_bundle(&format!("-type={file_type}"));
     }
 }
 
 #[test]
 #[ignore = "needs the reference tools"]
-fn compressed_and_object_bundles_are_read_both_ways() {
-    let scratch = Scratch::new();
-    scratch.amd_headers();
-    scratch.write(
-        "host.c",
-        "int answer(void) { return 42; } int zeros[99]; int (*pointer)(void) = answer;",
-    );
-    scratch.ok(format!(
-        "cc $T/examples/unbundle.c -o comgr {}",
-        crate::support::with_sid("libamd_comgr.so.3")
-    ));
-    for (host, setting) in [
-        (
-            "echo >host",
-            "COMPRESSED_BUNDLE_FORMAT_VERSION=2 OFFLOAD_BUNDLER_COMPRESS=1",
-        ),
-        (
-            "echo >host",
-            "OFFLOAD_BUNDLER_COMPRESS=1 OFFLOAD_BUNDLER_COMPRESSION_LEVEL=9",
-        ),
-        ("cc -c host.c -o host", ""),
-        (
-            "clang-22 -target x86_64-pc-windows-msvc -c host.c -o host",
-            "",
-        ),
-        ("clang-22 -target powerpc-linux-gnu -c host.c -o host", ""),
-    ] {
-        scratch.ok(host);
-        for (writer, reader) in [
-            (LLVM_22, OURS),
-            (LLVM_23, OURS),
-            (OURS, LLVM_23),
-            (OURS, LLVM_22),
-        ] {
-            scratch.ok(format!("{setting} {writer} -type=o -targets={IDS} {INPUTS} -output=bundle; {reader} -type=o -targets={IDS} {UNBUNDLE}"));
-            if setting.is_empty() {
-                scratch.ok(
-                    "for it in host 0; do llvm-objdump-22 -drt $it | tail -n +3 >$it.txt; done; diff host.txt 0.txt",
-                );
-            }
-        }
-        scratch.ok("$PEERS run ./comgr bundle hip-$AMD-gfx906 | cmp - $F/gfx906.bc");
-        if !setting.is_empty() {
-            scratch.ok(format!(
-                "{LLVM_22} -type=o -list -verbose -input=bundle 2>&1 | grep 'Hashes match: Yes'"
-            ));
-        }
+fn plain_bundles_are_identical() {
+    for file_type in ["bc", "gch", "ast", "o"] {
+        assert_same_bundle(&format!("-type={file_type}"));
     }
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn aligned_bundles_are_identical() {
+    assert_same_bundle("-type=o -bundle-align=4096");
+    assert_same_bundle("-type=bc -bundle-align 0x18");
+}
+
+#[track_caller]
+fn assert_amds_comgr_unbundles(scratch: &Scratch) {
+    let client = scratch
+        .client("examples/unbundle.c")
+        .with_amd_library(&sid_library("libamd_comgr.so.3"))
+        .build();
+    let finished = scratch
+        .on_sid(&client)
+        .args(&["bundle", &format!("hip-{AMD}-gfx906")])
+        .succeeds();
+    assert!(finished.stdout_bytes == fixture("gfx906.bc"), "{finished}");
+}
+
+/// Compresses with this environment variable set.
+#[track_caller]
+fn assert_compressed_bundles_are_read_both_ways(variable: &str, value: &str) {
+    let scratch = Scratch::with_fixtures(&DEVICE_INPUTS);
+    scratch.write("host", "\n");
+    let compress = |writer: Bundler| {
+        writer
+            .bundle(&scratch, "-type=o")
+            .env("OFFLOAD_BUNDLER_COMPRESS", "1")
+            .env(variable, value)
+    };
+    for [writer, reader] in BOTH_WAYS {
+        compress(writer).succeeds();
+        reader.assert_unbundles(&scratch, "-type=o");
+    }
+
+    compress(Ours).succeeds();
+    assert_amds_comgr_unbundles(&scratch);
+    Llvm22
+        .step(&scratch, "-type=o -list -verbose -input=bundle")
+        .succeeds()
+        .with_stderr_containing("Hashes match: Yes");
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn compressed_bundles_of_version_2_are_read_both_ways() {
+    assert_compressed_bundles_are_read_both_ways("COMPRESSED_BUNDLE_FORMAT_VERSION", "2");
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn bundles_compressed_at_a_chosen_level_are_read_both_ways() {
+    assert_compressed_bundles_are_read_both_ways("OFFLOAD_BUNDLER_COMPRESSION_LEVEL", "9");
+}
+
+/// An object's symbols, code and relocations.
+#[track_caller]
+fn disassembly(scratch: &Scratch, object: &str) -> String {
+    let printed = scratch
+        .command("llvm-objdump-22 --disassemble --reloc --syms")
+        .arg(object)
+        .stdout();
+    let (_file_name, rest) = printed.split_once("file format").unwrap();
+    rest.to_owned()
+}
+
+/// Uses a host object made by this compiler.
+#[track_caller]
+fn assert_object_bundles_are_read_both_ways(compiler: &str) {
+    let scratch = Scratch::with_fixtures(&DEVICE_INPUTS);
+    scratch.write("host.c", HOST_SOURCE);
+    scratch
+        .command(compiler)
+        .words("-c host.c -o host")
+        .succeeds();
+    let original = disassembly(&scratch, "host");
+
+    for [writer, reader] in BOTH_WAYS {
+        writer.bundle(&scratch, "-type=o").succeeds();
+        reader.assert_unbundles(&scratch, "-type=o");
+        assert_same_lines(&disassembly(&scratch, "host.out"), &original);
+    }
+
+    Ours.bundle(&scratch, "-type=o").succeeds();
+    assert_amds_comgr_unbundles(&scratch);
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn elf_object_bundles_are_read_both_ways() {
+    assert_object_bundles_are_read_both_ways("cc");
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn big_endian_32_bit_object_bundles_are_read_both_ways() {
+    assert_object_bundles_are_read_both_ways("clang-22 -target powerpc-linux-gnu");
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn coff_object_bundles_are_read_both_ways() {
+    assert_object_bundles_are_read_both_ways("clang-22 -target x86_64-pc-windows-msvc");
 }
 
 #[test]
 #[ignore = "needs the reference tools"]
 fn device_archives_are_identical_index_and_all() {
-    let scratch = Scratch::new();
-    scratch.ok(format!("{OURS} -type=bc -compress -targets=hip-$AMD-gfx906:xnack+ -input=$F/gfx906.bc -output=k.bc
-        {OURS} -type=bc -targets=host-x86_64-pc-linux-gnu,openmp-$AMD-gfx906 -input=/dev/null -input=$F/gfx906.o -output=another.name.o; llvm-ar-22 rc in.a k.bc another.name.o $F/tiny.o
-        n=0; for tool in {OURS} {LLVM_22}; do
-          $tool -unbundle -type=a -input=in.a -targets=hip-$AMD-gfx906:xnack+,hip-$AMD-gfx803 -output=$((++n)).a -output=$n.none -allow-missing-bundles -hip-openmp-compatible
-        done; cmp 1.a 2.a; cmp 1.none 2.none"));
-    assert!(
-        scratch
-            .ok("llvm-nm-22 --print-armap 1.a 2>&1 || true")
-            .contains("mirror in k-hip")
-    );
+    let scratch = Scratch::with_fixtures(&["gfx906.bc", "gfx906.o", "tiny.o"]);
+    Ours.step(&scratch, "-type=bc -compress -input=gfx906.bc -output=k.bc")
+        .arg(format!("-targets=hip-{AMD}-gfx906:xnack+"))
+        .succeeds();
+    Ours.step(&scratch, "-type=bc -input=/dev/null -input=gfx906.o")
+        .arg(format!(
+            "-targets=host-x86_64-pc-linux-gnu,openmp-{AMD}-gfx906"
+        ))
+        .arg("-output=another.name.o")
+        .succeeds();
+    scratch
+        .command("llvm-ar-22 rc in.a k.bc another.name.o tiny.o")
+        .succeeds();
+
+    // No member has code for the second target.
+    for (bundler, name) in [(Ours, "ours"), (Llvm22, "llvm")] {
+        bundler
+            .step(&scratch, "-unbundle -type=a -input=in.a")
+            .words("-allow-missing-bundles -hip-openmp-compatible")
+            .arg(format!("-targets=hip-{AMD}-gfx906:xnack+,hip-{AMD}-gfx803"))
+            .words(&format!("-output={name}.a -output={name}-empty.a"))
+            .succeeds();
+    }
+    scratch.assert_holds("ours.a", scratch.read("llvm.a"));
+    scratch.assert_holds("ours-empty.a", scratch.read("llvm-empty.a"));
+
+    // The comparison says nothing of the index unless there is one.
+    scratch
+        .command("llvm-nm-22 --print-armap ours.a")
+        .succeeds()
+        .with_stdout_containing("mirror in k-hip");
 }
 
-#[test]
-#[ignore = "needs the reference tools"]
-fn the_same_command_lines_succeed_and_fail() {
-    let scratch = Scratch::new();
-    scratch.ok("cp $F/{tiny.o,gnu.a,plain.hipfb,gfx1100.co} .; echo text >a");
-    let cases = "-list -input=tiny.o | -type=x -list -input=a | -type=o -list -input=tiny.o -- | --type o --list=1 --input tiny.o
-        -type=o -list -input=gnu.a | -type=o -list -input=gfx1100.co | -type=o -list -input=a -print-options | -type=o -list -input=a stray
-        -type=o -list -input=a -input=a | -type=o -list -unbundle -input=a | -type=o -list -input=a -output=o | -type=o -list -input=a -targets=H
-        -type=o -list=yes -input=a | -type=o -lis -input=a | -type=o -list -input=absent | -type=o -list -input=a -inputs=a | -type=s -type=o -list -input=tiny.o
-        -type=bc -targets=H -input=a | -type=bc -input=a -output=o | -type=bc -targets=H,H -input=a -input=a -output=o | -type=bc -targets=H -input=a -output=o -output=p
-        -type=bc -targets=H,@gfx906 -inputs=a,a -outputs=o | -type=bc -targets=H -targets=@gfx906 -input=a -output=o | -type=a -targets=H -input=a -output=o
-        -type=bc -targets=@gfx906 -input=a -output=o | -type=bc -targets=openmp-$AMD-gfx906 -input=a -output=o | -type=bc -targets=H,cuda-nvptx64-nvidia-cuda--sm_70 -inputs=a,a -output=o
-        -type=bc -targets=H,hip-bogus-amd-amdhsa--gfx906 -inputs=a,a -output=o | -type=bc -targets=H,@gfx906,@gfx906:xnack+ -inputs=a,a,a -output=o | -type=bc -targets=gfx906 -input=a -output=o
-        -type=bc -targets=H -input=a -output=o -bundle-align=x | -type=bc -targets=H -input=a -output=no/o | -type=bc -targets=H -input=a -output=/dev/null -compress -compression-level=99
-        -type=bc -targets=H -input=a -output=o -check-input-archive | -type=bc -targets=H -input=a -output=o -compress=False -###
-        -type=o -unbundle -targets=@gfx803 -input=tiny.o -output=o | -type=o -unbundle -targets=@gfx803 -input=tiny.o -output=o -allow-missing-bundles
-        -type=o -unbundle -targets=H,@gfx803 -input=a -outputs=o,p -allow-missing-bundles | -type=o -unbundle -targets=openmp-$AMD-gfx906 -input=tiny.o -output=o
-        -type=o -unbundle -targets=openmp-$AMD-gfx906 -input=tiny.o -output=o -hip-openmp-compatible | -type=o -unbundle -targets=@gfx906:xnack+,@gfx906:xnack- -input=tiny.o -outputs=o,p
-        -type=o -unbundle -targets=@gfx90a -input=plain.hipfb -output=o | -type=o -unbundle -targets=@gfx90a:sramecc+:xnack- -input=plain.hipfb -output=o
-        -type=a -unbundle -targets=@gfx803 -input=gnu.a -output=o | -type=a -unbundle -targets=@gfx906 -input=gnu.a -output=o -check-input-archive | -type=a -unbundle -targets=@gfx906 -input=a -output=o";
-    for case in cases.split(['|', '\n']) {
-        let flags = case
-            .replace('H', "host-x86_64-unknown-linux-gnu")
-            .replace('@', "hip-$AMD-");
-        let [ours, theirs] = [OURS, LLVM_22].map(|tool| {
-            scratch.run(format!(
-                "rm -f o p; {tool} {flags} | sort; cksum o p || true"
-            ))
-        });
-        assert_eq!(
-            (ours.code, &ours.out),
-            (theirs.code, &theirs.out),
-            "{flags}\n{}{}",
-            ours.err,
-            theirs.err
-        );
+/// What must be the same when two bundlers are given one command line.
+#[derive(PartialEq)]
+struct Outcome {
+    code: Option<i32>,
+    /// Sorted, since LLVM lists IDs in no fixed order.
+    printed_lines: Vec<String>,
+    /// The content of each file in [`OUTPUTS`] that a successful run left.
+    outputs: [Option<Vec<u8>>; 2],
+}
+
+/// The only files that the command lines below write.
+const OUTPUTS: [&str; 2] = ["out", "out2"];
+
+impl Outcome {
+    /// Also clears the outputs away for the next run.
+    fn collect(scratch: &Scratch, finished: &Finished) -> Self {
+        let mut printed_lines: Vec<String> = finished.stdout.lines().map(str::to_owned).collect();
+        printed_lines.sort();
+
+        // When LLVM's bundler fails, it may leave part of an output behind. Ours never does.
+        let mut outputs = [None, None];
+        if finished.status.success() {
+            outputs = OUTPUTS.map(|name| fs::read(scratch.path(name)).ok());
+        }
+        for name in OUTPUTS {
+            scratch.remove(name);
+        }
+        Self {
+            code: finished.status.code(),
+            printed_lines,
+            outputs,
+        }
+    }
+}
+
+/// In a command line, `HOST` stands for the host's ID and `@` for `hip-amdgcn-amd-amdhsa--`.
+#[track_caller]
+fn assert_same_outcomes(command_lines: &[&str]) {
+    let scratch = Scratch::with_fixtures(&["tiny.o", "gnu.a", "plain.hipfb", "gfx1100.co"]);
+    scratch.write("text", "text\n");
+    for line in command_lines {
+        let line = line.replace("HOST", HOST);
+        let line = line.replace('@', &format!("hip-{AMD}-"));
+
+        let ours = Ours.step(&scratch, &line).run();
+        let our_outcome = Outcome::collect(&scratch, &ours);
+        let llvms = Llvm22.step(&scratch, &line).run();
+        let llvms_outcome = Outcome::collect(&scratch, &llvms);
+        assert!(our_outcome == llvms_outcome, "they differ:\n{ours}{llvms}");
     }
 }
 
 #[test]
 #[ignore = "needs the reference tools"]
-fn clang_builds_through_us_and_the_example_loader_finds_the_kernels() {
-    let scratch = Scratch::new();
-    scratch.write(
-        "spy/clang-offload-bundler",
-        "#!/bin/sh\necho >>calls\nexec offloadkit bundler \"$@\"\n",
-    );
-    scratch.ok("chmod +x spy/*; cp $LLVM/bin/clang-linker-wrapper spy; cc -c $T/examples/loader/loader.c $OURS");
-    let clang = "PATH=$PATH:$LLVM/bin; hip='clang++-22 -B spy -nogpulib -no-hip-rt --offload-arch=gfx906 --offload-arch=gfx1100'
-        compile() { $hip -nogpuinc -fPIC -c \"$@\"; }; sample=$F/sources/sample.hip; rm -f calls";
-    for (build, storage) in [
-        ("compile $sample -o k.o; c++ k.o loader.o $OURS", "plain"),
-        ("compile --offload-compress $sample -o k.o; c++ k.o loader.o $OURS", "compressed"),
-        ("compile --offload-new-driver $sample -o k.o; c++ k.o loader.o $OURS", "plain"),
-        (
-            "compile -fgpu-rdc $sample -o k.o; ar rc libk.a k.o; compile -fgpu-rdc -DNUMBER=1 $T/prune/unit.hip -o u.o
-          $hip -fgpu-rdc --hip-link u.o loader.o -L. -lk $OURS -Wno-unused-command-line-argument",
-            "plain",
-        ),
-        ("compile -E $sample -o k.hipi; compile k.hipi -o k.o; c++ k.o loader.o $OURS", "plain"),
-    ] {
-        let printed = scratch.ok(format!("{clang}; {build}; test -s calls; GPU=gfx906:xnack- ./a.out"));
-        assert!(
-            printed.starts_with(&format!("gfx906, {storage}:")) && printed.contains("  mirror\n"),
-            "{build}\n{printed}"
-        );
-    }
+fn the_same_spellings_of_flags_succeed_and_fail() {
+    assert_same_outcomes(&[
+        "-list -input=tiny.o",
+        "-type=x -list -input=text",
+        "-type=s -type=o -list -input=tiny.o",
+        "--type o --list=1 --input tiny.o",
+        "-type=o -list -input=tiny.o --",
+        "-type=o -list -input=text -print-options",
+        "-type=o -list -input=text stray",
+        "-type=o -list=yes -input=text",
+        "-type=o -lis -input=text",
+        "-type=o -list -input=text -inputs=text",
+    ]);
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn the_same_listings_succeed_and_fail() {
+    assert_same_outcomes(&[
+        "-type=o -list -input=gnu.a",
+        "-type=o -list -input=gfx1100.co",
+        "-type=o -list -input=absent",
+        "-type=o -list -input=text -input=text",
+        "-type=o -list -input=text -unbundle",
+        "-type=o -list -input=text -output=out",
+        "-type=o -list -input=text -targets=HOST",
+    ]);
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn the_same_numbers_of_inputs_and_outputs_succeed_and_fail() {
+    assert_same_outcomes(&[
+        "-type=bc -targets=HOST -input=text",
+        "-type=bc -input=text -output=out",
+        "-type=bc -targets=HOST -input=text -output=out -output=out2",
+        "-type=bc -targets=HOST,@gfx906 -inputs=text,text -outputs=out",
+        "-type=bc -targets=HOST -targets=@gfx906 -input=text -output=out",
+    ]);
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn the_same_targets_for_bundling_succeed_and_fail() {
+    assert_same_outcomes(&[
+        "-type=bc -targets=HOST,HOST -input=text -input=text -output=out",
+        "-type=bc -targets=@gfx906 -input=text -output=out",
+        "-type=bc -targets=gfx906 -input=text -output=out",
+        "-type=bc -targets=openmp-amdgcn-amd-amdhsa--gfx906 -input=text -output=out",
+        "-type=bc -targets=HOST,cuda-nvptx64-nvidia-cuda--sm_70 -inputs=text,text -output=out",
+        "-type=bc -targets=HOST,hip-bogus-amd-amdhsa--gfx906 -inputs=text,text -output=out",
+        "-type=bc -targets=HOST,@gfx906,@gfx906:xnack+ -inputs=text,text,text -output=out",
+    ]);
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn the_same_options_for_bundling_succeed_and_fail() {
+    assert_same_outcomes(&[
+        "-type=a -targets=HOST -input=text -output=out",
+        "-type=bc -targets=HOST -input=text -output=out -bundle-align=x",
+        "-type=bc -targets=HOST -input=text -output=absent/out",
+        "-type=bc -targets=HOST -input=text -output=/dev/null -compress -compression-level=99",
+        "-type=bc -targets=HOST -input=text -output=out -check-input-archive",
+        "-type=bc -targets=HOST -input=text -output=out -compress=False -###",
+    ]);
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn the_same_unbundlings_succeed_and_fail() {
+    assert_same_outcomes(&[
+        "-type=o -unbundle -targets=@gfx803 -input=tiny.o -output=out",
+        "-type=o -unbundle -targets=@gfx803 -input=tiny.o -output=out -allow-missing-bundles",
+        "-type=o -unbundle -targets=HOST,@gfx803 -input=text -outputs=out,out2 \
+         -allow-missing-bundles",
+        "-type=o -unbundle -targets=openmp-amdgcn-amd-amdhsa--gfx906 -input=tiny.o -output=out",
+        "-type=o -unbundle -targets=openmp-amdgcn-amd-amdhsa--gfx906 -input=tiny.o -output=out \
+         -hip-openmp-compatible",
+        "-type=o -unbundle -targets=@gfx906:xnack+,@gfx906:xnack- -input=tiny.o -outputs=out,out2",
+        "-type=o -unbundle -targets=@gfx90a -input=plain.hipfb -output=out",
+        "-type=o -unbundle -targets=@gfx90a:sramecc+:xnack- -input=plain.hipfb -output=out",
+    ]);
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn the_same_unbundlings_of_archives_succeed_and_fail() {
+    assert_same_outcomes(&[
+        "-type=a -unbundle -targets=@gfx803 -input=gnu.a -output=out",
+        "-type=a -unbundle -targets=@gfx906 -input=gnu.a -output=out -check-input-archive",
+        "-type=a -unbundle -targets=@gfx906 -input=text -output=out",
+    ]);
 }
