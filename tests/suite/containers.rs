@@ -1,81 +1,139 @@
 //! The walker, on every container and on damaged ones.
 
 use offloadkit_core::code_object::Elf;
+use rustix::process::Resource;
 
-use crate::support::make::*;
+use crate::support::make::{
+    self, ZLIB, ZLIB_STORED, ZSTD, ccob, plain, raw_frame, read_all, skippable_frame, zlib,
+    zlib_ccob, zstd_ccob,
+};
 use crate::support::{Scratch, fixture};
 
-const TINY: [&str; 10] = [
+/// Fixtures that hold [`TINY_CODE`], each in a different container.
+const TINY_FILES: [&str; 8] = [
     "tiny.o",
     "tiny.obj",
     "tiny.dll",
     "tiny.hipi",
     "big-endian.o",
     "32-bit.o",
-    "gnu.a",
-    "bsd.a",
     "offload-v1.bin",
     "offload-v2.bin",
 ];
+/// Fixtures with two members that hold [`TINY_CODE`].
+const TINY_ARCHIVES: [&str; 2] = ["gnu.a", "bsd.a"];
+const TINY_CODE: [&str; 2] = ["gfx906: code for gfx906", "gfx1100: code for gfx1100"];
 
+const CCOB_VERSIONS: [u16; 3] = [1, 2, 3];
+
+/// Each entry but the host's, as `TARGET: CONTENT`.
+#[track_caller]
 fn device_code(file: &[u8]) -> Vec<String> {
-    let entries = read_all(file)
-        .unwrap()
-        .into_iter()
-        .filter(|(target, _)| target != "host");
-    entries
-        .map(|(target, bytes)| format!("{target}: {}", String::from_utf8_lossy(&bytes)))
-        .collect()
+    let mut lines = Vec::new();
+    for (target, content) in read_all(file).unwrap() {
+        if target != "host" {
+            lines.push(format!("{target}: {}", String::from_utf8_lossy(&content)));
+        }
+    }
+    lines
+}
+
+fn small_bundle() -> Vec<u8> {
+    plain(&[("@gfx90a", b"payload")])
 }
 
 #[test]
 fn every_container_gives_the_same_code() {
-    let expected = ["gfx906: code for gfx906", "gfx1100: code for gfx1100"];
-    for name in TINY {
-        assert_eq!(
-            device_code(&fixture(name)),
-            expected.repeat(if name.ends_with(".a") { 2 } else { 1 }),
-            "{name}"
-        );
+    for name in TINY_FILES {
+        assert_eq!(device_code(&fixture(name)), TINY_CODE, "{name}");
     }
-    assert_eq!(
-        device_code(
-            String::from_utf8(fixture("tiny.hipi"))
-                .unwrap()
-                .replace('\n', "\r\n")
-                .as_bytes()
-        ),
-        expected
-    );
-    assert_eq!(
-        read_all(&fixture("gfx1100.co")).unwrap(),
-        [("gfx1100".into(), fixture("gfx1100.co"))]
-    );
 }
 
 #[test]
-fn a_thin_archive_is_read_from_beside_itself() {
+fn an_archive_gives_the_code_of_every_member() {
+    for name in TINY_ARCHIVES {
+        assert_eq!(device_code(&fixture(name)), TINY_CODE.repeat(2), "{name}");
+    }
+}
+
+#[test]
+fn a_text_bundle_may_have_crlf_line_ends() {
+    let text = String::from_utf8(fixture("tiny.hipi")).unwrap();
+    let with_crlf = text.replace('\n', "\r\n");
+    assert_eq!(device_code(with_crlf.as_bytes()), TINY_CODE);
+}
+
+#[test]
+fn a_bare_code_object_is_its_own_entry() {
+    let code = fixture("gfx1100.co");
+    assert_eq!(read_all(&code).unwrap(), [("gfx1100".into(), code)]);
+}
+
+/// Makes `lib/thin.a`, which refers to `lib/tiny.o`.
+fn with_thin_archive() -> Scratch {
     let scratch = Scratch::new();
-    scratch.ok("mkdir lib && cp $F/tiny.o lib && cd lib && ar rcT thin.a tiny.o");
-    assert!(
+    scratch.write("lib/tiny.o", fixture("tiny.o"));
+    scratch
+        .command("ar rcT thin.a tiny.o")
+        .in_folder("lib")
+        .succeeds();
+    scratch
+}
+
+#[test]
+fn a_thin_archives_members_are_read_from_beside_it() {
+    with_thin_archive()
+        .command("offloadkit list --entries lib/thin.a")
+        .succeeds()
+        .with_stdout_containing("--gfx1100  lib/thin.a(tiny.o)\n");
+}
+
+#[test]
+fn a_thin_archives_missing_member_is_named() {
+    let scratch = with_thin_archive();
+    scratch.remove("lib/tiny.o");
+    scratch
+        .command("offloadkit list lib/thin.a")
+        .fails(2, "lib/tiny.o")
+        .with_stderr_containing("No such file");
+}
+
+#[test]
+fn archives_nested_too_deeply_are_refused() {
+    let scratch = Scratch::new();
+    scratch.write("level-0", fixture("tiny.o"));
+    for level in 1..=9 {
+        let archive = format!("level-{level}");
+        let member = format!("level-{}", level - 1);
         scratch
-            .ok("offloadkit list --entries lib/thin.a")
-            .contains("gfx1100")
-    );
-    scratch.fails(2, "lib/tiny.o", "rm lib/tiny.o; offloadkit list lib/thin.a");
+            .step("ar")
+            .args(&["rcS", &archive, &member])
+            .succeeds();
+    }
+    scratch
+        .command("offloadkit list level-9")
+        .fails(2, "9 levels of nested archives is past the limit of 8");
 }
 
 #[test]
 fn many_mixed_bundles_are_all_found() {
-    let (mut file, mut expected) = (Vec::new(), Vec::new());
-    for number in 0..140u16 {
+    let mut file = Vec::new();
+    let mut expected = Vec::new();
+    // Seven ways of storing and three amounts of padding, so that every pairing occurs.
+    for number in 0..140 {
         let content = plain(&[("@gfx90a", number.to_string().as_bytes())]);
-        file.extend(match number % 7 {
+        let bundle = match number % 7 {
             0 => content,
-            kind @ 1..=3 => ccob(kind, 1, &content, &raw_frame(&content)),
-            kind => ccob(kind - 3, 0, &content, &zlib(&content, 6)),
-        });
-        file.resize(file.len() + usize::from(number % 3) * 100, 0);
+            1 => zstd_ccob(1, &content),
+            2 => zstd_ccob(2, &content),
+            3 => zstd_ccob(3, &content),
+            4 => zlib_ccob(1, &content),
+            5 => zlib_ccob(2, &content),
+            _ => zlib_ccob(3, &content),
+        };
+        let padding = vec![0; number % 3 * 100];
+        file.extend(bundle);
+        file.extend(padding);
         expected.push(format!("gfx90a: {number}"));
     }
     assert_eq!(device_code(&file), expected);
@@ -83,151 +141,163 @@ fn many_mixed_bundles_are_all_found() {
 
 #[test]
 fn a_magic_inside_a_bundle_does_not_end_it() {
+    // LLVM, which searches for the next magic, cut a real bundle of this size at this offset.
+    const PAYLOAD_SIZE: usize = 802_104;
+    const DECOY_OFFSET: usize = 585_084;
+
     let inner = plain(&[("@gfx600", b"not an entry")]);
-    let decoy = [ccob(3, 1, &inner, &raw_frame(&inner)), inner].concat();
-    // The size and the offset at which LLVM cut a real one.
-    let mut payload = vec![7; 802_104];
-    payload[585_084..][..decoy.len()].copy_from_slice(&decoy);
+    let decoy = [zstd_ccob(3, &inner), inner].concat();
+    let mut payload = vec![7; PAYLOAD_SIZE];
+    payload[DECOY_OFFSET..][..decoy.len()].copy_from_slice(&decoy);
     let content = plain(&[("@gfx942", &payload), ("@gfx950", &decoy)]);
-    let (first, second) = content.split_at(100_000);
-    let with_skippable = [
+
+    // None of these streams really compresses, so the decoys show in them.
+    let one_frame = raw_frame(&content);
+    let stored = zlib(&content, ZLIB_STORED);
+    let (start, rest) = content.split_at(100_000);
+    let several_frames = [
         skippable_frame(&decoy),
-        raw_frame(first),
+        raw_frame(start),
         skippable_frame(b"CCOB"),
-        raw_frame(second),
+        raw_frame(rest),
         skippable_frame(&decoy),
     ]
     .concat();
-    let streams = [
-        (1, raw_frame(&content)),
-        (1, with_skippable),
-        (0, zlib(&content, 0)),
-    ];
-    let compressed = (1..=3).flat_map(|version| {
-        streams
-            .iter()
-            .map(move |(method, stream)| (version, *method, stream))
-    });
-    for bundle in compressed
-        .map(|(version, method, stream)| ccob(version, method, &content, stream))
-        .chain([content.clone()])
-    {
-        let entries = [
-            ("gfx942".to_owned(), payload.clone()),
-            ("gfx950".into(), decoy.clone()),
-        ];
-        assert!(read_all(&bundle.repeat(2)).unwrap() == [entries.clone(), entries].concat());
+
+    let mut bundles = vec![content.clone()];
+    for version in CCOB_VERSIONS {
+        bundles.push(ccob(version, ZSTD, &content, &one_frame));
+        bundles.push(ccob(version, ZSTD, &content, &several_frames));
+        bundles.push(ccob(version, ZLIB, &content, &stored));
+    }
+
+    let entries = [("gfx942".to_owned(), payload), ("gfx950".to_owned(), decoy)];
+    let entries_twice = [entries.clone(), entries].concat();
+    for (index, bundle) in bundles.iter().enumerate() {
+        let found = read_all(&bundle.repeat(2)).unwrap();
+        assert!(found == entries_twice, "bundle {index} was misread");
     }
 }
 
 #[test]
 fn a_table_longer_than_one_block_is_read() {
     let ids: Vec<String> = (0..5000).map(|number| format!("@gfx{number}")).collect();
-    let content = plain(
-        &ids.iter()
-            .map(|id| (id.as_str(), &b""[..]))
-            .collect::<Vec<_>>(),
-    );
-    assert_eq!(
-        read_all(&ccob(2, 1, &content, &raw_frame(&content)))
-            .unwrap()
-            .len(),
-        5000
-    );
+    let entries: Vec<(&str, &[u8])> = ids.iter().map(|id| (id.as_str(), &[][..])).collect();
+    let bundle = zstd_ccob(2, &plain(&entries));
+    assert_eq!(read_all(&bundle).unwrap().len(), ids.len());
 }
 
 #[test]
 fn a_file_cut_anywhere_is_an_error_with_an_offset() {
-    let content = plain(&[("@gfx90a", b"payload")]);
-    let made = [
-        ccob(1, 1, &content, &raw_frame(&content)),
-        ccob(1, 0, &content, &zlib(&content, 6)),
-        content,
+    let files = [
+        fixture("sample.hipfb"),
+        fixture("gfx1100.co"),
+        fixture("tiny.o"),
+        fixture("32-bit.o"),
+        fixture("offload-v2.bin"),
+        // Version 1 does not state its own size.
+        zstd_ccob(1, &small_bundle()),
+        zlib_ccob(1, &small_bundle()),
+        small_bundle(),
     ];
-    for file in [
-        "sample.hipfb",
-        "gfx1100.co",
-        "tiny.o",
-        "32-bit.o",
-        "offload-v2.bin",
-    ]
-    .map(fixture)
-    .into_iter()
-    .chain(made)
-    {
+    for (index, file) in files.iter().enumerate() {
         for length in 0..file.len() {
-            let error = read_all(&file[..length]).expect_err("a cut file was accepted");
-            assert!(error.to_string().contains("at offset"), "{error}");
+            let Err(error) = read_all(&file[..length]) else {
+                panic!("file {index} was accepted when cut to {length} bytes");
+            };
+            assert!(
+                error.to_string().contains("at offset"),
+                "file {index}, cut to {length} bytes: {error}"
+            );
         }
+    }
+}
+
+/// Changes up to three bytes, mostly to values at the edge of a range.
+fn damage(original: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
+    let mut file = original.to_vec();
+    for _ in 0..random.usize(1..=3) {
+        let values = [0, 1, 0x7f, 0x80, 0xff, random.u8(..)];
+        let offset = random.usize(..file.len());
+        file[offset] = random.choice(values).unwrap();
+    }
+    file
+}
+
+/// Parses all that a code object has. Whether that succeeds does not matter.
+fn parse_as_code_object(file: &[u8]) {
+    let Ok(elf) = Elf::parse(file) else {
+        return;
+    };
+    let _ = elf.name_expressions();
+    if let Ok(metadata) = elf.metadata() {
+        let _ = metadata.to_json();
     }
 }
 
 #[test]
 fn damage_gives_an_error_or_a_result_but_never_a_panic() {
+    let others = ["sample.hipfb", "merged.co"];
+    let names = [&TINY_FILES[..], &TINY_ARCHIVES, &others].concat();
     let mut random = fastrand::Rng::with_seed(2);
-    let mut refused = 0;
-    for original in TINY
-        .iter()
-        .chain(&["sample.hipfb", "merged.co"])
-        .map(|name| fixture(name))
-    {
+    let mut errors = 0;
+    for name in names {
+        let original = fixture(name);
         for _ in 0..1500 {
-            let mut file = original.clone();
-            for _ in 0..random.usize(1..4) {
-                file[random.usize(..original.len())] = random
-                    .choice([0, 1, 0x7f, 0x80, 0xff, random.clone().u8(..)])
-                    .unwrap();
+            let file = damage(&original, &mut random);
+            if read_all(&file).is_err() {
+                errors += 1;
             }
-            refused += usize::from(read_all(&file).is_err());
-            let _ = Elf::parse(&file).map(|elf| {
-                (
-                    elf.metadata().and_then(|notes| notes.to_json()),
-                    elf.name_expressions(),
-                )
-            });
+            parse_as_code_object(&file);
         }
     }
-    assert!(refused > 1000);
+    assert!(errors > 1000, "the damage reaches too few checks: {errors}");
+}
+
+/// Writes `number` into the 64-bit field at `offset`, and requires a refusal within 2 GiB of memory.
+#[track_caller]
+fn assert_refused_with(mut file: Vec<u8>, offset: usize, number: u64, message: &str) {
+    file[offset..][..8].copy_from_slice(&number.to_le_bytes());
+    let scratch = Scratch::new();
+    scratch.write("huge", file);
+    scratch
+        .command("offloadkit verify huge")
+        .limit(Resource::As, 2 << 30)
+        // Each thread takes address space, and the machine may have many cores.
+        .env("RAYON_NUM_THREADS", "2")
+        .fails(2, message);
 }
 
 #[test]
-fn a_tiny_file_that_states_a_huge_size_is_refused_under_a_memory_cap() {
-    let scratch = Scratch::new();
-    let content = plain(&[("@gfx90a", b"payload")]);
-    let longer = plain(&[("@gfx90a", &[0; 1 << 18])]);
-    for (offset, number, message, mut file) in [
-        (
-            16,
-            1u64 << 35,
-            "cannot hold",
-            ccob(3, 1, &content, &raw_frame(&content)),
-        ),
-        (
-            16,
-            1 << 60,
-            "past the limit",
-            ccob(3, 1, &content, &raw_frame(&content)),
-        ),
-        (
-            16,
-            1 << 32,
-            "cannot allocate",
-            ccob(3, 1, &longer, &raw_frame(&longer)),
-        ),
-        (24, 1 << 60, "past the limit", content.clone()),
-        (48, 1 << 30, "past the limit", content.clone()),
-    ] {
-        file[offset..offset + 8].copy_from_slice(&number.to_le_bytes());
-        scratch.write("huge", file);
-        scratch.fails(
-            2,
-            message,
-            "ulimit -v 2097152; RAYON_NUM_THREADS=2 offloadkit verify huge",
-        );
-    }
-    scratch.fails(
-        2,
-        "nested archives",
-        "cp $F/tiny.o 0; for n in {1..9}; do ar rcS $n $((n - 1)); done; offloadkit list 9",
-    );
+fn a_content_size_that_the_stream_cannot_hold_is_refused() {
+    let file = zstd_ccob(3, &small_bundle());
+    let offset = make::CCOB_3_CONTENT_SIZE_OFFSET;
+    assert_refused_with(file, offset, 1 << 35, "cannot hold");
+}
+
+#[test]
+fn a_content_size_past_the_limit_is_refused() {
+    let file = zstd_ccob(3, &small_bundle());
+    let offset = make::CCOB_3_CONTENT_SIZE_OFFSET;
+    assert_refused_with(file, offset, 1 << 60, "past the limit");
+}
+
+#[test]
+fn a_content_size_beyond_the_memory_at_hand_is_an_error() {
+    // A stream this long could really hold 4 GiB.
+    let file = zstd_ccob(3, &plain(&[("@gfx90a", &[0; 1 << 18])]));
+    let offset = make::CCOB_3_CONTENT_SIZE_OFFSET;
+    assert_refused_with(file, offset, 1 << 32, "cannot allocate");
+}
+
+#[test]
+fn a_number_of_entries_past_the_limit_is_refused() {
+    let offset = make::PLAIN_COUNT_OFFSET;
+    assert_refused_with(small_bundle(), offset, 1 << 60, "past the limit");
+}
+
+#[test]
+fn an_id_size_past_the_limit_is_refused() {
+    let offset = make::PLAIN_FIRST_ID_SIZE_OFFSET;
+    assert_refused_with(small_bundle(), offset, 1 << 30, "past the limit");
 }
