@@ -1,95 +1,263 @@
-//! Each way to install, used from outside the checkout.
+//! Each way to install, used from outside the checkout, and the commands that the manual shows.
+//!
+//! An installation is slow to make, so each test makes one and then checks all that it offers.
 
-use crate::support::Scratch;
+use std::fs;
+use std::time::Duration;
+
+use crate::support::paths::{self, client_source, in_repository};
+use crate::support::{AMD, ROOT, Scratch, Step, fixture};
+
+/// For a step that makes a release build, perhaps while other tests make theirs.
+const BUILD_TIME_LIMIT: Duration = Duration::from_secs(3600);
+
+const LARGEST_STRIPPED_LIBRARY: usize = 4_000_000;
+
+const STAND_INS: &str = "prefix/lib/offloadkit/stand-in";
+
+/// Lets the README's `cargo` commands run in a scratch folder, and leave their outputs there.
+const CARGO_FROM_ELSEWHERE: &str = r#"
+cargo() {
+  command cargo "$1" --manifest-path "$MANIFEST" "${@:2}"
+}
+"#;
 
 #[test]
 #[ignore = "needs CMake and pkg-config, and makes a release build"]
 fn cmake_installs_a_prefix_that_can_be_moved() {
     let scratch = Scratch::new();
-    scratch.ok("cmake -S $ROOT/cmake -B build -DOFFLOADKIT_TARGET_DIR=$ROOT/target -DCMAKE_INSTALL_LIBDIR=lib; cmake --build build
-        cmake --install build --prefix $PWD/first; mv first prefix; rm -r build");
+    install_with_cmake(&scratch, "first-prefix");
+    fs::rename(scratch.path("first-prefix"), scratch.path("prefix")).unwrap();
+
     assert_eq!(
         scratch.names("prefix/lib"),
         ["cmake", "liboffloadkit.so", "offloadkit", "pkgconfig"]
     );
-    assert_eq!(
-        (scratch.names("prefix/bin"), scratch.names("prefix/include")),
-        (vec!["offloadkit".into()], vec!["offloadkit".into()])
-    );
-    let unbundles = "$F/sample.hipfb hipv4-$AMD-gfx1100 | cmp - $F/gfx1100.co";
-    let printed = scratch.ok(format!("unset LD_LIBRARY_PATH; stand_in=$PWD/prefix/lib/offloadkit/stand-in
-        build() {{ cmake -S $T/$1 -B $2 -DCMAKE_PREFIX_PATH=$3 && cmake --build $2; }} >/dev/null
-        build examples/devices one $PWD/prefix; one/devices
-        build stand-in-project two $stand_in; two/unbundle {unbundles}
-        cc $T/examples/unbundle.c $(PKG_CONFIG_PATH=prefix/lib/pkgconfig pkg-config --cflags --libs offloadkit); LD_LIBRARY_PATH=prefix/lib ./a.out {unbundles}
-        c++ $T/examples/devices/devices.cpp -Iprefix/include/offloadkit -L$stand_in -lLLVMOffload; LD_LIBRARY_PATH=$stand_in ./a.out
-        $stand_in/clang-offload-bundler --version; $stand_in/clang-unbundle-archive --version"));
-    assert!(
-        printed.matches("device: ").count() >= 2
-            && printed.contains("OffloadKit clang-unbundle-archive"),
-        "{printed}"
-    );
+    assert_eq!(scratch.names("prefix/bin"), ["offloadkit"]);
+    assert_eq!(scratch.names("prefix/include"), ["offloadkit"]);
 
-    let needed = scratch.ok("strip prefix/lib/liboffloadkit.so; readelf -d prefix/lib/liboffloadkit.so | grep NEEDED | grep -v ld-linux | grep -o 'lib[a-z_]*\\.so' | sort");
-    assert_eq!(needed, "libc.so\nlibgcc_s.so\n");
-    assert!(scratch.read("prefix/lib/liboffloadkit.so").len() <= 4_000_000);
+    assert_cmake_finds_our_package(&scratch);
+    assert_cmake_finds_the_comgr_stand_in(&scratch);
+    assert_pkg_config_finds_us(&scratch);
+    assert_the_liboffload_stand_in_links(&scratch);
+    assert_the_stand_in_commands_run(&scratch);
+    assert_the_library_is_small_and_needs_little(&scratch);
+}
+
+/// Also removes the build folder, so that nothing installed can depend on it.
+fn install_with_cmake(scratch: &Scratch, prefix: &str) {
+    scratch
+        .command("cmake -B build -DCMAKE_INSTALL_LIBDIR=lib")
+        .args(&["-S", &in_repository("cmake")])
+        .arg(format!("-DOFFLOADKIT_TARGET_DIR={ROOT}/target"))
+        .succeeds();
+    scratch
+        .command("cmake --build build")
+        .within(BUILD_TIME_LIMIT)
+        .succeeds();
+    scratch
+        .command("cmake --install build --prefix")
+        .arg(scratch.path(prefix))
+        .succeeds();
+    fs::remove_dir_all(scratch.path("build")).unwrap();
+}
+
+/// Builds a project of `capi-tests` in `build_folder`, with packages from `prefix`.
+fn build_cmake_project(scratch: &Scratch, project: &str, build_folder: &str, prefix: &str) {
+    scratch
+        .step("cmake")
+        .args(&["-S", &client_source(project), "-B", build_folder])
+        .arg(format!("-DCMAKE_PREFIX_PATH={}", scratch.absolute(prefix)))
+        .succeeds();
+    scratch
+        .command("cmake --build")
+        .arg(build_folder)
+        .succeeds();
+}
+
+/// Prepares to run a program in the scratch folder, without the library path that cargo gives tests.
+fn program(scratch: &Scratch, name: &str) -> Step {
+    let path = scratch.absolute(name);
+    scratch.step(&path).without_env("LD_LIBRARY_PATH")
+}
+
+/// Runs a build of the example `unbundle.c`.
+#[track_caller]
+fn assert_unbundles(example: Step) {
+    let finished = example
+        .arg(paths::fixture("sample.hipfb"))
+        .arg(format!("hipv4-{AMD}-gfx1100"))
+        .succeeds();
+    assert!(finished.stdout_bytes == fixture("gfx1100.co"), "{finished}");
+}
+
+fn assert_cmake_finds_our_package(scratch: &Scratch) {
+    build_cmake_project(scratch, "examples/devices", "with-package", "prefix");
+    program(scratch, "with-package/devices")
+        .succeeds()
+        .with_stdout_containing("device: ");
+}
+
+fn assert_cmake_finds_the_comgr_stand_in(scratch: &Scratch) {
+    build_cmake_project(scratch, "stand-in-project", "with-stand-in", STAND_INS);
+    assert_unbundles(program(scratch, "with-stand-in/unbundle"));
+}
+
+fn assert_pkg_config_finds_us(scratch: &Scratch) {
+    let flags = scratch
+        .command("pkg-config --cflags --libs offloadkit")
+        .env("PKG_CONFIG_PATH", "prefix/lib/pkgconfig")
+        .stdout();
+    scratch
+        .command("cc -o with-pkg-config")
+        .arg(client_source("examples/unbundle.c"))
+        .words(&flags)
+        .succeeds();
+    assert_unbundles(program(scratch, "with-pkg-config").env("LD_LIBRARY_PATH", "prefix/lib"));
+}
+
+fn assert_the_liboffload_stand_in_links(scratch: &Scratch) {
+    scratch
+        .command("c++ -o with-liboffload -Iprefix/include/offloadkit")
+        .arg(client_source("examples/devices/devices.cpp"))
+        .args(&["-L", STAND_INS, "-lLLVMOffload"])
+        .succeeds();
+    program(scratch, "with-liboffload")
+        .env("LD_LIBRARY_PATH", scratch.path(STAND_INS))
+        .succeeds()
+        .with_stdout_containing("device: ");
+}
+
+fn assert_the_stand_in_commands_run(scratch: &Scratch) {
+    for name in ["clang-offload-bundler", "clang-unbundle-archive"] {
+        program(scratch, &format!("{STAND_INS}/{name}"))
+            .arg("--version")
+            .succeeds()
+            .with_stdout_containing(&format!("OffloadKit {name}"));
+    }
+}
+
+fn assert_the_library_is_small_and_needs_little(scratch: &Scratch) {
+    let library = "prefix/lib/liboffloadkit.so";
+    scratch.step("strip").arg(library).succeeds();
+    let size = scratch.read(library).len();
+    assert!(size <= LARGEST_STRIPPED_LIBRARY, "it has {size} bytes");
+
+    let headers = scratch.command("objdump -p").arg(library).stdout();
+    let mut needed: Vec<&str> = headers
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("NEEDED"))
+        .map(str::trim)
+        .filter(|name| !name.starts_with("ld-linux"))
+        .collect();
+    needed.sort();
+    assert_eq!(needed, ["libc.so.6", "libgcc_s.so.1"]);
 }
 
 #[test]
 #[ignore = "needs pip and a package index, and makes a release build"]
 fn the_wheel_has_the_package_the_library_and_the_command() {
-    let scratch = Scratch::new();
-    scratch.ok(
-        "python3 -m venv env; env/bin/pip -q wheel $ROOT; env/bin/pip -q install offloadkit-*-py3-none-linux_*.whl",
-    );
-    let printed = scratch.ok("env/bin/python $T/python/test_package.py; env/bin/offloadkit verify $F/sample.hipfb
-        env/bin/python $T/examples/python/with_package.py $F/sample.hipfb gfx90a:xnack-
-        python3 $T/examples/python/with_ctypes.py env/lib/*/site-packages/offloadkit/liboffloadkit.so $F/sample.hipfb gfx1100; ls env/lib/*/*/offloadkit/py.typed");
-    assert!(
-        printed.contains("\nmirror ") && printed.contains("entry 1 starts with b'\\x7fELF'"),
-        "{printed}"
-    );
-    scratch.write("manual.py", examples("docs/api.md", "python"));
-    assert!(
-        scratch
-            .ok("ln -s $T .; env/bin/python manual.py")
-            .contains("backend='host'")
-    );
+    let scratch = Scratch::with_fixtures(&["sample.hipfb"]);
+    let package = install_wheel(&scratch);
+    let python = || scratch.step(&scratch.absolute("env/bin/python"));
+    assert!(scratch.exists(&format!("{package}/py.typed")));
+
+    python()
+        .arg(client_source("python/test_package.py"))
+        .succeeds();
+    python()
+        .arg(client_source("examples/python/with_package.py"))
+        .words("sample.hipfb gfx90a:xnack-")
+        .succeeds()
+        .with_stdout_containing("\nmirror ");
+
+    scratch.symlink("capi-tests", &in_repository("capi-tests"));
+    scratch.write("manual.py", code_blocks("docs/api.md", "python"));
+    python()
+        .arg("manual.py")
+        .succeeds()
+        .with_stdout_containing("backend='host'");
+
+    scratch
+        .step("python3")
+        .arg(client_source("examples/python/with_ctypes.py"))
+        .arg(format!("{package}/liboffloadkit.so"))
+        .words("sample.hipfb gfx1100")
+        .succeeds()
+        .with_stdout_containing(r"entry 1 starts with b'\x7fELF'");
+
+    program(&scratch, "env/bin/offloadkit")
+        .words("verify sample.hipfb")
+        .succeeds()
+        .with_stdout_containing("sample.hipfb: ok");
+}
+
+/// Builds the wheel and installs it in the virtual environment `env`. Gives the package's folder.
+fn install_wheel(scratch: &Scratch) -> String {
+    scratch.command("python3 -m venv env").succeeds();
+    let pip = || scratch.step(&scratch.absolute("env/bin/pip"));
+    pip()
+        .args(&["wheel", "--wheel-dir", "wheels", ROOT])
+        .within(BUILD_TIME_LIMIT)
+        .succeeds();
+
+    let wheels = scratch.names("wheels");
+    let [wheel] = &wheels[..] else {
+        panic!("expected one wheel: {wheels:?}");
+    };
+    assert!(wheel.starts_with("offloadkit-"), "{wheel}");
+    assert!(wheel.contains("-py3-none-linux_"), "{wheel}");
+    pip()
+        .args(&["install", &format!("wheels/{wheel}")])
+        .succeeds();
+
+    let python_version = &scratch.names("env/lib")[0];
+    format!("env/lib/{python_version}/site-packages/offloadkit")
 }
 
 /// The content of a page's code blocks in one language.
-fn examples(page: &str, language: &str) -> String {
-    let text = std::fs::read_to_string(format!("{}/{page}", crate::support::ROOT)).unwrap();
+#[track_caller]
+fn code_blocks(page: &str, language: &str) -> String {
+    let text = fs::read_to_string(in_repository(page)).unwrap();
+    let opening = format!("{language}\n");
     let blocks: String = text
         .split("```")
-        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
+        .filter_map(|block| block.strip_prefix(&opening))
         .collect();
-    assert!(!blocks.is_empty(), "{page}");
+    assert!(!blocks.is_empty(), "{page} has no {language} block");
     blocks
+}
+
+/// Prepares to run a page's shell commands as a reader would, from the top of a checkout.
+/// The shell prints each command, and stops at the first that fails.
+fn as_a_reader(scratch: &Scratch, commands: &str) -> Step {
+    scratch.symlink("capi-tests", &in_repository("capi-tests"));
+    scratch.write("page.sh", commands);
+    scratch.command("bash -eux -o pipefail page.sh")
 }
 
 #[test]
 #[ignore = "makes a release build"]
 fn the_readmes_command_extracts_the_sample() {
     let scratch = Scratch::new();
-    scratch.ok(format!(
-        "ln -s $T .; cargo() {{ command cargo $1 --manifest-path $ROOT/Cargo.toml \"${{@:2}}\"; }}\n{}",
-        examples("README.md", "sh")
-    ));
-    let names = scratch.names("code");
-    assert!(
-        !names.is_empty() && names.iter().all(|name| name.contains("gfx90a")),
-        "{names:?}"
-    );
+    let commands = CARGO_FROM_ELSEWHERE.to_owned() + &code_blocks("README.md", "sh");
+    as_a_reader(&scratch, &commands)
+        .env("MANIFEST", in_repository("Cargo.toml"))
+        .within(BUILD_TIME_LIMIT)
+        .succeeds();
+
+    let expected = [
+        "sample.hipfb-0.3-gfx90a_xnack+.co",
+        "sample.hipfb-0.4-gfx90a_xnack-.co",
+    ];
+    assert_eq!(scratch.names("code"), expected);
 }
 
 #[test]
 fn the_manuals_commands_run() {
     for page in ["docs/command.md", "docs/prune.md", "docs/bundler.md"] {
-        assert!(
-            !Scratch::new()
-                .ok(format!("ln -s $T .\n{}", examples(page, "sh")))
-                .is_empty()
-        );
+        let scratch = Scratch::new();
+        let finished = as_a_reader(&scratch, &code_blocks(page, "sh")).succeeds();
+        assert!(!finished.stdout.is_empty(), "{page}: {finished}");
     }
 }
