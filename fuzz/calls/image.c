@@ -5,4 +5,7 @@ int global;
 
 void plain(void) {}
 
-OLK_GRID_KERNEL(grid, group, arguments) { (void)group, (void)arguments; }
+OLK_GRID_KERNEL(grid, group, arguments) {
+  (void)group;
+  (void)arguments;
+}
