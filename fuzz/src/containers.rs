@@ -1,4 +1,4 @@
-//! The walker, and the editing of ELF files.
+//! Targets for the walker, and for the editing of ELF files.
 
 use offloadkit_core::format::fat_section::{self, Replacement};
 use offloadkit_core::format::{
@@ -9,8 +9,35 @@ use offloadkit_core::target::TargetId;
 
 /// A few bytes may rightly expand to more than a fuzzer has time for.
 const MOST_DECODED: u64 = 1 << 20;
+/// How many of a bundle's entries are read, for the same reason.
+const MOST_ENTRIES_READ: usize = 8;
 
-fn bundles(file: &Bytes) -> Vec<Bundle> {
+/// Walks the input as any container, and reads its entries.
+pub fn walk(input: &[u8]) {
+    let file = Bytes::from(input.to_vec());
+    let _ = fatbin::read(input);
+    let bundles = find_bundles(&file);
+    select::best(&bundles, &TargetId::new("gfx90a:xnack-"));
+    for bundle in &bundles {
+        if is_quick_to_decode(bundle) {
+            check_readings_agree(bundle);
+        }
+    }
+    check_archiving(file);
+}
+
+/// Edits the input. The editors are called directly: `prune` reads its output back, which would
+/// turn a wrong edit into a plain error.
+pub fn prune(input: &[u8]) {
+    let file = Bytes::from(input.to_vec());
+    let mut own_bundles = find_bundles(&file);
+    own_bundles.retain(|bundle| bundle.member.is_none());
+    rewrite_object_bundle(&file, &own_bundles);
+    empty_fat_section(&file, &own_bundles);
+}
+
+/// The file's bundles, or none if it is refused. A refusal must be safe to print on a terminal.
+fn find_bundles(file: &Bytes) -> Vec<Bundle> {
     match format::walk(file, Scope::EVERYTHING) {
         Ok(contents) => contents.bundles,
         Err(error) => {
@@ -20,70 +47,73 @@ fn bundles(file: &Bytes) -> Vec<Bundle> {
     }
 }
 
-/// Every way to read an entry gives the same bytes.
-pub fn walk(input: &[u8]) {
-    let _ = fatbin::read(input);
-    let bundles = bundles(&input.to_vec().into());
-    select::best(&bundles, &TargetId::new("gfx90a:xnack-"));
-    for bundle in bundles.iter().filter(|it| {
-        it.compression
-            .is_none_or(|header| header.content_size <= MOST_DECODED)
-    }) {
-        let whole = bundle.checked_content();
-        let entries: Vec<_> = bundle.entries.iter().take(8).collect();
-        let Ok(contents) = bundle.read(&entries) else {
-            continue;
-        };
-        assert!(contents == bundle.read_briefly(&entries).unwrap());
-        for (entry, content) in entries.iter().zip(&contents) {
-            assert_eq!(bundle.size_of(entry).unwrap(), content.len());
-            if let (Ok(whole), false) = (&whole, bundle.is_host_placeholder(entry)) {
-                assert!(whole[entry.payload.clone()] == *content);
-            }
-        }
+fn is_quick_to_decode(bundle: &Bundle) -> bool {
+    match bundle.compression {
+        Some(header) => header.content_size <= MOST_DECODED,
+        None => true,
     }
-    // The writer reads a member's symbols, be it bitcode or an object file.
-    let written = archive::write(&[Named {
-        name: b"member",
-        content: input.to_vec().into(),
-    }])
-    .unwrap();
-    assert_eq!(
-        archive::read(&storage::join(&written).unwrap())
-            .unwrap()
-            .len(),
-        1
-    );
 }
 
-/// Calls the editors directly, since `prune`'s own reading back would hide a wrong edit.
-pub fn prune(input: &[u8]) {
-    let file = Bytes::from(input.to_vec());
-    let before = bundles(&file);
-    if before
-        .iter()
-        .any(|bundle| bundle.format == Format::Object && bundle.member.is_none())
-    {
-        let added = Named {
-            name: b"hip-amdgcn-amd-amdhsa--gfx942",
-            content: Bytes::from_static(b"added"),
-        };
-        let _ = object_bundle::write(&file, |position| position != 1, &[added]);
+/// Every way to read an entry gives the same bytes.
+fn check_readings_agree(bundle: &Bundle) {
+    let whole = bundle.checked_content();
+    let entries: Vec<_> = bundle.entries.iter().take(MOST_ENTRIES_READ).collect();
+    let Ok(contents) = bundle.read(&entries) else {
+        return;
+    };
+    assert!(contents == bundle.read_briefly(&entries).unwrap());
+    for (entry, content) in entries.iter().zip(&contents) {
+        assert_eq!(bundle.size_of(entry).unwrap(), content.len());
+        if let Ok(whole) = &whole
+            && !bundle.is_host_placeholder(entry)
+        {
+            assert!(whole[entry.payload.clone()] == *content);
+        }
     }
-    let is_embedded =
-        |bundle: &&Bundle| bundle.section == Some(fat_section::NAME) && bundle.member.is_none();
-    let empty = Bytes::from([format::plain::MAGIC, &[0; 8]].concat());
-    let replacements: Vec<_> = (before.iter().filter(is_embedded))
-        .map(|bundle| Replacement {
-            old_offset: bundle.offset,
-            pieces: vec![empty.clone()],
-        })
-        .collect();
-    let count = replacements.len();
-    if count > 0
-        && let Ok(Some(pieces)) = fat_section::replace(&file, replacements)
-    {
+}
+
+/// Any bytes can be an archive's member, though the writer parses them to index their symbols.
+fn check_archiving(content: Bytes) {
+    let member = Named {
+        name: b"member",
+        content,
+    };
+    let pieces = archive::write(&[member]).unwrap();
+    let written = storage::join(&pieces).unwrap();
+    assert_eq!(archive::read(&written).unwrap().len(), 1);
+}
+
+/// Drops the second entry of a bundled object, and adds another.
+fn rewrite_object_bundle(file: &Bytes, bundles: &[Bundle]) {
+    if !bundles.iter().any(|bundle| bundle.format == Format::Object) {
+        return;
+    }
+    let added = Named {
+        name: b"hip-amdgcn-amd-amdhsa--gfx942",
+        content: Bytes::from_static(b"added"),
+    };
+    let _ = object_bundle::write(file, |position| position != 1, &[added]);
+}
+
+/// Puts an empty bundle in place of each one in `.hip_fatbin`, and reads the result.
+fn empty_fat_section(file: &Bytes, bundles: &[Bundle]) {
+    let entry_count = 0u64.to_le_bytes();
+    let empty_bundle = Bytes::from([format::plain::MAGIC, &entry_count].concat());
+    let mut replacements = Vec::new();
+    for bundle in bundles {
+        if bundle.section == Some(fat_section::NAME) {
+            replacements.push(Replacement {
+                old_offset: bundle.offset,
+                pieces: vec![empty_bundle.clone()],
+            });
+        }
+    }
+    if replacements.is_empty() {
+        return;
+    }
+    if let Ok(Some(pieces)) = fat_section::replace(file, replacements) {
         let pruned = storage::join(&pieces).unwrap();
-        let _ = (bundles(&pruned), fat_section::pointer_targets(&pruned));
+        find_bundles(&pruned);
+        let _ = fat_section::pointer_targets(&pruned);
     }
 }
