@@ -1,4 +1,17 @@
 //! What the tests share: a scratch folder for each, and ways to build and run programs in it.
+//!
+//! A test makes a [`Scratch`] folder, prepares each program as a [`Step`], and asserts on what has
+//! [`Finished`]:
+//!
+//! ```ignore
+//! let scratch = Scratch::with_fixtures(&["sample.hipfb"]);
+//! scratch
+//!     .command("offloadkit extract sample.hipfb -t gfx1103 -o out")
+//!     .fails(1, "nothing for gfx1103");
+//! assert!(!scratch.exists("out"));
+//! ```
+//!
+//! When a test fails, it shows the step's command line and output, and its folder is kept.
 
 mod client;
 mod finished;
@@ -10,6 +23,7 @@ mod scratch;
 mod shell;
 mod simulator;
 mod step;
+mod tests;
 
 pub use client::Client;
 pub use finished::Finished;

@@ -1,4 +1,5 @@
-//! Running one program as a step of a test. A step that fails or hangs is named in the test's failure.
+//! Running one program as a step of a test. A step that fails or hangs is named in the test's
+//! failure.
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
@@ -13,8 +14,11 @@ use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, kill_process_
 use super::paths::{PEERS_FOLDER, in_repository};
 use super::{Finished, Scratch};
 
-/// Far more than any step needs on a busy machine: it only keeps a hang from stopping the whole suite.
+/// Far more than any step needs on a busy machine: it only keeps a hang from stopping the whole
+/// suite.
 const TIME_LIMIT: Duration = Duration::from_secs(900);
+
+const TIME_TO_DIE: Duration = Duration::from_secs(10);
 
 /// Makes a bad access or a leak an error, and prints nothing else.
 const VALGRIND_FLAGS: [&str; 6] = [
@@ -65,8 +69,8 @@ impl Scratch {
         }
     }
 
-    /// Prepares to run a program with its first arguments, given as one line. The line is only split
-    /// at spaces, as by [`Step::words`]: there is no shell.
+    /// Prepares to run a program with its first arguments, given as one line. The line is only
+    /// split at spaces, as by [`Step::words`]: there is no shell.
     pub fn command(&self, line: &str) -> Step {
         let (program, arguments) = line.split_once(' ').unwrap_or((line, ""));
         self.step(program).words(arguments)
@@ -101,7 +105,8 @@ impl Step {
         self
     }
 
-    /// Adds each word as an argument. Pass an absolute path with [`Step::arg`]: it may hold a space.
+    /// Adds each word as an argument. Pass an absolute path with [`Step::arg`]: it may hold a
+    /// space.
     pub fn words(mut self, words: &str) -> Self {
         self.command.args(words.split_whitespace());
         self
@@ -155,6 +160,7 @@ impl Step {
         self
     }
 
+    /// Starts the step, and does not wait for it.
     #[track_caller]
     pub fn start(mut self) -> Running {
         let command_line = self.command_line();
@@ -215,10 +221,12 @@ impl Step {
 }
 
 impl Running {
+    /// Sends a signal to the program, but not to its children.
     pub fn send(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    /// Waits for the step to end. Past its time limit, ends it and fails the test.
     #[track_caller]
     pub fn wait(self) -> Finished {
         let group = Pid::from_child(&self.child);
@@ -226,10 +234,15 @@ impl Running {
         thread::spawn(move || sender.send(self.child.wait_with_output()));
         let Ok(output) = receiver.recv_timeout(self.time_limit) else {
             kill_process_group(group, Signal::KILL).unwrap();
-            panic!(
-                "`{}` did not end within {:?}",
-                self.command_line, self.time_limit
-            );
+            let complaint = format!("did not end within {:?}", self.time_limit);
+            // What it printed may show where it hung. A child that left the group could keep the
+            // pipes open, so this wait is short too.
+            match receiver.recv_timeout(TIME_TO_DIE) {
+                Ok(Ok(output)) => {
+                    panic!("{complaint}: {}", Finished::new(self.command_line, output))
+                }
+                _ => panic!("{complaint}: `{}`", self.command_line),
+            }
         };
         Finished::new(self.command_line, output.unwrap())
     }
