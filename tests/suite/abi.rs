@@ -74,7 +74,7 @@ fn describe_our_headers(scratch: &Scratch) -> String {
 /// Requires our `header` to declare what the one under `original_folder` does.
 #[track_caller]
 fn assert_same_as_original(scratch: &Scratch, header: &str, original_folder: &str) {
-    // The hot-swap function is newer than the original header that we have.
+    // `amd_comgr_hotswap_rewrite` is newer than AMD's header in Debian unstable.
     let description = |folder| describe(scratch, header, folder).env("SKIP", "hotswap");
     let our_folder = in_repository("include");
     let ours = description(&our_folder).stdout();

@@ -130,7 +130,7 @@ fn a_linked_files_code_is_unbundled() {
     scratch.assert_holds("device", "code for gfx906");
 }
 
-/// clang unbundles every object that it links, and would link the finished code a second time.
+/// clang unbundles the objects that it links, and must not be handed finished code as an input.
 #[test]
 fn finished_code_stays_in_a_relocatable_object() {
     let scratch = unbundle_host_and_device("32-bit.o");

@@ -257,7 +257,7 @@ fn device_archives_are_identical_index_and_all() {
 #[derive(PartialEq)]
 struct Outcome {
     code: Option<i32>,
-    /// Sorted, since LLVM lists IDs in no fixed order.
+    /// Sorted, since LLVM lists IDs in the order of a hash table.
     printed_lines: Vec<String>,
     /// The content of each file in [`OUTPUTS`] that a successful run left.
     outputs: [Option<Vec<u8>>; 2],

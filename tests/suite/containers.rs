@@ -254,7 +254,8 @@ fn damage_gives_an_error_or_a_result_but_never_a_panic() {
     assert!(errors > 1000, "the damage reaches too few checks: {errors}");
 }
 
-/// Writes `number` into the 64-bit field at `offset`, and requires a refusal within 2 GiB of memory.
+/// Writes `number` into the 64-bit field at `offset`, and requires a refusal within 2 GiB of
+/// memory.
 #[track_caller]
 fn assert_refused_with(mut file: Vec<u8>, offset: usize, number: u64, message: &str) {
     file[offset..][..8].copy_from_slice(&number.to_le_bytes());

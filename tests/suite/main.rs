@@ -1,6 +1,7 @@
 //! Tests of the built library and command, as their users run them.
 //!
-//! Those marked `ignore` need the reference tools that `scripts/peers` fetches; `.ci/run` runs them too.
+//! Those marked `ignore` are slow, or need the reference tools that `scripts/peers` fetches.
+//! `.ci/run` runs them too. To write one, start from [`support`].
 
 mod support;
 

@@ -75,7 +75,8 @@ fn build_cmake_project(scratch: &Scratch, project: &str, build_folder: &str, pre
         .succeeds();
 }
 
-/// Prepares to run a program in the scratch folder, without the library path that cargo gives tests.
+/// Prepares to run a program in the scratch folder, without the library path that cargo gives
+/// tests.
 fn program(scratch: &Scratch, name: &str) -> Step {
     let path = scratch.absolute(name);
     scratch.step(&path).without_env("LD_LIBRARY_PATH")

@@ -1,4 +1,5 @@
-//! A library whose device code was moved to kpack archives, which we cannot read. Every command says so.
+//! A library whose device code was moved to kpack archives, which we cannot read. Every command
+//! says so.
 
 use crate::support::Scratch;
 

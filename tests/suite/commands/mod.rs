@@ -1,4 +1,5 @@
-//! The `offloadkit` command: a module for each subcommand that reads files, and for what they share.
+//! The `offloadkit` command: a module for each subcommand that reads files, and for what they
+//! share.
 
 mod check;
 mod extract;

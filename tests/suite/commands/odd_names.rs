@@ -1,4 +1,5 @@
-//! Names inside an input are only ever text: they neither steer the terminal nor choose where files go.
+//! Names inside an input are only ever text: they neither steer the terminal nor choose where files
+//! go.
 
 use crate::support::make::{PLAIN_FIRST_ID_OFFSET, bsd_archive, plain};
 use crate::support::{Scratch, Step, fixture};

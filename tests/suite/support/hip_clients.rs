@@ -1,4 +1,5 @@
-//! Building the clients in `capi-tests/hip`. They are linked against HIP 6.4, and the simulator also runs them on 7.2.
+//! Building the clients in `capi-tests/hip`. They are linked against HIP 6.4, and the simulator
+//! also runs them on 7.2.
 
 use super::paths::client_source;
 use super::{Client, Hip, Scratch};

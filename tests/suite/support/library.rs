@@ -1,4 +1,5 @@
-//! Building `liboffloadkit.so`, which `cargo test` does not do for a package whose only library is a C library.
+//! Building `liboffloadkit.so`, which `cargo test` does not do for a package whose only library is
+//! a C library.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -76,7 +76,8 @@ pub fn raw_frame(content: &[u8]) -> Vec<u8> {
 
     let mut blocks = content.chunks(ZSTD_LARGEST_BLOCK).peekable();
     while let Some(block) = blocks.next() {
-        // From the lowest bit: whether the block is the last, two bits of type (0 is raw), the size.
+        // From the lowest bit: whether the block is the last, two bits of type (0 is raw), the
+        // size.
         let is_last = blocks.peek().is_none();
         let header = usize::from(is_last) | block.len() << 3;
         frame.extend_from_slice(&header.to_le_bytes()[..ZSTD_BLOCK_HEADER_SIZE]);

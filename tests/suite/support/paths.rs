@@ -1,4 +1,5 @@
-//! Where the tests' inputs and the reference tools are. Paths are strings, since most become arguments.
+//! Where the tests' inputs and the reference tools are. Paths are strings, since most become
+//! arguments.
 
 use std::process::Command;
 use std::sync::LazyLock;
@@ -26,10 +27,12 @@ pub fn client_source(path: &str) -> String {
     in_repository(&format!("capi-tests/{path}"))
 }
 
+/// A file of `capi-tests/fixtures`.
 pub fn fixture(name: &str) -> String {
     client_source(&format!("fixtures/{name}"))
 }
 
+/// A file that `scripts/peers` has unpacked.
 pub fn in_peers(path: &str) -> String {
     format!("{}/{path}", *PEERS_FOLDER)
 }

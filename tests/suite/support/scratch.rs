@@ -12,27 +12,31 @@ use super::library::LIBRARY;
 /// Holds the library and the command under all their names.
 const LINKS: &str = ".links";
 
+const LIBRARY_NAMES: [&str; 2] = ["liboffloadkit.so", "libLLVMOffload.so.22.1"];
+const COMMAND_NAMES: [&str; 3] = [
+    "offloadkit",
+    "clang-offload-bundler",
+    "clang-unbundle-archive",
+];
+
 /// A test's own folder. It is removed afterwards, unless the test fails.
 pub struct Scratch {
     folder: TempDir,
 }
 
 impl Scratch {
+    /// A new folder under `target/tmp`.
     pub fn new() -> Self {
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let links = folder.path().join(LINKS);
         fs::create_dir(&links).unwrap();
 
-        for name in ["liboffloadkit.so", "libLLVMOffload.so.22.1"] {
+        for name in LIBRARY_NAMES {
             symlink(&*LIBRARY, links.join(name)).unwrap();
         }
         let comgr_stand_in = concat!(env!("OUT_DIR"), "/libamd_comgr.so.3");
         symlink(comgr_stand_in, links.join("libamd_comgr.so.3")).unwrap();
-        for name in [
-            "offloadkit",
-            "clang-offload-bundler",
-            "clang-unbundle-archive",
-        ] {
+        for name in COMMAND_NAMES {
             symlink(env!("CARGO_BIN_EXE_offloadkit"), links.join(name)).unwrap();
         }
         Self { folder }
@@ -48,6 +52,7 @@ impl Scratch {
         scratch
     }
 
+    /// The absolute path of `name`. The empty name is the folder itself.
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -134,7 +139,7 @@ impl Scratch {
         }
     }
 
-    /// The sorted names in a folder.
+    /// The sorted names in a folder, without that of [`Scratch::links`].
     #[track_caller]
     pub fn names(&self, folder: &str) -> Vec<String> {
         let mut names: Vec<String> = fs::read_dir(self.path(folder))

@@ -1,10 +1,12 @@
-//! Running a program on AMD's real HIP runtime and simulated GPUs, through `capi-tests/simulator/run.py`.
+//! Running a program on AMD's real HIP runtime and simulated GPUs, through
+//! `capi-tests/simulator/run.py`.
 
 use std::fs;
 
 use super::paths::{client_source, rocm_7_library, sid_library};
 use super::{Finished, Scratch, Step};
 
+/// The files in which the launcher records kernel launches and loaded libraries.
 const DISPATCHES: &str = "dispatches.txt";
 const LIBRARIES: &str = "libraries.txt";
 
@@ -60,7 +62,8 @@ pub struct Simulated {
 }
 
 impl Scratch {
-    /// Prepares a machine with these GPUs. HIP uses the COMGR that comes with it, and no cache is on.
+    /// Prepares a machine with these GPUs. HIP uses the COMGR that comes with it, and no cache is
+    /// on.
     pub fn simulate(&self, hip: Hip, gpus: &[&str]) -> Simulation<'_> {
         let launcher = self
             .step(&client_source("simulator/run.py"))
@@ -110,6 +113,7 @@ impl Simulation<'_> {
         self.option("--search", folder)
     }
 
+    /// Loads this library before the program's own.
     pub fn preload(self, library: &str) -> Self {
         self.option("--preload", library)
     }
@@ -176,6 +180,7 @@ impl Simulated {
             .count()
     }
 
+    /// Whether any library of LLVM's or clang's was loaded.
     pub fn loaded_llvm(&self) -> bool {
         self.libraries
             .iter()
