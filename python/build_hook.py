@@ -12,11 +12,20 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 
 class CargoHook(BuildHookInterface):  # type: ignore[type-arg]
+    """The hook that pyproject.toml names for wheels."""
+
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        """Runs before hatchling gathers the wheel's files, and adds cargo's to them."""
         subprocess.run(["cargo", "build", "--release", "--locked"], cwd=self.root, check=True)
-        built = Path(self.root, os.environ.get("CARGO_TARGET_DIR", "target"), "release")
-        build_data["force_include"][str(built / "liboffloadkit.so")] = "offloadkit/liboffloadkit.so"
-        build_data["shared_scripts"][str(built / "offloadkit")] = "offloadkit"
+
+        target_folder = os.environ.get("CARGO_TARGET_DIR", "target")
+        built = Path(self.root, target_folder, "release")
+        library = str(built / "liboffloadkit.so")
+        command = str(built / "offloadkit")
+        build_data["force_include"][library] = "offloadkit/liboffloadkit.so"
+        build_data["shared_scripts"][command] = "offloadkit"
+
         # Nothing links against Python, so one wheel serves every version of it.
+        platform = sysconfig.get_platform().replace("-", "_")
         build_data["pure_python"] = False
-        build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_")
+        build_data["tag"] = f"py3-none-{platform}"

@@ -1,7 +1,9 @@
 """Reads the GPU code in ROCm libraries and offload bundles.
 
-with offloadkit.open("librocblas.so") as binary:
-    code_objects = [entry.read() for entry in binary.entries if entry.target == "gfx1100"]
+For example, to take one GPU's code out of a library:
+
+    with offloadkit.open("librocblas.so") as binary:
+        code_objects = [entry.read() for entry in binary.entries if entry.target == "gfx1100"]
 """
 
 from ._binary import Binary, Entry, open

@@ -7,30 +7,35 @@ import sys
 from ctypes import byref, c_size_t, c_void_p
 from dataclasses import dataclass
 
-from ._library import Error, library
+from ._library import Error, decode, library
 
-# Values of ol_device_info_t, ol_platform_info_t and ol_platform_backend_t.
-_PLATFORM, _NAME, _PRODUCT_NAME, _UID, _VENDOR, _DRIVER_VERSION, _COMPUTE_UNITS, _GLOBAL_MEMORY = (
-    1,
-    2,
-    3,
-    4,
-    5,
-    6,
-    12,
-    17,
-)
-_BACKEND = 3
+# These are named as in OffloadAPI.h.
+_OL_DEVICE_INFO_PLATFORM = 1
+_OL_DEVICE_INFO_NAME = 2
+_OL_DEVICE_INFO_PRODUCT_NAME = 3
+_OL_DEVICE_INFO_UID = 4
+_OL_DEVICE_INFO_VENDOR = 5
+_OL_DEVICE_INFO_DRIVER_VERSION = 6
+_OL_DEVICE_INFO_NUM_COMPUTE_UNITS = 12
+_OL_DEVICE_INFO_GLOBAL_MEM_SIZE = 17
+_OL_PLATFORM_INFO_BACKEND = 3
+
+# Our names for the values of ol_platform_backend_t.
 _BACKENDS = {1: "cuda", 2: "amdgpu", 4: "host"}
+
+# The callback of olIterateDevices takes a device and the caller's pointer, and says whether to go on.
+_DeviceVisitor = ctypes.CFUNCTYPE(ctypes.c_bool, c_void_p, c_void_p)
 
 
 class _CError(ctypes.Structure):
+    """What an `ol` call's result points to after a failure."""
+
     _fields_ = (("code", ctypes.c_int), ("details", ctypes.c_char_p))
 
 
 @dataclass(frozen=True)
 class Device:
-    """`backend` is "cuda", "amdgpu" or "host"."""
+    """A GPU, or the host. `backend` is "cuda", "amdgpu" or "host"."""
 
     backend: str
     name: str
@@ -46,39 +51,49 @@ def devices() -> list[Device]:
     """Every GPU whose driver works, and then the host."""
     handles: list[int] = []
 
-    def collect(handle: int, _: int) -> bool:
+    def collect(handle: int, _user_data: int | None) -> bool:
         handles.append(handle)
         return True
 
     _call("olInit")
     try:
-        _call("olIterateDevices", ctypes.CFUNCTYPE(ctypes.c_bool, c_void_p, c_void_p)(collect), None)
+        _call("olIterateDevices", _DeviceVisitor(collect), None)
         return [_describe(handle) for handle in handles]
     finally:
         _call("olShutDown")
 
 
-def _describe(handle: int) -> Device:
+def _describe(device: int) -> Device:
+    """Reads the properties of the device with this handle."""
+
     def text(name: int) -> str:
-        return _info("olGetDeviceInfo", handle, name)[:-1].decode(errors="replace")
+        value = _info("olGetDeviceInfo", device, name)
+        return decode(value.removesuffix(b"\0"))
 
     def number(name: int) -> int:
-        return int.from_bytes(_info("olGetDeviceInfo", handle, name), sys.byteorder)
+        return _integer(_info("olGetDeviceInfo", device, name))
 
-    backend = int.from_bytes(_info("olGetPlatformInfo", number(_PLATFORM), _BACKEND), sys.byteorder)
+    platform = number(_OL_DEVICE_INFO_PLATFORM)
+    backend = _integer(_info("olGetPlatformInfo", platform, _OL_PLATFORM_INFO_BACKEND))
     return Device(
         backend=_BACKENDS[backend],
-        name=text(_NAME),
-        product_name=text(_PRODUCT_NAME),
-        uid=text(_UID),
-        vendor=text(_VENDOR),
-        driver_version=text(_DRIVER_VERSION),
-        compute_units=number(_COMPUTE_UNITS),
-        global_memory_bytes=number(_GLOBAL_MEMORY),
+        name=text(_OL_DEVICE_INFO_NAME),
+        product_name=text(_OL_DEVICE_INFO_PRODUCT_NAME),
+        uid=text(_OL_DEVICE_INFO_UID),
+        vendor=text(_OL_DEVICE_INFO_VENDOR),
+        driver_version=text(_OL_DEVICE_INFO_DRIVER_VERSION),
+        compute_units=number(_OL_DEVICE_INFO_NUM_COMPUTE_UNITS),
+        global_memory_bytes=number(_OL_DEVICE_INFO_GLOBAL_MEM_SIZE),
     )
 
 
+def _integer(value: bytes) -> int:
+    """A property that is a number, an enumerator or a handle."""
+    return int.from_bytes(value, sys.byteorder)
+
+
 def _info(query: str, handle: int, name: int) -> bytes:
+    """A property's bytes. Each query has a twin, with `Size` after its name, that says how many there are."""
     size = c_size_t()
     _call(query + "Size", c_void_p(handle), name, byref(size))
     value = ctypes.create_string_buffer(size.value)
@@ -87,8 +102,9 @@ def _info(query: str, handle: int, name: int) -> bytes:
 
 
 def _call(name: str, *arguments: object) -> None:
+    """Makes an `ol` call, and raises its error. Success is a null pointer."""
     function = getattr(library, name)
     function.restype = ctypes.POINTER(_CError)
     error = function(*arguments)
     if error:
-        raise Error(error.contents.details.decode(errors="replace"))
+        raise Error(decode(error.contents.details))

@@ -1,9 +1,11 @@
-"""Loads the library, and turns its statuses into exceptions."""
+"""Loads the library, and turns the statuses of its `olk_` calls into exceptions."""
 
 import ctypes
 from pathlib import Path
 
-_NOT_FOUND = 2
+# Values of olk_status_t.
+_OLK_SUCCESS = 0
+_OLK_NOT_FOUND = 2
 
 
 class Error(Exception):
@@ -20,13 +22,26 @@ def library_path() -> str:
 
 
 library = ctypes.CDLL(library_path())
-library.olk_last_error.restype = library.olk_version.restype = ctypes.c_char_p
+library.olk_last_error.restype = ctypes.c_char_p
+library.olk_version.restype = ctypes.c_char_p
 
 
 def version() -> str:
-    return str(library.olk_version().decode())
+    """The library's version, such as "0.1.0"."""
+    text: bytes = library.olk_version()
+    return text.decode()
+
+
+def decode(text: bytes) -> str:
+    """Text from the library. It may quote a file or a driver, so it need not be valid UTF-8."""
+    return text.decode(errors="replace")
 
 
 def check(status: int) -> None:
-    if status != 0:
-        raise (NotFoundError if status == _NOT_FOUND else Error)(library.olk_last_error().decode(errors="replace"))
+    """Raises the exception for the status of this thread's last `olk_` call, if that failed."""
+    if status == _OLK_SUCCESS:
+        return
+    message = decode(library.olk_last_error())
+    if status == _OLK_NOT_FOUND:
+        raise NotFoundError(message)
+    raise Error(message)
