@@ -2,21 +2,24 @@
 #include <offload/OffloadAPI.h>
 
 #include <iostream>
-#include <string>
+#include <vector>
 
-static bool print_name(ol_device_handle_t device, void *) {
+// Returns whether to go on to the next device.
+static bool print_name(ol_device_handle_t device, void * /*user_data*/) {
+  // The size counts the NUL.
   size_t size;
   if (olGetDeviceInfoSize(device, OL_DEVICE_INFO_NAME, &size) != OL_SUCCESS)
     return false;
-  std::string name(size, '\0');
-  if (olGetDeviceInfo(device, OL_DEVICE_INFO_NAME, size, &name[0]) != OL_SUCCESS)
+  std::vector<char> name(size);
+  if (olGetDeviceInfo(device, OL_DEVICE_INFO_NAME, size, name.data()) != OL_SUCCESS)
     return false;
-  std::cout << "device: " << name.c_str() << '\n';
+  std::cout << "device: " << name.data() << '\n';
   return true;
 }
 
 int main() {
-  if (ol_result_t error = olInit()) {
+  ol_result_t error = olInit();
+  if (error != OL_SUCCESS) {
     std::cerr << error->Details << '\n';
     return 1;
   }

@@ -1,50 +1,81 @@
-// Runs the grid kernel on the host device: grid kernel.so
+// Runs kernel.c on the host device, and prints the longest sequence that it found: grid kernel.so
 #include <offload/OffloadAPI.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { GROUPS = 4096, GROUP_SIZE = 256 };
+enum {
+  GROUPS = 4096,
+  GROUP_SIZE = 256,
+  ITEMS = GROUPS * GROUP_SIZE,
+  LARGEST_IMAGE = 1 << 20,
+};
 
 static void check(ol_result_t error) {
-  if (!error)
+  if (error == OL_SUCCESS)
     return;
   fprintf(stderr, "%s\n", error->Details);
   exit(1);
 }
 
-// The host comes last.
-static bool keep(ol_device_handle_t device, void *last) {
-  return *(ol_device_handle_t *)last = device, true;
+static bool remember(ol_device_handle_t device, void *last) {
+  *(ol_device_handle_t *)last = device;
+  return true;
+}
+
+// The host comes after every GPU.
+static ol_device_handle_t find_host(void) {
+  ol_device_handle_t last;
+  check(olIterateDevices(remember, &last));
+  return last;
+}
+
+static ol_symbol_handle_t load_kernel(ol_device_handle_t device, FILE *file) {
+  static char image[LARGEST_IMAGE];
+  size_t image_size = fread(image, 1, sizeof image, file);
+
+  ol_program_handle_t program;
+  check(olCreateProgram(device, image, image_size, &program));
+  ol_symbol_handle_t kernel;
+  check(olGetSymbol(program, "collatz", OL_SYMBOL_KIND_KERNEL, &kernel));
+  return kernel;
+}
+
+static void print_longest(const uint32_t *steps) {
+  size_t longest = 0;
+  for (size_t item = 0; item < ITEMS; item++) {
+    if (steps[item] > steps[longest])
+      longest = item;
+  }
+  printf("%zu takes %u steps\n", longest + 1, steps[longest]);
 }
 
 int main(int argc, char **argv) {
-  static char image[1 << 20];
   FILE *file = argc == 2 ? fopen(argv[1], "rb") : NULL;
-  if (!file)
-    return fprintf(stderr, "usage: grid kernel.so\n"), 2;
-  size_t image_size = fread(image, 1, sizeof image, file);
+  if (!file) {
+    fprintf(stderr, "usage: grid kernel.so\n");
+    return 2;
+  }
+
+  check(olInit());
+  ol_device_handle_t host = find_host();
+  ol_symbol_handle_t kernel = load_kernel(host, file);
   fclose(file);
 
-  ol_device_handle_t host;
-  ol_program_handle_t program;
-  ol_symbol_handle_t kernel;
-  ol_queue_handle_t queue;
   uint32_t *steps;
-  ol_kernel_launch_size_args_t size = {1, {GROUPS, 1, 1}, {GROUP_SIZE, 1, 1}, 0};
-  check(olInit());
-  check(olIterateDevices(keep, &host));
-  check(olCreateProgram(host, image, image_size, &program));
-  check(olGetSymbol(program, "collatz", OL_SYMBOL_KIND_KERNEL, &kernel));
-  check(olMemAlloc(host, OL_ALLOC_TYPE_MANAGED, sizeof *steps * GROUPS * GROUP_SIZE,
-                   (void **)&steps));
+  check(olMemAlloc(host, OL_ALLOC_TYPE_MANAGED, ITEMS * sizeof *steps, (void **)&steps));
+  ol_queue_handle_t queue;
   check(olCreateQueue(host, &queue));
-  check(olLaunchKernel(queue, host, kernel, &steps, sizeof steps, &size));
+
+  ol_kernel_launch_size_args_t grid = {
+      .Dimensions = 1,
+      .NumGroups = {GROUPS, 1, 1},
+      .GroupSize = {GROUP_SIZE, 1, 1},
+  };
+  // The kernel's one argument is the pointer `steps`.
+  check(olLaunchKernel(queue, host, kernel, &steps, sizeof steps, &grid));
   check(olSyncQueue(queue));
 
-  size_t best = 0;
-  for (size_t item = 0; item < GROUPS * GROUP_SIZE; item++)
-    best = steps[item] > steps[best] ? item : best;
-  printf("%zu takes %u steps\n", best + 1, steps[best]);
+  print_longest(steps);
   check(olShutDown());
   return 0;
 }

@@ -12,27 +12,45 @@ static void check(olk_status_t status) {
   exit(1);
 }
 
-void *__hipRegisterFatBinary(const void *wrapper) {
-  olk_binary_t *binary = malloc(sizeof *binary);
-  olk_entry_t entry = OLK_ENTRY_INIT;
-  size_t index, size;
-  check(olk_open_bundle(wrapper, binary));
-  check(
-      olk_select_entry(*binary, OLK_ANY_BUNDLE, getenv("GPU") ? getenv("GPU") : "gfx1100", &index));
-  check(olk_get_entry(*binary, index, &entry));
-  printf("%s, %s:\n", entry.target,
-         entry.compression == OLK_COMPRESSION_NONE ? "plain" : "compressed");
+static const char *gpu_name(void) {
+  const char *name = getenv("GPU");
+  return name ? name : "gfx1100";
+}
 
-  check(olk_entry_metadata(*binary, index, NULL, &size));
+static void print_entry(olk_binary_t binary, size_t index) {
+  olk_entry_t entry = OLK_ENTRY_INIT;
+  check(olk_get_entry(binary, index, &entry));
+  const char *storage = entry.compression == OLK_COMPRESSION_NONE ? "plain" : "compressed";
+  printf("%s, %s:\n", entry.target, storage);
+}
+
+static void print_kernels(olk_binary_t binary, size_t index) {
+  // With no buffer, the call gives the size that is needed.
+  size_t size;
+  check(olk_entry_metadata(binary, index, NULL, &size));
   char *json = malloc(size);
-  check(olk_entry_metadata(*binary, index, json, &size));
-  // A real runtime would use a JSON parser.
+  check(olk_entry_metadata(binary, index, json, &size));
+
+  // Each kernel has ".symbol":"NAME.kd". A real runtime would use a JSON parser.
   const char *key = "\".symbol\":\"";
-  for (const char *at = json; (at = strstr(at, key));) {
-    at += strlen(key);
-    printf("  %.*s\n", (int)strcspn(at, ".\""), at);
+  const char *found = strstr(json, key);
+  while (found) {
+    const char *name = found + strlen(key);
+    int length = strcspn(name, ".\"");
+    printf("  %.*s\n", length, name);
+    found = strstr(name, key);
   }
   free(json);
+}
+
+// Each object's constructor calls this, and its destructor passes the result to the next function.
+void *__hipRegisterFatBinary(const void *wrapper) {
+  olk_binary_t *binary = malloc(sizeof *binary);
+  check(olk_open_bundle(wrapper, binary));
+  size_t index;
+  check(olk_select_entry(*binary, OLK_ANY_BUNDLE, gpu_name(), &index));
+  print_entry(*binary, index);
+  print_kernels(*binary, index);
   return binary;
 }
 

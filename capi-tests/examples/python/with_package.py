@@ -4,8 +4,12 @@ import sys
 
 import offloadkit
 
-with offloadkit.open(sys.argv[1]) as binary:
+path, target = sys.argv[1:]
+
+with offloadkit.open(path) as binary:
     for entry in binary.entries:
         print(entry.target, entry.size)
-    for kernel in binary.select(sys.argv[2]).metadata()["amdhsa.kernels"]:
+
+    metadata = binary.select(target).metadata()
+    for kernel in metadata["amdhsa.kernels"]:
         print(kernel[".name"], kernel[".vgpr_count"])
