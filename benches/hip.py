@@ -1,77 +1,80 @@
 """How soon a program on AMD's real HIP runtime, and a simulated GPU, has finished its first work."""
 
-import os
 import sys
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import inputs
-from harness import (
-    PEERS,
-    ROOT,
-    SID,
-    STAND_IN,
-    WORK,
-    Command,
-    Figures,
-    client,
-    figures,
-    output,
-    require_same,
-    side_by_side,
-    size_row,
-    speed_row,
-    with_caches,
-)
+from harness import Command, Job, client, compare, figures, output, require_same, with_caches
+from paths import PEERS, ROCBLAS, ROOT, SID, STAND_IN, WORK
+from table import speed_and_memory_rows
 
 GPU = "gfx90a"
 SIMULATOR = ROOT / "capi-tests/simulator/run.py"
 COMGR_NAMES = {"7.0": "COMGR 7.0.2", "7.2": "COMGR 7.2.4"}
 
 
-@cache
-def hip_flags() -> tuple[str | Path, ...]:
-    """Builds against HIP 6.4. The simulator can put HIP 7.2 in its place."""
-    # The headers lie among Debian unstable's system headers, which must not be found.
-    headers = WORK / "amd-headers"
-    headers.mkdir(exist_ok=True)
-    if not (headers / "hip").exists():
-        os.symlink(PEERS / "sid/usr/include/hip", headers / "hip")
-    return ("-D__HIP_PLATFORM_AMD__", f"-isystem{headers}", SID / "libamdhip64.so.6", "-Wl,--allow-shlib-undefined")
+class Releases(NamedTuple):
+    """Which of AMD's libraries the simulator loads."""
+
+    hip: str
+    comgr: str
 
 
-def warm_starts(program: Path, hip: str, comgr: str, folders: list[Path]) -> list[Figures]:
-    """Runs the program on OffloadKit and on AMD's COMGR, each with its own cache on and warm."""
-    runs = []
-    dispatches = []
-    for side, search in (("ours", [STAND_IN, *folders]), ("theirs", folders)):
-        simulator: Command = [sys.executable, SIMULATOR, "--gpus", GPU, "--hip", hip, "--comgr", comgr]
-        simulator = [*simulator, *(f"--search={folder}" for folder in search)]
-        environment = with_caches(f"{program.name}-{hip}-{side}")
-        log = WORK / "dispatches.txt"
-        output([*simulator, "--dispatches", log, program], environment)
-        dispatches.append(log.read_text())
-        runs.append(partial(figures, [*simulator, program], environment))
-    require_same(dispatches[0], dispatches[1])
-    return side_by_side(runs[0], runs[1])
+class WarmSide(NamedTuple):
+    """One side of a comparison, after the run that filled its cache."""
 
-
-def start_rows(job: str, comgr: str, sides: list[Figures]) -> None:
-    reference = f"{COMGR_NAMES[comgr]}, warm"
-    speed_row(job, reference, sides)
-    size_row("Its peak memory", reference, sides[0]["peak"], sides[1]["peak"])
+    job: Job
+    # The simulator's log of the kernels that were launched.
+    dispatches: str
 
 
 def first_kernel() -> None:
+    """A HIP program's start, up to its first kernel."""
     kernels = WORK / "kernels.o"
     hip_compiler = ["clang-22", "-x", "hip", "-nogpuinc", "-nogpulib", "-O2", "-fPIC", f"--offload-arch={GPU}"]
     output([*hip_compiler, "-c", ROOT / "capi-tests/hip/kernels.hip", "-o", kernels])
     program = client("benches/clients/first_kernel.cpp", kernels, *hip_flags())
-    for hip, comgr in (("6.4", "7.0"), ("7.2", "7.2")):
-        start_rows(f"Start to first kernel, HIP {hip}", comgr, warm_starts(program, hip, comgr, []))
+    for releases in (Releases(hip="6.4", comgr="7.0"), Releases(hip="7.2", comgr="7.2")):
+        compare_starts(f"Start to first kernel, HIP {releases.hip}", program, releases, folders=[])
 
 
 def first_sgemm() -> None:
-    program = client("benches/clients/first_sgemm.cpp", inputs.ROCBLAS, *hip_flags())
-    sides = warm_starts(program, "6.4", "7.2", [inputs.compressed_rocblas_install()])
-    start_rows("Start to first SGEMM, compressed rocBLAS, HIP 6.4", "7.2", sides)
+    """A rocBLAS program's start, up to its first matrix product."""
+    program = client("benches/clients/first_sgemm.cpp", ROCBLAS, *hip_flags())
+    releases = Releases(hip="6.4", comgr="7.2")
+    folders = [inputs.compressed_rocblas_install()]
+    compare_starts("Start to first SGEMM, compressed rocBLAS, HIP 6.4", program, releases, folders)
+
+
+@cache
+def hip_flags() -> Command:
+    """The flags that build against HIP 6.4. The simulator can put HIP 7.2 in its place."""
+    # The headers lie among Debian unstable's system headers, which must not be found.
+    headers = WORK / "amd-headers"
+    headers.mkdir(exist_ok=True)
+    link = headers / "hip"
+    if not link.exists():
+        link.symlink_to(PEERS / "sid/usr/include/hip")
+    return ("-D__HIP_PLATFORM_AMD__", f"-isystem{headers}", SID / "libamdhip64.so.6", "-Wl,--allow-shlib-undefined")
+
+
+def compare_starts(job: str, program: Path, releases: Releases, folders: list[Path]) -> None:
+    """Runs the program on OffloadKit and on AMD's COMGR, each with its own cache on and warm."""
+    ours = warm_up("ours", program, releases, [STAND_IN, *folders])
+    theirs = warm_up("theirs", program, releases, folders)
+    require_same(ours.dispatches, theirs.dispatches)
+    reference = f"{COMGR_NAMES[releases.comgr]}, warm"
+    speed_and_memory_rows(job, reference, compare(ours.job, theirs.job))
+
+
+def warm_up(side: str, program: Path, releases: Releases, folders: list[Path]) -> WarmSide:
+    """Runs the program once on empty caches. Libraries are looked for in `folders` first."""
+    simulator: list[str | Path] = [sys.executable, SIMULATOR, "--gpus", GPU]
+    simulator += ["--hip", releases.hip, "--comgr", releases.comgr]
+    simulator += [f"--search={folder}" for folder in folders]
+    environment = with_caches(f"{program.name}-{releases.hip}-{side}")
+    log = WORK / "dispatches.txt"
+    output([*simulator, "--dispatches", log, program], environment)
+    return WarmSide(job=partial(figures, [*simulator, program], environment), dispatches=log.read_text())
