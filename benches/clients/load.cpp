@@ -4,6 +4,8 @@
 #include "../../capi-tests/check.h"
 #include "measure.h"
 
-int main(int, char **argv) {
-  report("seconds", seconds([&] { CHECK(dlopen(argv[1], RTLD_NOW)); }));
+int main(int argc, char **argv) {
+  CHECK(argc == 2);
+  auto load = [&] { CHECK(dlopen(argv[1], RTLD_NOW)); };
+  report("seconds", seconds(load));
 }

@@ -1,4 +1,4 @@
-// Clients print their results as "name value" lines.
+// Timing for the benchmark's clients. They print their results as "name value" lines.
 #pragma once
 
 #include <chrono>
@@ -7,20 +7,24 @@
 #include <fstream>
 #include <string>
 
+// How long some work takes.
 template <typename Work> double seconds(Work work) {
   auto start = std::chrono::steady_clock::now();
   work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  auto end = std::chrono::steady_clock::now();
+  return std::chrono::duration<double>(end - start).count();
 }
 
+// How long some short work takes, as the mean of `count` times in a row.
 template <typename Work> double seconds_each(int count, Work work) {
-  return seconds([&] {
-           for (int index = 0; index < count; index++)
-             work();
-         }) /
-         count;
+  double total = seconds([&] {
+    for (int index = 0; index < count; index++)
+      work();
+  });
+  return total / count;
 }
 
+// Seventeen digits lose nothing of a double.
 inline void report(const char *name, double value) { std::printf("%s %.17g\n", name, value); }
 
 // The CPU time of this thread since the process began. The process's would include the simulator's
@@ -31,9 +35,16 @@ inline void report_thread_time() {
   report("seconds", used.tv_sec + used.tv_nsec * 1e-9);
 }
 
+// Linux counts memory in kibibytes, and the report is in bytes.
+inline void report_peak(double kibibytes) { report("peak", kibibytes * 1024); }
+
+// The most memory that this process has had resident.
 inline void report_peak_memory() {
+  const std::string label = "VmHWM:";
   std::ifstream status("/proc/self/status");
-  for (std::string line; std::getline(status, line);)
-    if (line.rfind("VmHWM:", 0) == 0)
-      report("peak", std::stod(line.substr(6)) * 1024);
+  std::string line;
+  while (std::getline(status, line)) {
+    if (line.compare(0, label.size(), label) == 0)
+      report_peak(std::stod(line.substr(label.size())));
+  }
 }
