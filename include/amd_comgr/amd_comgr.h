@@ -43,13 +43,14 @@
 #define AMD_COMGR_VERSION_3_1
 #define AMD_COMGR_VERSION_3_2
 
-// What a call returns.
+// What a call returns. After any failure, `olk_last_error` of `offloadkit.h` says why.
 enum amd_comgr_status_s {
   AMD_COMGR_STATUS_SUCCESS = 0,
-  // The call was valid but failed. An action's log, or `olk_last_error`, says why.
+  // The call was valid but failed. An action's log says why.
   AMD_COMGR_STATUS_ERROR = 1,
   // A bad handle, enumerator or pointer, or data of the wrong kind.
   AMD_COMGR_STATUS_ERROR_INVALID_ARGUMENT = 2,
+  // An allocation failed.
   AMD_COMGR_STATUS_ERROR_OUT_OF_RESOURCES = 3,
 };
 
@@ -104,6 +105,14 @@ enum amd_comgr_data_kind_s {
   AMD_COMGR_DATA_KIND_SPIRV = 21,
 };
 
+// The shape of a metadata node. Every scalar is a `STRING`.
+enum amd_comgr_metadata_kind_s {
+  AMD_COMGR_METADATA_KIND_NULL = 0,
+  AMD_COMGR_METADATA_KIND_STRING = 1,
+  AMD_COMGR_METADATA_KIND_MAP = 2,
+  AMD_COMGR_METADATA_KIND_LIST = 3,
+};
+
 // What `amd_comgr_symbol_get_info` can be asked, each with the type that it stores.
 enum amd_comgr_symbol_info_s {
   // `uint64_t`, not counting the NUL.
@@ -118,14 +127,6 @@ enum amd_comgr_symbol_info_s {
   AMD_COMGR_SYMBOL_INFO_IS_UNDEFINED = 4,
   // `uint64_t`.
   AMD_COMGR_SYMBOL_INFO_VALUE = 5,
-};
-
-// The shape of a metadata node. Every scalar is a `STRING`.
-enum amd_comgr_metadata_kind_s {
-  AMD_COMGR_METADATA_KIND_NULL = 0,
-  AMD_COMGR_METADATA_KIND_STRING = 1,
-  AMD_COMGR_METADATA_KIND_MAP = 2,
-  AMD_COMGR_METADATA_KIND_LIST = 3,
 };
 
 // A symbol's ELF type.
@@ -160,8 +161,6 @@ typedef struct amd_comgr_data_set_s amd_comgr_data_set_t;
 
 typedef enum amd_comgr_language_s amd_comgr_language_t;
 
-typedef enum amd_comgr_data_kind_s amd_comgr_data_kind_t;
-
 // A named, reference-counted run of bytes.
 struct amd_comgr_data_s {
   uint64_t handle;
@@ -177,6 +176,8 @@ struct code_object_info_s {
 };
 
 typedef struct code_object_info_s amd_comgr_code_object_info_t;
+
+typedef enum amd_comgr_data_kind_s amd_comgr_data_kind_t;
 
 // Copies up to `size` bytes of code, and returns how many it had.
 typedef uint64_t (*amd_comgr_read_callback_t)(uint64_t from, char *to, uint64_t size, void *user_data);
@@ -201,18 +202,6 @@ struct amd_comgr_symbolizer_info_s {
 
 typedef struct amd_comgr_symbolizer_info_s amd_comgr_symbolizer_info_t;
 
-// An ELF symbol.
-struct amd_comgr_symbol_s {
-  uint64_t handle;
-};
-
-typedef struct amd_comgr_symbol_s amd_comgr_symbol_t;
-
-// Receives a symbol, which lasts until it returns. Its status is ignored.
-typedef amd_comgr_status_t (*amd_comgr_symbol_callback_t)(amd_comgr_symbol_t symbol, void *user_data);
-
-typedef enum amd_comgr_symbol_info_s amd_comgr_symbol_info_t;
-
 // A place in a metadata tree. It keeps the whole tree alive.
 struct amd_comgr_metadata_node_s {
   uint64_t handle;
@@ -227,36 +216,55 @@ typedef amd_comgr_status_t (*amd_comgr_map_callback_t)(amd_comgr_metadata_node_t
                                                        amd_comgr_metadata_node_t value,
                                                        void *user_data);
 
+// An ELF symbol.
+struct amd_comgr_symbol_s {
+  uint64_t handle;
+};
+
+typedef struct amd_comgr_symbol_s amd_comgr_symbol_t;
+
+// Receives a symbol, which lasts until it returns. Its status is ignored.
+typedef amd_comgr_status_t (*amd_comgr_symbol_callback_t)(amd_comgr_symbol_t symbol, void *user_data);
+
+typedef enum amd_comgr_symbol_info_s amd_comgr_symbol_info_t;
+
 typedef enum amd_comgr_symbol_type_s amd_comgr_symbol_type_t;
 
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
 
-// Adds the outputs to `result`, which is not cleared first. With logging on, a `LOG` named `comgr.log` is added
-// too, also on failure.
+// Runs an action, and adds its outputs to `result`, which is not cleared first. With logging on,
+// a `LOG` named `comgr.log` is added too, also on failure.
 //
-// `UNBUNDLE` gives one output for each input and entry ID, named `INPUT-ID.EXTENSION`, and empty if no entry
-// serves that ID. It decodes no further than it must, and does not check a compressed bundle's hash.
+// `UNBUNDLE` gives one output for each input and entry ID, named `INPUT-ID.EXTENSION`, and empty
+// if no entry serves that ID. It decodes no further than it must, and does not check a compressed
+// bundle's hash.
 amd_comgr_status_t amd_comgr_do_action(amd_comgr_action_kind_t kind,
                                        amd_comgr_action_info_t info,
                                        amd_comgr_data_set_t input,
                                        amd_comgr_data_set_t result);
 
+// Makes settings with no ISA, language or options, and with logging off.
 amd_comgr_status_t amd_comgr_create_action_info(amd_comgr_action_info_t *action_info);
 
+// Frees the settings.
 amd_comgr_status_t amd_comgr_destroy_action_info(amd_comgr_action_info_t action_info);
 
-// For example `amdgcn-amd-amdhsa--gfx90a:xnack-`. Null or an empty name clears it.
+// Sets what to compile for, such as `amdgcn-amd-amdhsa--gfx90a:xnack-`. Null or an empty name
+// clears it.
 amd_comgr_status_t amd_comgr_action_info_set_isa_name(amd_comgr_action_info_t action_info, const char *isa_name);
 
+// Gets the ISA name, which is empty if none is set.
 amd_comgr_status_t amd_comgr_action_info_get_isa_name(amd_comgr_action_info_t action_info,
                                                       size_t *size,
                                                       char *isa_name);
 
+// Sets the language of the source data.
 amd_comgr_status_t amd_comgr_action_info_set_language(amd_comgr_action_info_t action_info,
                                                       amd_comgr_language_t language);
 
+// Gets the language of the source data.
 amd_comgr_status_t amd_comgr_action_info_get_language(amd_comgr_action_info_t action_info,
                                                       amd_comgr_language_t *language);
 
@@ -265,84 +273,107 @@ amd_comgr_status_t amd_comgr_action_info_set_option_list(amd_comgr_action_info_t
                                                          const char **options,
                                                          size_t count);
 
+// Gets the number of options.
 amd_comgr_status_t amd_comgr_action_info_get_option_list_count(amd_comgr_action_info_t action_info, size_t *count);
 
+// Gets one option.
 amd_comgr_status_t amd_comgr_action_info_get_option_list_item(amd_comgr_action_info_t action_info,
                                                               size_t index,
                                                               size_t *size,
                                                               char *option);
 
-// Replaces what `UNBUNDLE` asks for with copies of these, such as `hipv4-amdgcn-amd-amdhsa--gfx90a`.
+// Replaces the entry IDs that `UNBUNDLE` asks for with copies of these, such as
+// `hipv4-amdgcn-amd-amdhsa--gfx90a`.
 amd_comgr_status_t amd_comgr_action_info_set_bundle_entry_ids(amd_comgr_action_info_t action_info,
                                                               const char **bundle_entry_ids,
                                                               size_t count);
 
+// Gets the number of entry IDs.
 amd_comgr_status_t amd_comgr_action_info_get_bundle_entry_id_count(amd_comgr_action_info_t action_info, size_t *count);
 
+// Gets one entry ID.
 amd_comgr_status_t amd_comgr_action_info_get_bundle_entry_id(amd_comgr_action_info_t action_info,
                                                              size_t index,
                                                              size_t *size,
                                                              char *bundle_entry_id);
 
-// Whether the vendor's compiler may keep its inputs in memory.
+// Sets whether the vendor's compiler may keep its inputs in memory.
 amd_comgr_status_t amd_comgr_action_info_set_vfs(amd_comgr_action_info_t action_info, bool should_use_vfs);
 
-// Whether the vendor's compiler links its device libraries.
+// Sets whether the vendor's compiler links its device libraries.
 amd_comgr_status_t amd_comgr_action_info_set_device_lib_linking(amd_comgr_action_info_t action_info,
                                                                 bool should_link_device_libs);
 
-// Where the compiler looks for relative includes. Null or an empty path clears it.
+// Sets where the compiler looks for relative includes. Null or an empty path clears it.
 amd_comgr_status_t amd_comgr_action_info_set_working_directory_path(amd_comgr_action_info_t action_info,
                                                                     const char *path);
 
+// Gets the working directory, which is empty if none is set.
 amd_comgr_status_t amd_comgr_action_info_get_working_directory_path(amd_comgr_action_info_t action_info,
                                                                     size_t *size,
                                                                     char *path);
 
+// Sets whether an action adds a `LOG` to its outputs.
 amd_comgr_status_t amd_comgr_action_info_set_logging(amd_comgr_action_info_t action_info, bool logging);
 
+// Gets whether an action adds a `LOG` to its outputs.
 amd_comgr_status_t amd_comgr_action_info_get_logging(amd_comgr_action_info_t action_info, bool *logging);
 
-// The new object has no content or name, and one reference.
+// Finds each ISA's code in a plain bundle or a code object. Offset and size are 0 where there is
+// none. The data need only reach the end of the bundle's table, so results are not checked against
+// its size.
+amd_comgr_status_t amd_comgr_lookup_code_object(amd_comgr_data_t data,
+                                                amd_comgr_code_object_info_t *info_list,
+                                                size_t info_list_size);
+
+// Gets the ISA name of a relocatable or an executable. Unlike other getters, it stores the full
+// size even when it is given a buffer.
+amd_comgr_status_t amd_comgr_get_data_isa_name(amd_comgr_data_t data, size_t *size, char *isa_name);
+
+// Finds where a virtual address lies in an executable. `slice_size` is what remains of the
+// segment's stored part or, if `nobits`, of its zero-filled part.
+amd_comgr_status_t amd_comgr_map_elf_virtual_address_to_code_object_offset(amd_comgr_data_t data,
+                                                                           uint64_t elf_virtual_address,
+                                                                           uint64_t *code_object_offset,
+                                                                           uint64_t *slice_size,
+                                                                           bool *nobits);
+
+// Makes data with no content or name. The caller has its one reference.
 amd_comgr_status_t amd_comgr_create_data(amd_comgr_data_kind_t kind, amd_comgr_data_t *data);
 
 // Drops one reference. The data lives on while any set holds it.
 amd_comgr_status_t amd_comgr_release_data(amd_comgr_data_t data);
 
-// A bad handle also stores `UNDEF`.
+// Gets the kind. For a bad handle, it stores `UNDEF` as well as failing.
 amd_comgr_status_t amd_comgr_get_data_kind(amd_comgr_data_t data, amd_comgr_data_kind_t *kind);
 
-// Copies the bytes, of which there must be at least one.
+// Replaces the content with a copy of the bytes, of which there must be at least one.
 amd_comgr_status_t amd_comgr_set_data(amd_comgr_data_t data, size_t size, const char *bytes);
 
-// A large slice is mapped, so the file must not shrink while the data lives. The descriptor may be closed.
+// Replaces the content with a part of a file. A large part is mapped, so the file must not change
+// while the data lives. The descriptor may be closed.
 amd_comgr_status_t amd_comgr_set_data_from_file_slice(amd_comgr_data_t data,
                                                       int file_descriptor,
                                                       uint64_t offset,
                                                       uint64_t size);
 
-// Null means the empty name.
+// Replaces the name. Null means the empty name.
 amd_comgr_status_t amd_comgr_set_data_name(amd_comgr_data_t data, const char *name);
 
-// The size counts no NUL, but a buffer with a byte to spare gets one.
+// Gets the content. The size counts no NUL, but a buffer with a byte to spare gets one.
 amd_comgr_status_t amd_comgr_get_data(amd_comgr_data_t data, size_t *size, char *bytes);
 
-// A name that was never set is empty.
+// Gets the name, which is empty if it was never set.
 amd_comgr_status_t amd_comgr_get_data_name(amd_comgr_data_t data, size_t *size, char *name);
 
-// Finds each ISA's code in a plain bundle or a code object; offset and size are 0 where there is none.
-// The data need only reach the end of the bundle's table, so results are not checked against its size.
-amd_comgr_status_t amd_comgr_lookup_code_object(amd_comgr_data_t data,
-                                                amd_comgr_code_object_info_t *info_list,
-                                                size_t info_list_size);
-
-// Needs the vendor's COMGR.
+// Makes a disassembler for one ISA. It needs the vendor's COMGR.
 amd_comgr_status_t amd_comgr_create_disassembly_info(const char *isa_name,
                                                      amd_comgr_read_callback_t read_memory_callback,
                                                      amd_comgr_text_callback_t print_instruction_callback,
                                                      amd_comgr_address_callback_t print_address_annotation_callback,
                                                      amd_comgr_disassembly_info_t *disassembly_info);
 
+// Frees a disassembler.
 amd_comgr_status_t amd_comgr_destroy_disassembly_info(amd_comgr_disassembly_info_t disassembly_info);
 
 // Reads, prints and annotates one instruction through the callbacks, and stores its length.
@@ -351,11 +382,12 @@ amd_comgr_status_t amd_comgr_disassemble_instruction(amd_comgr_disassembly_info_
                                                      void *user_data,
                                                      uint64_t *size);
 
-// Needs the vendor's COMGR. The result does not depend on the data any more.
+// Makes a symbolizer from a copy of a code object. It needs the vendor's COMGR.
 amd_comgr_status_t amd_comgr_create_symbolizer_info(amd_comgr_data_t code_object,
                                                     amd_comgr_text_callback_t print_symbol_callback,
                                                     amd_comgr_symbolizer_info_t *symbolizer_info);
 
+// Frees a symbolizer.
 amd_comgr_status_t amd_comgr_destroy_symbolizer_info(amd_comgr_symbolizer_info_t symbolizer_info);
 
 // Passes the name and source position at `address` to the callback. `user_data` may not be null.
@@ -364,10 +396,110 @@ amd_comgr_status_t amd_comgr_symbolize(amd_comgr_symbolizer_info_t symbolizer_in
                                        bool is_code,
                                        void *user_data);
 
-// Unlike other getters, it always stores the full size.
-amd_comgr_status_t amd_comgr_get_data_isa_name(amd_comgr_data_t data, size_t *size, char *isa_name);
+// Gets the version of COMGR's interface that is implemented, not OffloadKit's own. Either pointer
+// may be null.
+void amd_comgr_get_version(size_t *major, size_t *minor);
 
-// Visits an executable's dynamic symbols, or a relocatable's static ones, whatever the callback returns.
+// Gets a status's name, as static text.
+amd_comgr_status_t amd_comgr_status_string(amd_comgr_status_t status, const char **status_string);
+
+// Gets the number of processors that are known.
+amd_comgr_status_t amd_comgr_get_isa_count(size_t *count);
+
+// Gets one processor's ISA name, as static text.
+amd_comgr_status_t amd_comgr_get_isa_name(size_t index, const char **isa_name);
+
+// Describes a processor. Free the result with `amd_comgr_destroy_metadata`.
+amd_comgr_status_t amd_comgr_get_isa_metadata(const char *isa_name, amd_comgr_metadata_node_t *metadata);
+
+// Always gives `INVALID_ARGUMENT`, as do AMD's builds that cannot rewrite code for another ISA.
+amd_comgr_status_t amd_comgr_hotswap_rewrite(amd_comgr_data_t input,
+                                             const char *source_isa_name,
+                                             const char *target_isa_name,
+                                             amd_comgr_data_t *output);
+
+// Parses and merges a code object's notes. The result does not depend on the data any more. Free
+// it with `amd_comgr_destroy_metadata`.
+amd_comgr_status_t amd_comgr_get_data_metadata(amd_comgr_data_t data, amd_comgr_metadata_node_t *metadata);
+
+// Ends this handle alone; other nodes of the tree stay valid. Handle 0 is accepted.
+amd_comgr_status_t amd_comgr_destroy_metadata(amd_comgr_metadata_node_t metadata);
+
+// Gets whether a node is a string, a map or a list.
+amd_comgr_status_t amd_comgr_get_metadata_kind(amd_comgr_metadata_node_t metadata, amd_comgr_metadata_kind_t *kind);
+
+// Gets a scalar as text. Numbers are decimal. Booleans are `1` and `0`, but `true` and `false` in
+// version 2 code objects.
+amd_comgr_status_t amd_comgr_get_metadata_string(amd_comgr_metadata_node_t metadata, size_t *size, char *string);
+
+// Gets the number of pairs in a map.
+amd_comgr_status_t amd_comgr_get_metadata_map_size(amd_comgr_metadata_node_t metadata, size_t *size);
+
+// Visits every pair of a map, in the order of the keys, whatever the callback returns.
+amd_comgr_status_t amd_comgr_iterate_map_metadata(amd_comgr_metadata_node_t metadata,
+                                                  amd_comgr_map_callback_t callback,
+                                                  void *user_data);
+
+// Finds a key's value, or gives `ERROR`. Free the result with `amd_comgr_destroy_metadata`.
+amd_comgr_status_t amd_comgr_metadata_lookup(amd_comgr_metadata_node_t metadata,
+                                             const char *key,
+                                             amd_comgr_metadata_node_t *value);
+
+// Gets the number of items in a list.
+amd_comgr_status_t amd_comgr_get_metadata_list_size(amd_comgr_metadata_node_t metadata, size_t *size);
+
+// Gets one item of a list. Free the result with `amd_comgr_destroy_metadata`.
+amd_comgr_status_t amd_comgr_index_list_metadata(amd_comgr_metadata_node_t metadata,
+                                                 size_t index,
+                                                 amd_comgr_metadata_node_t *value);
+
+// Demangles a name. Both data are `BYTES` with no NUL. What is not a mangled name is copied
+// unchanged. Release the result.
+amd_comgr_status_t amd_comgr_demangle_symbol_name(amd_comgr_data_t mangled_symbol_name,
+                                                  amd_comgr_data_t *demangled_symbol_name);
+
+// Reads the names in an executable or in bitcode, for `amd_comgr_get_mangled_name`. Bitcode needs
+// the vendor's COMGR.
+amd_comgr_status_t amd_comgr_populate_mangled_names(amd_comgr_data_t data, size_t *count);
+
+// Gets one of the names that `amd_comgr_populate_mangled_names` read.
+amd_comgr_status_t amd_comgr_get_mangled_name(amd_comgr_data_t data, size_t index, size_t *size, char *mangled_name);
+
+// Reads the name expressions that hipRTC planted in an executable or in bitcode. Bitcode needs the
+// vendor's COMGR.
+amd_comgr_status_t amd_comgr_populate_name_expression_map(amd_comgr_data_t data, size_t *count);
+
+// Gets the mangled name of what an expression such as `scale<float>` stands for.
+amd_comgr_status_t amd_comgr_map_name_expression_to_symbol_name(amd_comgr_data_t data,
+                                                                size_t *size,
+                                                                char *name_expression,
+                                                                char *symbol_name);
+
+// Makes an empty set.
+amd_comgr_status_t amd_comgr_create_data_set(amd_comgr_data_set_t *data_set);
+
+// Frees the set, and drops its reference to each member.
+amd_comgr_status_t amd_comgr_destroy_data_set(amd_comgr_data_set_t data_set);
+
+// Adds data to the set, which takes a reference unless it has one. An `INCLUDE` must have a name.
+amd_comgr_status_t amd_comgr_data_set_add(amd_comgr_data_set_t data_set, amd_comgr_data_t data);
+
+// Removes the members of one kind or, given `UNDEF`, all of them.
+amd_comgr_status_t amd_comgr_data_set_remove(amd_comgr_data_set_t data_set, amd_comgr_data_kind_t data_kind);
+
+// Gets the number of members of one kind.
+amd_comgr_status_t amd_comgr_action_data_count(amd_comgr_data_set_t data_set,
+                                               amd_comgr_data_kind_t data_kind,
+                                               size_t *count);
+
+// Gets one of the members of a kind, which are in the order of their addition. Release the result.
+amd_comgr_status_t amd_comgr_action_data_get_data(amd_comgr_data_set_t data_set,
+                                                  amd_comgr_data_kind_t data_kind,
+                                                  size_t index,
+                                                  amd_comgr_data_t *data);
+
+// Visits an executable's dynamic symbols, or a relocatable's static ones, whatever the callback
+// returns.
 amd_comgr_status_t amd_comgr_iterate_symbols(amd_comgr_data_t data,
                                              amd_comgr_symbol_callback_t callback,
                                              void *user_data);
@@ -375,103 +507,8 @@ amd_comgr_status_t amd_comgr_iterate_symbols(amd_comgr_data_t data,
 // Finds the first symbol of that name, or gives `ERROR`. The result lasts as long as the data.
 amd_comgr_status_t amd_comgr_symbol_lookup(amd_comgr_data_t data, const char *name, amd_comgr_symbol_t *symbol);
 
+// Gets one attribute of a symbol. `value` points to the type that the attribute names.
 amd_comgr_status_t amd_comgr_symbol_get_info(amd_comgr_symbol_t symbol, amd_comgr_symbol_info_t attribute, void *value);
-
-// Both are `BYTES` with no NUL. What is not a mangled name is copied unchanged. Release the result.
-amd_comgr_status_t amd_comgr_demangle_symbol_name(amd_comgr_data_t mangled_symbol_name,
-                                                  amd_comgr_data_t *demangled_symbol_name);
-
-// Lists an executable's or bitcode's names, for `amd_comgr_get_mangled_name`. Bitcode needs the vendor's COMGR.
-amd_comgr_status_t amd_comgr_populate_mangled_names(amd_comgr_data_t data, size_t *count);
-
-amd_comgr_status_t amd_comgr_get_mangled_name(amd_comgr_data_t data, size_t index, size_t *size, char *mangled_name);
-
-// Reads the name expressions that hipRTC planted in an executable or bitcode. Bitcode needs the vendor's COMGR.
-amd_comgr_status_t amd_comgr_populate_name_expression_map(amd_comgr_data_t data, size_t *count);
-
-// Gives the mangled name of what an expression such as `scale<float>` stands for.
-amd_comgr_status_t amd_comgr_map_name_expression_to_symbol_name(amd_comgr_data_t data,
-                                                                size_t *size,
-                                                                char *name_expression,
-                                                                char *symbol_name);
-
-// `slice_size` is what remains of the segment's stored part or, if `nobits`, of its zero-filled part.
-amd_comgr_status_t amd_comgr_map_elf_virtual_address_to_code_object_offset(amd_comgr_data_t data,
-                                                                           uint64_t elf_virtual_address,
-                                                                           uint64_t *code_object_offset,
-                                                                           uint64_t *slice_size,
-                                                                           bool *nobits);
-
-// The version of COMGR's interface that is implemented, not OffloadKit's own.
-void amd_comgr_get_version(size_t *major, size_t *minor);
-
-// The text is static.
-amd_comgr_status_t amd_comgr_status_string(amd_comgr_status_t status, const char **status_string);
-
-amd_comgr_status_t amd_comgr_get_isa_count(size_t *count);
-
-// The text is static.
-amd_comgr_status_t amd_comgr_get_isa_name(size_t index, const char **isa_name);
-
-// Describes a processor. Free the result with `amd_comgr_destroy_metadata`.
-amd_comgr_status_t amd_comgr_get_isa_metadata(const char *isa_name, amd_comgr_metadata_node_t *metadata);
-
-// Rewriting code for another ISA is not offered: as in AMD's builds without it, the call is always invalid.
-amd_comgr_status_t amd_comgr_hotswap_rewrite(amd_comgr_data_t input,
-                                             const char *source_isa_name,
-                                             const char *target_isa_name,
-                                             amd_comgr_data_t *output);
-
-// Parses and merges a code object's notes. The result does not depend on the data any more.
-amd_comgr_status_t amd_comgr_get_data_metadata(amd_comgr_data_t data, amd_comgr_metadata_node_t *metadata);
-
-// Ends this handle alone; other nodes of the tree stay valid. Handle 0 is accepted.
-amd_comgr_status_t amd_comgr_destroy_metadata(amd_comgr_metadata_node_t metadata);
-
-amd_comgr_status_t amd_comgr_get_metadata_kind(amd_comgr_metadata_node_t metadata, amd_comgr_metadata_kind_t *kind);
-
-// Numbers are decimal. Booleans are `1` and `0`, but `true` and `false` in version 2 code objects.
-amd_comgr_status_t amd_comgr_get_metadata_string(amd_comgr_metadata_node_t metadata, size_t *size, char *string);
-
-amd_comgr_status_t amd_comgr_get_metadata_map_size(amd_comgr_metadata_node_t metadata, size_t *size);
-
-// Visits every pair, in the order of the keys, whatever the callback returns.
-amd_comgr_status_t amd_comgr_iterate_map_metadata(amd_comgr_metadata_node_t metadata,
-                                                  amd_comgr_map_callback_t callback,
-                                                  void *user_data);
-
-// A missing key gives `ERROR`. Free the result with `amd_comgr_destroy_metadata`.
-amd_comgr_status_t amd_comgr_metadata_lookup(amd_comgr_metadata_node_t metadata,
-                                             const char *key,
-                                             amd_comgr_metadata_node_t *value);
-
-amd_comgr_status_t amd_comgr_get_metadata_list_size(amd_comgr_metadata_node_t metadata, size_t *size);
-
-// Free the result with `amd_comgr_destroy_metadata`.
-amd_comgr_status_t amd_comgr_index_list_metadata(amd_comgr_metadata_node_t metadata,
-                                                 size_t index,
-                                                 amd_comgr_metadata_node_t *value);
-
-amd_comgr_status_t amd_comgr_create_data_set(amd_comgr_data_set_t *data_set);
-
-// Drops the set's reference to each member.
-amd_comgr_status_t amd_comgr_destroy_data_set(amd_comgr_data_set_t data_set);
-
-// The set shares the data, and takes a reference unless it has one. An `INCLUDE` must have been named.
-amd_comgr_status_t amd_comgr_data_set_add(amd_comgr_data_set_t data_set, amd_comgr_data_t data);
-
-// Removes the members of one kind or, given `UNDEF`, all of them.
-amd_comgr_status_t amd_comgr_data_set_remove(amd_comgr_data_set_t data_set, amd_comgr_data_kind_t data_kind);
-
-amd_comgr_status_t amd_comgr_action_data_count(amd_comgr_data_set_t data_set,
-                                               amd_comgr_data_kind_t data_kind,
-                                               size_t *count);
-
-// Members of a kind are in the order of their addition. The caller gets a reference to release.
-amd_comgr_status_t amd_comgr_action_data_get_data(amd_comgr_data_set_t data_set,
-                                                  amd_comgr_data_kind_t data_kind,
-                                                  size_t index,
-                                                  amd_comgr_data_t *data);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -10,7 +10,7 @@ use crate::{Result, items};
 
 pub fn generate(out: &Path) -> Result {
     write_conversions("src/ol/abi.rs", &out.join("ol_enums.rs"))?;
-    write_conversions("crates/comgr/src/abi.rs", &out.join("comgr_enums.rs"))
+    write_conversions("src/comgr/abi.rs", &out.join("comgr_enums.rs"))
 }
 
 fn write_conversions(source: &str, output: &Path) -> Result {

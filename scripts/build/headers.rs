@@ -10,11 +10,7 @@ use crate::{Result, sources};
 pub fn generate(out: &Path) -> Result {
     println!("cargo::rerun-if-changed=scripts/build/preambles");
     let ol = vec!["src/ol/abi.rs".into(), out.join("ol_exports.rs")];
-    let comgr = [
-        vec!["crates/comgr/src/abi.rs".into()],
-        sources("src/comgr")?,
-    ]
-    .concat();
+    let comgr = sources("src/comgr")?;
     write(out, "offload/OffloadAPI.h", Style::Both, &ol)?;
     // C++ mangles a type by its tag, so COMGR's must be AMD's `_s` names.
     write(out, "amd_comgr/amd_comgr.h", Style::Tag, &comgr)?;

@@ -1,70 +1,83 @@
-//! Data objects.
+//! The exports that make data objects, and set and get their names and content.
 
 use std::ffi::{c_char, c_int};
 use std::mem::MaybeUninit;
 use std::os::fd::BorrowedFd;
 
-use super::objects::{Member, SharedData};
-use super::{Getter, enumerator, guard, valid};
+use offloadkit_comgr::{Data, DataKind, Error};
+use offloadkit_core::storage::{self, FileReader};
+
+use super::abi::*;
+use super::buffer::OutBuffer;
+use super::convert::{FromC, ToC};
+use super::guard;
+use super::objects::{DATA, SetReference};
 use crate::arguments::{Out, array, text};
-use offloadkit_comgr::abi::{amd_comgr_data_kind_s::*, *};
-use offloadkit_comgr::{Data, Failure, lookup_code_objects, require};
-use offloadkit_core::storage;
 
 include!(concat!(env!("OUT_DIR"), "/versions/data.rs"));
 
-/// The new object has no content or name, and one reference.
+/// Makes data with no content or name. The caller has its one reference.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_create_data(
     kind: MaybeUninit<amd_comgr_data_kind_t>,
     data: *mut amd_comgr_data_t,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        let (kind, out) = (enumerator(kind)?, Out::new(data)?);
-        require(kind != AMD_COMGR_DATA_KIND_UNDEF)?;
-        out.set(Member::create(Data::new(kind))?.hand_out())
+    guard(|| {
+        // SAFETY: C passes an integer.
+        let kind = unsafe { DataKind::from_c(kind) }?;
+        // SAFETY: `data` is null or writable.
+        let out = unsafe { Out::new(data) }?;
+        let created = SetReference::to_new(Data::new(kind))?;
+        out.set(created.new_program_reference())
     })
 }
 
 /// Drops one reference. The data lives on while any set holds it.
 #[unsafe(no_mangle)]
 pub extern "C" fn amd_comgr_release_data(data: amd_comgr_data_t) -> amd_comgr_status_t {
-    guard(|| SharedData::get(data)?.release())
+    guard(|| DATA.get(data)?.release())
 }
 
-/// A bad handle also stores `UNDEF`.
+/// Gets the kind. For a bad handle, it stores `UNDEF` as well as failing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_get_data_kind(
     data: amd_comgr_data_t,
     kind: *mut amd_comgr_data_kind_t,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        let found = SharedData::get(data).map(|shared| shared.data.kind);
-        Out::new(kind)?
-            .set(*found.as_ref().unwrap_or(&AMD_COMGR_DATA_KIND_UNDEF))
-            .and(found.map(drop))
+    guard(|| {
+        // SAFETY: `kind` is null or writable.
+        let out = unsafe { Out::new(kind) }?;
+        match DATA.get(data) {
+            Ok(shared) => out.set(Some(shared.data.kind).to_c()),
+            Err(error) => {
+                out.set::<Error>(None::<DataKind>.to_c())?;
+                Err(error)
+            }
+        }
     })
 }
 
-/// Copies the bytes, of which there must be at least one.
+/// Replaces the content with a copy of the bytes, of which there must be at least one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_set_data(
     data: amd_comgr_data_t,
     size: usize,
     bytes: *const c_char,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        require(size > 0)?;
-        SharedData::get(data)?.data.set_content(storage::copy(array(
-            bytes.cast(),
-            size,
-            "bytes",
-        )?)?);
+    guard(|| {
+        if size == 0 {
+            return Err(Error::invalid_argument(c"the size is 0"));
+        }
+        // SAFETY: `bytes` is null or has `size` bytes.
+        let bytes = unsafe { array(bytes.cast::<u8>(), size, "bytes") }?;
+        let shared = DATA.get(data)?;
+        shared.data.set_content(storage::copy(bytes)?);
         Ok(())
     })
 }
 
-/// A large slice is mapped, so the file must not shrink while the data lives. The descriptor may be closed.
+/// Replaces the content with a part of a file. A large part is mapped, so the file must not change
+/// while the data lives. The descriptor may be closed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_set_data_from_file_slice(
     data: amd_comgr_data_t,
@@ -72,79 +85,64 @@ pub unsafe extern "C" fn amd_comgr_set_data_from_file_slice(
     offset: u64,
     size: u64,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        let shared = SharedData::get(data)?;
+    guard(|| {
+        let shared = DATA.get(data)?;
         if file_descriptor < 0 {
-            return Err(Failure::error("the file descriptor is negative"));
+            return Err(Error::failed(c"the file descriptor is negative"));
         }
-        shared.data.set_file_slice(
-            BorrowedFd::borrow_raw(file_descriptor),
-            offset,
-            size,
-            storage::FileReader::mapping(),
-        )
+        // SAFETY: it is not -1, and the caller keeps it open during this call.
+        let descriptor = unsafe { BorrowedFd::borrow_raw(file_descriptor) };
+        // SAFETY: the header asks the caller to leave the file as it is.
+        let files = unsafe { FileReader::mapping() };
+        shared.data.set_file_slice(descriptor, offset, size, files)
     })
 }
 
-/// Null means the empty name.
+/// Replaces the name. Null means the empty name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_set_data_name(
     data: amd_comgr_data_t,
     name: *const c_char,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        SharedData::get(data)?.data.set_name(storage::copy(
-            text(name, "name").unwrap_or_default().to_bytes(),
-        )?);
+    guard(|| {
+        // SAFETY: `name` is null or a C string.
+        let name = unsafe { text(name, "name") }.unwrap_or_default();
+        let shared = DATA.get(data)?;
+        shared.data.set_name(storage::copy(name.to_bytes())?);
         Ok(())
     })
 }
 
-/// The size counts no NUL, but a buffer with a byte to spare gets one.
+/// Gets the content. The size counts no NUL, but a buffer with a byte to spare gets one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_get_data(
     data: amd_comgr_data_t,
     size: *mut usize,
     bytes: *mut c_char,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        Getter::new(size, bytes)?.bytes(&valid(SharedData::get(data)?.data.content())?)
+    guard(|| {
+        // SAFETY: `size` is null or valid, and `bytes` is null or has that size.
+        let out = unsafe { OutBuffer::new(size, bytes) }?;
+        let shared = DATA.get(data)?;
+        let content = shared.data.required_content()?;
+        out.set_bytes(&content);
+        Ok(())
     })
 }
 
-/// A name that was never set is empty.
+/// Gets the name, which is empty if it was never set.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_get_data_name(
     data: amd_comgr_data_t,
     size: *mut usize,
     name: *mut c_char,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        Getter::new(size, name)?.text(&SharedData::get(data)?.data.name().unwrap_or_default())
-    })
-}
-
-/// Finds each ISA's code in a plain bundle or a code object; offset and size are 0 where there is none.
-/// The data need only reach the end of the bundle's table, so results are not checked against its size.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn amd_comgr_lookup_code_object(
-    data: amd_comgr_data_t,
-    info_list: *mut amd_comgr_code_object_info_t,
-    info_list_size: usize,
-) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        require(!info_list.is_null())?;
-        let queries = array(info_list, info_list_size, "info_list")?.iter();
-        let isa_names = queries
-            .map(|query| text(query.isa, "isa").map(|isa| isa.to_bytes()))
-            .collect::<Result<Vec<_>, _>>()?;
-        for (index, found) in lookup_code_objects(&SharedData::get(data)?.data, &isa_names)?
-            .into_iter()
-            .enumerate()
-        {
-            let (query, found) = (info_list.add(index), found.unwrap_or_default());
-            ((*query).offset, (*query).size) = (found.start as u64, found.len());
-        }
+    guard(|| {
+        // SAFETY: `size` is null or valid, and `name` is null or has that size.
+        let out = unsafe { OutBuffer::new(size, name) }?;
+        let shared = DATA.get(data)?;
+        let name = shared.data.name().unwrap_or_default();
+        out.set_text(&name);
         Ok(())
     })
 }

@@ -1,17 +1,17 @@
-//! The disassembler and the symbolizer, both forwarded to the vendor's COMGR.
+//! The exports of the disassembler and the symbolizer, both forwarded to the vendor's COMGR.
 
 use std::ffi::{c_char, c_void};
 
-use super::objects::{DISASSEMBLERS, SYMBOLIZERS, SharedData};
-use super::{guard, valid};
-use crate::arguments::{Out, text};
-use offloadkit_comgr::abi::*;
-use offloadkit_comgr::require;
 use offloadkit_comgr::vendor::{Disassembler, Symbolizer};
+
+use super::abi::*;
+use super::guard;
+use super::objects::{DATA, DISASSEMBLERS, SYMBOLIZERS};
+use crate::arguments::{Null, Out, text};
 
 include!(concat!(env!("OUT_DIR"), "/versions/decoders.rs"));
 
-/// Needs the vendor's COMGR.
+/// Makes a disassembler for one ISA. It needs the vendor's COMGR.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_create_disassembly_info(
     isa_name: *const c_char,
@@ -20,25 +20,26 @@ pub unsafe extern "C" fn amd_comgr_create_disassembly_info(
     print_address_annotation_callback: amd_comgr_address_callback_t,
     disassembly_info: *mut amd_comgr_disassembly_info_t,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        let (isa_name, out) = (text(isa_name, "isa_name")?, Out::new(disassembly_info)?);
-        let disassembler = Disassembler::new(
-            isa_name,
-            read_memory_callback,
-            print_instruction_callback,
-            print_address_annotation_callback,
-        )?;
-        out.set(amd_comgr_disassembly_info_t {
-            handle: DISASSEMBLERS.insert(disassembler)?,
-        })
+    guard(|| {
+        // SAFETY: `isa_name` is null or a C string.
+        let isa_name = unsafe { text(isa_name, "isa_name") }?;
+        // SAFETY: `disassembly_info` is null or writable.
+        let out = unsafe { Out::new(disassembly_info) }?;
+        let read = read_memory_callback.ok_or(Null("a callback"))?;
+        let print = print_instruction_callback.ok_or(Null("a callback"))?;
+        let annotate = print_address_annotation_callback.ok_or(Null("a callback"))?;
+        let disassembler = Disassembler::new(isa_name, read, print, annotate)?;
+        let handle = DISASSEMBLERS.insert(disassembler)?;
+        out.set(handle)
     })
 }
 
+/// Frees a disassembler.
 #[unsafe(no_mangle)]
 pub extern "C" fn amd_comgr_destroy_disassembly_info(
     disassembly_info: amd_comgr_disassembly_info_t,
 ) -> amd_comgr_status_t {
-    guard(|| require(DISASSEMBLERS.remove(disassembly_info.handle)))
+    guard(|| DISASSEMBLERS.remove(disassembly_info))
 }
 
 /// Reads, prints and annotates one instruction through the callbacks, and stores its length.
@@ -49,35 +50,40 @@ pub unsafe extern "C" fn amd_comgr_disassemble_instruction(
     user_data: *mut c_void,
     size: *mut u64,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        Out::new(size)?.set(
-            valid(DISASSEMBLERS.get(disassembly_info.handle))?.disassemble(address, user_data)?,
-        )
+    guard(|| {
+        // SAFETY: `size` is null or writable.
+        let out = unsafe { Out::new(size) }?;
+        let disassembler = DISASSEMBLERS.get(disassembly_info)?;
+        // SAFETY: the callbacks accept `user_data`.
+        let length = unsafe { disassembler.disassemble(address, user_data) }?;
+        out.set(length)
     })
 }
 
-/// Needs the vendor's COMGR. The result does not depend on the data any more.
+/// Makes a symbolizer from a copy of a code object. It needs the vendor's COMGR.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_create_symbolizer_info(
     code_object: amd_comgr_data_t,
     print_symbol_callback: amd_comgr_text_callback_t,
     symbolizer_info: *mut amd_comgr_symbolizer_info_t,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        let out = Out::new(symbolizer_info)?;
-        let symbolizer =
-            Symbolizer::new(&SharedData::get(code_object)?.data, print_symbol_callback)?;
-        out.set(amd_comgr_symbolizer_info_t {
-            handle: SYMBOLIZERS.insert(symbolizer)?,
-        })
+    guard(|| {
+        // SAFETY: `symbolizer_info` is null or writable.
+        let out = unsafe { Out::new(symbolizer_info) }?;
+        let print = print_symbol_callback.ok_or(Null("a callback"))?;
+        let shared = DATA.get(code_object)?;
+        let symbolizer = Symbolizer::new(&shared.data, print)?;
+        let handle = SYMBOLIZERS.insert(symbolizer)?;
+        out.set(handle)
     })
 }
 
+/// Frees a symbolizer.
 #[unsafe(no_mangle)]
 pub extern "C" fn amd_comgr_destroy_symbolizer_info(
     symbolizer_info: amd_comgr_symbolizer_info_t,
 ) -> amd_comgr_status_t {
-    guard(|| require(SYMBOLIZERS.remove(symbolizer_info.handle)))
+    guard(|| SYMBOLIZERS.remove(symbolizer_info))
 }
 
 /// Passes the name and source position at `address` to the callback. `user_data` may not be null.
@@ -88,8 +94,12 @@ pub unsafe extern "C" fn amd_comgr_symbolize(
     is_code: bool,
     user_data: *mut c_void,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        require(!user_data.is_null())?;
-        valid(SYMBOLIZERS.get(symbolizer_info.handle))?.symbolize(address, is_code, user_data)
+    guard(|| {
+        if user_data.is_null() {
+            return Err(Null("user_data").into());
+        }
+        let symbolizer = SYMBOLIZERS.get(symbolizer_info)?;
+        // SAFETY: the callback accepts `user_data`.
+        unsafe { symbolizer.symbolize(address, is_code, user_data) }
     })
 }

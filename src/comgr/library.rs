@@ -1,55 +1,84 @@
-//! The version, status names and the list of ISAs.
+//! The exports that describe the library itself: its version, its statuses and the ISAs it knows.
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use super::objects::NODES;
-use super::{enumerator, guard, valid};
-use crate::arguments::{Out, text};
-use offloadkit_comgr::Failure;
-use offloadkit_comgr::abi::{amd_comgr_status_s::*, *};
+use offloadkit_comgr::Error;
 use offloadkit_core::code_object::metadata::describe_isa;
 use offloadkit_core::target::{PROCESSORS, TargetId};
 
+use super::abi::amd_comgr_status_s::*;
+use super::abi::*;
+use super::convert::enumerator;
+use super::guard;
+use super::nodes::Node;
+use crate::arguments::{Out, text};
+
 include!(concat!(env!("OUT_DIR"), "/versions/library.rs"));
 
-/// The version of COMGR's interface that is implemented, not OffloadKit's own.
+/// The header's preamble gives the same two numbers as macros.
+const INTERFACE_VERSION_MAJOR: usize = 3;
+const INTERFACE_VERSION_MINOR: usize = 2;
+
+/// Gets the version of COMGR's interface that is implemented, not OffloadKit's own. Either pointer
+/// may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_get_version(major: *mut usize, minor: *mut usize) {
-    for (pointer, number) in [(major, 3), (minor, 2)] {
-        let _ = unsafe { Out::new(pointer) }.and_then(|out| out.set(number));
+    if !major.is_null() {
+        // SAFETY: `major` is writable.
+        unsafe { major.write_unaligned(INTERFACE_VERSION_MAJOR) };
+    }
+    if !minor.is_null() {
+        // SAFETY: `minor` is writable.
+        unsafe { minor.write_unaligned(INTERFACE_VERSION_MINOR) };
     }
 }
 
-/// The text is static.
+/// Gets a status's name, as static text.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_status_string(
     status: MaybeUninit<amd_comgr_status_t>,
     status_string: *mut *const c_char,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        let name = match enumerator(status)? {
+    guard(|| {
+        // SAFETY: C passes an integer.
+        let status = unsafe { enumerator(status) }?;
+        // SAFETY: `status_string` is null or writable.
+        let out = unsafe { Out::new(status_string) }?;
+        let name = match status {
             AMD_COMGR_STATUS_SUCCESS => c"SUCCESS",
             AMD_COMGR_STATUS_ERROR => c"ERROR",
             AMD_COMGR_STATUS_ERROR_INVALID_ARGUMENT => c"INVALID_ARGUMENT",
             AMD_COMGR_STATUS_ERROR_OUT_OF_RESOURCES => c"OUT_OF_RESOURCES",
         };
-        Out::new(status_string)?.set(name.as_ptr())
+        out.set(name.as_ptr())
     })
 }
 
+/// Gets the number of processors that are known.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_get_isa_count(count: *mut usize) -> amd_comgr_status_t {
-    guard(|| unsafe { Out::new(count)?.set(PROCESSORS.len()) })
+    guard(|| {
+        // SAFETY: `count` is null or writable.
+        let out = unsafe { Out::new(count) }?;
+        out.set(PROCESSORS.len())
+    })
 }
 
-/// The text is static.
+/// Gets one processor's ISA name, as static text.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_get_isa_name(
     index: usize,
     isa_name: *mut *const c_char,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe { Out::new(isa_name)?.set(valid(PROCESSORS.get(index))?.isa_name.as_ptr()) })
+    guard(|| {
+        // SAFETY: `isa_name` is null or writable.
+        let out = unsafe { Out::new(isa_name) }?;
+        let Some(processor) = PROCESSORS.get(index) else {
+            return Err(Error::invalid_argument(c"there is no ISA at that index"));
+        };
+        out.set(processor.isa_name.as_ptr())
+    })
 }
 
 /// Describes a processor. Free the result with `amd_comgr_destroy_metadata`.
@@ -58,21 +87,20 @@ pub unsafe extern "C" fn amd_comgr_get_isa_metadata(
     isa_name: *const c_char,
     metadata: *mut amd_comgr_metadata_node_t,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        let (out, target) = (
-            Out::new(metadata)?,
-            valid(TargetId::of_isa_name(
-                text(isa_name, "isa_name")?.to_bytes(),
-            ))?,
-        );
-        let document = describe_isa(valid(target.known_processor())?, &target)?;
-        out.set(amd_comgr_metadata_node_t {
-            handle: NODES.insert(document)?,
-        })
+    guard(|| {
+        // SAFETY: `isa_name` is null or a C string.
+        let isa_name = unsafe { text(isa_name, "isa_name") }?;
+        // SAFETY: `metadata` is null or writable.
+        let out = unsafe { Out::new(metadata) }?;
+        let target = TargetId::of_isa_name(isa_name.to_bytes()).ok_or(Error::UNKNOWN_ISA)?;
+        let processor = target.known_processor().ok_or(Error::UNKNOWN_ISA)?;
+        let document = describe_isa(processor, &target)?;
+        let handle = Node::root_of(document).into_handle()?;
+        out.set(handle)
     })
 }
 
-/// Rewriting code for another ISA is not offered: as in AMD's builds without it, the call is always invalid.
+/// Always gives `INVALID_ARGUMENT`, as do AMD's builds that cannot rewrite code for another ISA.
 #[unsafe(no_mangle)]
 pub extern "C" fn amd_comgr_hotswap_rewrite(
     input: amd_comgr_data_t,
@@ -81,7 +109,10 @@ pub extern "C" fn amd_comgr_hotswap_rewrite(
     output: *mut amd_comgr_data_t,
 ) -> amd_comgr_status_t {
     guard(|| {
+        // The parameters have no underscores, since their names go into the header.
         let _ = (input, source_isa_name, target_isa_name, output);
-        Err(Failure::InvalidArgument)
+        Err(Error::invalid_argument(
+            c"OffloadKit cannot rewrite code for another ISA",
+        ))
     })
 }

@@ -1,44 +1,47 @@
-//! Data sets.
+//! The exports for sets of data objects.
 
 use std::mem::MaybeUninit;
 
+use offloadkit_comgr::DataKind;
 use parking_lot::Mutex;
 
-use super::objects::{Member, SETS};
-use super::{enumerator, guard, valid};
+use super::abi::*;
+use super::convert::FromC;
+use super::guard;
+use super::objects::{SETS, SetReference};
 use crate::arguments::Out;
-use offloadkit_comgr::abi::{amd_comgr_data_kind_s::*, *};
-use offloadkit_comgr::require;
 
 include!(concat!(env!("OUT_DIR"), "/versions/sets.rs"));
 
+/// Makes an empty set.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_create_data_set(
     data_set: *mut amd_comgr_data_set_t,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        Out::new(data_set)?.set(amd_comgr_data_set_t {
-            handle: SETS.insert(Mutex::default())?,
-        })
+    guard(|| {
+        // SAFETY: `data_set` is null or writable.
+        let out = unsafe { Out::new(data_set) }?;
+        let handle = SETS.insert(Mutex::default())?;
+        out.set(handle)
     })
 }
 
-/// Drops the set's reference to each member.
+/// Frees the set, and drops its reference to each member.
 #[unsafe(no_mangle)]
 pub extern "C" fn amd_comgr_destroy_data_set(data_set: amd_comgr_data_set_t) -> amd_comgr_status_t {
-    guard(|| require(SETS.remove(data_set.handle)))
+    guard(|| SETS.remove(data_set))
 }
 
-/// The set shares the data, and takes a reference unless it has one. An `INCLUDE` must have been named.
+/// Adds data to the set, which takes a reference unless it has one. An `INCLUDE` must have a name.
 #[unsafe(no_mangle)]
 pub extern "C" fn amd_comgr_data_set_add(
     data_set: amd_comgr_data_set_t,
     data: amd_comgr_data_t,
 ) -> amd_comgr_status_t {
     guard(|| {
-        valid(SETS.get(data_set.handle))?
-            .lock()
-            .add(Member::of(data)?)
+        let set = SETS.get(data_set)?;
+        let member = SetReference::to_existing(data)?;
+        set.lock().add(member)
     })
 }
 
@@ -48,28 +51,36 @@ pub unsafe extern "C" fn amd_comgr_data_set_remove(
     data_set: amd_comgr_data_set_t,
     data_kind: MaybeUninit<amd_comgr_data_kind_t>,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        valid(SETS.get(data_set.handle))?
-            .lock()
-            .remove(enumerator(data_kind)?);
+    guard(|| {
+        // SAFETY: C passes an integer.
+        let kind = unsafe { Option::<DataKind>::from_c(data_kind) }?;
+        let set = SETS.get(data_set)?;
+        match kind {
+            Some(kind) => set.lock().remove(kind),
+            None => set.lock().clear(),
+        }
         Ok(())
     })
 }
 
+/// Gets the number of members of one kind.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_action_data_count(
     data_set: amd_comgr_data_set_t,
     data_kind: MaybeUninit<amd_comgr_data_kind_t>,
     count: *mut usize,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        let kind = enumerator(data_kind)?;
-        require(kind != AMD_COMGR_DATA_KIND_UNDEF)?;
-        Out::new(count)?.set(valid(SETS.get(data_set.handle))?.lock().count(kind))
+    guard(|| {
+        // SAFETY: C passes an integer.
+        let kind = unsafe { DataKind::from_c(data_kind) }?;
+        // SAFETY: `count` is null or writable.
+        let out = unsafe { Out::new(count) }?;
+        let set = SETS.get(data_set)?;
+        out.set(set.lock().count(kind))
     })
 }
 
-/// Members of a kind are in the order of their addition. The caller gets a reference to release.
+/// Gets one of the members of a kind, which are in the order of their addition. Release the result.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_action_data_get_data(
     data_set: amd_comgr_data_set_t,
@@ -77,12 +88,14 @@ pub unsafe extern "C" fn amd_comgr_action_data_get_data(
     index: usize,
     data: *mut amd_comgr_data_t,
 ) -> amd_comgr_status_t {
-    guard(|| unsafe {
-        Out::new(data)?.set(
-            valid(SETS.get(data_set.handle))?
-                .lock()
-                .get(enumerator(data_kind)?, index)?
-                .hand_out(),
-        )
+    guard(|| {
+        // SAFETY: C passes an integer.
+        let kind = unsafe { DataKind::from_c(data_kind) }?;
+        // SAFETY: `data` is null or writable.
+        let out = unsafe { Out::new(data) }?;
+        let set = SETS.get(data_set)?;
+        let members = set.lock();
+        let member = members.get(kind, index)?;
+        out.set(member.new_program_reference())
     })
 }

@@ -2,115 +2,188 @@
 
 use std::ffi::{CStr, CString};
 
-use super::abi::amd_comgr_data_kind_s::AMD_COMGR_DATA_KIND_LOG;
-use super::abi::{amd_comgr_action_kind_s::*, amd_comgr_action_kind_t};
-use super::abi::{amd_comgr_language_s::*, amd_comgr_language_t};
-use super::{Data, Failure, Result, cache, require, unbundle};
 use offloadkit_core::target::TargetId;
 
+use crate::{Action, Data, DataKind, Error, Language, Result, Status, cache, unbundle};
+
+/// ISA names that actions accept although they name no processor.
 const SPIRV_ISA_NAMES: [&CStr; 2] = [
     c"spirv64-amd-amdhsa--amdgcnspirv",
     c"spirv64-amd-amdhsa-unknown-amdgcnspirv",
 ];
 
-#[derive(Clone)]
+const LOG_NAME: &str = "comgr.log";
+
+/// The settings of an action. An empty text means that the setting is not made.
+#[derive(Clone, Default)]
 pub struct ActionInfo {
     pub(crate) isa_name: CString,
-    pub language: amd_comgr_language_t,
+    /// The language of the source data.
+    pub language: Option<Language>,
+    /// The compiler's command-line options.
     pub options: Vec<CString>,
+    /// The entries that [`Action::Unbundle`] asks for.
     pub bundle_entry_ids: Vec<CString>,
+    /// Where the compiler looks for relative includes.
     pub working_directory: CString,
+    /// Whether the outputs include a log.
     pub logging: bool,
-    /// `None` leaves the vendor's default.
+    /// Whether the compiler links its device libraries. `None` leaves the vendor's default.
     pub links_device_libraries: Option<bool>,
+    /// Whether the compiler keeps its inputs in memory. `None` leaves the vendor's default.
     pub uses_virtual_files: Option<bool>,
 }
 
-impl Default for ActionInfo {
-    fn default() -> Self {
-        Self {
-            isa_name: CString::default(),
-            language: AMD_COMGR_LANGUAGE_NONE,
-            options: Vec::new(),
-            bundle_entry_ids: Vec::new(),
-            working_directory: CString::default(),
-            logging: false,
-            links_device_libraries: None,
-            uses_virtual_files: None,
-        }
-    }
-}
-
 impl ActionInfo {
+    /// What to compile for, such as `amdgcn-amd-amdhsa--gfx90a:xnack-`.
     pub fn isa_name(&self) -> &CStr {
         &self.isa_name
     }
 
-    /// An empty name clears it.
+    /// Fails for a name that is not known. An empty name clears the setting.
     pub fn set_isa_name(&mut self, name: &CStr) -> Result<()> {
-        require(
-            name.is_empty()
-                || SPIRV_ISA_NAMES.contains(&name)
-                || TargetId::of_isa_name(name.to_bytes()).is_some(),
-        )?;
+        let is_accepted = name.is_empty()
+            || SPIRV_ISA_NAMES.contains(&name)
+            || TargetId::of_isa_name(name.to_bytes()).is_some();
+        if !is_accepted {
+            return Err(Error::UNKNOWN_ISA);
+        }
         self.isa_name = name.into();
         Ok(())
     }
 }
 
+/// One member of an action's result.
 pub enum Output {
+    /// Data that the action made.
     New(Data),
     /// The input at this index, passed on.
     Input(usize),
 }
 
-/// Gives the outputs, the log among them, and the status. A failure has outputs too.
-pub fn perform(
-    action: amd_comgr_action_kind_t,
-    info: &ActionInfo,
-    inputs: &[&Data],
-) -> (Vec<Output>, Result<()>) {
-    let mut outputs = Vec::new();
-    let result = check(action, info).and_then(|()| match action {
-        AMD_COMGR_ACTION_UNBUNDLE => unbundle::unbundle(&info.bundle_entry_ids, inputs)
-            .map(|made| outputs.extend(made.into_iter().map(Output::New))),
-        _ => cache::forward(action, info, inputs, &mut outputs),
-    });
-    let has_log = outputs
-        .iter()
-        .any(|output| matches!(output, Output::New(data) if data.kind == AMD_COMGR_DATA_KIND_LOG));
-    if info.logging && !has_log {
-        let prefix = if action == AMD_COMGR_ACTION_UNBUNDLE {
-            "Unbundle Error"
-        } else {
-            "Error"
-        };
-        let log = if let Err(Failure::Error(reason)) = &result {
-            format!("{prefix}: {reason}\n")
-        } else {
-            String::new()
-        };
-        outputs.push(Output::New(Data::with(
-            AMD_COMGR_DATA_KIND_LOG,
-            "comgr.log",
-            log,
-        )));
+impl Output {
+    fn is_log(&self) -> bool {
+        matches!(self, Self::New(data) if data.kind == DataKind::Log)
     }
-    (outputs, result)
 }
 
-/// What the vendor's library would refuse, so that the answer is the same without it.
-fn check(action: amd_comgr_action_kind_t, info: &ActionInfo) -> Result<()> {
-    require(match action {
-        AMD_COMGR_ACTION_DISASSEMBLE_RELOCATABLE_TO_SOURCE
-        | AMD_COMGR_ACTION_DISASSEMBLE_EXECUTABLE_TO_SOURCE
-        | AMD_COMGR_ACTION_DISASSEMBLE_BYTES_TO_SOURCE => !info.isa_name.is_empty(),
-        AMD_COMGR_ACTION_SOURCE_TO_PREPROCESSOR
-        | AMD_COMGR_ACTION_ADD_PRECOMPILED_HEADERS
-        | AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC
-        | AMD_COMGR_ACTION_COMPILE_SOURCE_WITH_DEVICE_LIBS_TO_BC
-        | AMD_COMGR_ACTION_COMPILE_SOURCE_TO_EXECUTABLE => info.language != AMD_COMGR_LANGUAGE_NONE,
-        AMD_COMGR_ACTION_COMPILE_SOURCE_TO_RELOCATABLE => info.language == AMD_COMGR_LANGUAGE_HIP,
-        _ => true,
-    })
+/// What came of an action.
+pub struct Outcome {
+    /// A failure may have outputs too, such as the log that explains it.
+    pub outputs: Vec<Output>,
+    /// Whether the action succeeded.
+    pub result: Result<()>,
+}
+
+/// Runs an action on `inputs`.
+pub fn perform(action: Action, info: &ActionInfo, inputs: &[&Data]) -> Outcome {
+    let mut outputs = Vec::new();
+    let result = run(action, info, inputs, &mut outputs);
+    // The vendor's library writes a log of its own, if the action gets that far.
+    if info.logging && !outputs.iter().any(Output::is_log) {
+        outputs.push(Output::New(own_log(action, &result)));
+    }
+    Outcome { outputs, result }
+}
+
+fn run(
+    action: Action,
+    info: &ActionInfo,
+    inputs: &[&Data],
+    outputs: &mut Vec<Output>,
+) -> Result<()> {
+    check_settings(action, info)?;
+    if action != Action::Unbundle {
+        return cache::forward(action, info, inputs, outputs);
+    }
+    let entries = unbundle::unbundle(&info.bundle_entry_ids, inputs)?;
+    outputs.extend(entries.into_iter().map(Output::New));
+    Ok(())
+}
+
+/// Refuses what the vendor's library would, so that the answer is the same without that library.
+fn check_settings(action: Action, info: &ActionInfo) -> Result<()> {
+    use Action::*;
+    let reason = match action {
+        DisassembleRelocatable | DisassembleExecutable | DisassembleBytes
+            if info.isa_name.is_empty() =>
+        {
+            c"this action needs an ISA name"
+        }
+        Preprocess
+        | AddPrecompiledHeaders
+        | CompileToBitcode
+        | CompileWithDeviceLibraries
+        | CompileToExecutable
+            if info.language.is_none() =>
+        {
+            c"this action needs a language"
+        }
+        CompileToRelocatable if info.language != Some(Language::Hip) => {
+            c"this action needs the language to be HIP"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::invalid_argument(reason))
+}
+
+/// The log is empty unless a valid action failed.
+fn own_log(action: Action, result: &Result<()>) -> Data {
+    let label = match action {
+        Action::Unbundle => "Unbundle Error",
+        _ => "Error",
+    };
+    let text = match result {
+        Err(error) if error.status() == Status::Failed => format!("{label}: {error}\n"),
+        _ => String::new(),
+    };
+    Data::named(DataKind::Log, LOG_NAME, text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn logging() -> ActionInfo {
+        ActionInfo {
+            logging: true,
+            ..ActionInfo::default()
+        }
+    }
+
+    fn only_log(outcome: &Outcome) -> String {
+        let [Output::New(log)] = &outcome.outputs[..] else {
+            panic!("there is not exactly one new output");
+        };
+        assert_eq!(log.kind, DataKind::Log);
+        String::from_utf8(log.content().unwrap().to_vec()).unwrap()
+    }
+
+    #[test]
+    fn a_failed_action_explains_itself_in_its_log() {
+        let mut info = logging();
+        info.bundle_entry_ids = vec![c"nonsense".into()];
+        let bundle = Data::named(DataKind::ObjectBundle, "a.o", "");
+        let outcome = perform(Action::Unbundle, &info, &[&bundle]);
+        assert!(only_log(&outcome).starts_with("Unbundle Error: 'nonsense' is not an entry ID"));
+        assert_eq!(outcome.result.unwrap_err().status(), Status::Failed);
+    }
+
+    #[test]
+    fn a_compile_with_no_language_is_invalid_and_has_an_empty_log() {
+        let outcome = perform(Action::CompileToBitcode, &logging(), &[]);
+        assert_eq!(only_log(&outcome), "");
+        assert_eq!(
+            outcome.result.unwrap_err().status(),
+            Status::InvalidArgument
+        );
+    }
+
+    #[test]
+    fn an_unknown_isa_name_leaves_the_old_one() {
+        let mut info = ActionInfo::default();
+        info.set_isa_name(c"amdgcn-amd-amdhsa--gfx90a").unwrap();
+        assert!(info.set_isa_name(c"amdgcn-amd-amdhsa--gfx1").is_err());
+        assert_eq!(info.isa_name(), c"amdgcn-amd-amdhsa--gfx90a");
+    }
 }

@@ -1,86 +1,109 @@
-//! Data objects, and sets of them.
+//! Data objects: a kind, a name and some bytes, which many threads may share.
 
-use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
+use std::mem;
 use std::os::fd::BorrowedFd;
 use std::sync::{Arc, OnceLock};
 
+use offloadkit_core::reader;
+use offloadkit_core::storage::{Bytes, FileReader};
 use parking_lot::Mutex;
 
-use super::abi::amd_comgr_data_kind_t as Kind;
-use super::names::Names;
-use super::{Failure, Result, require};
-use offloadkit_core::storage::{Bytes, FileReader};
+use crate::names::Names;
+use crate::{DataKind, Error, Result};
 
-/// Smaller slices are read, since a mapping costs more than copying them.
-const LEAST_MAPPED: u64 = 64 << 10;
+/// Smaller slices of a file are read, since a mapping costs more than copying them.
+const SMALLEST_MAPPED_SLICE: u64 = 64 << 10;
 
+/// A cryptographic hash.
+pub(crate) type Digest = [u8; blake3::OUT_LEN];
+
+/// An input or an output of an action. Its name and content may be replaced at any time.
 pub struct Data {
-    pub kind: Kind,
+    /// What the content is said to be. Nothing has checked that.
+    pub kind: DataKind,
     state: Mutex<State>,
 }
 
 #[derive(Clone, Default)]
 struct State {
-    content: Option<Bytes>,
     name: Option<Bytes>,
-    /// This and the digest are replaced along with the content that they describe.
+    content: Content,
+}
+
+/// The bytes, and what has been worked out from them. All three are replaced together.
+#[derive(Clone, Default)]
+struct Content {
+    bytes: Option<Bytes>,
     names: Option<Arc<Names>>,
-    digest: Arc<OnceLock<[u8; blake3::OUT_LEN]>>,
+    digest: Arc<OnceLock<Digest>>,
+}
+
+impl Content {
+    fn new(bytes: Bytes) -> Self {
+        Self {
+            bytes: Some(bytes),
+            ..Self::default()
+        }
+    }
 }
 
 impl Data {
-    pub fn new(kind: Kind) -> Self {
-        Self {
-            kind,
-            state: Mutex::default(),
-        }
+    /// Data with no name and no content.
+    pub fn new(kind: DataKind) -> Self {
+        Self::from_state(kind, State::default())
     }
 
-    pub fn with(kind: Kind, name: impl Into<Bytes>, content: impl Into<Bytes>) -> Self {
+    /// Data with a name and content.
+    pub fn named(kind: DataKind, name: impl Into<Bytes>, content: impl Into<Bytes>) -> Self {
         let state = State {
-            content: Some(content.into()),
             name: Some(name.into()),
-            ..State::default()
+            content: Content::new(content.into()),
         };
-        Self {
-            kind,
-            state: Mutex::new(state),
-        }
+        Self::from_state(kind, state)
     }
 
-    /// The data as it is now, sharing its bytes.
+    fn from_state(kind: DataKind, state: State) -> Self {
+        let state = Mutex::new(state);
+        Self { kind, state }
+    }
+
+    /// The data as it is now, which later changes do not reach. The bytes are shared, not copied.
     pub(crate) fn snapshot(&self) -> Self {
-        Self {
-            kind: self.kind,
-            state: Mutex::new(self.state.lock().clone()),
-        }
+        let state = self.state.lock().clone();
+        Self::from_state(self.kind, state)
     }
 
-    /// A cryptographic hash of the content, which is worked out only once.
-    pub(crate) fn digest(&self) -> [u8; blake3::OUT_LEN] {
-        let State {
-            content, digest, ..
-        } = self.state.lock().clone();
-        *digest.get_or_init(|| blake3::hash(&content.unwrap_or_default()).into())
+    /// The name, or `None` until it is set.
+    pub fn name(&self) -> Option<Bytes> {
+        self.state.lock().name.clone()
     }
 
-    /// `None` until it is set.
+    /// Replaces the name.
+    pub fn set_name(&self, name: Bytes) {
+        self.state.lock().name = Some(name);
+    }
+
+    /// The content, or `None` until it is set.
     pub fn content(&self) -> Option<Bytes> {
-        self.state.lock().content.clone()
+        self.state.lock().content.bytes.clone()
     }
 
-    pub fn set_content(&self, content: Bytes) {
-        let mut state = self.state.lock();
-        let old = (
-            state.content.replace(content),
-            state.names.take(),
-            std::mem::take(&mut state.digest),
-        );
-        drop(state);
+    /// The content, for a call that is invalid without any.
+    pub fn required_content(&self) -> Result<Bytes> {
+        self.content()
+            .ok_or(Error::invalid_argument(c"the data has no content"))
+    }
+
+    /// Replaces the content.
+    pub fn set_content(&self, bytes: Bytes) {
+        let content = Content::new(bytes);
+        let old = mem::replace(&mut self.state.lock().content, content);
+        // Freeing may unmap a file or call the vendor's library, so the lock is released first.
         drop(old);
     }
 
+    /// Replaces the content with a part of a file. A large part is read by `files`, which may map it.
     pub fn set_file_slice(
         &self,
         descriptor: BorrowedFd<'_>,
@@ -88,119 +111,53 @@ impl Data {
         size: u64,
         files: FileReader,
     ) -> Result<()> {
-        let read = || -> offloadkit_core::Result<Bytes> {
-            let file = File::from(descriptor.try_clone_to_owned()?);
-            let length = file.metadata()?.len();
-            if offset.checked_add(size).is_none_or(|end| end > length) {
-                return Err(offloadkit_core::reader::cut(
-                    offset,
-                    size,
-                    length,
-                    "the file slice",
-                ));
-            }
-            let is_worth_mapping = size >= LEAST_MAPPED && !self.may_be_compiled();
-            let files = if is_worth_mapping {
-                files
-            } else {
-                FileReader::COPYING
-            };
-            files.read_range(&file, offset, size as usize)
+        // A mapping shows later writes to its file, but the cache knows a compiler's input by its
+        // digest. Such an input must therefore be a copy.
+        let must_copy = size < SMALLEST_MAPPED_SLICE || may_be_compiled(self.kind);
+        let files = if must_copy {
+            FileReader::COPYING
+        } else {
+            files
         };
-        self.set_content(read()?);
+        let content = read_slice(descriptor, offset, size, files)?;
+        self.set_content(content);
         Ok(())
     }
 
-    /// A mapping shows later writes to its file, so what the cache knows by its digest must be a copy.
-    fn may_be_compiled(&self) -> bool {
-        matches!(
-            self.kind,
-            Kind::AMD_COMGR_DATA_KIND_SOURCE
-                | Kind::AMD_COMGR_DATA_KIND_INCLUDE
-                | Kind::AMD_COMGR_DATA_KIND_PRECOMPILED_HEADER
-                | Kind::AMD_COMGR_DATA_KIND_BC
-                | Kind::AMD_COMGR_DATA_KIND_RELOCATABLE
-        )
+    /// The hash of the content. It is worked out only once, and with the lock released.
+    pub(crate) fn digest(&self) -> Digest {
+        let content = self.state.lock().content.clone();
+        let bytes = content.bytes.unwrap_or_default();
+        *content.digest.get_or_init(|| blake3::hash(&bytes).into())
     }
 
-    /// `None` until it is set.
-    pub fn name(&self) -> Option<Bytes> {
-        self.state.lock().name.clone()
-    }
-
-    pub fn set_name(&self, name: Bytes) {
-        self.state.lock().name = Some(name);
-    }
-
+    /// Where the names that are found in the present content are kept.
     pub(crate) fn names(&self) -> Arc<Names> {
-        Arc::clone(self.state.lock().names.get_or_insert_default())
+        let mut state = self.state.lock();
+        Arc::clone(state.content.names.get_or_insert_default())
     }
 }
 
-/// Members in the order of their addition. `M` is however the caller holds a [`Data`].
-pub struct DataSet<M> {
-    by_kind: BTreeMap<Kind, Vec<(u64, M)>>,
-    /// The members' addresses, so that a repeated addition is noticed at once.
-    present: HashSet<usize>,
-    additions: u64,
+fn may_be_compiled(kind: DataKind) -> bool {
+    use DataKind::*;
+    matches!(
+        kind,
+        Source | Include | PrecompiledHeader | Bitcode | Relocatable
+    )
 }
 
-impl<M> Default for DataSet<M> {
-    fn default() -> Self {
-        Self {
-            by_kind: BTreeMap::new(),
-            present: HashSet::new(),
-            additions: 0,
-        }
+fn read_slice(
+    descriptor: BorrowedFd<'_>,
+    offset: u64,
+    size: u64,
+    files: FileReader,
+) -> offloadkit_core::Result<Bytes> {
+    let file = File::from(descriptor.try_clone_to_owned()?);
+    let length = file.metadata()?.len();
+    if offset.checked_add(size).is_none_or(|end| end > length) {
+        return Err(reader::cut(offset, size, length, "the file slice"));
     }
-}
-
-fn address(member: &impl AsRef<Data>) -> usize {
-    std::ptr::from_ref(member.as_ref()).addr()
-}
-
-impl<M: AsRef<Data>> DataSet<M> {
-    pub fn add(&mut self, member: M) -> Result<()> {
-        let data = member.as_ref();
-        // Sources find an include by its name.
-        require(data.kind != Kind::AMD_COMGR_DATA_KIND_INCLUDE || data.name().is_some())?;
-        if self.present.insert(address(&member)) {
-            self.additions += 1;
-            self.by_kind
-                .entry(data.kind)
-                .or_default()
-                .push((self.additions, member));
-        }
-        Ok(())
-    }
-
-    /// `UNDEF` stands for every kind.
-    pub fn remove(&mut self, kind: Kind) {
-        if kind == Kind::AMD_COMGR_DATA_KIND_UNDEF {
-            *self = Self::default();
-        }
-        for (_, member) in self.by_kind.remove(&kind).into_iter().flatten() {
-            self.present.remove(&address(&member));
-        }
-    }
-
-    pub fn count(&self, kind: Kind) -> usize {
-        self.by_kind.get(&kind).map_or(0, Vec::len)
-    }
-
-    pub fn get(&self, kind: Kind, index: usize) -> Result<&M> {
-        self.by_kind
-            .get(&kind)
-            .and_then(|members| members.get(index))
-            .map(|(_, member)| member)
-            .ok_or(Failure::InvalidArgument)
-    }
-
-    pub fn members(&self) -> impl Iterator<Item = &M> {
-        let mut members: Vec<_> = self.by_kind.values().flatten().collect();
-        members.sort_unstable_by_key(|(order, _)| *order);
-        members.into_iter().map(|(_, member)| member)
-    }
+    files.read_range(&file, offset, size as usize)
 }
 
 #[cfg(test)]
@@ -212,17 +169,26 @@ mod tests {
 
     #[test]
     fn source_from_a_file_slice_does_not_change_with_the_file() {
-        let original = vec![b'a'; LEAST_MAPPED as usize];
+        let original = vec![b'a'; SMALLEST_MAPPED_SLICE as usize];
         let file = tempfile::tempfile().unwrap();
         file.write_all_at(&original, 0).unwrap();
         // SAFETY: source is copied, whatever the reader.
         let files = unsafe { FileReader::mapping() };
-        let source = Data::new(Kind::AMD_COMGR_DATA_KIND_SOURCE);
+        let source = Data::new(DataKind::Source);
         source
-            .set_file_slice(file.as_fd(), 0, LEAST_MAPPED, files)
+            .set_file_slice(file.as_fd(), 0, SMALLEST_MAPPED_SLICE, files)
             .unwrap();
 
         file.write_all_at(b"b", 0).unwrap();
         assert!(source.content().unwrap() == original);
+    }
+
+    #[test]
+    fn a_snapshot_keeps_the_old_content() {
+        let data = Data::named(DataKind::Source, "a", "old");
+        let snapshot = data.snapshot();
+        data.set_content("new".into());
+        assert_eq!(snapshot.content().unwrap(), "old");
+        assert_ne!(snapshot.digest(), data.digest());
     }
 }

@@ -1,62 +1,27 @@
-//! COMGR's data, sets and actions. Parsing is done here; compiling is forwarded to the vendor's library.
+//! The objects and jobs of AMD's COMGR, in Rust types. This crate is internal to OffloadKit.
+//!
+//! A program puts bytes in [`Data`] objects, gathers those in a [`DataSet`], and has an [`Action`]
+//! [performed](perform) on them with the settings of an [`ActionInfo`].
+//!
+//! Unbundling and the reading of code objects are done here. Whatever needs LLVM is forwarded to the
+//! [`vendor`]'s library, unless the [`cache`] already has its result.
 
-pub mod abi;
 mod action;
 pub mod cache;
+mod code_object;
 mod data;
+mod error;
+mod kinds;
 mod lookup;
 mod names;
+mod set;
 mod unbundle;
 pub mod vendor;
 
-pub use action::{ActionInfo, Output, perform};
-pub use data::{Data, DataSet};
+pub use action::{ActionInfo, Outcome, Output, perform};
+pub use code_object::Symbol;
+pub use data::Data;
+pub use error::{Error, Result, Status};
+pub use kinds::{Action, DataKind, Language};
 pub use lookup::lookup_code_objects;
-
-pub type Result<T, E = Failure> = std::result::Result<T, E>;
-
-/// Any status but success.
-#[derive(Debug)]
-pub enum Failure {
-    InvalidArgument,
-    OutOfResources,
-    /// `ERROR` for a key or symbol that is not there, which callers expect and often meet.
-    Absent,
-    /// With the reason, for the log.
-    Error(offloadkit_core::Error),
-}
-
-impl Failure {
-    #[cold]
-    pub fn error(reason: impl std::fmt::Display) -> Self {
-        Self::Error(offloadkit_core::Error::unsupported(reason))
-    }
-
-    /// For the calls that answer unreadable content with `INVALID_ARGUMENT`.
-    pub fn invalid(error: offloadkit_core::Error) -> Self {
-        if error.kind() == offloadkit_core::ErrorKind::OutOfMemory {
-            Self::OutOfResources
-        } else {
-            Self::InvalidArgument
-        }
-    }
-}
-
-impl From<offloadkit_core::Error> for Failure {
-    fn from(error: offloadkit_core::Error) -> Self {
-        if error.kind() == offloadkit_core::ErrorKind::OutOfMemory {
-            Self::OutOfResources
-        } else {
-            Self::Error(error)
-        }
-    }
-}
-
-#[inline]
-pub fn require(condition: bool) -> Result<()> {
-    if condition {
-        Ok(())
-    } else {
-        Err(Failure::InvalidArgument)
-    }
-}
+pub use set::DataSet;

@@ -1,88 +1,175 @@
-//! `lookup_code_object`. HIP passes only a bundle's first 4,096 bytes, so nothing but tables is read.
+//! Finds where the code for some ISAs lies in a plain bundle, or in a bare code object.
+//!
+//! HIP passes only a bundle's first 4,096 bytes. So nothing but tables is read, and an answer may
+//! lie past the end of the data.
 
 use std::ops::Range;
 
-use super::abi::amd_comgr_data_kind_s::*;
-use super::{Data, Failure, Result, require};
 use offloadkit_core::code_object::Elf;
 use offloadkit_core::format::plain::{self, Records, Table};
 use offloadkit_core::reader::slice;
 use offloadkit_core::target::{EntryId, Rules};
 
-/// Where the first code object that serves each ISA name lies.
+use crate::{Data, DataKind, Error, Result};
+
+/// An ISA name is matched as the entry ID that has this offload kind before it.
+const OFFLOAD_KIND: &str = "hip";
+
+/// For each ISA name, where the first code object that serves it lies.
 pub fn lookup_code_objects(data: &Data, isa_names: &[&[u8]]) -> Result<Vec<Option<Range<usize>>>> {
-    require(matches!(
-        data.kind,
-        AMD_COMGR_DATA_KIND_FATBIN | AMD_COMGR_DATA_KIND_EXECUTABLE | AMD_COMGR_DATA_KIND_BYTES
-    ))?;
     let content = data.content().unwrap_or_default();
-    let request = |name: &&[u8]| EntryId::of_kind("hip", str::from_utf8(name).ok()?);
-    let mut search = Search {
-        requests: isa_names.iter().map(request).collect(),
-        answers: vec![None; isa_names.len()],
-    };
-    if data.kind != AMD_COMGR_DATA_KIND_EXECUTABLE
-        && slice(&content, 0, plain::MAGIC.len() as u64, "the magic")? == plain::MAGIC
-    {
-        search.bundles(&content)?;
-    } else {
-        require(data.kind != AMD_COMGR_DATA_KIND_FATBIN)?;
-        let isa_name = Elf::parse(&content)
-            .and_then(|elf| elf.isa_name())
-            .map_err(Failure::invalid)?;
-        search.offer(EntryId::of_kind("hip", &isa_name), 0..content.len());
+    let mut search = Search::new(isa_names);
+    match data.kind {
+        DataKind::Fatbin | DataKind::Bytes if is_bundle(&content)? => {
+            search.in_bundles(&content)?
+        }
+        DataKind::Executable | DataKind::Bytes => search.in_code_object(&content)?,
+        DataKind::Fatbin => {
+            return Err(Error::invalid_argument(c"the FATBIN is not a plain bundle"));
+        }
+        _ => {
+            return Err(Error::invalid_argument(
+                c"the data is not a FATBIN, an EXECUTABLE or BYTES",
+            ));
+        }
     }
     Ok(search.answers)
 }
 
+/// Fails if the content is too short to tell.
+fn is_bundle(content: &[u8]) -> Result<bool> {
+    let magic = slice(content, 0, plain::MAGIC.len() as u64, "the magic")?;
+    Ok(magic == plain::MAGIC)
+}
+
+/// Where the bundle after the one at `start` begins, if the content reaches that far.
+fn next_bundle(content: &[u8], start: usize) -> Option<usize> {
+    let table = Table::read(&content[start..]).ok()?;
+    let end = start.checked_add(table.length)?;
+    let next = end + plain::padding(content.get(end..)?);
+    content[next..].starts_with(plain::MAGIC).then_some(next)
+}
+
 struct Search {
+    /// `None` for a name that makes no sense. Nothing serves it, but it is not an error.
     requests: Vec<Option<EntryId>>,
+    /// One for each request.
     answers: Vec<Option<Range<usize>>>,
 }
 
 impl Search {
-    fn bundles(&mut self, content: &[u8]) -> Result<()> {
-        self.table(content, 0)?;
-        // Later bundles count only as far as the data happens to reach.
+    fn new(isa_names: &[&[u8]]) -> Self {
+        let to_request = |isa_name: &&[u8]| {
+            let isa_name = str::from_utf8(isa_name).ok()?;
+            EntryId::of_kind(OFFLOAD_KIND, isa_name)
+        };
+        Self {
+            requests: isa_names.iter().map(to_request).collect(),
+            answers: vec![None; isa_names.len()],
+        }
+    }
+
+    fn in_code_object(&mut self, content: &[u8]) -> Result<()> {
+        let elf = Elf::parse(content).map_err(Error::invalid_argument_from)?;
+        let isa_name = elf.isa_name().map_err(Error::invalid_argument_from)?;
+        if let Some(id) = EntryId::of_kind(OFFLOAD_KIND, &isa_name) {
+            self.offer(&id, 0..content.len());
+        }
+        Ok(())
+    }
+
+    fn in_bundles(&mut self, content: &[u8]) -> Result<()> {
         let mut start = 0;
+        self.in_table(content, start)?;
         while !self.is_done()
-            && let Some(rest) = Table::read(&content[start..])
-                .ok()
-                .and_then(|table| content[start..].get(table.length..))
+            && let Some(next) = next_bundle(content, start)
         {
-            start = content.len() - rest.len() + plain::padding(rest);
-            if !content[start..].starts_with(plain::MAGIC)
-                || self.table(&content[start..], start).is_err()
-            {
+            start = next;
+            // The data may end anywhere after the first table, so a later one that is cut is no error.
+            if self.in_table(content, start).is_err() {
                 break;
             }
         }
         Ok(())
     }
 
-    fn table(&mut self, bundle: &[u8], base: usize) -> Result<()> {
-        let mut records = Records::new(bundle)?;
+    /// Reads the table of the bundle at `start`, but no further than the last answer.
+    fn in_table(&mut self, content: &[u8], start: usize) -> Result<()> {
+        let mut records = Records::new(&content[start..])?;
         while !self.is_done()
-            && let Some(record) = records.next().transpose()?
+            && let Some(record) = records.next()
         {
-            let [start, end] = [record.payload.start, record.payload.end]
-                .map(|offset| offset.saturating_add(base));
-            self.offer(EntryId::parse(&record.id), start..end);
+            let record = record?;
+            let payload_start = record.payload.start.saturating_add(start);
+            let payload_end = record.payload.end.saturating_add(start);
+            if let Some(id) = EntryId::parse(&record.id) {
+                self.offer(&id, payload_start..payload_end);
+            }
         }
         Ok(())
     }
 
-    fn offer(&mut self, id: Option<EntryId>, payload: Range<usize>) {
+    /// Makes `payload` the answer to each open request that `id` serves.
+    fn offer(&mut self, id: &EntryId, payload: Range<usize>) {
         for (request, answer) in self.requests.iter().zip(&mut self.answers) {
-            if let (Some(id), Some(request)) = (&id, request)
+            if answer.is_none()
+                && let Some(request) = request
                 && id.serves(request, Rules::COMGR_LOOKUP)
             {
-                answer.get_or_insert(payload.clone());
+                *answer = Some(payload.clone());
             }
         }
     }
 
     fn is_done(&self) -> bool {
         self.answers.iter().all(Option::is_some)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GFX90A: &str = "amdgcn-amd-amdhsa--gfx90a";
+    const GFX1100: &str = "amdgcn-amd-amdhsa--gfx1100";
+    const BUNDLE_SIZE: usize = 200;
+    const PAYLOAD: Range<usize> = 150..BUNDLE_SIZE;
+
+    /// A plain bundle with one entry.
+    fn bundle(isa_name: &str) -> Vec<u8> {
+        let id = format!("hipv4-{isa_name}");
+        let entry_count = 1;
+        let mut bytes = plain::MAGIC.to_vec();
+        for field in [entry_count, PAYLOAD.start, PAYLOAD.len(), id.len()] {
+            bytes.extend((field as u64).to_le_bytes());
+        }
+        bytes.extend(id.as_bytes());
+        bytes.resize(BUNDLE_SIZE, b'x');
+        bytes
+    }
+
+    fn look_up_both(content: Vec<u8>) -> Vec<Option<Range<usize>>> {
+        let data = Data::named(DataKind::Fatbin, "", content);
+        lookup_code_objects(&data, &[GFX90A.as_bytes(), GFX1100.as_bytes()]).unwrap()
+    }
+
+    #[test]
+    fn the_data_need_only_reach_the_end_of_the_table() {
+        let mut content = bundle(GFX90A);
+        content.truncate(PAYLOAD.start);
+        assert_eq!(look_up_both(content), [Some(PAYLOAD), None]);
+    }
+
+    #[test]
+    fn an_entry_of_a_later_bundle_is_placed_from_the_start_of_the_data() {
+        let content = [bundle(GFX90A), bundle(GFX1100)].concat();
+        let second = BUNDLE_SIZE + PAYLOAD.start..BUNDLE_SIZE + PAYLOAD.end;
+        assert_eq!(look_up_both(content), [Some(PAYLOAD), Some(second)]);
+    }
+
+    #[test]
+    fn a_later_table_that_is_cut_is_passed_over() {
+        let content = [&bundle(GFX90A), plain::MAGIC].concat();
+        assert_eq!(look_up_both(content), [Some(PAYLOAD), None]);
     }
 }

@@ -1,13 +1,18 @@
-//! The mangled names and name expressions of an executable or of bitcode.
+//! The mangled names and the name expressions of an executable or of bitcode.
+//!
+//! A name expression is source text such as `scale<float>`, which hipRTC plants in a program so
+//! that it can ask afterwards what the mangled name became.
+//!
+//! Each is asked for in two steps: a `populate` call reads them all, and later calls pick one.
 
 use std::collections::HashMap;
 
-use parking_lot::Mutex;
-
-use super::abi::amd_comgr_data_kind_s::*;
-use super::{Data, Failure, Result, require, vendor};
 use offloadkit_core::code_object::{Elf, SymbolTable};
 use offloadkit_core::storage::Bytes;
+use parking_lot::Mutex;
+
+use crate::vendor::VendorData;
+use crate::{Data, DataKind, Error, Result};
 
 /// What the `populate` calls have found.
 #[derive(Default)]
@@ -17,75 +22,101 @@ pub(crate) struct Names {
 }
 
 enum Expressions {
-    Native(HashMap<Bytes, Bytes>),
-    /// The vendor's library cannot list them, so its data object is kept for the questions.
-    Vendor(vendor::Data),
+    /// An executable's: the mangled name for each expression.
+    Listed(HashMap<Bytes, Bytes>),
+    /// The vendor's library cannot list those of bitcode, so its copy is kept to be asked.
+    InVendor(VendorData),
 }
 
 impl Default for Expressions {
     fn default() -> Self {
-        Self::Native(HashMap::new())
+        Self::Listed(HashMap::new())
     }
 }
 
 impl Data {
+    /// Reads the mangled names, and says how many there are.
     pub fn populate_mangled_names(&self) -> Result<usize> {
-        let (names, content) = (self.names(), self.named_content()?);
-        let mangled = if self.kind == AMD_COMGR_DATA_KIND_BC {
-            vendor::Data::copy_of(self)?.mangled_names()?
-        } else {
-            let symbols = Elf::parse(&content)
-                .and_then(|elf| elf.symbols(SymbolTable::Dynamic))
-                .map_err(Failure::invalid)?;
-            symbols
-                .map(|symbol| Ok(content.slice_ref(symbol?.name)))
-                .collect::<Result<_>>()?
+        let names = self.names();
+        let content = self.content_with_names()?;
+        let mangled = match self.kind {
+            DataKind::Bitcode => VendorData::copy_of(self)?.mangled_names()?,
+            _ => dynamic_symbol_names(&content)?,
         };
         let count = mangled.len();
         *names.mangled.lock() = mangled;
         Ok(count)
     }
 
+    /// One of the names that [`Data::populate_mangled_names`] read.
     pub fn mangled_name(&self, index: usize) -> Result<Bytes> {
-        self.named_content()?;
-        self.names()
-            .mangled
-            .lock()
-            .get(index)
-            .cloned()
-            .ok_or_else(|| Failure::error("there is no mangled name at that index"))
+        self.content_with_names()?;
+        let names = self.names();
+        let name = names.mangled.lock().get(index).cloned();
+        name.ok_or(Error::failed(c"there is no mangled name at that index"))
     }
 
+    /// Reads the name expressions, and says how many there are.
     pub fn populate_name_expressions(&self) -> Result<usize> {
-        let (names, content) = (self.names(), self.named_content()?);
-        let (count, expressions) = if self.kind == AMD_COMGR_DATA_KIND_BC {
-            let data = vendor::Data::copy_of(self)?;
-            (data.populate_name_expressions()?, Expressions::Vendor(data))
-        } else {
-            let pairs = Elf::parse(&content)?.name_expressions()?.into_iter();
-            let map: HashMap<_, _> = pairs
-                .map(|(text, symbol)| (content.slice_ref(text), content.slice_ref(symbol)))
-                .collect();
-            (map.len(), Expressions::Native(map))
-        };
-        *names.expressions.lock() = expressions;
+        let names = self.names();
+        let content = self.content_with_names()?;
+        if self.kind == DataKind::Bitcode {
+            let copy = VendorData::copy_of(self)?;
+            let count = copy.populate_name_expressions()?;
+            *names.expressions.lock() = Expressions::InVendor(copy);
+            return Ok(count);
+        }
+
+        let symbols = symbols_by_expression(&content)?;
+        let count = symbols.len();
+        *names.expressions.lock() = Expressions::Listed(symbols);
         Ok(count)
     }
 
+    /// The mangled name for an expression that [`Data::populate_name_expressions`] read.
     pub fn symbol_for_expression(&self, expression: &[u8]) -> Result<Bytes> {
-        match &*self.names().expressions.lock() {
-            Expressions::Native(map) => {
-                map.get(expression).cloned().ok_or(Failure::InvalidArgument)
+        let names = self.names();
+        match &*names.expressions.lock() {
+            Expressions::Listed(symbols) => {
+                let symbol = symbols.get(expression).cloned();
+                symbol.ok_or(Error::invalid_argument(
+                    c"no such name expression has been read",
+                ))
             }
-            Expressions::Vendor(data) => data.symbol_for_expression(expression),
+            Expressions::InVendor(copy) => copy.symbol_for_expression(expression),
         }
     }
 
-    fn named_content(&self) -> Result<Bytes> {
-        require(matches!(
-            self.kind,
-            AMD_COMGR_DATA_KIND_BC | AMD_COMGR_DATA_KIND_EXECUTABLE
-        ))?;
-        self.content().ok_or(Failure::InvalidArgument)
+    /// The content, if the data is of a kind that has names.
+    fn content_with_names(&self) -> Result<Bytes> {
+        match self.kind {
+            DataKind::Bitcode | DataKind::Executable => self.required_content(),
+            _ => Err(Error::invalid_argument(
+                c"the data is neither BC nor an EXECUTABLE",
+            )),
+        }
     }
+}
+
+fn dynamic_symbol_names(executable: &Bytes) -> Result<Vec<Bytes>> {
+    let elf = Elf::parse(executable).map_err(Error::invalid_argument_from)?;
+    let symbols = elf
+        .symbols(SymbolTable::Dynamic)
+        .map_err(Error::invalid_argument_from)?;
+    let mut names = Vec::new();
+    for symbol in symbols {
+        names.push(executable.slice_ref(symbol?.name));
+    }
+    Ok(names)
+}
+
+fn symbols_by_expression(executable: &Bytes) -> Result<HashMap<Bytes, Bytes>> {
+    let mut symbols = HashMap::new();
+    for (expression, symbol) in Elf::parse(executable)?.name_expressions()? {
+        symbols.insert(
+            executable.slice_ref(expression),
+            executable.slice_ref(symbol),
+        );
+    }
+    Ok(symbols)
 }

@@ -1,15 +1,17 @@
-//! The `UNBUNDLE` action: one output for each input and requested ID, in that order.
+//! The `UNBUNDLE` action, which takes the entries that a program asks for out of its bundles.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::abi::amd_comgr_data_kind_s::*;
-use super::{Data, Failure, Result};
 use offloadkit_core::format::{self, FileKind, Scope, Sections, select};
 use offloadkit_core::storage::{self, Bytes};
 use offloadkit_core::target::{EntryId, Rules};
 use offloadkit_core::text::{printable, split_extension};
+use offloadkit_core::{Error as CoreError, Result as CoreResult};
 
+use crate::{Data, DataKind, Error, Result};
+
+/// COMGR looks only at bundles that begin the data, and does not mind what follows them.
 const SCOPE: Scope = Scope {
     origin: None,
     sections: Sections::None,
@@ -17,68 +19,88 @@ const SCOPE: Scope = Scope {
     ignores_tail: true,
 };
 
-pub fn unbundle(ids: &[CString], inputs: &[&Data]) -> Result<Vec<Data>> {
-    let kinds = inputs.iter().map(|input| match input.kind {
-        AMD_COMGR_DATA_KIND_OBJ_BUNDLE => Ok((AMD_COMGR_DATA_KIND_EXECUTABLE, ".o")),
-        AMD_COMGR_DATA_KIND_BC_BUNDLE => Ok((AMD_COMGR_DATA_KIND_BC, ".bc")),
-        AMD_COMGR_DATA_KIND_AR_BUNDLE => Ok((AMD_COMGR_DATA_KIND_AR, ".a")),
-        _ => Err(Failure::InvalidArgument),
-    });
-    let kinds: Vec<_> = kinds.collect::<Result<_>>()?;
-    let mut outputs = Vec::new();
-    if inputs.is_empty() || ids.is_empty() {
-        return Ok(outputs);
-    }
-    let requests: Vec<EntryId> = ids
-        .iter()
-        .map(|id| request(id.as_bytes()))
-        .collect::<Result<_>>()?;
-    for (input, (kind, extension)) in inputs.iter().zip(kinds) {
-        let name = input
-            .name()
-            .filter(|name| !name.is_empty())
-            .unwrap_or_else(made_up_name);
-        let content = input.content().unwrap_or_default();
-        let contents = if kind == AMD_COMGR_DATA_KIND_AR {
-            from_archive(&content, &requests)
-        } else {
-            from_bundles(&content, &requests)
+/// What the entries of one kind of bundle become.
+struct OutputType {
+    kind: DataKind,
+    extension: &'static str,
+}
+
+impl OutputType {
+    fn for_input(input: &Data) -> Result<Self> {
+        let (kind, extension) = match input.kind {
+            DataKind::ObjectBundle => (DataKind::Executable, ".o"),
+            DataKind::BitcodeBundle => (DataKind::Bitcode, ".bc"),
+            DataKind::ArchiveBundle => (DataKind::Archive, ".a"),
+            _ => {
+                let reason = c"an input is not an OBJ_BUNDLE, a BC_BUNDLE or an AR_BUNDLE";
+                return Err(Error::invalid_argument(reason));
+            }
         };
-        let contents = contents.map_err(|error| error.within(String::from_utf8_lossy(&name)))?;
-        for (id, content) in ids.iter().zip(contents) {
-            // HIP reads the ID back out of this name.
-            outputs.push(Data::with(
-                kind,
-                [
-                    split_extension(&name).0,
-                    b"-",
-                    id.as_bytes(),
-                    extension.as_bytes(),
-                ]
-                .concat(),
-                content,
-            ));
+        Ok(Self { kind, extension })
+    }
+
+    /// The output for one ID. HIP reads the ID back out of its name.
+    fn output(&self, input_name: &[u8], id: &CStr, content: Bytes) -> Data {
+        let (stem, _) = split_extension(input_name);
+        let name = [stem, b"-", id.to_bytes(), self.extension.as_bytes()].concat();
+        Data::named(self.kind, name, content)
+    }
+}
+
+/// Gives an output for each ID from the first input, then the same from the second, and so on.
+///
+/// An ID that no entry serves gets an output with no code in it.
+pub fn unbundle(ids: &[CString], inputs: &[&Data]) -> Result<Vec<Data>> {
+    // An input of the wrong kind is refused even if nothing is asked of it.
+    let output_types = inputs.iter().map(|input| OutputType::for_input(input));
+    let output_types: Vec<_> = output_types.collect::<Result<_>>()?;
+    if inputs.is_empty() || ids.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    let requests = ids.iter().map(|id| parse_request(id));
+    let requests: Vec<_> = requests.collect::<CoreResult<_>>()?;
+    let mut outputs = Vec::new();
+    for (input, output_type) in inputs.iter().zip(output_types) {
+        let name = name_of(input);
+        let content = input.content().unwrap_or_default();
+        let payloads = match input.kind {
+            DataKind::ArchiveBundle => from_archive(&content, &requests),
+            _ => from_bundles(&content, &requests),
+        };
+        let payloads = payloads.map_err(|error| error.within(String::from_utf8_lossy(&name)))?;
+        for (id, payload) in ids.iter().zip(payloads) {
+            outputs.push(output_type.output(&name, id, payload));
         }
     }
     Ok(outputs)
 }
 
-fn request(id: &[u8]) -> Result<EntryId> {
-    EntryId::parse(id).ok_or_else(|| {
-        Failure::error(format_args!(
+fn parse_request(id: &CStr) -> CoreResult<EntryId> {
+    EntryId::parse(id.to_bytes()).ok_or_else(|| {
+        CoreError::invalid_argument(format_args!(
             "'{}' is not an entry ID such as hipv4-amdgcn-amd-amdhsa--gfx90a",
-            printable(id)
+            printable(id.to_bytes())
         ))
     })
 }
 
-fn made_up_name() -> Bytes {
-    static COUNT: AtomicU64 = AtomicU64::new(0);
-    format!("comgr-bundle-{}", COUNT.fetch_add(1, Ordering::Relaxed)).into()
+/// The input's name. If it has none, one is made up, so that its outputs can be told from others'.
+fn name_of(input: &Data) -> Bytes {
+    static UNNAMED_COUNT: AtomicU64 = AtomicU64::new(0);
+    if let Some(name) = input.name()
+        && !name.is_empty()
+    {
+        return name;
+    }
+    let number = UNNAMED_COUNT.fetch_add(1, Ordering::Relaxed);
+    format!("comgr-bundle-{number}").into()
 }
 
-fn from_bundles(content: &Bytes, requests: &[EntryId]) -> offloadkit_core::Result<Vec<Bytes>> {
+/// For each request, the first entry that serves it.
+fn from_bundles(content: &Bytes, requests: &[EntryId]) -> CoreResult<Vec<Bytes>> {
     let contents = format::walk(content, SCOPE)?;
+    // An archive's members are looked at only if the data's kind says that it is one.
     let bundles = if contents.kind == FileKind::Archive {
         &[][..]
     } else {
@@ -91,7 +113,8 @@ fn from_bundles(content: &Bytes, requests: &[EntryId]) -> offloadkit_core::Resul
     select::read_or_default(content, bundles, requests, &chosen)
 }
 
-fn from_archive(content: &Bytes, requests: &[EntryId]) -> offloadkit_core::Result<Vec<Bytes>> {
+/// For each request, a new archive of the entries that serve it.
+fn from_archive(content: &Bytes, requests: &[EntryId]) -> CoreResult<Vec<Bytes>> {
     let bundles = select::archive_bundles(content, SCOPE)?;
     let archives = select::device_archives(&bundles, requests, Rules::HIP_AND_OPENMP)?;
     archives

@@ -11,13 +11,13 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::compiler::{Library, LoadedCompiler};
 use super::key::{Digest, FORMAT};
-use crate::{Data, Output, vendor};
+use crate::{Data, DataKind, Output};
 use offloadkit_core::reader::Reader;
 use offloadkit_core::storage::Bytes;
 use offloadkit_core::{Error, Result};
 
-/// In place of an output's kind: it is an input, passed on, and its index follows.
-const PASSED_ON: u64 = 0;
+/// In place of the name of an output's kind: it is an input, passed on, and its index follows.
+const PASSED_ON: &[u8] = b"";
 
 pub struct Entry {
     pub request: Digest,
@@ -41,12 +41,12 @@ impl Entry {
         for output in outputs {
             match output {
                 Output::Input(index) => {
-                    put_number(&mut table, PASSED_ON);
+                    put_text(&mut table, PASSED_ON);
                     put_number(&mut table, *index as u64);
                 }
                 Output::New(data) => {
                     let content = data.content().unwrap_or_default();
-                    put_number(&mut table, data.kind as u64);
+                    put_text(&mut table, data.kind.name().as_bytes());
                     put_text(&mut table, &data.name().unwrap_or_default());
                     put_number(&mut table, content.len() as u64);
                     table.extend(data.digest());
@@ -105,18 +105,19 @@ impl Entry {
 }
 
 fn take_output(file: &Bytes, table: &mut Reader<'_>, contents: &mut Reader<'_>) -> Result<Output> {
-    let kind = table.u64("an output's kind")?;
-    if kind == PASSED_ON {
-        return Ok(Output::Input(table.u64("an input's index")? as usize));
+    let kind_name = take_text(table)?;
+    if kind_name == PASSED_ON {
+        let index = table.u64("an input's index")?;
+        return Ok(Output::Input(index as usize));
     }
-    let kind = vendor::OUTPUT_KINDS
+    let kind = DataKind::ALL
         .into_iter()
-        .find(|known| *known as u64 == kind)
+        .find(|kind| kind.name().as_bytes() == kind_name)
         .ok_or_else(damaged)?;
     let name = file.slice_ref(take_text(table)?);
     let size = table.u64("an output's size")?;
     let content = file.slice_ref(contents.bytes(size, "an output")?);
-    let data = Data::with(kind, name, content);
+    let data = Data::named(kind, name, content);
     require(data.digest() == table.array("an output's digest")?)?;
     Ok(Output::New(data))
 }
@@ -146,7 +147,6 @@ fn damaged() -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::abi::amd_comgr_data_kind_s::*;
 
     fn sample() -> Vec<u8> {
         let libraries = vec![Library {
@@ -155,8 +155,8 @@ mod tests {
         }];
         let outputs = [
             Output::Input(1),
-            Output::New(Data::with(AMD_COMGR_DATA_KIND_BC, "k.bc", "bitcode")),
-            Output::New(Data::with(AMD_COMGR_DATA_KIND_LOG, "comgr.log", "")),
+            Output::New(Data::named(DataKind::Bitcode, "k.bc", "bitcode")),
+            Output::New(Data::named(DataKind::Log, "comgr.log", "")),
         ];
         Entry::encode(
             &[1; 32],

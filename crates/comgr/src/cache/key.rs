@@ -2,13 +2,11 @@
 
 use std::ffi::CString;
 
-use crate::abi::amd_comgr_action_kind_t;
-use crate::{ActionInfo, Data};
-
-pub type Digest = [u8; blake3::OUT_LEN];
+pub(super) use crate::data::Digest;
+use crate::{Action, ActionInfo, Data, Language};
 
 /// Part of every digest and of every entry. Change it whenever a key, the policy or the entry format changes.
-pub const FORMAT: &str = "OffloadKit compile cache, format 1\n";
+pub const FORMAT: &str = "OffloadKit compile cache, format 2\n";
 
 /// Hashes a sequence of fields. Each carries its length, so no two sequences hash the same bytes.
 pub struct Fields(blake3::Hasher);
@@ -50,7 +48,9 @@ impl Fields {
 }
 
 /// Covers everything that the caller gave the action.
-pub fn of_request(action: amd_comgr_action_kind_t, info: &ActionInfo, inputs: &[&Data]) -> Digest {
+///
+/// Enums go in by name, so that reordering their variants cannot give an old key a new meaning.
+pub fn of_request(action: Action, info: &ActionInfo, inputs: &[&Data]) -> Digest {
     // Spelt out in full, so that a new setting cannot be forgotten here.
     let ActionInfo {
         isa_name,
@@ -63,9 +63,9 @@ pub fn of_request(action: amd_comgr_action_kind_t, info: &ActionInfo, inputs: &[
         uses_virtual_files,
     } = info;
     let mut fields = Fields::new();
-    fields.number(action as u64);
+    fields.bytes(action.name());
     fields.bytes(isa_name.as_bytes());
-    fields.number(*language as u64);
+    fields.optional(language.map(Language::name));
     fields.list(options);
     fields.list(bundle_entry_ids);
     fields.bytes(working_directory.as_bytes());
@@ -75,7 +75,7 @@ pub fn of_request(action: amd_comgr_action_kind_t, info: &ActionInfo, inputs: &[
     }
     fields.number(inputs.len() as u64);
     for input in inputs {
-        fields.number(input.kind as u64);
+        fields.bytes(input.kind.name());
         fields.optional(input.name());
         fields.bytes(input.digest());
     }
@@ -87,9 +87,7 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
-    use crate::abi::amd_comgr_action_kind_s::*;
-    use crate::abi::amd_comgr_data_kind_s::*;
-    use crate::abi::amd_comgr_language_s::*;
+    use crate::DataKind;
 
     #[test]
     fn each_setting_changes_the_key() {
@@ -97,7 +95,7 @@ mod tests {
             |_| {},
             |info| info.isa_name = c"amdgcn-amd-amdhsa--gfx90a".into(),
             |info| info.isa_name = c"amdgcn-amd-amdhsa--gfx90a:xnack+".into(),
-            |info| info.language = AMD_COMGR_LANGUAGE_OPENCL_2_0,
+            |info| info.language = Some(Language::OpenCl20),
             |info| info.options = vec![c"-O1".into(), c"-O2".into()],
             |info| info.options = vec![c"-O2".into(), c"-O1".into()],
             |info| info.options = vec![c"-O1-O2".into()],
@@ -113,22 +111,18 @@ mod tests {
         for change in changes {
             let mut info = ActionInfo::default();
             change(&mut info);
-            assert!(keys.insert(of_request(AMD_COMGR_ACTION_LINK_BC_TO_BC, &info, &[])));
-            assert!(keys.insert(of_request(
-                AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC,
-                &info,
-                &[]
-            )));
+            assert!(keys.insert(of_request(Action::LinkBitcode, &info, &[])));
+            assert!(keys.insert(of_request(Action::CompileToBitcode, &info, &[])));
         }
     }
 
     #[test]
     fn each_part_of_an_input_changes_the_key() {
-        let first = Data::with(AMD_COMGR_DATA_KIND_SOURCE, "a", "bc");
-        let other_kind = Data::with(AMD_COMGR_DATA_KIND_INCLUDE, "a", "bc");
-        let other_name = Data::with(AMD_COMGR_DATA_KIND_SOURCE, "b", "bc");
-        let other_content = Data::with(AMD_COMGR_DATA_KIND_SOURCE, "a", "bd");
-        let other_split = Data::with(AMD_COMGR_DATA_KIND_SOURCE, "ab", "c");
+        let first = Data::named(DataKind::Source, "a", "bc");
+        let other_kind = Data::named(DataKind::Include, "a", "bc");
+        let other_name = Data::named(DataKind::Source, "b", "bc");
+        let other_content = Data::named(DataKind::Source, "a", "bd");
+        let other_split = Data::named(DataKind::Source, "ab", "c");
         let lists: [&[&Data]; 7] = [
             &[&first],
             &[&other_kind],
@@ -138,19 +132,13 @@ mod tests {
             &[&first, &other_name],
             &[&other_name, &first],
         ];
-        let key = |inputs| {
-            of_request(
-                AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC,
-                &ActionInfo::default(),
-                inputs,
-            )
-        };
+        let key = |inputs| of_request(Action::CompileToBitcode, &ActionInfo::default(), inputs);
         assert_eq!(HashSet::from(lists.map(key)).len(), lists.len());
     }
 
     #[test]
     fn new_content_replaces_a_remembered_digest() {
-        let data = Data::with(AMD_COMGR_DATA_KIND_SOURCE, "a", "old");
+        let data = Data::named(DataKind::Source, "a", "old");
         let old = data.digest();
         data.set_content("new".into());
         assert_ne!(data.digest(), old);

@@ -15,8 +15,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::abi::amd_comgr_action_kind_t;
-use super::{ActionInfo, Data, Output, Result, vendor};
+use crate::{Action, ActionInfo, Data, Output, Result, vendor};
 use compiler::{Compiler, LoadedCompiler};
 use entry::Entry;
 use folder::Folder;
@@ -25,7 +24,7 @@ pub use policy::turned_off_by;
 
 /// Does what [`vendor::forward`] does, from the cache if it can.
 pub(super) fn forward(
-    action: amd_comgr_action_kind_t,
+    action: Action,
     info: &ActionInfo,
     inputs: &[&Data],
     outputs: &mut Vec<Output>,

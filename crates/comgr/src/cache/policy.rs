@@ -8,11 +8,7 @@ use std::env;
 use memchr::memmem;
 
 use super::key::Digest;
-use crate::abi::amd_comgr_action_kind_s::*;
-use crate::abi::amd_comgr_data_kind_s::*;
-use crate::abi::amd_comgr_language_s::*;
-use crate::abi::{amd_comgr_action_kind_t, amd_comgr_data_kind_t};
-use crate::{ActionInfo, Data, Output};
+use crate::{Action, ActionInfo, Data, DataKind, Language, Output};
 use offloadkit_sys::fork::ForkSafe;
 
 /// Each asks the vendor's library for files, logs or options that a stored result would not give.
@@ -98,7 +94,7 @@ static PRODUCTS: ForkSafe<VecDeque<Product>> = ForkSafe::new(VecDeque::new());
 
 #[derive(PartialEq)]
 struct Product {
-    kind: amd_comgr_data_kind_t,
+    kind: DataKind,
     digest: Digest,
 }
 
@@ -120,26 +116,19 @@ pub fn turned_off_by() -> Option<&'static str> {
     SIDE_EFFECT_VARIABLES.into_iter().find(is_on)
 }
 
-pub fn is_self_contained(
-    action: amd_comgr_action_kind_t,
-    info: &ActionInfo,
-    inputs: &[&Data],
-) -> bool {
+pub fn is_self_contained(action: Action, info: &ActionInfo, inputs: &[&Data]) -> bool {
     let is_known_step = match action {
         // For HIP source, clang includes headers from disk without being asked.
-        AMD_COMGR_ACTION_ADD_PRECOMPILED_HEADERS
-        | AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC
-        | AMD_COMGR_ACTION_COMPILE_SOURCE_WITH_DEVICE_LIBS_TO_BC
-        | AMD_COMGR_ACTION_COMPILE_SOURCE_TO_EXECUTABLE => {
-            matches!(
-                info.language,
-                AMD_COMGR_LANGUAGE_OPENCL_1_2 | AMD_COMGR_LANGUAGE_OPENCL_2_0
-            )
+        Action::AddPrecompiledHeaders
+        | Action::CompileToBitcode
+        | Action::CompileWithDeviceLibraries
+        | Action::CompileToExecutable => {
+            matches!(info.language, Some(Language::OpenCl12 | Language::OpenCl20))
         }
-        AMD_COMGR_ACTION_LINK_BC_TO_BC
-        | AMD_COMGR_ACTION_CODEGEN_BC_TO_RELOCATABLE
-        | AMD_COMGR_ACTION_LINK_RELOCATABLE_TO_RELOCATABLE
-        | AMD_COMGR_ACTION_LINK_RELOCATABLE_TO_EXECUTABLE => true,
+        Action::LinkBitcode
+        | Action::GenerateRelocatable
+        | Action::LinkRelocatable
+        | Action::LinkExecutable => true,
         _ => false,
     };
     let mut options: Vec<_> = info
@@ -147,7 +136,7 @@ pub fn is_self_contained(
         .iter()
         .map(|option| option.to_string_lossy())
         .collect();
-    if action == AMD_COMGR_ACTION_LINK_BC_TO_BC {
+    if action == Action::LinkBitcode {
         options.retain(|option| !BITCODE_LINK_OPTIONS.contains(&option.as_ref()));
     }
     is_known_step && are_pure_options(&options) && inputs.iter().all(|input| is_pure_input(input))
@@ -173,11 +162,9 @@ fn is_pure_input(input: &Data) -> bool {
         return false;
     }
     match input.kind {
-        AMD_COMGR_DATA_KIND_SOURCE | AMD_COMGR_DATA_KIND_INCLUDE => {
-            is_pure_text(&input.content().unwrap_or_default())
-        }
+        DataKind::Source | DataKind::Include => is_pure_text(&input.content().unwrap_or_default()),
         // Every action passes over these.
-        AMD_COMGR_DATA_KIND_LOG | AMD_COMGR_DATA_KIND_DIAGNOSTIC => true,
+        DataKind::Log | DataKind::Diagnostic => true,
         // Bitcode can hide `.incbin`, and objects and precompiled headers can name files, where no scan would see it.
         _ => {
             let product = Product::of(input);
@@ -225,20 +212,20 @@ fn is_plain_value_after(prefix: &str, option: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn is_cached(source: &'static str, language: crate::abi::amd_comgr_language_t) -> bool {
+    fn is_cached(source: &'static str, language: Language) -> bool {
         let info = ActionInfo {
-            language,
+            language: Some(language),
             ..ActionInfo::default()
         };
-        let input = Data::with(AMD_COMGR_DATA_KIND_SOURCE, "k.cl", source);
-        is_self_contained(AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC, &info, &[&input])
+        let input = Data::named(DataKind::Source, "k.cl", source);
+        is_self_contained(Action::CompileToBitcode, &info, &[&input])
     }
 
     #[test]
     fn plain_source_is_cached_only_as_opencl() {
         let source = "kernel void one(global int *p) { *p = 7 % 2 ? 1 : 0; }";
-        assert!(is_cached(source, AMD_COMGR_LANGUAGE_OPENCL_1_2));
-        assert!(!is_cached(source, AMD_COMGR_LANGUAGE_HIP));
+        assert!(is_cached(source, Language::OpenCl12));
+        assert!(!is_cached(source, Language::Hip));
     }
 
     #[test]
@@ -254,10 +241,7 @@ mod tests {
             "__asm__(\".incbin \\\"a\\\"\");",
             "_Pragma(\"clang module import a\")",
         ] {
-            assert!(
-                !is_cached(source, AMD_COMGR_LANGUAGE_OPENCL_1_2),
-                "{source}"
-            );
+            assert!(!is_cached(source, Language::OpenCl12), "{source}");
         }
     }
 
@@ -295,12 +279,12 @@ mod tests {
 
     #[test]
     fn bitcode_is_pure_only_if_a_cached_step_made_it() {
-        let bitcode = || Data::with(AMD_COMGR_DATA_KIND_BC, "k.bc", "the output of a step");
+        let bitcode = || Data::named(DataKind::Bitcode, "k.bc", "the output of a step");
         assert!(!is_pure_input(&bitcode()));
         remember_products(&[Output::New(bitcode())]);
         assert!(is_pure_input(&bitcode()));
-        assert!(!is_pure_input(&Data::with(
-            AMD_COMGR_DATA_KIND_RELOCATABLE,
+        assert!(!is_pure_input(&Data::named(
+            DataKind::Relocatable,
             "k.o",
             "the output of a step"
         )));

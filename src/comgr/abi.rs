@@ -1,26 +1,30 @@
-//! The types of `amd_comgr.h`, shared by our exports and our calls into the vendor's library.
+//! The types of `amd_comgr.h`. Their comments become the header's.
+//!
+//! As in AMD's header, each has a tag that ends in `_s` and a typedef that ends in `_t`. A callback's
+//! status is `MaybeUninit`, since it may be any integer.
 
 #![allow(non_camel_case_types)]
 
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
-/// What a call returns.
+/// What a call returns. After any failure, `olk_last_error` of `offloadkit.h` says why.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum amd_comgr_status_s {
     AMD_COMGR_STATUS_SUCCESS = 0,
-    /// The call was valid but failed. An action's log, or `olk_last_error`, says why.
+    /// The call was valid but failed. An action's log says why.
     AMD_COMGR_STATUS_ERROR = 1,
     /// A bad handle, enumerator or pointer, or data of the wrong kind.
     AMD_COMGR_STATUS_ERROR_INVALID_ARGUMENT = 2,
+    /// An allocation failed.
     AMD_COMGR_STATUS_ERROR_OUT_OF_RESOURCES = 3,
 }
 pub type amd_comgr_status_t = amd_comgr_status_s;
 
 /// The language of source data.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum amd_comgr_language_s {
     AMD_COMGR_LANGUAGE_NONE = 0,
     AMD_COMGR_LANGUAGE_OPENCL_1_2 = 1,
@@ -32,7 +36,7 @@ pub type amd_comgr_language_t = amd_comgr_language_s;
 
 /// What a data object holds. Actions pick their inputs by kind.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum amd_comgr_data_kind_s {
     AMD_COMGR_DATA_KIND_UNDEF = 0,
     AMD_COMGR_DATA_KIND_SOURCE = 1,
@@ -55,7 +59,7 @@ pub type amd_comgr_data_kind_t = amd_comgr_data_kind_s;
 
 /// The jobs of `amd_comgr_do_action`. All but `UNBUNDLE` are forwarded to the vendor's COMGR.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum amd_comgr_action_kind_s {
     AMD_COMGR_ACTION_SOURCE_TO_PREPROCESSOR = 0,
     AMD_COMGR_ACTION_ADD_PRECOMPILED_HEADERS = 1,
@@ -80,7 +84,7 @@ pub type amd_comgr_action_kind_t = amd_comgr_action_kind_s;
 
 /// The shape of a metadata node. Every scalar is a `STRING`.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum amd_comgr_metadata_kind_s {
     AMD_COMGR_METADATA_KIND_NULL = 0,
     AMD_COMGR_METADATA_KIND_STRING = 1,
@@ -91,7 +95,7 @@ pub type amd_comgr_metadata_kind_t = amd_comgr_metadata_kind_s;
 
 /// A symbol's ELF type.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum amd_comgr_symbol_type_s {
     AMD_COMGR_SYMBOL_TYPE_UNKNOWN = -1,
     AMD_COMGR_SYMBOL_TYPE_NOTYPE = 0,
@@ -106,7 +110,7 @@ pub type amd_comgr_symbol_type_t = amd_comgr_symbol_type_s;
 
 /// What `amd_comgr_symbol_get_info` can be asked, each with the type that it stores.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum amd_comgr_symbol_info_s {
     /// `uint64_t`, not counting the NUL.
     AMD_COMGR_SYMBOL_INFO_NAME_LENGTH = 0,
@@ -196,6 +200,7 @@ pub type amd_comgr_map_callback_t = Option<
         user_data: *mut c_void,
     ) -> MaybeUninit<amd_comgr_status_t>,
 >;
+
 /// Receives a symbol, which lasts until it returns. Its status is ignored.
 pub type amd_comgr_symbol_callback_t = Option<
     unsafe extern "C" fn(
@@ -203,13 +208,16 @@ pub type amd_comgr_symbol_callback_t = Option<
         user_data: *mut c_void,
     ) -> MaybeUninit<amd_comgr_status_t>,
 >;
+
 /// Copies up to `size` bytes of code, and returns how many it had.
 pub type amd_comgr_read_callback_t = Option<
     unsafe extern "C" fn(from: u64, to: *mut c_char, size: u64, user_data: *mut c_void) -> u64,
 >;
+
 /// Receives an instruction's or a symbol's text.
 pub type amd_comgr_text_callback_t =
     Option<unsafe extern "C" fn(text: *const c_char, user_data: *mut c_void)>;
+
 /// Receives the address that an instruction refers to.
 pub type amd_comgr_address_callback_t =
     Option<unsafe extern "C" fn(address: u64, user_data: *mut c_void)>;
