@@ -1,4 +1,6 @@
-//! Gives the library its symbol versions, generates its headers, and builds the COMGR stand-in.
+//! The build script. It reads the exports from the sources, and from them makes what cargo cannot:
+//! the library's symbol versions, the repetitive parts of the C API, the headers, and the stand-in
+//! for `libamd_comgr.so.3`. Each step is a module in `scripts/build`.
 
 #[path = "scripts/build/comgr_exports.rs"]
 mod comgr_exports;
@@ -13,44 +15,51 @@ mod link;
 #[path = "scripts/build/stand_in.rs"]
 mod stand_in;
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use syn::Item;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> Result {
-    let out = PathBuf::from(std::env::var("OUT_DIR")?);
+    let out = PathBuf::from(env::var("OUT_DIR")?);
     let comgr_modules = comgr_exports::list()?;
     link::configure(&out, &comgr_modules)?;
     enums::generate(&out)?;
+
+    // The order matters: the headers declare the generated exports, and the stand-in includes one.
     exports::generate(&out)?;
     headers::generate(&out)?;
-    let comgr_exports: Vec<_> = comgr_modules
-        .iter()
-        .flat_map(|module| &module.exports)
-        .collect();
-    stand_in::build(&out, &comgr_exports)
+    stand_in::build(&out, &comgr_modules)
 }
 
-/// The Rust files of a folder, in a fixed order. The script runs again when they change.
+/// The Rust files of a folder other than `mod.rs`, in order of their names.
 fn sources(folder: &str) -> Result<Vec<PathBuf>> {
-    println!("cargo::rerun-if-changed={folder}");
-    let mut files = fs::read_dir(folder)?
-        .map(|entry| Ok(entry?.path()))
-        .collect::<Result<Vec<_>>>()?;
-    files.retain(|file| {
-        file.extension().is_some_and(|extension| extension == "rs") && !file.ends_with("mod.rs")
-    });
+    rerun_if_changed(Path::new(folder));
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        let is_rust = path.extension().is_some_and(|extension| extension == "rs");
+        if is_rust && !path.ends_with("mod.rs") {
+            files.push(path);
+        }
+    }
     files.sort();
     Ok(files)
 }
 
-/// The items of a Rust file. The script runs again when it changes.
+/// The top-level items of a Rust file.
 fn items(file: &Path) -> Result<Vec<Item>> {
-    println!("cargo::rerun-if-changed={}", file.display());
-    Ok(syn::parse_file(&fs::read_to_string(file)?)
-        .map_err(|error| format!("{}: {error}", file.display()))?
-        .items)
+    // Only generated files have absolute paths. Watching one would run this script at every build.
+    if file.is_relative() {
+        rerun_if_changed(file);
+    }
+    let text = fs::read_to_string(file).map_err(|error| format!("{}: {error}", file.display()))?;
+    let parsed = syn::parse_file(&text).map_err(|error| format!("{}: {error}", file.display()))?;
+    Ok(parsed.items)
+}
+
+fn rerun_if_changed(path: &Path) {
+    println!("cargo::rerun-if-changed={}", path.display());
 }

@@ -1,82 +1,105 @@
 //! Builds `libamd_comgr.so.3`, and a folder with every name that OffloadKit stands in for.
 //!
-//! A program built against AMD's COMGR asks for AMD's symbol versions, which `liboffloadkit.so` must not offer (see
-//! `link.rs`). This thin object offers them, and each of its functions jumps to the one in `liboffloadkit.so`.
+//! A program built against AMD's COMGR asks for AMD's symbol versions, which `liboffloadkit.so` must
+//! not offer (see `link.rs`). This thin object offers them, and each of its functions jumps to the
+//! one in `liboffloadkit.so`.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::Result;
-use crate::comgr_exports::Export;
-use crate::link::OWN_VERSION;
+use crate::comgr_exports::{Export, Module};
+use crate::link::{OWN_SONAME, OWN_VERSION};
 
 const COMGR_SONAME: &str = "libamd_comgr.so.3";
-const CORE_SONAME: &str = "liboffloadkit.so";
+
+/// One of AMD's symbol versions, and the functions that have it.
+struct Version {
+    name: &'static str,
+    functions: &'static [&'static str],
+}
 
 /// AMD's version for every function that [`LATER_VERSIONS`] does not name.
 const FIRST_VERSION: &str = "amd_comgr_1.8";
 
-/// AMD's later versions, and the functions in each, without their prefix.
-const LATER_VERSIONS: &[(&str, &[&str])] = &[
-    (
-        "amd_comgr_2.0",
-        &[
-            "action_info_get_isa_name",
-            "action_info_set_isa_name",
-            "create_disassembly_info",
-            "get_data_isa_name",
-            "get_isa_count",
-            "get_isa_metadata",
-            "get_isa_name",
+const LATER_VERSIONS: &[Version] = &[
+    Version {
+        name: "amd_comgr_2.0",
+        functions: &[
+            "amd_comgr_action_info_get_isa_name",
+            "amd_comgr_action_info_set_isa_name",
+            "amd_comgr_create_disassembly_info",
+            "amd_comgr_get_data_isa_name",
+            "amd_comgr_get_isa_count",
+            "amd_comgr_get_isa_metadata",
+            "amd_comgr_get_isa_name",
         ],
-    ),
-    ("amd_comgr_2.2", &["demangle_symbol_name"]),
-    (
-        "amd_comgr_2.3",
-        &["lookup_code_object", "set_data_from_file_slice"],
-    ),
-    (
-        "amd_comgr_2.4",
-        &[
-            "create_symbolizer_info",
-            "destroy_symbolizer_info",
-            "symbolize",
+    },
+    Version {
+        name: "amd_comgr_2.2",
+        functions: &["amd_comgr_demangle_symbol_name"],
+    },
+    Version {
+        name: "amd_comgr_2.3",
+        functions: &[
+            "amd_comgr_lookup_code_object",
+            "amd_comgr_set_data_from_file_slice",
         ],
-    ),
-    (
-        "amd_comgr_2.5",
-        &["get_mangled_name", "populate_mangled_names"],
-    ),
-    (
-        "amd_comgr_2.6",
-        &[
-            "map_name_expression_to_symbol_name",
-            "populate_name_expression_map",
+    },
+    Version {
+        name: "amd_comgr_2.4",
+        functions: &[
+            "amd_comgr_create_symbolizer_info",
+            "amd_comgr_destroy_symbolizer_info",
+            "amd_comgr_symbolize",
         ],
-    ),
-    (
-        "amd_comgr_2.7",
-        &["map_elf_virtual_address_to_code_object_offset"],
-    ),
-    (
-        "amd_comgr_2.8",
-        &[
-            "action_info_get_bundle_entry_id",
-            "action_info_get_bundle_entry_id_count",
-            "action_info_set_bundle_entry_ids",
+    },
+    Version {
+        name: "amd_comgr_2.5",
+        functions: &[
+            "amd_comgr_get_mangled_name",
+            "amd_comgr_populate_mangled_names",
         ],
-    ),
-    ("amd_comgr_2.9", &["action_info_set_device_lib_linking"]),
+    },
+    Version {
+        name: "amd_comgr_2.6",
+        functions: &[
+            "amd_comgr_map_name_expression_to_symbol_name",
+            "amd_comgr_populate_name_expression_map",
+        ],
+    },
+    Version {
+        name: "amd_comgr_2.7",
+        functions: &["amd_comgr_map_elf_virtual_address_to_code_object_offset"],
+    },
+    Version {
+        name: "amd_comgr_2.8",
+        functions: &[
+            "amd_comgr_action_info_get_bundle_entry_id",
+            "amd_comgr_action_info_get_bundle_entry_id_count",
+            "amd_comgr_action_info_set_bundle_entry_ids",
+        ],
+    },
+    Version {
+        name: "amd_comgr_2.9",
+        functions: &["amd_comgr_action_info_set_device_lib_linking"],
+    },
     // Released libraries spell this one without the underscore.
-    ("amd_comgr3.1", &["action_info_set_vfs"]),
-    ("amd_comgr_3.2", &["hotswap_rewrite"]),
+    Version {
+        name: "amd_comgr3.1",
+        functions: &["amd_comgr_action_info_set_vfs"],
+    },
+    Version {
+        name: "amd_comgr_3.2",
+        functions: &["amd_comgr_hotswap_rewrite"],
+    },
 ];
 
 /// The links of the stand-in folder, and where each points.
 const LINKS: [(&str, &str); 6] = [
-    (CORE_SONAME, "../liboffloadkit.so"),
+    (OWN_SONAME, "../liboffloadkit.so"),
     ("libamd_comgr.so", COMGR_SONAME),
     ("libLLVMOffload.so.22.1", "../liboffloadkit.so"),
     ("libLLVMOffload.so", "../liboffloadkit.so"),
@@ -84,71 +107,93 @@ const LINKS: [(&str, &str); 6] = [
     ("clang-unbundle-archive", "../offloadkit"),
 ];
 
-pub fn build(out: &Path, exports: &[&Export]) -> Result {
-    // The real library is linked after this script has run, so an empty one with its name and versions is used.
-    let placeholder_folder = out.join("placeholder");
-    fs::create_dir_all(&placeholder_folder)?;
-    let placeholder = placeholder_folder.join(CORE_SONAME);
-    let empty_functions: String = exports
-        .iter()
-        .map(|export| format!("void {}(void) {{}}\n", export.name))
-        .collect();
-    let versions = format!("{OWN_VERSION} {{ global: amd_comgr_*; }};\n");
-    link(&placeholder, &empty_functions, &versions, None)?;
+/// Builds the stand-in for the exports of `modules`. The header must be in `out/include` already.
+pub fn build(out: &Path, modules: &[Module]) -> Result {
+    let exports: Vec<&Export> = modules.iter().flat_map(|module| &module.exports).collect();
+    let placeholder = build_placeholder(out, &exports)?;
 
-    let header = fs::read_to_string(out.join("include/amd_comgr/amd_comgr.h"))?;
-    let mut source = header.clone();
-    for export in exports {
-        source += &forwarder(export, &header)?;
+    let mut source = fs::read_to_string(out.join("include/amd_comgr/amd_comgr.h"))?;
+    for export in &exports {
+        source += &forwarder(export);
     }
+    let script = version_script(&exports, amd_version);
     let stand_in = out.join(COMGR_SONAME);
-    link(
-        &stand_in,
-        &source,
-        &amd_version_script(exports),
-        Some(&placeholder),
-    )?;
+    link(&stand_in, &source, &script, Some(&placeholder))?;
     publish(out, &stand_in)
 }
 
+/// The real library is linked after this script has run. So the stand-in is linked against one with
+/// the same name, symbols and version, whose functions are empty.
+fn build_placeholder(out: &Path, exports: &[&Export]) -> Result<PathBuf> {
+    let folder = out.join("placeholder");
+    fs::create_dir_all(&folder)?;
+
+    let mut source = String::new();
+    for export in exports {
+        source += &format!("void {}(void) {{}}\n", export.name);
+    }
+    let script = version_script(exports, |_| OWN_VERSION);
+    let placeholder = folder.join(OWN_SONAME);
+    link(&placeholder, &source, &script, None)?;
+    Ok(placeholder)
+}
+
 /// A C function that passes its arguments on to its namesake in `liboffloadkit.so`.
-fn forwarder(export: &Export, header: &str) -> Result<String> {
+///
+/// The two differ only in their versions, so C knows the namesake by an alias that begins `core_`.
+fn forwarder(export: &Export) -> String {
+    let mut parameters = Vec::new();
+    let mut arguments = Vec::new();
+    for parameter in &export.parameters {
+        parameters.push(format!("{} {}", parameter.c_type, parameter.name));
+        arguments.push(parameter.name.as_str());
+    }
+    let parameters = parameters.join(", ");
+    let arguments = arguments.join(", ");
+
     let name = &export.name;
-    let parameters = header
-        .split_once(&format!(" {name}("))
-        .and_then(|(_, rest)| rest.split_once(");"))
-        .map(|(parameters, _)| parameters)
-        .ok_or_else(|| format!("the header does not declare {name}"))?;
-    let arguments = export.parameter_names.join(", ");
-    let (result, keyword) = if export.returns_status {
-        ("amd_comgr_status_t", "return")
-    } else {
-        ("void", "")
+    let call = format!("core_{name}({arguments})");
+    let definition = match &export.result_type {
+        Some(result_type) => format!("{result_type} {name}({parameters}) {{ return {call}; }}"),
+        None => format!("void {name}({parameters}) {{ {call}; }}"),
     };
-    Ok(format!(
+    format!(
         "extern __typeof__({name}) core_{name};\n\
          __asm__(\".symver core_{name}, {name}@{OWN_VERSION}\");\n\
-         {result} {name}({parameters}) {{ {keyword} core_{name}({arguments}); }}\n"
-    ))
+         {definition}\n"
+    )
 }
 
-fn amd_version_script(exports: &[&Export]) -> String {
-    let mut names_by_version: BTreeMap<&str, String> = BTreeMap::new();
-    for export in exports {
-        let short_name = export.name.trim_start_matches("amd_comgr_");
-        let later = LATER_VERSIONS
-            .iter()
-            .find(|(_, names)| names.contains(&short_name));
-        let version = later.map_or(FIRST_VERSION, |(version, _)| version);
-        *names_by_version.entry(version).or_default() += &format!("{}; ", export.name);
+fn amd_version(function: &str) -> &'static str {
+    for version in LATER_VERSIONS {
+        if version.functions.contains(&function) {
+            return version.name;
+        }
     }
-    names_by_version
-        .iter()
-        .map(|(version, names)| format!("{version} {{ global: {names}}};\n"))
-        .collect()
+    FIRST_VERSION
 }
 
-/// Compiles C `source` into the shared object `output`, which finds what it `needs` in its own folder.
+/// A linker script that gives each export the version that `version_of` picks for its name.
+fn version_script(exports: &[&Export], version_of: fn(&str) -> &'static str) -> String {
+    let mut names_by_version: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for export in exports {
+        let version = version_of(&export.name);
+        names_by_version
+            .entry(version)
+            .or_default()
+            .push(&export.name);
+    }
+
+    let mut script = String::new();
+    for (version, names) in names_by_version {
+        script += &format!("{version} {{ global: {}; }};\n", names.join("; "));
+    }
+    script
+}
+
+/// Compiles C `source` into the shared object `output`.
+///
+/// When that is loaded, it looks in its own folder for the library that it `needs`.
 fn link(output: &Path, source: &str, version_script: &str, needs: Option<&Path>) -> Result {
     let source_path = output.with_added_extension("c");
     let script_path = output.with_added_extension("map");
@@ -161,20 +206,14 @@ fn link(output: &Path, source: &str, version_script: &str, needs: Option<&Path>)
         .debug(false)
         .try_get_compiler()?
         .to_command();
-    // Sanitizer flags meant for the Rust code's C dependencies would bring a runtime into every HIP process.
-    compiler.args([
-        "-shared",
-        "-fPIC",
-        "-fno-plt",
-        "-fno-lto",
-        "-fno-sanitize=all",
-    ]);
+    compiler.args(["-shared", "-fPIC", "-fno-plt", "-fno-lto"]);
+    // `CFLAGS` may ask for a sanitizer, whose runtime would then be in every HIP process.
+    compiler.arg("-fno-sanitize=all");
     compiler.arg(&source_path).args(needs).arg("-o").arg(output);
     compiler.arg(format!("-Wl,-soname,{soname}"));
-    compiler.args([
-        "-Xlinker",
-        &format!("--version-script={}", script_path.display()),
-    ]);
+    // Unlike `-Wl`, this does not split a path at its commas.
+    compiler.arg("-Xlinker");
+    compiler.arg(format!("--version-script={}", script_path.display()));
     compiler.args(["-Wl,--enable-new-dtags", "-Wl,-rpath,$ORIGIN"]);
     if !compiler.status()?.success() {
         return Err(format!("the C compiler could not build {soname}").into());
@@ -182,7 +221,9 @@ fn link(output: &Path, source: &str, version_script: &str, needs: Option<&Path>)
     Ok(())
 }
 
-/// Fills `stand-in`, beside where cargo puts the library. Cargo has no way to ask for another output.
+/// Fills the folder `stand-in`, beside where cargo puts the library.
+///
+/// That is outside `OUT_DIR`, but cargo offers a build script no other way to add an output.
 fn publish(out: &Path, stand_in: &Path) -> Result {
     // `OUT_DIR` is `PROFILE/build/PACKAGE/out`.
     let profile = out
@@ -198,9 +239,10 @@ fn publish(out: &Path, stand_in: &Path) -> Result {
     fs::rename(&unfinished, folder.join(COMGR_SONAME))?;
 
     for (name, target) in LINKS {
-        match symlink(target, folder.join(name)) {
-            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
-            _ => {}
+        if let Err(error) = symlink(target, folder.join(name))
+            && error.kind() != io::ErrorKind::AlreadyExists
+        {
+            return Err(error.into());
         }
     }
     Ok(())
