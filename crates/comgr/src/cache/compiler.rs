@@ -1,4 +1,4 @@
-//! Tells one compiler from another without loading it: by its files, its environment and its configuration.
+//! Tells one compiler from another without loading it, by its files, environment and configuration.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -10,13 +10,14 @@ use std::{env, fs, io};
 use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, ReadCache};
+use offloadkit_sys::loaded_library::LoadedLibrary;
 
 use super::key::{Digest, Fields};
 use super::policy;
 use crate::vendor;
-use offloadkit_sys::loaded_library::LoadedLibrary;
 
-/// What a compile reads. It also reads `PATH`, `PWD` and `TMPDIR`, which do not change self-contained code.
+/// The environment variables that a compile reads. It also reads `PATH`, `PWD` and `TMPDIR`, which
+/// do not change self-contained code.
 const VARIABLES: [&str; 15] = [
     "ROCM_PATH",
     "HIP_PATH",
@@ -47,11 +48,13 @@ const MOST_CONFIGURATION_DEPTH: usize = 4;
 
 /// A compiler as it is on disk now.
 pub struct Compiler {
+    /// Covers the library's path, the variables and the configuration files.
     pub digest: Digest,
 }
 
 /// The compiler that this process has loaded.
 pub struct LoadedCompiler {
+    /// As [`Compiler::digest`].
     pub digest: Digest,
     /// The vendor's library, and all that it needs. Distributions upgrade LLVM apart from it.
     pub libraries: Vec<Library>,
@@ -60,6 +63,7 @@ pub struct LoadedCompiler {
 /// One file of a compiler, as it was when an entry was made.
 pub struct Library {
     pub path: PathBuf,
+    /// Changes when the file is replaced, or when the loader would take another in its place.
     pub stamp: Digest,
 }
 
@@ -84,6 +88,7 @@ impl Compiler {
 }
 
 impl LoadedCompiler {
+    /// Follows the loaded library at `path` to all that it needs. Gives `None` if anything is unclear.
     pub fn identify(path: &Path) -> Option<Self> {
         let mut libraries = Vec::new();
         let mut seen = BTreeSet::new();
@@ -99,8 +104,12 @@ impl LoadedCompiler {
             let path = std::path::absolute(path).ok()?;
             let stamp = stamp(&path, loaded.build_id())?;
             libraries.push(Library { path, stamp });
-            let needed = loaded.needed().into_iter().map(OsStr::to_owned);
-            pending.extend(needed.filter(|name| seen.insert(name.clone())));
+            for needed in loaded.needed() {
+                let is_new = seen.insert(needed.to_owned());
+                if is_new {
+                    pending.push(needed.to_owned());
+                }
+            }
         }
         Some(Self {
             digest: Compiler::identify(path)?.digest,
@@ -108,7 +117,8 @@ impl LoadedCompiler {
         })
     }
 
-    /// False once a file or a variable has changed under this process, whose results then describe neither state.
+    /// False once a file or a variable has changed since the compiler was identified. What it
+    /// compiles may then match neither the old state nor the new.
     pub fn is_still_current(&self) -> bool {
         let now = Compiler::identify(&self.libraries[0].path);
         now.is_some_and(|now| now.digest == self.digest)
@@ -118,7 +128,8 @@ impl LoadedCompiler {
 
 impl Library {
     pub fn is_unchanged(&self) -> bool {
-        stamp(&self.path, build_id_on_disk(&self.path).as_deref()) == Some(self.stamp)
+        let build_id = build_id_on_disk(&self.path);
+        stamp(&self.path, build_id.as_deref()) == Some(self.stamp)
     }
 }
 
@@ -140,7 +151,10 @@ fn stamp(path: &Path, build_id: Option<&[u8]>) -> Option<Digest> {
 /// The file that `LD_LIBRARY_PATH` would have the loader take for this dependency.
 fn rival_on_loader_path(path: &Path) -> Option<PathBuf> {
     // The vendor's own library is opened by its full path, and its namesake there is our stand-in.
-    let name = path.file_name().filter(|name| *name != vendor::FILE_NAME)?;
+    let name = path.file_name()?;
+    if name == vendor::FILE_NAME {
+        return None;
+    }
     let rival = vendor::loader_folders()
         .into_iter()
         .map(|folder| folder.join(name))
@@ -153,49 +167,49 @@ fn build_id_on_disk(path: &Path) -> Option<Vec<u8>> {
     let header = FileHeader64::<Endianness>::parse(file).ok()?;
     let order = header.endian().ok()?;
     let segments = header.program_headers(order, file).ok()?;
-    let note_segments = segments
-        .iter()
-        .filter_map(|segment| segment.notes(order, file).ok().flatten());
-    let mut notes = note_segments.flat_map(|notes| notes.map_while(Result::ok));
-    let note =
-        notes.find(|note| note.name() == ELF_NOTE_GNU && note.n_type(order) == NT_GNU_BUILD_ID)?;
-    Some(note.desc().to_vec())
+    for segment in segments {
+        let Ok(Some(notes)) = segment.notes(order, file) else {
+            continue;
+        };
+        for note in notes.map_while(Result::ok) {
+            if note.name() == ELF_NOTE_GNU && note.n_type(order) == NT_GNU_BUILD_ID {
+                return Some(note.desc().to_vec());
+            }
+        }
+    }
+    None
 }
 
 /// Every folder where some release of COMGR takes clang to be.
 fn configuration_folders(library_paths: [&Path; 2]) -> BTreeSet<PathBuf> {
-    // With no `LLVM_PATH`, 7.2 takes the root folder for it.
+    // With no `LLVM_PATH`, COMGR 7.2 takes the root folder for it.
     let mut llvm_roots = vec![PathBuf::from("/")];
     llvm_roots.extend(env::var_os("LLVM_PATH").map(PathBuf::from));
 
-    // 7.0 goes by `ROCM_PATH`, or else by where it lies itself: in `lib`, or in `lib/ARCHITECTURE`.
-    let mut rocm_roots: Vec<PathBuf> = env::var_os("ROCM_PATH")
-        .map(PathBuf::from)
-        .into_iter()
-        .collect();
-    for library in library_paths {
-        rocm_roots.extend(library.ancestors().skip(2).take(2).map(Path::to_owned));
+    // COMGR 7.0 goes by `ROCM_PATH`, or else by where it lies itself.
+    let mut rocm_roots = Vec::new();
+    rocm_roots.extend(env::var_os("ROCM_PATH").map(PathBuf::from));
+    for folder in library_paths.into_iter().filter_map(Path::parent) {
+        // That folder is `ROOT/lib` or `ROOT/lib/ARCHITECTURE`.
+        let parent = folder.parent();
+        let grandparent = parent.and_then(Path::parent);
+        rocm_roots.extend(parent.map(Path::to_owned));
+        rocm_roots.extend(grandparent.map(Path::to_owned));
     }
-    llvm_roots.extend(
-        rocm_roots
-            .iter()
-            .flat_map(|root| [root.join("llvm"), root.join("lib/llvm")]),
-    );
+    for root in rocm_roots {
+        llvm_roots.push(root.join("llvm"));
+        llvm_roots.push(root.join("lib/llvm"));
+    }
     llvm_roots.iter().map(|root| root.join("bin")).collect()
 }
 
-/// Adds the file, if it exists, and those that it includes. Gives `None` if any of their options may read a file.
+/// Adds the file, if it exists, and those that it includes.
+///
+/// Gives `None` if one cannot be read, or has an option that may read another file.
 fn add_configuration(fields: &mut Fields, path: &Path, depth: usize) -> Option<()> {
     let text = match fs::read_to_string(path) {
         Ok(text) if depth < MOST_CONFIGURATION_DEPTH => text,
-        Err(error)
-            if matches!(
-                error.kind(),
-                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-            ) =>
-        {
-            return Some(());
-        }
+        Err(error) if is_absence(&error) => return Some(()),
         _ => return None,
     };
     fields.bytes(path.as_os_str().as_bytes());
@@ -208,7 +222,8 @@ fn add_configuration(fields: &mut Fields, path: &Path, depth: usize) -> Option<(
     for word in lines.flat_map(str::split_whitespace) {
         if let Some(included) = word.strip_prefix('@') {
             let included = path.parent()?.join(included);
-            // Quotes and placeholders are not understood here, and would otherwise pass for a missing file.
+            // An included file must exist. A name with quotes or placeholders, which are not
+            // understood here, would otherwise pass for a file that is absent.
             fs::metadata(&included).ok()?;
             add_configuration(fields, &included, depth + 1)?;
         } else if !is_rocms_own_option(word) {
@@ -218,7 +233,13 @@ fn add_configuration(fields: &mut Fields, path: &Path, depth: usize) -> Option<(
     policy::are_pure_options(&options).then_some(())
 }
 
-/// What ROCm's packages put in these files. COMGR brings its own device libraries, and links no host code.
+fn is_absence(error: &io::Error) -> bool {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    matches!(error.kind(), NotFound | NotADirectory)
+}
+
+/// What ROCm's packages put in these files. None matters here, since COMGR brings its own device
+/// libraries and links no host code.
 fn is_rocms_own_option(option: &str) -> bool {
     option.starts_with("--rocm-path=")
         || matches!(option, "-frtlib-add-rpath" | "-Wl,--enable-new-dtags")

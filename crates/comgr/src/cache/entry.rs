@@ -1,24 +1,26 @@
 //! The bytes of one entry.
 //!
-//! An entry is [`FORMAT`], the length of its table, the table, a digest of all that, and then the content of each new
-//! output. The table has the digest of each content, so every byte is checked. A large output is hashed only once:
-//! the digest that checked it also goes into the key of the next step.
+//! An entry is [`FORMAT`], the length of its table, the table, a digest of all that, and then the
+//! content of each new output. The table has the digest of each content, so every byte is checked.
+//! A large output is hashed only once: the digest that checked it also goes into the next step's key.
 //!
 //! Numbers are 64 bits, little-endian. A text is its length and then its bytes.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+use offloadkit_core::reader::Reader;
+use offloadkit_core::storage::Bytes;
+use offloadkit_core::{Error, ErrorKind, Result};
+
 use super::compiler::{Library, LoadedCompiler};
 use super::key::{Digest, FORMAT};
 use crate::{Data, DataKind, Output};
-use offloadkit_core::reader::Reader;
-use offloadkit_core::storage::Bytes;
-use offloadkit_core::{Error, Result};
 
 /// In place of the name of an output's kind: it is an input, passed on, and its index follows.
 const PASSED_ON: &[u8] = b"";
 
+/// The outputs of one action, with the request and the compiler that they came from.
 pub struct Entry {
     pub request: Digest,
     pub compiler: Digest,
@@ -67,19 +69,27 @@ impl Entry {
         Self::read(file).ok()
     }
 
-    /// Whether every input that it passes on is among so many.
+    /// Whether an action with `input_count` inputs has every one that this entry passes on.
     pub fn fits(&self, input_count: usize) -> bool {
-        self.outputs
-            .iter()
-            .all(|output| !matches!(output, Output::Input(index) if *index >= input_count))
+        self.outputs.iter().all(|output| match output {
+            Output::Input(index) => *index < input_count,
+            Output::New(_) => true,
+        })
     }
 
     fn read(file: &Bytes) -> Result<Self> {
         let mut rest = Reader::little_endian(&file[..], 0);
-        require(rest.bytes(FORMAT.len() as u64, "the format")? == FORMAT.as_bytes())?;
+        let format = rest.bytes(FORMAT.len() as u64, "the format")?;
+        if format != FORMAT.as_bytes() {
+            return Err(Error::unsupported("the cache entry has another format"));
+        }
+
         let mut table = Reader::little_endian(take_text(&mut rest)?, 0);
-        let head_digest = blake3::hash(&file[..rest.position() as usize]);
-        require(head_digest == rest.array::<{ blake3::OUT_LEN }>("the table's digest")?)?;
+        let head = &file[..rest.position() as usize];
+        let head_digest: Digest = rest.array("the table's digest")?;
+        if blake3::hash(head) != head_digest {
+            return Err(damaged());
+        }
 
         let request = table.array("the request's digest")?;
         let compiler = table.array("the compiler's digest")?;
@@ -94,7 +104,9 @@ impl Entry {
         for _ in 0..table.u64("the number of outputs")? {
             outputs.push(take_output(file, &mut table, &mut rest)?);
         }
-        require(rest.position() == file.len() as u64)?;
+        if rest.position() != file.len() as u64 {
+            return Err(damaged());
+        }
         Ok(Self {
             request,
             compiler,
@@ -118,7 +130,10 @@ fn take_output(file: &Bytes, table: &mut Reader<'_>, contents: &mut Reader<'_>) 
     let size = table.u64("an output's size")?;
     let content = file.slice_ref(contents.bytes(size, "an output")?);
     let data = Data::named(kind, name, content);
-    require(data.digest() == table.array("an output's digest")?)?;
+    let digest: Digest = table.array("an output's digest")?;
+    if data.digest() != digest {
+        return Err(damaged());
+    }
     Ok(Output::New(data))
 }
 
@@ -136,12 +151,8 @@ fn take_text<'a>(reader: &mut Reader<'a>) -> Result<&'a [u8]> {
     reader.bytes(length, "a text")
 }
 
-fn require(condition: bool) -> Result<()> {
-    if condition { Ok(()) } else { Err(damaged()) }
-}
-
 fn damaged() -> Error {
-    Error::unsupported("the cache entry is damaged")
+    Error::new(ErrorKind::Malformed, "the cache entry is damaged")
 }
 
 #[cfg(test)]
@@ -158,15 +169,11 @@ mod tests {
             Output::New(Data::named(DataKind::Bitcode, "k.bc", "bitcode")),
             Output::New(Data::named(DataKind::Log, "comgr.log", "")),
         ];
-        Entry::encode(
-            &[1; 32],
-            &LoadedCompiler {
-                digest: [2; 32],
-                libraries,
-            },
-            &outputs,
-        )
-        .concat()
+        let compiler = LoadedCompiler {
+            digest: [2; 32],
+            libraries,
+        };
+        Entry::encode(&[1; 32], &compiler, &outputs).concat()
     }
 
     #[test]

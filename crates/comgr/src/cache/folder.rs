@@ -1,25 +1,27 @@
 //! The folder of entries, which many processes share without a lock.
 //!
-//! An entry is written under a temporary name and renamed, so a reader sees all of it or none. Every file is reached
-//! through the descriptor of the folder that was found trustworthy, so that no other folder can be swapped in.
+//! An entry is written under a temporary name and renamed, so a reader sees all of it or none. Every
+//! file is reached through the descriptor of the folder that was found trustworthy, so that no other
+//! folder can be swapped in.
 
 use std::fs::{DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{env, process};
 
+use offloadkit_core::storage::{self, Buffer, Bytes};
+use offloadkit_sys::environment;
 use rustix::fs::{self, AtFlags, Dir, FileType, Mode, OFlags, Stat};
 use rustix::process::{Resource, geteuid, getrlimit};
 
 use super::key::Digest;
-use offloadkit_core::storage::{self, Buffer, Bytes};
-use offloadkit_sys::environment;
 
-/// Past either cap, the entries that were used longest ago are removed.
+/// Past this total size, the entries that were used longest ago are removed.
 pub const MOST_BYTES: u64 = 256 << 20;
+/// Past this number, the entries that were used longest ago are removed.
 pub const MOST_ENTRIES: usize = 4096;
 /// One result may not push all the others out.
 const LARGEST_ENTRY: u64 = MOST_BYTES / 8;
@@ -34,29 +36,36 @@ const RENEWAL_SECONDS: i64 = 60 * 60;
 /// How much the cache holds.
 #[derive(Debug, Default, PartialEq)]
 pub struct Usage {
+    /// How many entries there are.
     pub entries: usize,
+    /// Their total size.
     pub bytes: u64,
 }
 
-/// `OFFLOADKIT_CACHE_DIR`, or else `offloadkit` in the user's cache folder. A privileged process has none.
+/// The cache's folder: `OFFLOADKIT_CACHE_DIR`, or else `offloadkit` in the user's cache folder.
+///
+/// A privileged process has none.
 pub fn location() -> Option<PathBuf> {
     if environment::is_privileged() {
         return None;
     }
-    let variable = |name| {
-        env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
-    };
-    if let Some(named) = variable("OFFLOADKIT_CACHE_DIR") {
+    if let Some(named) = path_variable("OFFLOADKIT_CACHE_DIR") {
         return Some(named);
     }
-    let user_cache = variable("XDG_CACHE_HOME").filter(|folder| folder.is_absolute());
-    let user_cache = user_cache.or_else(|| Some(env::home_dir()?.join(".cache")))?;
+    let user_cache = match path_variable("XDG_CACHE_HOME") {
+        Some(folder) if folder.is_absolute() => folder,
+        _ => env::home_dir()?.join(".cache"),
+    };
     Some(user_cache.join("offloadkit"))
 }
 
-/// Fails, with the reason, for a folder that compiles would not use. A missing one is empty.
+/// An empty variable counts as unset.
+fn path_variable(name: &str) -> Option<PathBuf> {
+    let value = env::var_os(name).filter(|value| !value.is_empty());
+    value.map(PathBuf::from)
+}
+
+/// How much the folder holds. A missing one is empty, and one that compiles would not use is an error.
 pub fn usage(path: &Path) -> io::Result<Usage> {
     match Folder::open(path) {
         Ok(folder) => Ok(total(&folder.list()?)),
@@ -90,8 +99,10 @@ fn in_name(digest: &Digest) -> String {
         .collect()
 }
 
+/// An open folder of entries.
 pub(super) struct Folder(File);
 
+/// What a listing says of one entry.
 struct Listed {
     name: String,
     size: u64,
@@ -100,16 +111,15 @@ struct Listed {
 }
 
 impl Folder {
+    /// Fails for a folder that is not to be trusted.
     pub fn open(path: &Path) -> io::Result<Self> {
-        let folder = fs::open(
-            path,
-            OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC,
-            Mode::empty(),
-        )?;
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let folder = fs::open(path, flags, Mode::empty())?;
         check_trust(&fs::fstat(&folder)?)?;
         Ok(Self(folder.into()))
     }
 
+    /// Like [`Folder::open`], but first makes a missing folder, for this user alone.
     pub fn create(path: &Path) -> io::Result<Self> {
         DirBuilder::new()
             .recursive(true)
@@ -132,15 +142,11 @@ impl Folder {
         let mut content = Buffer::zeroed(size).map_err(io::Error::other)?;
         file.read_exact(&mut content)?;
 
-        let now = SystemTime::now();
-        let seconds = now
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default()
-            .as_secs()
-            .cast_signed();
-        if seconds.saturating_sub(status.st_mtime) > RENEWAL_SECONDS {
+        let now = since_epoch().as_secs().cast_signed();
+        let age = now.saturating_sub(status.st_mtime);
+        if age > RENEWAL_SECONDS {
             // This fails in a read-only folder, from which nothing is evicted either.
-            let _ = file.set_modified(now);
+            let _ = file.set_modified(SystemTime::now());
         }
         Ok(content.share())
     }
@@ -153,6 +159,7 @@ impl Folder {
         files.into_iter().rev().map(|file| file.name).collect()
     }
 
+    /// Adds or replaces an entry, and evicts others if the folder is then too full.
     pub fn write(&self, name: &str, pieces: &[Bytes]) -> io::Result<()> {
         // Writing past the process's limit would kill it with a signal.
         let process_limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
@@ -177,6 +184,7 @@ impl Folder {
         })
     }
 
+    /// Removes the entries that were used longest ago, until the rest are within `cap`.
     fn trim(&self, cap: &Usage) -> io::Result<()> {
         let files = self.list()?;
         let mut usage = total(&files);
@@ -249,21 +257,18 @@ fn check_trust(status: &Stat) -> io::Result<()> {
 /// The process ID alone is not enough: containers that share a folder number their processes alike.
 fn unique_text() -> String {
     static COUNT: AtomicU64 = AtomicU64::new(0);
-    let now = SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default();
-    format!(
-        "{}-{}-{}",
-        process::id(),
-        now.as_nanos(),
-        COUNT.fetch_add(1, Ordering::Relaxed)
-    )
+    let count = COUNT.fetch_add(1, Ordering::Relaxed);
+    let time = since_epoch().as_nanos();
+    format!("{}-{time}-{count}", process::id())
+}
+
+fn since_epoch() -> Duration {
+    UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
 #[cfg(test)]
 mod tests {
     use std::os::unix::fs::PermissionsExt;
-    use std::time::Duration;
 
     use super::*;
 
@@ -285,6 +290,10 @@ mod tests {
         (parent, folder)
     }
 
+    fn trim(folder: &Folder, entries: usize, bytes: u64) {
+        folder.trim(&Usage { entries, bytes }).unwrap();
+    }
+
     fn names(folder: &Folder) -> Vec<String> {
         folder
             .list()
@@ -297,19 +306,9 @@ mod tests {
     #[test]
     fn each_cap_evicts_the_oldest() {
         let (_parent, folder) = three_entries();
-        folder
-            .trim(&Usage {
-                entries: 2,
-                bytes: 100,
-            })
-            .unwrap();
+        trim(&folder, 2, 100);
         assert_eq!(names(&folder), ["b", "c"]);
-        folder
-            .trim(&Usage {
-                entries: 2,
-                bytes: 19,
-            })
-            .unwrap();
+        trim(&folder, 2, 19);
         assert_eq!(names(&folder), ["c"]);
     }
 
@@ -317,12 +316,7 @@ mod tests {
     fn a_hit_saves_an_entry_from_eviction() {
         let (_parent, folder) = three_entries();
         assert_eq!(folder.read(&format!("a{ENDING}")).unwrap(), "0123456789");
-        folder
-            .trim(&Usage {
-                entries: 1,
-                bytes: 100,
-            })
-            .unwrap();
+        trim(&folder, 1, 100);
         assert_eq!(names(&folder), ["a"]);
     }
 

@@ -5,7 +5,8 @@ use std::ffi::CString;
 pub(super) use crate::data::Digest;
 use crate::{Action, ActionInfo, Data, Language};
 
-/// Part of every digest and of every entry. Change it whenever a key, the policy or the entry format changes.
+/// Part of every digest and of every entry. Change it whenever a key, the policy or the layout of
+/// an entry changes.
 pub const FORMAT: &str = "OffloadKit compile cache, format 2\n";
 
 /// Hashes a sequence of fields. Each carries its length, so no two sequences hash the same bytes.
@@ -23,8 +24,9 @@ impl Fields {
     }
 
     pub fn bytes(&mut self, bytes: impl AsRef<[u8]>) {
-        self.number(bytes.as_ref().len() as u64);
-        self.0.update(bytes.as_ref());
+        let bytes = bytes.as_ref();
+        self.number(bytes.len() as u64);
+        self.0.update(bytes);
     }
 
     /// A field for which absent and empty differ.
@@ -62,6 +64,7 @@ pub fn of_request(action: Action, info: &ActionInfo, inputs: &[&Data]) -> Digest
         links_device_libraries,
         uses_virtual_files,
     } = info;
+
     let mut fields = Fields::new();
     fields.bytes(action.name());
     fields.bytes(isa_name.as_bytes());
@@ -73,6 +76,7 @@ pub fn of_request(action: Action, info: &ActionInfo, inputs: &[&Data]) -> Digest
     for switch in [links_device_libraries, uses_virtual_files] {
         fields.optional(switch.map(|is_on| [u8::from(is_on)]));
     }
+
     fields.number(inputs.len() as u64);
     for input in inputs {
         fields.bytes(input.kind.name());

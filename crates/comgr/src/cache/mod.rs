@@ -1,9 +1,11 @@
-//! Results of forwarded compiles, kept on disk so that a later process need not load the vendor's library.
+//! Results of forwarded compiles, kept on disk so that a later process need not load the vendor's
+//! library.
 //!
-//! Every HIP process compiles the same start-up kernels. A stored result is code that will run, so whenever
-//! anything is in doubt the answer is a miss, and no trouble with the folder ever fails a compile.
+//! Every HIP process compiles the same start-up kernels. A stored result is code that will run, so
+//! whenever anything is in doubt the answer is a miss. No trouble with the folder fails a compile.
 //!
-//! An entry is found by two digests: one of the [request](key), and one of the [compiler](compiler) that answered it.
+//! An entry is found by two digests: one of the request (see `key`), and one of the compiler that
+//! answered it (see `compiler`).
 
 mod compiler;
 mod entry;
@@ -33,7 +35,7 @@ pub(super) fn forward(
     let snapshots: Vec<Data> = inputs.iter().map(|input| input.snapshot()).collect();
     let inputs: Vec<&Data> = snapshots.iter().collect();
     if turned_off_by().is_some() || !policy::is_self_contained(action, info, &inputs) {
-        // This compile's result is not stored, but the settings that it runs under may outlast it.
+        // Nothing is stored, but the call must be made: it notices settings that taint later results.
         trusted_compiler();
         return vendor::forward(action, info, &inputs, outputs);
     }
@@ -47,18 +49,25 @@ pub(super) fn forward(
 
     let compiler = trusted_compiler();
     vendor::forward(action, info, &inputs, outputs)?;
-    if let Some(compiler) = compiler.filter(|compiler| compiler.is_still_current()) {
+    // Checked again, since a file or a variable may have changed during the compile.
+    if let Some(compiler) = compiler
+        && compiler.is_still_current()
+    {
         policy::remember_products(outputs);
         store(&request, compiler, outputs);
     }
     Ok(())
 }
 
+/// The stored answer to a request with so many inputs, if there is one that may be used.
 fn find(request: &key::Digest, input_count: usize) -> Option<Entry> {
     let folder = Folder::open(&location()?).ok()?;
     let read = |name: &str| {
-        let entry = Entry::decode(&folder.read(name).ok()?)?;
-        (entry.request == *request && entry.fits(input_count)).then_some(entry)
+        let file = folder.read(name).ok()?;
+        let entry = Entry::decode(&file)?;
+        // The file's name has only a part of the digest.
+        let answers_request = entry.request == *request && entry.fits(input_count);
+        answers_request.then_some(entry)
     };
     match vendor::expected_path() {
         Some(library) => find_by(library, request, read),
@@ -74,7 +83,8 @@ fn find_by(
     read: impl Fn(&str) -> Option<Entry>,
 ) -> Option<Entry> {
     let compiler = Compiler::identify(library)?;
-    let entry = read(&folder::entry_name(request, &compiler.digest))?;
+    let name = folder::entry_name(request, &compiler.digest);
+    let entry = read(&name)?;
     let is_current = entry.compiler == compiler.digest
         && entry.libraries.iter().all(|library| library.is_unchanged());
     is_current.then_some(entry)
@@ -82,8 +92,8 @@ fn find_by(
 
 /// Loads the vendor's library for a compile, and identifies it if its results may be stored.
 ///
-/// It keeps some settings from the first time that it reads them. So after one compile under other settings than it
-/// was identified with, nothing more is stored by this process.
+/// That library reads some settings only once, and keeps them. So one compile under other settings
+/// than it was identified with taints it, and this process then stores nothing more.
 fn trusted_compiler() -> Option<&'static LoadedCompiler> {
     static LOADED: OnceLock<Option<LoadedCompiler>> = OnceLock::new();
     static IS_TAINTED: AtomicBool = AtomicBool::new(false);
@@ -91,11 +101,10 @@ fn trusted_compiler() -> Option<&'static LoadedCompiler> {
     let library = vendor::load().ok()?;
     if turned_off_by().is_none() && !IS_TAINTED.load(Ordering::Relaxed) {
         let compiler = LOADED.get_or_init(|| LoadedCompiler::identify(library));
-        if compiler
-            .as_ref()
-            .is_some_and(LoadedCompiler::is_still_current)
+        if let Some(compiler) = compiler
+            && compiler.is_still_current()
         {
-            return compiler.as_ref();
+            return Some(compiler);
         }
     }
     IS_TAINTED.store(true, Ordering::Relaxed);
@@ -103,7 +112,8 @@ fn trusted_compiler() -> Option<&'static LoadedCompiler> {
 }
 
 fn store(request: &key::Digest, compiler: &LoadedCompiler, outputs: &[Output]) {
-    let Some(folder) = location().and_then(|path| Folder::create(&path).ok()) else {
+    let Some(path) = location() else { return };
+    let Ok(folder) = Folder::create(&path) else {
         return;
     };
     let name = folder::entry_name(request, &compiler.digest);

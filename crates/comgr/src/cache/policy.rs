@@ -1,4 +1,5 @@
-//! Which compiles may be cached: those whose result depends on nothing but the request and the compiler.
+//! Which compiles may be cached: those that depend on nothing but the request and the compiler.
+//! An input or an option is *pure* if it cannot make the compiler read a file or the clock.
 //!
 //! Everything here lists what is allowed, so that whatever is new or unknown is simply not cached.
 
@@ -6,10 +7,10 @@ use std::collections::VecDeque;
 use std::env;
 
 use memchr::memmem;
+use offloadkit_sys::fork::ForkSafe;
 
 use super::key::Digest;
 use crate::{Action, ActionInfo, Data, DataKind, Language, Output};
-use offloadkit_sys::fork::ForkSafe;
 
 /// Each asks the vendor's library for files, logs or options that a stored result would not give.
 const SIDE_EFFECT_VARIABLES: [&str; 7] = [
@@ -64,7 +65,8 @@ const PURE_OPTIONS: [&str; 19] = [
     "-cl-unsafe-math-optimizations",
 ];
 
-/// HIP passes these to the step that links bitcode, which ignores them. Any other step would take them for files.
+/// HIP passes these to the step that links bitcode, which ignores them. Any other step would take
+/// them for the names of files.
 const BITCODE_LINK_OPTIONS: [&str; 8] = [
     "code_object_v4",
     "code_object_v5",
@@ -92,6 +94,7 @@ const MOST_PRODUCTS: usize = 1024;
 /// The latest outputs of self-contained steps in this process.
 static PRODUCTS: ForkSafe<VecDeque<Product>> = ForkSafe::new(VecDeque::new());
 
+/// An output of a self-contained step, known by its content.
 #[derive(PartialEq)]
 struct Product {
     kind: DataKind,
@@ -116,6 +119,7 @@ pub fn turned_off_by() -> Option<&'static str> {
     SIDE_EFFECT_VARIABLES.into_iter().find(is_on)
 }
 
+/// Whether the action's result may be stored, and taken from the cache.
 pub fn is_self_contained(action: Action, info: &ActionInfo, inputs: &[&Data]) -> bool {
     let is_known_step = match action {
         // For HIP source, clang includes headers from disk without being asked.
@@ -142,7 +146,9 @@ pub fn is_self_contained(action: Action, info: &ActionInfo, inputs: &[&Data]) ->
     is_known_step && are_pure_options(&options) && inputs.iter().all(|input| is_pure_input(input))
 }
 
-/// Lets these outputs be the inputs of a cached step. HIP copies them out and back in, so they are known by content.
+/// Lets these outputs be the inputs of a cached step.
+///
+/// HIP copies them out and back in, so they are known by their content and not by their handles.
 pub fn remember_products(outputs: &[Output]) {
     for output in outputs {
         let Output::New(data) = output else { continue };
@@ -165,7 +171,8 @@ fn is_pure_input(input: &Data) -> bool {
         DataKind::Source | DataKind::Include => is_pure_text(&input.content().unwrap_or_default()),
         // Every action passes over these.
         DataKind::Log | DataKind::Diagnostic => true,
-        // Bitcode can hide `.incbin`, and objects and precompiled headers can name files, where no scan would see it.
+        // Bitcode, objects and precompiled headers can name files where no scan would see it. So
+        // they are pure only if a pure step made them.
         _ => {
             let product = Product::of(input);
             PRODUCTS.lock().contains(&product)
@@ -179,6 +186,7 @@ fn is_pure_text(text: &[u8]) -> bool {
         .all(|impure| memmem::find(text, impure.as_bytes()).is_none())
 }
 
+/// Whether every option, with the value that follows it if it takes one, is on the lists above.
 pub fn are_pure_options(options: &[impl AsRef<str>]) -> bool {
     let mut options = options.iter().map(AsRef::as_ref);
     while let Some(option) = options.next() {
@@ -201,10 +209,13 @@ pub fn are_pure_options(options: &[impl AsRef<str>]) -> bool {
     true
 }
 
+/// Whether `option` is `prefix` and then a simple name or number, as in `-DSIZE=4`.
 fn is_plain_value_after(prefix: &str, option: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_=.,+-".contains(&byte);
-    // With no value, the option would take the next one for it.
-    let value = option.strip_prefix(prefix).unwrap_or_default();
+    let Some(value) = option.strip_prefix(prefix) else {
+        return false;
+    };
+    // A bare `-D` would take the next option for its value.
     !value.is_empty() && value.bytes().all(is_plain) && is_pure_text(value.as_bytes())
 }
 
