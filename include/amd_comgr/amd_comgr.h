@@ -7,11 +7,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// The API of AMD's COMGR 3, with its ABI. Every call is thread-safe. A null, stale or made-up handle gives
-// AMD_COMGR_STATUS_ERROR_INVALID_ARGUMENT.
+// The API of AMD's COMGR 3, with its ABI. Every call is thread-safe. A null, stale or made-up
+// handle gives AMD_COMGR_STATUS_ERROR_INVALID_ARGUMENT. After any failure, olk_last_error in
+// offloadkit.h says why.
 //
-// Getters take a size and a buffer. With a null buffer they store the size, which counts a text's NUL. With a buffer
-// they copy at most *size bytes, and leave *size alone.
+// Getters take a size and a buffer. With a null buffer they store the size, which counts a text's
+// NUL. With a buffer they copy at most *size bytes, and leave *size alone.
 
 #define AMD_COMGR_INTERFACE_VERSION_MAJOR 3
 #define AMD_COMGR_INTERFACE_VERSION_MINOR 2
@@ -43,7 +44,7 @@
 #define AMD_COMGR_VERSION_3_1
 #define AMD_COMGR_VERSION_3_2
 
-// What a call returns. After any failure, `olk_last_error` of `offloadkit.h` says why.
+// What a call returns.
 enum amd_comgr_status_s {
   AMD_COMGR_STATUS_SUCCESS = 0,
   // The call was valid but failed. An action's log says why.

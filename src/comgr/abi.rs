@@ -8,7 +8,7 @@
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
-/// What a call returns. After any failure, `olk_last_error` of `offloadkit.h` says why.
+/// What a call returns.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum amd_comgr_status_s {

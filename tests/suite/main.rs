@@ -11,6 +11,7 @@ mod bundler_against_llvm;
 mod bundler_under_clang;
 mod cache;
 mod comgr;
+mod comgr_last_error;
 mod commands;
 mod containers;
 mod devices;
