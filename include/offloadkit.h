@@ -27,6 +27,7 @@
 
 // What a call returns. Later versions may add failures.
 typedef enum olk_status_t {
+  // The call did what was asked.
   OLK_SUCCESS = 0,
   // A bad handle, pointer, index or target.
   OLK_INVALID_ARGUMENT = 1,
@@ -34,9 +35,13 @@ typedef enum olk_status_t {
   OLK_NOT_FOUND = 2,
   // The input is cut, damaged, past a limit, or not what the call reads.
   OLK_BAD_INPUT = 3,
+  // The file cannot be opened or read.
   OLK_IO_ERROR = 4,
+  // An allocation failed.
   OLK_OUT_OF_MEMORY = 5,
+  // The buffer is too short; `*size` now says how long it must be.
   OLK_BUFFER_TOO_SMALL = 6,
+  // OffloadKit itself is at fault.
   OLK_INTERNAL_ERROR = 7,
 } olk_status_t;
 
@@ -52,19 +57,20 @@ typedef uint64_t olk_binary_t;
 
 // One entry. Its pointers last until the binary is closed.
 typedef struct olk_entry_t {
-  // Set it to `sizeof(olk_entry_t)`, as `OLK_ENTRY_INIT` does. Later versions may append fields; a call fills no
-  // more than this, and stores how much it filled.
+  // Set it to `sizeof(olk_entry_t)`, as `OLK_ENTRY_INIT` does. Later versions may append fields;
+  // a call fills no more than this, and stores how much it filled.
   size_t struct_size;
   // Which of the binary's bundles holds it, counted from 0.
   size_t bundle;
-  // As stored, such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
+  // Its ID as stored, such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
   const char *id;
-  // Such as `gfx90a:xnack-`, or `host`.
+  // Its target, such as `gfx90a:xnack-`, or `host`.
   const char *target;
-  // Once decompressed. The host's entry is usually empty.
+  // Its size once decompressed. The host's entry is usually empty.
   size_t size;
-  // The bytes themselves, where the binary has them as they are. Otherwise null: use `olk_read_entry`.
+  // Its bytes, if the binary has them as they are. Otherwise null: use `olk_read_entry`.
   const void *data;
+  // How its bundle is stored.
   enum olk_compression_t compression;
 } olk_entry_t;
 
@@ -72,31 +78,37 @@ typedef struct olk_entry_t {
 extern "C" {
 #endif // __cplusplus
 
-// Opens a library, executable, object, archive, bundle, offload binary or code object, and reads its tables.
-// The file is mapped, so it must not shrink until it is closed. One without device code has no entries.
+// Opens a library, executable, object, archive, bundle, offload binary or code object, and reads
+// its tables. One without device code has no entries. The file is mapped, so it must stay as it is
+// until the binary is closed.
 enum olk_status_t olk_open_path(const char *path, olk_binary_t *binary);
 
-// The same for memory, which is not copied and must stay as it is until the binary is closed.
+// Opens the content of such a file in memory. The memory is not copied, so it must stay as it is
+// until the binary is closed.
 enum olk_status_t olk_open_memory(const void *data, size_t size, olk_binary_t *binary);
 
-// Opens one whole plain or compressed bundle in memory, whose size is not known. `bundle` may also be the wrapper
-// that `__hipRegisterFatBinary` receives. The memory is not copied.
+// Opens one whole plain or compressed bundle in memory, whose size is not known. `bundle` may also
+// be the wrapper that `__hipRegisterFatBinary` receives. The memory is not copied, so it must stay
+// as it is until the binary is closed.
 enum olk_status_t olk_open_bundle(const void *bundle, olk_binary_t *binary);
 
-// Ends the handle, and the pointers in its entries.
+// Closes a binary. Its handle and the pointers in its entries are no longer valid.
 enum olk_status_t olk_close(olk_binary_t binary);
 
-// Entries are numbered from 0, in file order, through all bundles.
+// Counts the entries. They are numbered from 0, in file order, through all bundles.
 enum olk_status_t olk_entry_count(olk_binary_t binary, size_t *count);
 
 // Describes an entry without decompressing it. Set `entry->struct_size` first.
 enum olk_status_t olk_get_entry(olk_binary_t binary, size_t index, struct olk_entry_t *entry);
 
-// Copies an entry's bytes, decoding no further than they reach. A compressed bundle's hash is not checked.
+// Copies an entry's bytes, decoding no further than they reach. A compressed bundle's hash is not
+// checked.
 enum olk_status_t olk_read_entry(olk_binary_t binary, size_t index, void *buffer, size_t *size);
 
-// Finds the entry that a runtime would load on `target`, such as `gfx90a:sramecc+:xnack-`: the most specific
-// compatible one, else a generic one, else SPIR-V. `bundle` is a bundle's index, or `OLK_ANY_BUNDLE`.
+// Finds the entry that a runtime would load on `target`. For an AMD GPU, such as
+// `gfx90a:sramecc+:xnack-`, that is the most specific compatible one, else a generic one, else
+// SPIR-V. For an NVIDIA GPU, such as `sm_90`, it is the nearest cubin that runs, else the nearest
+// PTX. `bundle` is a bundle's index, or `OLK_ANY_BUNDLE`.
 // After `OLK_NOT_FOUND`, `olk_last_error` lists the targets that are there.
 enum olk_status_t olk_select_entry(olk_binary_t binary, size_t bundle, const char *target, size_t *index);
 

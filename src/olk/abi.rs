@@ -8,6 +8,7 @@ use std::ffi::{c_char, c_void};
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum olk_status_t {
+    /// The call did what was asked.
     OLK_SUCCESS = 0,
     /// A bad handle, pointer, index or target.
     OLK_INVALID_ARGUMENT = 1,
@@ -15,9 +16,13 @@ pub enum olk_status_t {
     OLK_NOT_FOUND = 2,
     /// The input is cut, damaged, past a limit, or not what the call reads.
     OLK_BAD_INPUT = 3,
+    /// The file cannot be opened or read.
     OLK_IO_ERROR = 4,
+    /// An allocation failed.
     OLK_OUT_OF_MEMORY = 5,
+    /// The buffer is too short; `*size` now says how long it must be.
     OLK_BUFFER_TOO_SMALL = 6,
+    /// OffloadKit itself is at fault.
     OLK_INTERNAL_ERROR = 7,
 }
 
@@ -36,18 +41,19 @@ pub type olk_binary_t = u64;
 /// One entry. Its pointers last until the binary is closed.
 #[repr(C)]
 pub struct olk_entry_t {
-    /// Set it to `sizeof(olk_entry_t)`, as `OLK_ENTRY_INIT` does. Later versions may append fields; a call fills no
-    /// more than this, and stores how much it filled.
+    /// Set it to `sizeof(olk_entry_t)`, as `OLK_ENTRY_INIT` does. Later versions may append fields;
+    /// a call fills no more than this, and stores how much it filled.
     pub struct_size: usize,
     /// Which of the binary's bundles holds it, counted from 0.
     pub bundle: usize,
-    /// As stored, such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
+    /// Its ID as stored, such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
     pub id: *const c_char,
-    /// Such as `gfx90a:xnack-`, or `host`.
+    /// Its target, such as `gfx90a:xnack-`, or `host`.
     pub target: *const c_char,
-    /// Once decompressed. The host's entry is usually empty.
+    /// Its size once decompressed. The host's entry is usually empty.
     pub size: usize,
-    /// The bytes themselves, where the binary has them as they are. Otherwise null: use `olk_read_entry`.
+    /// Its bytes, if the binary has them as they are. Otherwise null: use `olk_read_entry`.
     pub data: *const c_void,
+    /// How its bundle is stored.
     pub compression: olk_compression_t,
 }

@@ -4,126 +4,97 @@ use std::ffi::{OsStr, c_char, c_void};
 use std::mem::offset_of;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::Arc;
 
-use super::abi::{olk_status_t::*, *};
-use super::binary::Binary;
+use offloadkit_core::storage::FileReader;
+use offloadkit_core::target::TargetId;
+use offloadkit_core::{Binary, Error};
+
+use super::abi::olk_status_t::{OLK_BUFFER_TOO_SMALL, OLK_INVALID_ARGUMENT};
+use super::abi::{olk_binary_t, olk_entry_t, olk_status_t};
+use super::open_binary::OpenBinary;
 use super::{Failure, Result, guard, unbounded};
 use crate::arguments::{Null, Out, borrowed, text};
-use crate::handles::{Handles, Kind};
-use offloadkit_core::storage::{self, Bytes};
 
-static BINARIES: Handles<Binary> = Handles::new(Kind::Binary);
+/// The header's `OLK_ANY_BUNDLE`.
+const ANY_BUNDLE: usize = usize::MAX;
 
-fn get(binary: olk_binary_t) -> Result<Arc<Binary>> {
-    BINARIES.get(binary).ok_or_else(not_open)
-}
-
-fn not_open() -> Failure {
-    Failure(
-        OLK_INVALID_ARGUMENT,
-        "not the handle of an open binary".into(),
-    )
-}
-
-/// `read` is called only if the bytes are wanted and fit.
-unsafe fn fill(
-    buffer: *mut c_void,
-    size: *mut usize,
-    needed: usize,
-    read: impl FnOnce() -> Result<Bytes>,
-) -> Result<()> {
-    let out = unsafe { Out::new(size) }?;
-    if !buffer.is_null() {
-        let room = unsafe { size.read_unaligned() };
-        if room < needed {
-            return out.set(needed).and(Err(Failure(
-                OLK_BUFFER_TOO_SMALL,
-                format!("{needed} bytes are needed, but the buffer has {room}"),
-            )));
-        }
-        unsafe {
-            buffer
-                .cast::<u8>()
-                .copy_from_nonoverlapping(read()?[..needed].as_ptr(), needed)
-        };
-    }
-    out.set(needed)
-}
-
-/// Opens a library, executable, object, archive, bundle, offload binary or code object, and reads its tables.
-/// The file is mapped, so it must not shrink until it is closed. One without device code has no entries.
+/// Opens a library, executable, object, archive, bundle, offload binary or code object, and reads
+/// its tables. One without device code has no entries. The file is mapped, so it must stay as it is
+/// until the binary is closed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn olk_open_path(
     path: *const c_char,
     binary: *mut olk_binary_t,
 ) -> olk_status_t {
-    guard(|| unsafe {
-        let (path, out) = (
-            Path::new(OsStr::from_bytes(text(path, "the path")?.to_bytes())),
-            Out::new(binary)?,
-        );
-        out.set(BINARIES.insert(Binary::open(
-            &storage::FileReader::mapping().read(path)?,
-            Some(offloadkit_core::format::Origin {
-                path,
-                files: storage::FileReader::mapping(),
-            }),
-        )?)?)
+    guard(|| {
+        // SAFETY: the caller passes null, or a C string.
+        let path = unsafe { text(path, "the path") }?;
+        // SAFETY: the caller passes null, or a place for the handle.
+        let out = unsafe { Out::new(binary) }?;
+        // SAFETY: the header requires that the file stays as it is while it is open.
+        let files = unsafe { FileReader::mapping() };
+        let path = Path::new(OsStr::from_bytes(path.to_bytes()));
+        let binary = Binary::open(path, files)?;
+        out.set(OpenBinary::register(binary)?)
     })
 }
 
-/// The same for memory, which is not copied and must stay as it is until the binary is closed.
+/// Opens the content of such a file in memory. The memory is not copied, so it must stay as it is
+/// until the binary is closed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn olk_open_memory(
     data: *const c_void,
     size: usize,
     binary: *mut olk_binary_t,
 ) -> olk_status_t {
-    guard(|| unsafe {
-        Out::new(binary)?.set(BINARIES.insert(Binary::open(
-            &borrowed(data.cast(), size, "the data")?,
-            None,
-        )?)?)
+    guard(|| {
+        // SAFETY: the caller passes null, or a place for the handle.
+        let out = unsafe { Out::new(binary) }?;
+        // SAFETY: the header requires that the memory stays as it is until the binary is closed.
+        let bytes = unsafe { borrowed(data.cast(), size, "the data") }?;
+        let binary = Binary::from_bytes(&bytes)?;
+        out.set(OpenBinary::register(binary)?)
     })
 }
 
-/// Opens one whole plain or compressed bundle in memory, whose size is not known. `bundle` may also be the wrapper
-/// that `__hipRegisterFatBinary` receives. The memory is not copied.
+/// Opens one whole plain or compressed bundle in memory, whose size is not known. `bundle` may also
+/// be the wrapper that `__hipRegisterFatBinary` receives. The memory is not copied, so it must stay
+/// as it is until the binary is closed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn olk_open_bundle(
     bundle: *const c_void,
     binary: *mut olk_binary_t,
 ) -> olk_status_t {
-    guard(|| unsafe {
-        let out = Out::new(binary)?;
+    guard(|| {
+        // SAFETY: the caller passes null, or a place for the handle.
+        let out = unsafe { Out::new(binary) }?;
         if bundle.is_null() {
             return Err(Null("the bundle").into());
         }
-        let (start, length) = unbounded::extent(bundle.cast())?;
-        out.set(BINARIES.insert(Binary::open(
-            &borrowed(start, length, "a bundle of that size")?,
-            None,
-        )?)?)
+        // SAFETY: the header requires a whole bundle, or a wrapper of one.
+        let extent = unsafe { unbounded::measure(bundle.cast()) }?;
+        // SAFETY: that is the whole bundle, which must stay as it is until the binary is closed.
+        let bytes = unsafe { borrowed(extent.start, extent.length, "a bundle of that size") }?;
+        let binary = Binary::from_bytes(&bytes)?;
+        out.set(OpenBinary::register(binary)?)
     })
 }
 
-/// Ends the handle, and the pointers in its entries.
+/// Closes a binary. Its handle and the pointers in its entries are no longer valid.
 #[unsafe(no_mangle)]
 pub extern "C" fn olk_close(binary: olk_binary_t) -> olk_status_t {
-    guard(|| {
-        if BINARIES.remove(binary) {
-            Ok(())
-        } else {
-            Err(not_open())
-        }
-    })
+    guard(|| OpenBinary::close(binary))
 }
 
-/// Entries are numbered from 0, in file order, through all bundles.
+/// Counts the entries. They are numbered from 0, in file order, through all bundles.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn olk_entry_count(binary: olk_binary_t, count: *mut usize) -> olk_status_t {
-    guard(|| unsafe { Out::new(count)?.set(get(binary)?.entry_count()) })
+    guard(|| {
+        // SAFETY: the caller passes null, or a place for the count.
+        let out = unsafe { Out::new(count) }?;
+        let open = OpenBinary::get(binary)?;
+        out.set(open.binary.entries().len())
+    })
 }
 
 /// Describes an entry without decompressing it. Set `entry->struct_size` first.
@@ -133,27 +104,27 @@ pub unsafe extern "C" fn olk_get_entry(
     index: usize,
     entry: *mut olk_entry_t,
 ) -> olk_status_t {
-    guard(|| unsafe {
-        Out::new(entry)?;
-        let room = entry.cast::<usize>().read_unaligned();
-        if room < offset_of!(olk_entry_t, bundle) {
-            return Err(Failure(
-                OLK_INVALID_ARGUMENT,
-                "the entry's struct_size is not set".into(),
-            ));
+    guard(|| {
+        if entry.is_null() {
+            return Err(Null("an output").into());
         }
-        let filled = olk_entry_t {
-            struct_size: room.min(size_of::<olk_entry_t>()),
-            ..get(binary)?.describe(index)?
-        };
-        entry
-            .cast::<u8>()
-            .copy_from_nonoverlapping((&raw const filled).cast(), filled.struct_size);
+        // SAFETY: every version of the struct starts with `struct_size`, which the caller has set.
+        let room = unsafe { entry.cast::<usize>().read_unaligned() };
+        if room < offset_of!(olk_entry_t, bundle) {
+            let message = "the entry's struct_size is not set";
+            return Err(Failure::new(OLK_INVALID_ARGUMENT, message));
+        }
+        let mut described = OpenBinary::get(binary)?.describe(index)?;
+        described.struct_size = room.min(size_of::<olk_entry_t>());
+        let source = (&raw const described).cast::<u8>();
+        // SAFETY: the size is no more than that of either struct, and ours is a local variable.
+        unsafe { source.copy_to_nonoverlapping(entry.cast(), described.struct_size) };
         Ok(())
     })
 }
 
-/// Copies an entry's bytes, decoding no further than they reach. A compressed bundle's hash is not checked.
+/// Copies an entry's bytes, decoding no further than they reach. A compressed bundle's hash is not
+/// checked.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn olk_read_entry(
     binary: olk_binary_t,
@@ -161,16 +132,27 @@ pub unsafe extern "C" fn olk_read_entry(
     buffer: *mut c_void,
     size: *mut usize,
 ) -> olk_status_t {
-    guard(|| unsafe {
-        let binary = get(binary)?;
-        fill(buffer, size, binary.describe(index)?.size, || {
-            binary.read(index)
-        })
+    guard(|| {
+        let open = OpenBinary::get(binary)?;
+        let needed = open.binary.details(index)?.size;
+        // SAFETY: the caller passes null, or a place that holds the capacity of any buffer.
+        let out = unsafe { Out::new(size) }?;
+        if !buffer.is_null() {
+            // SAFETY: `size` is not null, and beside a buffer it holds the capacity.
+            unsafe { require_capacity(size, needed) }?;
+            let content = open.binary.read(index)?;
+            let source = content[..needed].as_ptr();
+            // SAFETY: the buffer has room for `needed` bytes, and is no part of the binary.
+            unsafe { source.copy_to_nonoverlapping(buffer.cast(), needed) };
+        }
+        out.set(needed)
     })
 }
 
-/// Finds the entry that a runtime would load on `target`, such as `gfx90a:sramecc+:xnack-`: the most specific
-/// compatible one, else a generic one, else SPIR-V. `bundle` is a bundle's index, or `OLK_ANY_BUNDLE`.
+/// Finds the entry that a runtime would load on `target`. For an AMD GPU, such as
+/// `gfx90a:sramecc+:xnack-`, that is the most specific compatible one, else a generic one, else
+/// SPIR-V. For an NVIDIA GPU, such as `sm_90`, it is the nearest cubin that runs, else the nearest
+/// PTX. `bundle` is a bundle's index, or `OLK_ANY_BUNDLE`.
 /// After `OLK_NOT_FOUND`, `olk_last_error` lists the targets that are there.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn olk_select_entry(
@@ -179,11 +161,18 @@ pub unsafe extern "C" fn olk_select_entry(
     target: *const c_char,
     index: *mut usize,
 ) -> olk_status_t {
-    guard(|| unsafe {
-        let target = text(target, "the target")?.to_string_lossy();
-        Out::new(index)?.set(
-            get(binary)?.select(Some(bundle).filter(|&bundle| bundle != usize::MAX), &target)?,
-        )
+    guard(|| {
+        // SAFETY: the caller passes null, or a C string.
+        let target = unsafe { text(target, "the target") }?;
+        // SAFETY: the caller passes null, or a place for the index.
+        let out = unsafe { Out::new(index) }?;
+        let open = OpenBinary::get(binary)?;
+        let device = TargetId::typed(&target.to_string_lossy()).map_err(Error::invalid_argument)?;
+        let bundle = match bundle {
+            ANY_BUNDLE => None,
+            index => Some(index),
+        };
+        out.set(open.binary.select(bundle, &device)?)
     })
 }
 
@@ -195,9 +184,20 @@ pub unsafe extern "C" fn olk_entry_metadata(
     json: *mut c_char,
     size: *mut usize,
 ) -> olk_status_t {
-    guard(|| unsafe {
-        let text = get(binary)?.metadata(index)?;
-        fill(json.cast(), size, text.len(), || Ok(text))
+    guard(|| {
+        let text = OpenBinary::get(binary)?.binary.metadata_json(index)?;
+        let needed = text.len() + 1;
+        // SAFETY: the caller passes null, or a place that holds the capacity of any buffer.
+        let out = unsafe { Out::new(size) }?;
+        if !json.is_null() {
+            // SAFETY: `size` is not null, and beside a buffer it holds the capacity.
+            unsafe { require_capacity(size, needed) }?;
+            // SAFETY: the buffer has room for the text, which is in memory of our own.
+            unsafe { json.copy_from_nonoverlapping(text.as_ptr().cast(), text.len()) };
+            // SAFETY: it has room for one byte more.
+            unsafe { json.add(text.len()).write(0) };
+        }
+        out.set(needed)
     })
 }
 
@@ -212,4 +212,20 @@ pub extern "C" fn olk_last_error() -> *const c_char {
 #[unsafe(no_mangle)]
 pub extern "C" fn olk_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
+
+/// Fails unless a buffer has room for `needed` bytes, and then tells the caller how many those are.
+///
+/// # Safety
+/// `size` can be read and written. It holds the buffer's capacity.
+unsafe fn require_capacity(size: *mut usize, needed: usize) -> Result<()> {
+    // SAFETY: the caller's promise.
+    let capacity = unsafe { size.read_unaligned() };
+    if capacity >= needed {
+        return Ok(());
+    }
+    // SAFETY: the caller's promise.
+    unsafe { size.write_unaligned(needed) };
+    let message = format!("{needed} bytes are needed, but the buffer has {capacity}");
+    Err(Failure::new(OLK_BUFFER_TOO_SMALL, message))
 }

@@ -1,42 +1,53 @@
-//! The exports of `offloadkit.h`.
-#![allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
+//! The C side of `offloadkit.h`, OffloadKit's own API. [`offloadkit_core::Binary`] does the work.
+//!
+//! The header is generated from the doc comments of `abi` and `exports`.
 
 mod abi;
-mod binary;
 mod exports;
+mod open_binary;
 mod unbounded;
 
+use offloadkit_core::{Error, ErrorKind};
+
+use crate::arguments::Null;
 use abi::olk_status_t::{self, *};
 
-use super::arguments::Null;
-use super::guard;
-use offloadkit_core::ErrorKind;
-
-struct Failure(olk_status_t, String);
+/// Why a call failed: what it returns, and what `olk_last_error` then says.
+struct Failure {
+    status: olk_status_t,
+    message: String,
+}
 
 type Result<T> = std::result::Result<T, Failure>;
 
+/// Runs the body of an export, and turns its failure or panic into a status.
 fn guard(body: impl FnOnce() -> Result<()>) -> olk_status_t {
-    match guard::catch(body, |message| Failure(OLK_INTERNAL_ERROR, message)) {
+    let on_panic = |message| Failure::new(OLK_INTERNAL_ERROR, message);
+    match crate::guard::catch(body, on_panic) {
         Ok(()) => OLK_SUCCESS,
-        Err(Failure(status, message)) => {
-            guard::set_last_error(&message);
-            status
+        Err(failure) => {
+            crate::guard::set_last_error(&failure.message);
+            failure.status
         }
+    }
+}
+
+impl Failure {
+    fn new(status: olk_status_t, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { status, message }
     }
 }
 
 impl From<Null> for Failure {
     fn from(Null(name): Null) -> Self {
-        Self(
-            OLK_INVALID_ARGUMENT,
-            format!("the pointer to {name} is null"),
-        )
+        let message = format!("the pointer to {name} is null");
+        Self::new(OLK_INVALID_ARGUMENT, message)
     }
 }
 
-impl From<offloadkit_core::Error> for Failure {
-    fn from(error: offloadkit_core::Error) -> Self {
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
         let status = match error.kind() {
             ErrorKind::Cut
             | ErrorKind::Malformed
@@ -48,6 +59,6 @@ impl From<offloadkit_core::Error> for Failure {
             ErrorKind::OutOfMemory => OLK_OUT_OF_MEMORY,
             ErrorKind::Io => OLK_IO_ERROR,
         };
-        Self(status, error.to_string())
+        Self::new(status, error.to_string())
     }
 }

@@ -3,9 +3,14 @@
 use std::ops::Range;
 
 use object::ReadRef;
-
 use offloadkit_core::format::{WRAPPER_MAGIC, ccob, kpack, plain};
 use offloadkit_core::{Error, Result};
+
+/// Where a bundle lies in the caller's memory.
+pub struct Extent {
+    pub start: *const u8,
+    pub length: usize,
+}
 
 /// What clang passes to `__hipRegisterFatBinary`.
 #[repr(C)]
@@ -15,47 +20,91 @@ struct Wrapper {
     bundle: *const u8,
 }
 
-/// Memory that is taken to hold whatever its own structure says.
+/// The start of a bundle that the caller has promised to be whole.
+///
+/// Every read of it succeeds, so it may go only to parsers that read what its own header describes.
 #[derive(Clone, Copy)]
-struct Unbounded(*const u8);
+struct WholeBundle(*const u8);
 
-/// `pointer` is a whole bundle's, or a wrapper's.
-pub unsafe fn extent(pointer: *const u8) -> Result<(*const u8, usize)> {
-    let start = match unsafe { pointer.cast::<u32>().read_unaligned() } {
-        WRAPPER_MAGIC => unsafe { pointer.cast::<Wrapper>().read_unaligned() }.bundle,
-        kpack::WRAPPER_MAGIC => return Err(Error::unsupported(kpack::Reference::default())),
-        _ => pointer,
-    };
-    // Byte by byte, so that nothing is read past the first difference.
-    let has = |magic: &[u8]| {
-        !start.is_null()
-            && (0..magic.len()).all(|index| unsafe { *start.add(index) } == magic[index])
-    };
-    let length = if has(plain::MAGIC) {
-        plain::Table::read(Unbounded(start))?.length
-    } else if has(ccob::MAGIC) {
-        let length = ccob::Header::read(Unbounded(start))?.stated_length;
-        length.ok_or_else(|| {
-            Error::unsupported(
-                "a version 1 compressed bundle does not state its size; use olk_open_memory",
-            )
-        })? as usize
+/// Measures the bundle that `pointer` leads to.
+///
+/// # Safety
+/// `pointer` leads to a whole bundle or wrapper, or else to four or more bytes that begin neither.
+/// A wrapper's own pointer is null, or leads to a whole bundle or to bytes that begin none.
+pub unsafe fn measure(pointer: *const u8) -> Result<Extent> {
+    // SAFETY: the caller's promise.
+    let start = unsafe { unwrap(pointer) }?;
+    // SAFETY: a bundle is longer than its magic, and anything else differs from it before it ends.
+    let is_plain = unsafe { starts_with(start, plain::MAGIC) };
+    // SAFETY: as above.
+    let is_compressed = unsafe { starts_with(start, ccob::MAGIC) };
+
+    let length = if is_plain {
+        plain::Table::read(WholeBundle(start))?.length
+    } else if is_compressed {
+        compressed_length(WholeBundle(start))?
     } else {
-        return Err(Error::malformed(
-            0,
-            "the pointer is not to a bundle or to a HIP fat binary wrapper",
-        ));
+        let cause = "the pointer is not to a bundle or to a HIP fat binary wrapper";
+        return Err(Error::malformed(0, cause));
     };
-    Ok((start, length))
+    Ok(Extent { start, length })
 }
 
-impl<'a> ReadRef<'a> for Unbounded {
+/// The bundle's address if `pointer` leads to a wrapper, and otherwise `pointer` itself.
+///
+/// # Safety
+/// Four bytes can be read at `pointer`, and a whole [`Wrapper`] if they are its magic.
+unsafe fn unwrap(pointer: *const u8) -> Result<*const u8> {
+    // SAFETY: the caller has promised four bytes.
+    let magic = unsafe { pointer.cast::<u32>().read_unaligned() };
+    match magic {
+        WRAPPER_MAGIC => {
+            // SAFETY: the caller has promised a whole wrapper behind this magic.
+            let wrapper = unsafe { pointer.cast::<Wrapper>().read_unaligned() };
+            Ok(wrapper.bundle)
+        }
+        kpack::WRAPPER_MAGIC => Err(Error::unsupported(kpack::Reference::default())),
+        _ => Ok(pointer),
+    }
+}
+
+/// Compares byte by byte, so that nothing is read past the first difference.
+///
+/// # Safety
+/// `start` is null, or can be read up to its first difference from `magic`.
+unsafe fn starts_with(start: *const u8, magic: &[u8]) -> bool {
+    if start.is_null() {
+        return false;
+    }
+    for (index, &expected) in magic.iter().enumerate() {
+        // SAFETY: all the bytes before this one were the magic's.
+        let found = unsafe { start.add(index).read() };
+        if found != expected {
+            return false;
+        }
+    }
+    true
+}
+
+fn compressed_length(bundle: WholeBundle) -> Result<usize> {
+    match ccob::Header::read(bundle)?.stated_length {
+        Some(length) => Ok(length as usize),
+        None => Err(Error::unsupported(
+            "a version 1 compressed bundle does not state its size; use olk_open_memory",
+        )),
+    }
+}
+
+impl<'a> ReadRef<'a> for WholeBundle {
     fn len(self) -> Result<u64, ()> {
         Ok(isize::MAX as u64)
     }
 
     fn read_bytes_at(self, offset: u64, size: u64) -> Result<&'a [u8], ()> {
-        Ok(unsafe { std::slice::from_raw_parts(self.0.add(offset as usize), size as usize) })
+        let start = self.0.wrapping_add(offset as usize);
+        // SAFETY: only `measure` makes this type. Its caller has promised a whole bundle, and its
+        // two parsers ask for nothing but that bundle's header and table.
+        Ok(unsafe { std::slice::from_raw_parts(start, size as usize) })
     }
 
     fn read_bytes_at_until(self, _: Range<u64>, _: u8) -> Result<&'a [u8], ()> {

@@ -2,6 +2,7 @@
 //!
 //! **This crate's Rust API is internal**, and may change in any release.
 
+mod binary;
 pub mod code_object;
 mod error;
 pub mod format;
@@ -11,4 +12,5 @@ pub mod storage;
 pub mod target;
 pub mod text;
 
+pub use binary::{Binary, EntryDetails};
 pub use error::{Error, ErrorKind, Result};

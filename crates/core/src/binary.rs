@@ -1,0 +1,279 @@
+//! An open file of any format, as one numbered list of entries.
+//!
+//! ```no_run
+//! use offloadkit_core::Binary;
+//! use offloadkit_core::storage::FileReader;
+//! use offloadkit_core::target::TargetId;
+//!
+//! let binary = Binary::open("librocblas.so".as_ref(), FileReader::COPYING)?;
+//! let index = binary.select(None, &TargetId::new("gfx90a:xnack-"))?;
+//! let code_object = binary.read(index)?;
+//! # Ok::<(), offloadkit_core::Error>(())
+//! ```
+
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+
+use crate::code_object::Elf;
+use crate::format::ccob::Method;
+use crate::format::select::{self, Address};
+use crate::format::{self, Bundle, Entry, Origin, Scope};
+use crate::storage::{Bytes, FileReader};
+use crate::target::TargetId;
+use crate::{Error, Result};
+
+/// A library, executable, object, archive, bundle or code object, with its tables read.
+///
+/// Entries are numbered from 0, in file order, through all bundles.
+pub struct Binary {
+    /// The file that errors name, if there is one.
+    path: Option<PathBuf>,
+    bundles: Vec<Bundle>,
+    /// Where each entry is, by its number.
+    addresses: Vec<Address>,
+    /// Spares a caller who reads a compressed bundle's entries in turn a decoding for each.
+    last_bundle: Mutex<Option<LastBundle>>,
+    /// Spares a caller who asks for the metadata's size, and then for its text, a second parse.
+    last_metadata: Mutex<Option<LastMetadata>>,
+}
+
+/// What is known of an entry without decompressing it.
+pub struct EntryDetails {
+    /// Which bundle holds it, counted from 0.
+    pub bundle: usize,
+    /// The size of what [`Binary::read`] gives.
+    pub size: usize,
+    /// Its bytes, if the binary holds them as they are.
+    pub view: Option<Bytes>,
+    /// How its bundle is compressed, if it is.
+    pub compression: Option<Method>,
+}
+
+/// The compressed bundle that was read last.
+struct LastBundle {
+    index: usize,
+    /// The bytes of all its entries, kept only from the second reading on: most callers want one.
+    contents: Option<Vec<Bytes>>,
+}
+
+struct LastMetadata {
+    entry: usize,
+    json: Bytes,
+}
+
+impl Binary {
+    /// Opens a file. `files` reads it, and its members if it is a thin archive.
+    pub fn open(path: &Path, files: FileReader) -> Result<Self> {
+        let bytes = files.read(path)?;
+        let origin = Origin { path, files };
+        Self::new(&bytes, Some(origin)).map_err(|error| error.in_file(path))
+    }
+
+    /// Opens the content of a file, without copying it.
+    pub fn from_bytes(bytes: &Bytes) -> Result<Self> {
+        Self::new(bytes, None)
+    }
+
+    fn new(bytes: &Bytes, origin: Option<Origin<'_>>) -> Result<Self> {
+        let scope = Scope {
+            origin,
+            ..Scope::EVERYTHING
+        };
+        let bundles = format::walk(bytes, scope)?.into_bundles()?;
+        let addresses = select::entries(&bundles)
+            .map(|(address, _)| address)
+            .collect();
+        Ok(Self {
+            path: origin.map(|origin| origin.path.into()),
+            bundles,
+            addresses,
+            last_bundle: Mutex::new(None),
+            last_metadata: Mutex::new(None),
+        })
+    }
+
+    /// The entries, in the order of their numbers.
+    pub fn entries(&self) -> impl ExactSizeIterator<Item = &Entry> {
+        self.addresses.iter().map(|address| {
+            let (_, entry) = address.of(&self.bundles);
+            entry
+        })
+    }
+
+    /// Describes an entry without decompressing it.
+    pub fn details(&self, index: usize) -> Result<EntryDetails> {
+        let address = self.address(index)?;
+        let (bundle, entry) = address.of(&self.bundles);
+        let size = bundle.size_of(entry).map_err(|error| self.locate(error))?;
+        Ok(EntryDetails {
+            bundle: address.bundle,
+            size,
+            view: bundle.view(entry),
+            compression: bundle.compression.map(|header| header.method),
+        })
+    }
+
+    /// An entry's bytes. A compressed bundle's hash is not checked.
+    pub fn read(&self, index: usize) -> Result<Bytes> {
+        let address = self.address(index)?;
+        let (bundle, entry) = address.of(&self.bundles);
+        let content = if bundle.compression.is_none() || entry.payload.is_empty() {
+            bundle.read_one(entry)
+        } else {
+            self.decompress(address)
+        };
+        content.map_err(|error| self.locate(error))
+    }
+
+    /// No lock is held while decoding, so threads do not wait for each other.
+    fn decompress(&self, address: Address) -> Result<Bytes> {
+        let (bundle, entry) = address.of(&self.bundles);
+        let mut is_second_reading = false;
+        if let Some(last) = &*self.last_bundle.lock()
+            && last.index == address.bundle
+        {
+            if let Some(contents) = &last.contents {
+                return Ok(contents[address.entry].clone());
+            }
+            is_second_reading = true;
+        }
+
+        let mut contents = None;
+        if is_second_reading {
+            let all_entries: Vec<&Entry> = bundle.entries.iter().collect();
+            // Damage beyond the wanted entry must not keep that entry from being read.
+            contents = bundle.read_briefly(&all_entries).ok();
+        }
+        let content = match &contents {
+            Some(contents) => contents[address.entry].clone(),
+            None => bundle.read_briefly(&[entry])?.remove(0),
+        };
+        let index = address.bundle;
+        *self.last_bundle.lock() = Some(LastBundle { index, contents });
+        Ok(content)
+    }
+
+    /// The merged metadata of an entry that is an AMDGPU code object, as JSON.
+    pub fn metadata_json(&self, index: usize) -> Result<Bytes> {
+        if let Some(last) = &*self.last_metadata.lock()
+            && last.entry == index
+        {
+            return Ok(last.json.clone());
+        }
+        let address = self.address(index)?;
+        let content = self.read(index)?;
+        let json = metadata_json_of(&content)
+            .map_err(|error| self.locate(error.within(format_args!("entry {address}"))))?;
+        *self.last_metadata.lock() = Some(LastMetadata {
+            entry: index,
+            json: json.clone(),
+        });
+        Ok(json)
+    }
+
+    /// The number of the entry that a runtime would load on `device`, from one bundle or from all.
+    pub fn select(&self, bundle: Option<usize>, device: &TargetId) -> Result<usize> {
+        let searched = match bundle {
+            Some(index) => std::slice::from_ref(self.bundle(index)?),
+            None => &self.bundles,
+        };
+        let Some(mut best) = select::best(searched, device) else {
+            let holder = match bundle {
+                Some(index) => format!("bundle {index}"),
+                None => "the binary".into(),
+            };
+            let present = select::describe(&select::targets(searched));
+            let cause = format_args!("there is no code for {device}; {holder} has {present}");
+            return Err(Error::not_found(cause));
+        };
+        // The address counts from the first bundle searched.
+        best.bundle += bundle.unwrap_or(0);
+        Ok(self.addresses.partition_point(|address| *address < best))
+    }
+
+    fn bundle(&self, index: usize) -> Result<&Bundle> {
+        match self.bundles.get(index) {
+            Some(bundle) => Ok(bundle),
+            None => Err(out_of_range("bundle", index, self.bundles.len())),
+        }
+    }
+
+    fn address(&self, index: usize) -> Result<Address> {
+        match self.addresses.get(index) {
+            Some(&address) => Ok(address),
+            None => Err(out_of_range("entry", index, self.addresses.len())),
+        }
+    }
+
+    /// Adds the file's name to an error.
+    fn locate(&self, error: Error) -> Error {
+        match &self.path {
+            Some(path) => error.in_file(path),
+            None => error,
+        }
+    }
+}
+
+fn metadata_json_of(code_object: &[u8]) -> Result<Bytes> {
+    let document = Elf::parse(code_object)?.metadata()?;
+    Ok(document.to_json()?.into())
+}
+
+fn out_of_range(noun: &str, index: usize, count: usize) -> Error {
+    let cause = format_args!("there is no {noun} {index}: the binary has {count}");
+    Error::invalid_argument(cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    const ENTRIES_IN_A_BUNDLE: usize = 5;
+    const GFX1100_ENTRY: usize = 1;
+
+    /// One bundle compressed, and then the same again plain.
+    fn two_bundles() -> Binary {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../capi-tests/fixtures");
+        let files = ["sample.hipfb", "plain.hipfb"];
+        let contents = files.map(|name| std::fs::read(folder.join(name)).unwrap());
+        Binary::from_bytes(&contents.concat().into()).unwrap()
+    }
+
+    #[test]
+    fn entries_are_numbered_through_all_bundles() {
+        let binary = two_bundles();
+        let gpu = TargetId::new("gfx1100");
+        assert_eq!(binary.entries().len(), 2 * ENTRIES_IN_A_BUNDLE);
+        assert_eq!(binary.select(None, &gpu).unwrap(), GFX1100_ENTRY);
+        let in_second_bundle = binary.select(Some(1), &gpu).unwrap();
+        assert_eq!(in_second_bundle, ENTRIES_IN_A_BUNDLE + GFX1100_ENTRY);
+    }
+
+    #[test]
+    fn a_compressed_entry_is_the_same_on_every_reading() {
+        let binary = two_bundles();
+        for index in [1, 4, 2, 1] {
+            let plain = binary.details(ENTRIES_IN_A_BUNDLE + index).unwrap();
+            assert_eq!(binary.read(index).unwrap(), plain.view.unwrap());
+        }
+    }
+
+    #[test]
+    fn each_entry_has_its_own_metadata() {
+        let binary = two_bundles();
+        let first = binary.metadata_json(GFX1100_ENTRY).unwrap();
+        assert_ne!(binary.metadata_json(GFX1100_ENTRY + 1).unwrap(), first);
+        assert_eq!(binary.metadata_json(GFX1100_ENTRY).unwrap(), first);
+    }
+
+    #[test]
+    fn a_missing_target_is_told_from_a_bad_index() {
+        let binary = two_bundles();
+        let gpu = TargetId::new("gfx1103");
+        let kind = |bundle| binary.select(Some(bundle), &gpu).unwrap_err().kind();
+        assert_eq!(kind(0), ErrorKind::NotFound);
+        assert_eq!(kind(2), ErrorKind::InvalidArgument);
+    }
+}

@@ -1,0 +1,88 @@
+//! What an `olk_binary_t` stands for: a [`Binary`], and the C strings that its entries point to.
+
+use std::ffi::CString;
+use std::ptr;
+use std::sync::Arc;
+
+use offloadkit_core::Binary;
+use offloadkit_core::format::Entry;
+use offloadkit_core::format::ccob::Method;
+use offloadkit_core::text::c_string;
+
+use super::abi::olk_compression_t::*;
+use super::abi::olk_status_t::OLK_INVALID_ARGUMENT;
+use super::abi::{olk_binary_t, olk_entry_t};
+use super::{Failure, Result};
+use crate::handles::{Handles, Kind};
+
+static BINARIES: Handles<OpenBinary> = Handles::new(Kind::Binary);
+
+/// A binary that a C caller has open.
+pub struct OpenBinary {
+    pub binary: Binary,
+    /// One for each entry. They are made at once, so that describing an entry takes no lock.
+    names: Vec<EntryNames>,
+}
+
+struct EntryNames {
+    id: CString,
+    target: CString,
+}
+
+impl OpenBinary {
+    /// Gives `binary` a handle, which keeps it until [`Self::close`].
+    pub fn register(binary: Binary) -> Result<olk_binary_t> {
+        let names = binary.entries().map(EntryNames::of).collect();
+        Ok(BINARIES.insert(Self { binary, names })?)
+    }
+
+    /// The binary behind a handle, which may be any number.
+    pub fn get(handle: olk_binary_t) -> Result<Arc<Self>> {
+        BINARIES.get(handle).ok_or_else(not_open)
+    }
+
+    /// Ends a handle. Calls that other threads have begun with it still finish.
+    pub fn close(handle: olk_binary_t) -> Result<()> {
+        if !BINARIES.remove(handle) {
+            return Err(not_open());
+        }
+        Ok(())
+    }
+
+    /// An entry as C sees it. Its pointers last as long as `self`.
+    pub fn describe(&self, index: usize) -> Result<olk_entry_t> {
+        let details = self.binary.details(index)?;
+        let names = &self.names[index];
+        let data = match details.view {
+            Some(bytes) => bytes.as_ptr().cast(),
+            None => ptr::null(),
+        };
+        let compression = match details.compression {
+            None => OLK_COMPRESSION_NONE,
+            Some(Method::Zlib) => OLK_COMPRESSION_ZLIB,
+            Some(Method::Zstd) => OLK_COMPRESSION_ZSTD,
+        };
+        Ok(olk_entry_t {
+            struct_size: size_of::<olk_entry_t>(),
+            bundle: details.bundle,
+            id: names.id.as_ptr(),
+            target: names.target.as_ptr(),
+            size: details.size,
+            data,
+            compression,
+        })
+    }
+}
+
+impl EntryNames {
+    fn of(entry: &Entry) -> Self {
+        Self {
+            id: c_string(&entry.id),
+            target: c_string(entry.target_name()),
+        }
+    }
+}
+
+fn not_open() -> Failure {
+    Failure::new(OLK_INVALID_ARGUMENT, "not the handle of an open binary")
+}
