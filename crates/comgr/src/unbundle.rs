@@ -7,7 +7,7 @@ use offloadkit_core::format::{self, FileKind, Scope, Sections, select};
 use offloadkit_core::storage::{self, Bytes};
 use offloadkit_core::target::{EntryId, Rules};
 use offloadkit_core::text::{printable, split_extension};
-use offloadkit_core::{Error as CoreError, Result as CoreResult};
+use offloadkit_core::{Error as CoreError, Result as CoreResult, unbundle};
 
 use crate::{Data, DataKind, Error, Result};
 
@@ -110,15 +110,15 @@ fn from_bundles(content: &Bytes, requests: &[EntryId]) -> CoreResult<Vec<Bytes>>
         .iter()
         .map(|request| select::serving(bundles, request, Rules::HIP_AND_OPENMP).next())
         .collect();
-    select::read_or_default(content, bundles, requests, &chosen)
+    unbundle::read_or_default(content, bundles, requests, &chosen)
 }
 
 /// For each request, a new archive of the entries that serve it.
 fn from_archive(content: &Bytes, requests: &[EntryId]) -> CoreResult<Vec<Bytes>> {
-    let bundles = select::archive_bundles(content, SCOPE)?;
-    let archives = select::device_archives(&bundles, requests, Rules::HIP_AND_OPENMP)?;
+    let bundles = unbundle::archive_bundles(content, SCOPE)?;
+    let archives = unbundle::device_archives(&bundles, requests, Rules::HIP_AND_OPENMP)?;
     archives
         .iter()
-        .map(|(_, pieces)| storage::join(pieces))
+        .map(|archive| storage::join(&archive.pieces))
         .collect()
 }

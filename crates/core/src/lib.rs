@@ -11,6 +11,7 @@ pub mod reader;
 pub mod storage;
 pub mod target;
 pub mod text;
+pub mod unbundle;
 
 pub use binary::{Binary, EntryDetails};
 pub use error::{Error, ErrorKind, Result};

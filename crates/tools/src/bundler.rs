@@ -12,7 +12,7 @@ use offloadkit_core::format::{
 };
 use offloadkit_core::storage::Bytes;
 use offloadkit_core::target::{EntryId, Rules};
-use offloadkit_core::{Error, Result};
+use offloadkit_core::{Error, Result, unbundle};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FileType {
@@ -182,7 +182,7 @@ pub fn unbundle(job: &Unbundling, input: &Path, targets: &[Target]) -> Result<Ve
     let requests: Vec<EntryId> = targets.iter().map(|target| target.id.clone()).collect();
     let take = || {
         if job.file_type == FileType::Archive {
-            let bundles = select::archive_bundles(&file, scope)?;
+            let bundles = unbundle::archive_bundles(&file, scope)?;
             Ok((from_archive(job, &bundles, &requests)?, figures(&bundles)))
         } else {
             let bundles = own_bundles(&file, scope)?;
@@ -229,7 +229,7 @@ fn from_bundles(
             missing.join(" and ")
         )));
     }
-    Ok(select::read_or_default(file, bundles, requests, &chosen)?
+    Ok(unbundle::read_or_default(file, bundles, requests, &chosen)?
         .into_iter()
         .map(|content| vec![content])
         .collect())
@@ -253,16 +253,16 @@ fn from_archive(
             ))));
         }
     }
-    let archives = select::device_archives(bundles, requests, job.rules)?
+    let archives = unbundle::device_archives(bundles, requests, job.rules)?
         .into_iter()
         .zip(requests);
     archives
-        .map(|((members, pieces), request)| match members {
+        .map(|(archive, request)| match archive.member_count {
             0 if !job.allows_missing => Err(Error::unsupported(format_args!(
                 "no compatible code object found for the target '{request}'; the archive has {}",
                 select::describe(&select::targets(bundles))
             ))),
-            _ => Ok(pieces),
+            _ => Ok(archive.pieces),
         })
         .collect()
 }

@@ -7,7 +7,7 @@ use super::output::Outputs;
 use offloadkit_core::format::{Entry, Scope, Sections, select};
 use offloadkit_core::target::TargetId;
 use offloadkit_core::text::split_extension;
-use offloadkit_core::{Error, Result};
+use offloadkit_core::{Error, Result, unbundle};
 
 #[derive(Clone, Copy)]
 pub enum MemberType {
@@ -34,7 +34,7 @@ pub fn run(job: &Job<'_>) -> Result<()> {
             text: false,
             ignores_tail: true,
         };
-        let bundles = select::archive_bundles(&file, scope)?;
+        let bundles = unbundle::archive_bundles(&file, scope)?;
         let serves = |entry: &Entry| {
             entry.is_device_code()
                 && entry
@@ -56,7 +56,7 @@ pub fn run(job: &Job<'_>) -> Result<()> {
             )));
         }
         let contents = select::read(&bundles, chosen.iter().copied())?;
-        select::archive_of(&bundles, &chosen, &contents, |member, _| {
+        unbundle::archive_of(&bundles, &chosen, &contents, |member, _| {
             member_name(job, member)
         })
     };

@@ -1,64 +1,59 @@
-//! Chooses entries for requests, for COMGR, the bundler and runtimes alike.
+//! Choosing entries from a file's bundles, for COMGR, the commands and runtimes alike.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
-use super::{Bundle, Entry, Named, Scope, archive, walk};
+use super::{Bundle, Entry};
+use crate::Result;
 use crate::storage::Bytes;
-use crate::target::{EntryId, Rules, TargetId};
-use crate::text::{base_name, printable, split_extension};
-use crate::{Error, Result};
+use crate::target::{EntryId, Fit, Rules, TargetId};
+use crate::text::printable;
 
-/// An entry's place in a file: its bundle's index, and its own within that.
+/// An entry's place in a file, written `BUNDLE.ENTRY`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Address {
+    /// The bundle's index in the file.
     pub bundle: usize,
+    /// The entry's index in that bundle.
     pub entry: usize,
 }
 
-impl std::fmt::Display for Address {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}.{}", self.bundle, self.entry)
-    }
-}
-
-impl std::str::FromStr for Address {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parsed = text.split_once('.').and_then(|(bundle, entry)| {
-            Some(Self {
-                bundle: bundle.parse().ok()?,
-                entry: entry.parse().ok()?,
-            })
-        });
-        parsed.ok_or("expected an address such as 3.1, as `list --entries` shows")
-    }
-}
-
 impl Address {
+    /// Reads the written form, such as `3.1`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (bundle, entry) = text.split_once('.')?;
+        Some(Self {
+            bundle: bundle.parse().ok()?,
+            entry: entry.parse().ok()?,
+        })
+    }
+
+    /// The bundle and the entry at this address, which must have come from `bundles`.
     pub fn of(self, bundles: &[Bundle]) -> (&Bundle, &Entry) {
-        (
-            &bundles[self.bundle],
-            &bundles[self.bundle].entries[self.entry],
-        )
+        let bundle = &bundles[self.bundle];
+        (bundle, &bundle.entries[self.entry])
     }
 }
 
+impl fmt::Display for Address {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}.{}", self.bundle, self.entry)
+    }
+}
+
+/// Every entry with its address, in file order.
 pub fn entries(bundles: &[Bundle]) -> impl Iterator<Item = (Address, &Entry)> {
-    bundles
-        .iter()
-        .enumerate()
-        .flat_map(|(bundle, Bundle { entries, .. })| {
-            entries.iter().enumerate().map(move |(index, entry)| {
-                (
-                    Address {
-                        bundle,
-                        entry: index,
-                    },
-                    entry,
-                )
-            })
-        })
+    let numbered = bundles.iter().enumerate();
+    numbered.flat_map(|(index, bundle)| entries_of(index, bundle))
+}
+
+/// The entries of the bundle that has this index in its file, with their addresses.
+pub fn entries_of(index: usize, bundle: &Bundle) -> impl Iterator<Item = (Address, &Entry)> {
+    let addresses = (0..).map(move |entry| Address {
+        bundle: index,
+        entry,
+    });
+    addresses.zip(&bundle.entries)
 }
 
 /// The entries of clang's bundle formats that serve `request`, in file order.
@@ -67,43 +62,44 @@ pub fn serving(
     request: &EntryId,
     rules: Rules,
 ) -> impl Iterator<Item = Address> {
-    let serves = move |entry: &Entry| {
-        entry
-            .parsed
-            .as_ref()
-            .is_some_and(|id| id.serves(request, rules))
-    };
-    entries(bundles)
-        .filter(move |(address, entry)| {
-            bundles[address.bundle].format.is_clang_bundle() && serves(entry)
-        })
-        .map(|(address, _)| address)
+    entries(bundles).filter_map(move |(address, entry)| {
+        let id = entry.parsed.as_ref()?;
+        let is_in_clang_bundle = bundles[address.bundle].format.is_clang_bundle();
+        (is_in_clang_bundle && id.serves(request, rules)).then_some(address)
+    })
 }
 
 /// The entry that a HIP runtime would load on `device`: the first of those that fit best.
 pub fn best(bundles: &[Bundle], device: &TargetId) -> Option<Address> {
-    let with_code = entries(bundles).filter(|(_, entry)| !entry.payload.is_empty());
-    let fitting = with_code.filter_map(|(address, entry)| {
-        Some((bundles[address.bundle].fit(entry, device)?, address))
-    });
-    fitting
-        .min_by_key(|(fit, _)| std::cmp::Reverse(*fit))
-        .map(|(_, address)| address)
+    let mut best_address = None;
+    let mut best_fit: Option<Fit> = None;
+    for (address, entry) in entries(bundles) {
+        if entry.payload.is_empty() {
+            continue;
+        }
+        let fit = bundles[address.bundle].fit(entry, device);
+        if fit > best_fit {
+            best_address = Some(address);
+            best_fit = fit;
+        }
+    }
+    best_address
 }
 
 /// The names of the targets that have code.
 pub fn targets(bundles: &[Bundle]) -> BTreeSet<String> {
-    let with_code = entries(bundles).filter(|(_, entry)| entry.is_device_code());
-    with_code.map(|(_, entry)| entry.target_name()).collect()
+    let all = bundles.iter().flat_map(|bundle| &bundle.entries);
+    let with_code = all.filter(|entry| entry.is_device_code());
+    with_code.map(Entry::target_name).collect()
 }
 
 /// Completes "it has ...", for a message about a target that is missing.
 pub fn describe(targets: &BTreeSet<String>) -> String {
     if targets.is_empty() {
-        "no device code".into()
-    } else {
-        targets.iter().map(printable).collect::<Vec<_>>().join(", ")
+        return "no device code".into();
     }
+    let names: Vec<String> = targets.iter().map(printable).collect();
+    names.join(", ")
 }
 
 /// The bytes at each address. A bundle is decoded once, however many of its entries are wanted.
@@ -111,114 +107,16 @@ pub fn read(
     bundles: &[Bundle],
     addresses: impl IntoIterator<Item = Address>,
 ) -> Result<BTreeMap<Address, Bytes>> {
-    let addresses: Vec<Address> = addresses
-        .into_iter()
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .collect();
+    let mut addresses: Vec<Address> = addresses.into_iter().collect();
+    addresses.sort_unstable();
+    addresses.dedup();
+
     let mut contents = BTreeMap::new();
     for group in addresses.chunk_by(|a, b| a.bundle == b.bundle) {
-        let wanted: Vec<&Entry> = group.iter().map(|address| address.of(bundles).1).collect();
-        contents.extend(
-            group
-                .iter()
-                .copied()
-                .zip(bundles[group[0].bundle].read(&wanted)?),
-        );
+        let bundle = &bundles[group[0].bundle];
+        let wanted: Vec<&Entry> = group.iter().map(|at| &bundle.entries[at.entry]).collect();
+        let payloads = bundle.read(&wanted)?;
+        contents.extend(group.iter().copied().zip(payloads));
     }
     Ok(contents)
-}
-
-/// For each request, the device entries that serve it from an archive's members, and an archive of them.
-pub fn device_archives(
-    bundles: &[Bundle],
-    requests: &[EntryId],
-    rules: Rules,
-) -> Result<Vec<(usize, Vec<Bytes>)>> {
-    let is_device = |address: &Address| !address.of(bundles).1.is_host();
-    let served: Vec<Vec<Address>> = requests
-        .iter()
-        .map(|request| serving(bundles, request, rules).filter(is_device).collect())
-        .collect();
-    let contents = read(bundles, served.iter().flatten().copied())?;
-    (served.iter())
-        .map(|addresses| {
-            Ok((
-                addresses.len(),
-                archive_of(bundles, addresses, &contents, device_member_name)?,
-            ))
-        })
-        .collect()
-}
-
-pub fn archive_of(
-    bundles: &[Bundle],
-    addresses: &[Address],
-    contents: &BTreeMap<Address, Bytes>,
-    name: impl Fn(&[u8], &Entry) -> Vec<u8>,
-) -> Result<Vec<Bytes>> {
-    let names: Vec<Vec<u8>> = (addresses.iter().map(|address| address.of(bundles)))
-        .map(|(bundle, entry)| {
-            name(
-                bundle
-                    .member
-                    .as_ref()
-                    .map_or(&[][..], |member| base_name(&member.name)),
-                entry,
-            )
-        })
-        .collect();
-    let members = names.iter().zip(addresses).map(|(name, address)| Named {
-        name,
-        content: contents[address].clone(),
-    });
-    archive::write(&members.collect::<Vec<_>>())
-}
-
-/// `STEM-IDSTEM.EXT`, odd as it is: build scripts know these names.
-fn device_member_name(member: &[u8], entry: &Entry) -> Vec<u8> {
-    let (stem, extension) = split_extension(member);
-    let extension = match entry.parsed.as_ref().map_or("", |id| id.target.as_str()) {
-        target if target.contains("gfx") => b"bc",
-        target if target.contains("sm_") => &b"cubin"[..],
-        _ => extension,
-    };
-    let dot = &b"."[..extension.len().min(1)];
-    [stem, b"-", &entry.id, stem, dot, extension]
-        .concat()
-        .into_iter()
-        .map(|byte| {
-            if matches!(byte, b':' | b'/') {
-                b'_'
-            } else {
-                byte
-            }
-        })
-        .collect()
-}
-
-/// The bundles in the members of `file`, which must be an archive.
-pub fn archive_bundles(file: &Bytes, scope: Scope<'_>) -> Result<Vec<Bundle>> {
-    if !archive::is_archive(file) {
-        return Err(Error::malformed(0, "not an archive"));
-    }
-    Ok(walk(file, scope)?.bundles)
-}
-
-/// The bytes chosen for each request, or none. A file that serves no request at all is taken to be the host's code.
-pub fn read_or_default(
-    file: &Bytes,
-    bundles: &[Bundle],
-    requests: &[EntryId],
-    chosen: &[Option<Address>],
-) -> Result<Vec<Bytes>> {
-    let found = read(bundles, chosen.iter().flatten().copied())?;
-    let content = |(request, address): (&EntryId, &Option<Address>)| match (address, bundles) {
-        (Some(address), _) => Ok(found[address].clone()),
-        _ if !found.is_empty() || !request.is_host() => Ok(Bytes::new()),
-        // LLVM 22 gives it back decompressed.
-        (None, [only]) if only.stored.len() == file.len() => only.checked_content(),
-        _ => Ok(file.clone()),
-    };
-    requests.iter().zip(chosen).map(content).collect()
 }

@@ -25,11 +25,15 @@ pub struct Arguments {
     #[arg(short, long, value_parser = TargetId::typed, value_delimiter = ',')]
     target: Vec<TargetId>,
     /// An address from `list --entries`
-    #[arg(short, long, value_name = "ADDRESS", value_delimiter = ',')]
+    #[arg(short, long, value_name = "ADDRESS", value_parser = address, value_delimiter = ',')]
     entry: Vec<Address>,
     /// The folder to write to, which is made if need be
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
+}
+
+fn address(text: &str) -> Result<Address, &'static str> {
+    Address::parse(text).ok_or("expected an address such as 3.1, as `list --entries` shows")
 }
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
