@@ -279,7 +279,10 @@ fn scope(file_type: FileType, input: &Path, sections: Sections) -> Scope<'_> {
 /// The file's bundles in the bundler's own formats. An archive's members do not count as the file's.
 fn own_bundles(file: &Bytes, scope: Scope<'_>) -> Result<Vec<Bundle>> {
     let contents = format::walk(file, scope)?;
-    if matches!(contents.kind, FileKind::Archive | FileKind::Unrecognised) {
+    if matches!(
+        contents.kind,
+        FileKind::Archive | FileKind::Unrecognised | FileKind::Wheel
+    ) {
         return Ok(Vec::new());
     }
     Ok(contents

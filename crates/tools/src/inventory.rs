@@ -136,10 +136,7 @@ fn describe_bundle((index, bundle): (usize, &Bundle)) -> Result<BundleReport> {
     });
     Ok(BundleReport {
         format: bundle.format.name(),
-        member: bundle
-            .member
-            .as_ref()
-            .map(|member| String::from_utf8_lossy(&member.name).into()),
+        member: bundle.member.as_ref().map(|member| member.to_string()),
         section: bundle.section,
         offset: bundle.offset,
         stored_bytes: bundle.stored.len() as u64,

@@ -1,50 +1,31 @@
-//! What the walker finds, whatever the container: bundles of entries, and how to get at their bytes.
+//! The leaves of the container tree: bundles of entries, and how to get at their bytes.
 
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Record, ccob, object_bundle};
-use crate::storage::{self, Bytes};
+use crate::storage::{self, Buffer, Bytes};
 use crate::target::{EntryId, TargetId};
 use crate::{Error, Result};
 
+/// How a bundle lays out its entries, once it is decompressed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
+    /// A table, and then the payloads.
     Plain,
+    /// Payloads between comment lines.
     Text,
+    /// A host object file with a section for each entry.
     Object,
+    /// One of LLVM's offload binaries.
     OffloadBinary,
     /// A bare code object, seen as a bundle with one entry.
     CodeObject,
 }
 
-/// The archive member that a bundle lies in.
-pub struct Member {
-    pub name: Vec<u8>,
-}
-
-pub struct Bundle {
-    pub format: Format,
-    pub compression: Option<ccob::Header>,
-    /// The bundle as the file has it.
-    pub stored: Bytes,
-    /// Where `stored` starts in the file; for a member of a thin archive, in the member's own file.
-    pub offset: u64,
-    pub member: Option<Arc<Member>>,
-    pub section: Option<&'static str>,
-    pub entries: Vec<Entry>,
-}
-
-pub struct Entry {
-    /// As stored.
-    pub id: Vec<u8>,
-    /// `None` if the stored ID has no form that we know. Such an entry serves no request.
-    pub parsed: Option<EntryId>,
-    /// Within the bundle, once it is decompressed.
-    pub payload: Range<usize>,
-}
-
 impl Format {
+    /// What reports call it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Plain => "plain",
@@ -61,119 +42,187 @@ impl Format {
     }
 }
 
+/// The archive member that a bundle lies in. It prints as `t.o`, or `inner.a(t.o)` when nested.
+pub struct Member {
+    /// Its name in its own archive.
+    pub name: Vec<u8>,
+    /// If that archive is itself a member of another, that member.
+    pub outer: Option<Arc<Member>>,
+}
+
+impl fmt::Display for Member {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::from_utf8_lossy(&self.name).into_owned();
+        let mut member = self;
+        while let Some(outer) = &member.outer {
+            text = format!("{}({text})", String::from_utf8_lossy(&outer.name));
+            member = outer;
+        }
+        out.write_str(&text)
+    }
+}
+
+/// Names the member, if there is one, as the place of a fault.
+pub(super) fn within_member(error: Error, member: Option<&Member>) -> Error {
+    match member {
+        Some(member) => error.within(format_args!("member {member}")),
+        None => error,
+    }
+}
+
+/// The code for one target.
+pub struct Entry {
+    /// Its ID, as stored.
+    pub id: Vec<u8>,
+    /// `None` if the stored ID has no form that we know. Such an entry serves no request.
+    pub parsed: Option<EntryId>,
+    /// Where its bytes lie within the bundle, once that is decompressed.
+    pub payload: Range<usize>,
+}
+
 impl From<Record<'_>> for Entry {
-    fn from(Record { id, payload }: Record<'_>) -> Self {
+    fn from(record: Record<'_>) -> Self {
         Self {
-            parsed: EntryId::parse(&id),
-            id: id.into_owned(),
-            payload,
+            parsed: EntryId::parse(&record.id),
+            id: record.id.into_owned(),
+            payload: record.payload,
         }
     }
 }
 
 impl Entry {
+    /// Whether it is the host's entry.
     pub fn is_host(&self) -> bool {
         self.parsed.as_ref().is_some_and(EntryId::is_host)
     }
 
+    /// Whether it is for a device, and not empty.
     pub fn is_device_code(&self) -> bool {
         !self.is_host() && !self.payload.is_empty()
     }
 
     /// Whether it is among `targets`, as a person means them. No targets at all means every entry.
     pub fn is_picked_by(&self, targets: &[TargetId]) -> bool {
-        targets.is_empty()
-            || self
-                .parsed
-                .as_ref()
-                .is_some_and(|id| targets.iter().any(|target| id.is_picked_by(target)))
+        if targets.is_empty() {
+            return true;
+        }
+        let Some(id) = &self.parsed else {
+            return false;
+        };
+        targets.iter().any(|target| id.is_picked_by(target))
     }
 
+    /// What people call its target, such as `gfx90a:xnack-`; or the whole ID, if that is unreadable.
     pub fn target_name(&self) -> String {
-        self.parsed.as_ref().map_or_else(
-            || String::from_utf8_lossy(&self.id).into_owned(),
-            EntryId::target_name,
-        )
+        match &self.parsed {
+            Some(id) => id.target_name(),
+            None => String::from_utf8_lossy(&self.id).into_owned(),
+        }
+    }
+
+    /// Its part of the bundle's content. An empty entry may lie beyond what was decoded.
+    fn bytes_in<'a>(&self, content: &'a [u8]) -> &'a [u8] {
+        if self.payload.is_empty() {
+            return &[];
+        }
+        &content[self.payload.clone()]
     }
 }
 
+/// A table of entries, and the place in its file where it was found.
+pub struct Bundle {
+    /// How it lays out its entries.
+    pub format: Format,
+    /// Set if it is compressed.
+    pub compression: Option<ccob::Header>,
+    /// The bundle as the file has it.
+    pub stored: Bytes,
+    /// Where `stored` starts in the file; for a member of a thin archive, in the member's own file.
+    pub offset: u64,
+    /// The archive member that holds it, if one does.
+    pub member: Option<Arc<Member>>,
+    /// The section that holds it, if one does.
+    pub section: Option<&'static str>,
+    /// Its entries, in the table's order.
+    pub entries: Vec<Entry>,
+}
+
 impl Bundle {
+    /// Its size once it is decompressed.
+    pub fn content_size(&self) -> u64 {
+        match self.compression {
+            Some(header) => header.content_size,
+            None => self.stored.len() as u64,
+        }
+    }
+
     /// The size of what [`Self::read`] gives.
     pub fn size_of(&self, entry: &Entry) -> Result<usize> {
-        Ok(match self.host_object(entry)? {
-            Some(pieces) => storage::total_size(&pieces),
-            None => entry.payload.len(),
-        })
+        if self.is_host_placeholder(entry) {
+            return Ok(storage::total_size(&self.host_object()?));
+        }
+        Ok(entry.payload.len())
     }
 
     /// The entry's bytes, if the file holds them as they are.
     pub fn view(&self, entry: &Entry) -> Option<Bytes> {
-        (self.compression.is_none() && !self.is_host_placeholder(entry))
-            .then(|| self.stored.slice(entry.payload.clone()))
+        if self.compression.is_some() || self.is_host_placeholder(entry) {
+            return None;
+        }
+        Some(self.stored.slice(entry.payload.clone()))
     }
 
+    /// One entry's bytes, as [`Self::read`] gives them.
     pub fn read_one(&self, entry: &Entry) -> Result<Bytes> {
         Ok(self.read(&[entry])?.remove(0))
     }
 
-    /// The entries' bytes. Decoding stops at the last one wanted, and each then owns just its own storage.
+    /// The entries' bytes, for keeping: none of them holds on to the rest of a decoded bundle.
+    ///
+    /// Decoding stops at the last byte wanted, so the hash is not checked.
     pub fn read(&self, entries: &[&Entry]) -> Result<Vec<Bytes>> {
-        let largest = entries
-            .iter()
-            .map(|entry| &entry.payload)
-            .max_by_key(|payload| payload.len());
+        let payloads = entries.iter().map(|entry| &entry.payload);
+        let largest = payloads.max_by_key(|payload| payload.len());
         let (Some(header), Some(largest)) = (&self.compression, largest) else {
-            return entries
-                .iter()
-                .map(|entry| self.slice(&self.stored, entry))
-                .collect();
+            return self.views(&self.stored, entries);
         };
-        let buffer = header
-            .decode_start(&self.stored, end_of(entries))
-            .map_err(|error| self.locate(error))?;
-        // The largest stays where it was decoded; the others are copied out.
-        let copy = |entry: &&Entry| {
-            (entry.payload != *largest)
-                .then(|| storage::copy(part(&buffer, entry)))
-                .transpose()
-        };
-        let copies: Vec<Option<Bytes>> = entries.iter().map(copy).collect::<Result<_>>()?;
-        let kept = if largest.is_empty() {
-            Bytes::new()
-        } else {
-            buffer.keep(largest.clone())?
-        };
-        Ok(copies
-            .into_iter()
-            .map(|copy| copy.unwrap_or_else(|| kept.clone()))
-            .collect())
+        let buffer = self.decode(header, entries)?;
+
+        // The others are copied out, and then the buffer shrinks to the largest, in place.
+        let mut contents = Vec::new();
+        for entry in entries {
+            contents.push(if entry.payload == *largest {
+                Bytes::new()
+            } else {
+                storage::copy(entry.bytes_in(&buffer))?
+            });
+        }
+        if !largest.is_empty() {
+            let kept = buffer.keep(largest.clone())?;
+            for (entry, content) in entries.iter().zip(&mut contents) {
+                if entry.payload == *largest {
+                    *content = kept.clone();
+                }
+            }
+        }
+        Ok(contents)
     }
 
     /// Like [`Self::read`] but with no copy, for bytes that are soon dropped: they share one buffer.
     pub fn read_briefly(&self, entries: &[&Entry]) -> Result<Vec<Bytes>> {
-        let content = match &self.compression {
-            Some(header) => {
-                let buffer = header
-                    .decode_start(&self.stored, end_of(entries))
-                    .map_err(|error| self.locate(error))?;
-                buffer.share()
-            }
-            None => self.stored.clone(),
-        };
-        entries
-            .iter()
-            .map(|entry| self.slice(&content, entry))
-            .collect()
+        match &self.compression {
+            Some(header) => self.views(&self.decode(header, entries)?.share(), entries),
+            None => self.views(&self.stored, entries),
+        }
     }
 
     /// The whole bundle, decompressed if need be and then checked against its stored size and hash.
     pub fn checked_content(&self) -> Result<Bytes> {
-        match &self.compression {
-            Some(header) => header
-                .decode_checked(&self.stored)
-                .map_err(|error| self.locate(error)),
-            None => Ok(self.stored.clone()),
-        }
+        let Some(header) = &self.compression else {
+            return Ok(self.stored.clone());
+        };
+        let content = header.decode_checked(&self.stored);
+        content.map_err(|error| self.locate(error))
     }
 
     /// Restates a fault inside this bundle as one in its file.
@@ -181,52 +230,62 @@ impl Bundle {
         within_member(error.shifted(self.offset), self.member.as_deref())
     }
 
-    fn slice(&self, content: &Bytes, entry: &Entry) -> Result<Bytes> {
-        match self.host_object(entry)? {
-            Some(pieces) => storage::join(&pieces),
-            None => Ok(content.slice_ref(part(content, entry))),
-        }
-    }
-
-    /// It has a zero byte for each object that `ld -r` joined.
+    /// Whether the entry only stands for the host's code, which is the rest of the object file.
+    ///
+    /// Such an entry is one zero byte. It is several after `ld -r` has joined object bundles.
     pub fn is_host_placeholder(&self, entry: &Entry) -> bool {
         self.format == Format::Object
             && entry.is_host()
-            && part(&self.stored, entry).iter().all(|&byte| byte == 0)
+            && entry.bytes_in(&self.stored).iter().all(|&byte| byte == 0)
     }
 
-    fn host_object(&self, entry: &Entry) -> Result<Option<Vec<Bytes>>> {
-        let stripped = self
-            .is_host_placeholder(entry)
-            .then(|| object_bundle::without_entries(&self.stored));
-        stripped.transpose().map_err(|error| self.locate(error))
+    /// Decodes as far as the last byte of any of `entries`.
+    fn decode(&self, header: &ccob::Header, entries: &[&Entry]) -> Result<Buffer> {
+        let with_bytes = entries.iter().filter(|entry| !entry.payload.is_empty());
+        let end = with_bytes.map(|entry| entry.payload.end).max();
+        let buffer = header.decode_start(&self.stored, end.unwrap_or(0));
+        buffer.map_err(|error| self.locate(error))
+    }
+
+    /// Each entry's part of `content`.
+    fn views(&self, content: &Bytes, entries: &[&Entry]) -> Result<Vec<Bytes>> {
+        let mut views = Vec::with_capacity(entries.len());
+        for entry in entries {
+            views.push(if self.is_host_placeholder(entry) {
+                storage::join(&self.host_object()?)?
+            } else {
+                content.slice_ref(entry.bytes_in(content))
+            });
+        }
+        Ok(views)
+    }
+
+    fn host_object(&self) -> Result<Vec<Bytes>> {
+        object_bundle::without_entries(&self.stored).map_err(|error| self.locate(error))
     }
 }
 
-pub(super) fn within_member(error: Error, member: Option<&Member>) -> Error {
-    match member {
-        Some(member) => error.within(format_args!(
-            "member {}",
-            String::from_utf8_lossy(&member.name)
-        )),
-        None => error,
-    }
-}
+#[cfg(test)]
+mod tests {
+    use crate::format::samples::{bundle_for, compressed, walked};
 
-/// An empty entry may lie beyond what was decoded.
-fn part<'a>(content: &'a [u8], entry: &Entry) -> &'a [u8] {
-    if entry.payload.is_empty() {
-        &[]
-    } else {
-        &content[entry.payload.clone()]
+    #[test]
+    fn entries_come_back_in_the_order_asked_for_and_may_repeat() {
+        let file = compressed(bundle_for(&["gfx906", "gfx1100"]));
+        let bundle = &walked(&file).bundles[0];
+        let wanted = [&bundle.entries[1], &bundle.entries[0], &bundle.entries[1]];
+        let expected = ["code for gfx1100", "code for gfx906", "code for gfx1100"];
+        assert_eq!(bundle.read(&wanted).unwrap(), expected);
+        assert_eq!(bundle.read_briefly(&wanted).unwrap(), expected);
     }
-}
 
-fn end_of(entries: &[&Entry]) -> usize {
-    entries
-        .iter()
-        .filter(|entry| !entry.payload.is_empty())
-        .map(|entry| entry.payload.end)
-        .max()
-        .unwrap_or(0)
+    #[test]
+    fn only_a_bundle_that_is_not_compressed_gives_views() {
+        let file = bundle_for(&["gfx906"]);
+        let plain = &walked(&file).bundles[0];
+        assert_eq!(plain.view(&plain.entries[0]).unwrap(), "code for gfx906");
+
+        let packed = &walked(&compressed(file)).bundles[0];
+        assert_eq!(packed.view(&packed.entries[0]), None);
+    }
 }

@@ -2,87 +2,140 @@
 
 use std::ops::Range;
 
-use object::{FileKind, Object, ObjectKind, ObjectSection};
+use object::{FileKind, LittleEndian, Object, ObjectKind, ObjectSection, elf, pe};
 
 use super::elf_layout::ElfLayout;
 use super::{Record, kpack, plain};
 use crate::reader::slice;
-use crate::{Result, limits};
+use crate::{Error, Result, limits};
 
+/// The first field of a wrapper, which is the record that clang gives HIP for each bundle.
 pub const WRAPPER_MAGIC: u32 = 0x4849_5046;
+/// The size of a wrapper: a magic, a version and two pointers.
 pub const WRAPPER_SIZE: usize = 24;
-/// PE cuts section names to eight bytes.
-const CONTAINER_SECTIONS: [&str; 4] = [".hip_fatbin", ".hip_fat", ".llvm.offloading", ".llvm.of"];
 
+// PE cuts section names to eight bytes, so each has a second spelling.
+const BUNDLE_SECTIONS: [&str; 4] = [".hip_fatbin", ".hip_fat", ".llvm.offloading", ".llvm.of"];
+const KPACK_SECTIONS: [&[u8]; 2] = [b".rocm_kpack_ref", b".kpackrf"];
+const WRAPPER_SECTIONS: [&[u8]; 2] = [b".hipFatBinSegment", b".hipFatB"];
+
+/// What a host file's section table says about device code.
 #[derive(Default)]
 pub struct HostFile<'a> {
     pub is_relocatable: bool,
     /// The sections that make this an object bundle.
     pub entries: Vec<Record<'a>>,
-    /// The sections that hold whole containers, one after another.
-    pub containers: Vec<(&'static str, Range<usize>)>,
+    pub sections: Vec<BundleSection>,
     pub kpack: Option<kpack::Reference>,
 }
 
+/// A section that holds whole bundles, one after another.
+pub struct BundleSection {
+    pub name: &'static str,
+    /// Where it lies in the file.
+    pub range: Range<usize>,
+}
+
+/// Whether `bytes` are an ELF, COFF or PE file. A GPU's code object is an ELF file too.
 pub fn is_host_file(bytes: &[u8]) -> bool {
-    use FileKind::*;
     match FileKind::parse(bytes) {
-        // COFF's magic is just a machine number, so also ask for the empty optional header that objects have.
-        Ok(Coff) => bytes.get(16..18) == Some(&[0, 0]),
-        Ok(CoffBig | Pe32 | Pe64) => true,
-        _ => bytes.starts_with(&object::elf::ELFMAG),
+        // COFF's magic is only a machine number, so ask for an object's empty optional header too.
+        Ok(FileKind::Coff) => object::from_bytes::<pe::ImageFileHeader>(bytes)
+            .is_ok_and(|(header, _)| header.size_of_optional_header.get(LittleEndian) == 0),
+        Ok(FileKind::CoffBig | FileKind::Pe32 | FileKind::Pe64) => true,
+        _ => bytes.starts_with(&elf::ELFMAG),
     }
 }
 
+/// Like [`is_host_file`], for only the first bytes of a file. PE's own header lies further in.
+pub fn may_be_host_file(start: &[u8]) -> bool {
+    is_host_file(start) || start.starts_with(&pe::IMAGE_DOS_SIGNATURE.to_le_bytes())
+}
+
+/// Reads the section table.
 pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
-    // Our own ELF reader says where a file is cut, so its complaint is the better one.
-    let file = object::File::parse(bytes).map_err(|error| {
-        match bytes.starts_with(&object::elf::ELFMAG) {
-            true => ElfLayout::read(bytes).err().unwrap_or(error.into()),
-            false => error.into(),
-        }
-    })?;
+    let file = object::File::parse(bytes).map_err(|error| explain(bytes, error))?;
     let mut host = HostFile {
         is_relocatable: file.kind() == ObjectKind::Relocatable,
         ..HostFile::default()
     };
     for section in file.sections() {
         let name = section.name_bytes()?;
-        let range = || -> Result<Range<usize>> {
-            let (offset, size) = section.file_range().unwrap_or_default();
-            let field = format!("the section {}", String::from_utf8_lossy(name));
-            let size = slice(bytes, offset, size, &field)?.len();
-            Ok(offset as usize..offset as usize + size)
-        };
+        let range = || file_range(bytes, &section, name);
+        let bundle_section = BUNDLE_SECTIONS
+            .iter()
+            .find(|known| known.as_bytes() == name);
+
         if let Some(id) = name.strip_prefix(plain::MAGIC) {
-            limits::ID_LENGTH
-                .check(id.len() as u64)
-                .map_err(|error| error.at(0))?;
-            host.entries.push(Record {
-                id: id.into(),
-                payload: range()?,
-            });
-        } else if let Some(name) = CONTAINER_SECTIONS
-            .into_iter()
-            .find(|known| known.as_bytes() == name)
-        {
-            host.containers.push((name, range()?));
-        } else if matches!(name, b".rocm_kpack_ref" | b".kpackrf") {
+            limits::ID_LENGTH.check(id.len() as u64)?;
+            let id = id.into();
+            let payload = range()?;
+            host.entries.push(Record { id, payload });
+        } else if let Some(&name) = bundle_section {
+            let range = range()?;
+            host.sections.push(BundleSection { name, range });
+        } else if KPACK_SECTIONS.contains(&name) {
             host.kpack = Some(kpack::Reference::read(&bytes[range()?]));
-        } else if matches!(name, b".hipFatBinSegment" | b".hipFatB") {
-            let magic = kpack::WRAPPER_MAGIC;
-            let magic = if file.is_little_endian() {
-                magic.to_le_bytes()
-            } else {
-                magic.to_be_bytes()
-            };
-            if bytes[range()?]
-                .chunks(WRAPPER_SIZE)
-                .any(|wrapper| wrapper.starts_with(&magic))
-            {
-                host.kpack.get_or_insert_default();
-            }
+        } else if WRAPPER_SECTIONS.contains(&name) && has_kpack_wrapper(&file, &bytes[range()?]) {
+            host.kpack.get_or_insert_default();
         }
     }
     Ok(host)
+}
+
+/// [`ElfLayout`] says where an ELF file is cut, so its complaint is the better one.
+fn explain(bytes: &[u8], error: object::Error) -> Error {
+    if bytes.starts_with(&elf::ELFMAG)
+        && let Err(with_offset) = ElfLayout::read(bytes)
+    {
+        return with_offset;
+    }
+    error.into()
+}
+
+fn file_range(bytes: &[u8], section: &object::Section, name: &[u8]) -> Result<Range<usize>> {
+    let (offset, size) = section.file_range().unwrap_or_default();
+    let field = format!("the section {}", String::from_utf8_lossy(name));
+    slice(bytes, offset, size, &field)?;
+    Ok(offset as usize..(offset + size) as usize)
+}
+
+fn has_kpack_wrapper(file: &object::File, wrappers: &[u8]) -> bool {
+    let magic = if file.is_little_endian() {
+        kpack::WRAPPER_MAGIC.to_le_bytes()
+    } else {
+        kpack::WRAPPER_MAGIC.to_be_bytes()
+    };
+    let mut wrappers = wrappers.chunks(WRAPPER_SIZE);
+    wrappers.any(|wrapper| wrapper.starts_with(&magic))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+    use crate::format::samples::fixture;
+
+    #[test]
+    fn a_pe_files_section_is_found_by_its_shortened_name() {
+        let file = fixture("tiny.dll");
+        let host = read(&file).unwrap();
+        assert!(!host.is_relocatable);
+        assert_eq!(host.sections[0].name, ".hip_fat");
+    }
+
+    #[test]
+    fn text_that_starts_with_a_machine_number_is_not_coff() {
+        let machine = pe::IMAGE_FILE_MACHINE_AMD64.to_le_bytes();
+        let text = [&machine[..], b" and then a line of ordinary text"].concat();
+        assert!(!is_host_file(&text));
+    }
+
+    #[test]
+    fn a_cut_elf_file_is_reported_with_an_offset() {
+        let file = fixture("tiny.o");
+        let error = read(&file[..file.len() - 1]).err().unwrap();
+        assert_eq!(error.kind(), ErrorKind::Cut);
+        assert!(error.offset().is_some());
+    }
 }

@@ -1,4 +1,8 @@
-//! The containers that carry device code. [`walk`] reads any of them; each has a file of its own.
+//! The containers that carry device code.
+//!
+//! [`walk`] reads any file into a tree of [`Node`]s with [`Bundle`]s as its leaves, [`select`]
+//! chooses entries from those, and [`rewrite`] makes a new file from the tree and some [`Edits`].
+//! Each container has a module of its own, with its reader and its writer.
 
 pub mod archive;
 mod bitcode;
@@ -15,9 +19,14 @@ pub mod kpack;
 pub mod object_bundle;
 mod offload_binary;
 pub mod plain;
+#[cfg(test)]
+mod samples;
 pub mod select;
+mod table;
 pub mod text;
+mod tree;
 mod walker;
+pub mod wheel;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -25,17 +34,23 @@ use std::ops::Range;
 pub use bundle::{Bundle, Entry, Format, Member};
 pub use fit::nvidia_images;
 pub use host_file::{WRAPPER_MAGIC, is_host_file};
-pub use walker::{Contents, FileKind, Origin, Scope, Sections, may_hold_code, walk};
+pub use tree::{Contents, FileKind, HostNode, MemberNode, Node, NodeKind, SectionNode};
+pub use walker::{Origin, Scope, Sections, may_hold_code, walk};
+
+use crate::storage::Bytes;
 
 /// One line of a container's table.
 pub struct Record<'a> {
+    /// The entry's ID, as stored.
     pub id: Cow<'a, [u8]>,
-    /// From the start of the container.
+    /// Where the entry's bytes lie, from the start of the container.
     pub payload: Range<usize>,
 }
 
-/// What a writer takes: a name or ID, and its bytes.
+/// What a writer takes.
 pub struct Named<'a> {
+    /// An entry's ID, or an archive member's name.
     pub name: &'a [u8],
-    pub content: crate::storage::Bytes,
+    /// Its bytes.
+    pub content: Bytes,
 }

@@ -1,29 +1,32 @@
-//! The one walker. Content decides what a file is, and each bundle ends where its structure says.
+//! The one walker, which turns a file into its container tree.
+//!
+//! Content decides what a file is, never its name. Each bundle ends where its structure says.
 
 use std::ffi::OsStr;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::archive::{self, ArchiveMember};
 use super::bundle::within_member;
-use super::plain::padding;
-use super::{
-    Bundle, Entry, Format, Member, Record, archive, ccob, host_file, kpack, offload_binary, plain,
-    text,
-};
+use super::plain::{self, padding};
+use super::table::{Table, starts_with_magic};
+use super::{Bundle, Format, Member, Record, host_file, kpack, text, wheel};
+use super::{Contents, HostNode, MemberNode, Node, NodeKind, SectionNode};
 use crate::code_object::Elf;
 use crate::storage::{Bytes, FileReader};
-use crate::{Error, ErrorKind, Result, limits, reader};
+use crate::{Error, Result, limits};
 
-const MAGICS: [&[u8]; 3] = [plain::MAGIC, ccob::MAGIC, offload_binary::MAGIC];
-/// How much of a compressed bundle to decode in the hope of finding its whole table.
-const FIRST_GUESS: usize = 4096;
+/// A shorter file is not taken for a bundle that was cut inside its magic.
+const LEAST_CUT_MAGIC: usize = 4;
 
 /// How far an interface looks.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     /// Without it the members of a thin archive cannot be found.
     pub origin: Option<Origin<'a>>,
+    /// Which host files are searched for sections of bundles.
     pub sections: Sections,
     /// Whether to search a file that has no magic for the markers of a text bundle.
     pub text: bool,
@@ -31,22 +34,8 @@ pub struct Scope<'a> {
     pub ignores_tail: bool,
 }
 
-/// Where a file lies, and how to read the files beside it.
-#[derive(Clone, Copy)]
-pub struct Origin<'a> {
-    pub path: &'a Path,
-    pub files: FileReader,
-}
-
-/// Which files' fat binary sections are read.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sections {
-    All,
-    OfLinkedFiles,
-    None,
-}
-
 impl Scope<'_> {
+    /// Finds all that there is in a file, and passes over nothing.
     pub const EVERYTHING: Self = Self {
         origin: None,
         sections: Sections::All,
@@ -55,368 +44,346 @@ impl Scope<'_> {
     };
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FileKind {
-    Unrecognised,
-    /// Nothing but bundles or offload binaries, and padding.
-    Bundles,
-    CodeObject,
-    Relocatable,
-    Linked,
-    Archive,
+/// Where a file lies, and how to read the files beside it.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    /// The file's own path.
+    pub path: &'a Path,
+    /// What reads the members of a thin archive.
+    pub files: FileReader,
 }
 
-pub struct Contents {
-    pub kind: FileKind,
-    pub bundles: Vec<Bundle>,
-    /// Set if device code was moved out of the file.
-    pub kpack: Option<kpack::Reference>,
-}
-
-impl Contents {
-    /// For jobs that need the code itself: a file of no known format, or whose code has moved, is then an error.
-    pub fn into_bundles(self) -> Result<Vec<Bundle>> {
-        self.check_recognised()?;
-        match self.kpack {
-            Some(reference) if self.bundles.is_empty() => Err(Error::unsupported(reference)),
-            _ => Ok(self.bundles),
-        }
-    }
-
-    pub fn check_recognised(&self) -> Result<()> {
-        if self.kind != FileKind::Unrecognised {
-            return Ok(());
-        }
-        Err(Error::malformed(
-            0,
-            "not a bundle, offload binary, code object, archive, or ELF, COFF or PE file",
-        ))
-    }
+/// Which host files' sections of bundles are read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sections {
+    /// Those of every host file.
+    All,
+    /// Those of libraries and executables, but not of object files.
+    OfLinkedFiles,
+    /// None. Object bundles are still read.
+    None,
 }
 
 /// Whether a file that begins with `start` is worth reading whole. Text bundles are not counted.
 pub fn may_hold_code(start: &[u8]) -> bool {
     archive::is_archive(start)
-        || starts_a_container(start, 4)
-        || host_file::is_host_file(start)
-        || start.starts_with(b"MZ")
+        || starts_with_magic(start, LEAST_CUT_MAGIC)
+        || host_file::may_be_host_file(start)
 }
 
-/// Finds every bundle and reads its table. No more of a compressed one is decoded than that takes.
+/// Finds every bundle in `file`, and reads its table.
 pub fn walk(file: &Bytes, scope: Scope<'_>) -> Result<Contents> {
     let mut walker = Walker {
         scope,
         bundles: Vec::new(),
         kpack: None,
-        count: 0,
+        item_count: 0,
         table_size: 0,
     };
-    let kind = walker.file(
-        file,
-        &Place {
-            offset: 0,
-            member: None,
-            section: None,
-            depth: 0,
-        },
-        scope.origin.map(|origin| origin.path),
-    )?;
+    let root = walker.file(file.clone(), &Place::default(), scope.origin)?;
     Ok(Contents {
-        kind,
+        kind: root.file_kind(),
+        root,
         bundles: walker.bundles,
         kpack: walker.kpack,
     })
+}
+
+/// Where some bytes lie in the outermost file.
+#[derive(Clone, Default)]
+struct Place {
+    offset: u64,
+    member: Option<Arc<Member>>,
+    section: Option<&'static str>,
+    /// How many archives surround them.
+    depth: u64,
+}
+
+impl Place {
+    fn further_by(&self, distance: usize) -> Self {
+        Self {
+            offset: self.offset + distance as u64,
+            ..self.clone()
+        }
+    }
+
+    /// Restates a fault in the bytes at this place as one in the file.
+    fn locate(&self, error: Error) -> Error {
+        let mut error = error.shifted(self.offset);
+        if let Some(name) = self.section {
+            error = error.within(format_args!("section {name}"));
+        }
+        within_member(error, self.member.as_deref())
+    }
 }
 
 struct Walker<'a> {
     scope: Scope<'a>,
     bundles: Vec<Bundle>,
     kpack: Option<kpack::Reference>,
-    count: u64,
+    /// The entries, bundles and members so far, for [`limits::ENTRIES`].
+    item_count: u64,
+    /// The bytes of their tables, for [`limits::TABLE_SIZE`].
     table_size: u64,
 }
 
-#[derive(Clone)]
-struct Place {
-    offset: u64,
-    member: Option<Arc<Member>>,
-    section: Option<&'static str>,
-    depth: u64,
-}
-
-impl Place {
-    fn plus(&self, offset: usize) -> Self {
-        Self {
-            offset: self.offset + offset as u64,
-            ..self.clone()
-        }
-    }
-
-    fn locate(&self, error: Error) -> Error {
-        let error = error.shifted(self.offset);
-        let error = match self.section {
-            Some(name) => error.within(format_args!("section {name}")),
-            None => error,
-        };
-        within_member(error, self.member.as_deref())
-    }
-}
-
-/// A bundle whose place is not yet filled in.
-struct Found {
-    format: Format,
-    compression: Option<ccob::Header>,
-    length: usize,
-    entries: Vec<Entry>,
-}
-
-impl Found {
-    fn new(format: Format, length: usize, records: Vec<Record<'_>>) -> Self {
-        Self {
-            format,
-            compression: None,
-            length,
-            entries: records.into_iter().map(Entry::from).collect(),
-        }
-    }
-}
-
 impl Walker<'_> {
-    fn file(&mut self, bytes: &Bytes, place: &Place, path: Option<&Path>) -> Result<FileKind> {
-        if archive::is_archive(bytes) {
-            self.archive(bytes, place, path)?;
-            Ok(FileKind::Archive)
-        } else if starts_a_container(&bytes[padding(bytes)..], 4) {
-            self.sequence(bytes, place)?;
-            Ok(FileKind::Bundles)
-        } else if host_file::is_host_file(bytes) {
-            self.host_file(bytes, place)
-        } else if self.scope.text && text::comment_sign(bytes).is_some() {
-            self.add(
-                bytes,
-                place,
-                text::read(bytes).map(|records| Found::new(Format::Text, bytes.len(), records)),
-            )?;
-            Ok(FileKind::Bundles)
+    /// Walks a whole file or an archive's member. Only a file on disk has an `origin`.
+    fn file(&mut self, bytes: Bytes, place: &Place, origin: Option<Origin<'_>>) -> Result<Node> {
+        let first_bundle = self.bundles.len();
+        let kind = if archive::is_archive(&bytes) {
+            NodeKind::Archive(self.archive(&bytes, place, origin)?)
+        } else if starts_with_magic(&bytes[padding(&bytes)..], LEAST_CUT_MAGIC) {
+            self.run_of_bundles(&bytes, place)?;
+            NodeKind::Bundles
+        } else if host_file::is_host_file(&bytes) {
+            self.host_file(&bytes, place)?
+        } else if bytes.starts_with(wheel::MAGIC) {
+            NodeKind::Wheel
+        } else if self.scope.text && text::comment_sign(&bytes).is_some() {
+            let table = Table::of_text(&bytes).map_err(|error| place.locate(error))?;
+            self.add(&bytes, place, table)?;
+            NodeKind::Bundles
         } else {
-            Ok(FileKind::Unrecognised)
-        }
-    }
-
-    fn archive(&mut self, bytes: &Bytes, place: &Place, path: Option<&Path>) -> Result<()> {
-        let members = limits::CONTAINER_DEPTH
-            .check(place.depth + 1)
-            .and_then(|()| archive::read(bytes));
-        for member in members.map_err(|error| place.locate(error))? {
-            self.spend(1, member.name.len())
-                .map_err(|error| place.locate(error))?;
-            let inner = Place {
-                member: Some(Arc::new(Member {
-                    name: member.name.into(),
-                })),
-                depth: place.depth + 1,
-                ..place.clone()
-            };
-            if let Some(range) = member.content {
-                self.file(&bytes.slice(range.clone()), &inner.plus(range.start), None)?;
-            } else {
-                let folder = path.and_then(Path::parent).ok_or_else(|| {
-                    Error::unsupported("a thin archive can only be read from its file, since its members lie beside it")
-                })?;
-                let path = folder.join(OsStr::from_bytes(member.name));
-                if path.exists() && !path.is_file() {
-                    return Err(Error::unsupported(
-                        "a member of a thin archive is not a regular file",
-                    )
-                    .in_file(&path));
-                }
-                self.file(
-                    &self
-                        .scope
-                        .origin
-                        .map_or(FileReader::COPYING, |origin| origin.files)
-                        .read(&path)?,
-                    &Place { offset: 0, ..inner },
-                    Some(&path),
-                )?;
-            }
-        }
-        Ok(())
-    }
-
-    fn host_file(&mut self, bytes: &Bytes, place: &Place) -> Result<FileKind> {
-        let code_object = Elf::parse(bytes).ok().filter(Elf::is_amdgpu);
-        code_object
-            .as_ref()
-            .map_or(Ok(()), Elf::check_extent)
-            .map_err(|error| place.locate(error))?;
-        let host = host_file::read(bytes).map_err(|error| place.locate(error))?;
-        if !host.entries.is_empty() {
-            self.add(
-                bytes,
-                place,
-                Ok(Found::new(Format::Object, bytes.len(), host.entries)),
-            )?;
-        } else if let Some(elf) = code_object {
-            let record = elf.isa_name().map(|isa| Record {
-                id: format!("hipv4-{isa}").into_bytes().into(),
-                payload: 0..bytes.len(),
-            });
-            self.add(
-                bytes,
-                place,
-                record.map(|record| Found::new(Format::CodeObject, bytes.len(), vec![record])),
-            )?;
-            return Ok(FileKind::CodeObject);
-        }
-        if self.scope.sections == Sections::All
-            || self.scope.sections == Sections::OfLinkedFiles && !host.is_relocatable
-        {
-            for (name, range) in host.containers {
-                self.sequence(
-                    &bytes.slice(range.clone()),
-                    &Place {
-                        section: Some(name),
-                        ..place.plus(range.start)
-                    },
-                )?;
-            }
-            self.kpack = host.kpack.or(self.kpack.take());
-        }
-        Ok(if host.is_relocatable {
-            FileKind::Relocatable
-        } else {
-            FileKind::Linked
+            NodeKind::Unrecognised
+        };
+        Ok(Node {
+            bytes,
+            offset: place.offset,
+            bundles: first_bundle..self.bundles.len(),
+            kind,
         })
     }
 
-    /// Containers one after another, with zeros between them.
-    fn sequence(&mut self, bytes: &Bytes, place: &Place) -> Result<()> {
+    fn archive(
+        &mut self,
+        bytes: &Bytes,
+        place: &Place,
+        origin: Option<Origin<'_>>,
+    ) -> Result<Vec<MemberNode>> {
+        let locate = |error| place.locate(error);
+        let depth = place.depth + 1;
+        limits::CONTAINER_DEPTH.check(depth).map_err(locate)?;
+
+        let mut nodes = Vec::new();
+        for member in archive::read(bytes).map_err(locate)? {
+            self.count(1, member.name.len()).map_err(locate)?;
+            let mut inside = place.clone();
+            inside.depth = depth;
+            inside.member = Some(Arc::new(Member {
+                name: member.name.into(),
+                outer: place.member.clone(),
+            }));
+
+            let node = match member.content.clone() {
+                Some(range) => {
+                    inside.offset += range.start as u64;
+                    self.file(bytes.slice(range), &inside, None)?
+                }
+                None => {
+                    inside.offset = 0;
+                    self.thin_member(&member, &inside, origin)?
+                }
+            };
+            let symbols = member.symbols.iter();
+            nodes.push(MemberNode {
+                name: bytes.slice_ref(member.name),
+                symbols: symbols.map(|symbol| bytes.slice_ref(symbol)).collect(),
+                is_thin: member.content.is_none(),
+                node,
+            });
+        }
+        Ok(nodes)
+    }
+
+    fn thin_member(
+        &mut self,
+        member: &ArchiveMember<'_>,
+        place: &Place,
+        archive: Option<Origin<'_>>,
+    ) -> Result<Node> {
+        let Some(Origin { path, files }) = archive else {
+            return Err(Error::unsupported(
+                "a thin archive can only be read from its file, since its members lie beside it",
+            ));
+        };
+        let folder = path.parent().unwrap_or(path);
+        let path = &folder.join(OsStr::from_bytes(member.name));
+        // Reading a pipe or a device might never end.
+        if path.exists() && !path.is_file() {
+            let cause = "a member of a thin archive is not a regular file";
+            return Err(Error::unsupported(cause).in_file(path));
+        }
+        self.file(files.read(path)?, place, Some(Origin { path, files }))
+    }
+
+    /// Walks an ELF, COFF or PE file, which may also turn out to be a code object.
+    fn host_file(&mut self, bytes: &Bytes, place: &Place) -> Result<NodeKind> {
+        let locate = |error| place.locate(error);
+        let code_object = Elf::parse(bytes).ok().filter(Elf::is_amdgpu);
+        if let Some(elf) = &code_object {
+            elf.check_extent().map_err(locate)?;
+        }
+        let host = host_file::read(bytes).map_err(locate)?;
+
+        let mut object_bundle = None;
+        if !host.entries.is_empty() {
+            object_bundle = Some(self.bundles.len());
+            let table = Table::new(Format::Object, bytes.len(), host.entries);
+            self.add(bytes, place, table)?;
+        } else if let Some(elf) = code_object {
+            let isa_name = elf.isa_name().map_err(locate)?;
+            self.add(bytes, place, code_object_table(&isa_name, bytes.len()))?;
+            return Ok(NodeKind::CodeObject);
+        }
+
+        let reads_sections = match self.scope.sections {
+            Sections::All => true,
+            Sections::OfLinkedFiles => !host.is_relocatable,
+            Sections::None => false,
+        };
+        let mut sections = Vec::new();
+        if reads_sections {
+            for section in host.sections {
+                let mut inside = place.further_by(section.range.start);
+                inside.section = Some(section.name);
+                sections.push(SectionNode {
+                    name: section.name,
+                    bundles: self.run_of_bundles(&bytes.slice(section.range), &inside)?,
+                });
+            }
+            if host.kpack.is_some() {
+                self.kpack = host.kpack;
+            }
+        }
+        Ok(NodeKind::Host(HostNode {
+            is_relocatable: host.is_relocatable,
+            object_bundle,
+            sections,
+        }))
+    }
+
+    /// Adds bundles that follow one another, with zeros between them, and gives their indexes.
+    fn run_of_bundles(&mut self, bytes: &Bytes, place: &Place) -> Result<Range<usize>> {
+        let first_bundle = self.bundles.len();
         let mut position = padding(bytes);
         while position < bytes.len() {
             let rest = bytes.slice(position..);
-            if self.scope.ignores_tail && !starts_a_container(&rest, 1) {
+            if self.scope.ignores_tail && !starts_with_magic(&rest, 1) {
                 break;
             }
-            position += self.add(&rest, &place.plus(position), container(&rest))?;
+            let here = place.further_by(position);
+            let table = Table::read(&rest).map_err(|error| here.locate(error))?;
+            position += table.length;
             position += padding(&bytes[position..]);
+            self.add(&rest, &here, table)?;
         }
+        Ok(first_bundle..self.bundles.len())
+    }
+
+    /// Records the bundle that starts `bytes`.
+    fn add(&mut self, bytes: &Bytes, place: &Place, table: Table) -> Result<()> {
+        let id_lengths = table.entries.iter().map(|entry| entry.id.len());
+        let table_size = id_lengths.map(|length| plain::RECORD_SIZE + length).sum();
+        self.count(table.entries.len() + 1, table_size)
+            .map_err(|error| place.locate(error))?;
+
+        self.bundles.push(Bundle {
+            format: table.format,
+            compression: table.compression,
+            stored: bytes.slice(..table.length),
+            offset: place.offset,
+            member: place.member.clone(),
+            section: place.section,
+            entries: table.entries,
+        });
         Ok(())
     }
 
-    /// Records the bundle that starts `bytes`, and gives its length.
-    fn add(&mut self, bytes: &Bytes, place: &Place, found: Result<Found>) -> Result<usize> {
-        let Found {
-            format,
-            compression,
-            length,
-            entries,
-        } = found.map_err(|error| place.locate(error))?;
-        let table_size = entries
-            .iter()
-            .map(|entry| plain::RECORD_SIZE + entry.id.len())
-            .sum();
-        self.spend(entries.len() + 1, table_size)
-            .map_err(|error| place.locate(error))?;
-        let Place {
-            offset,
-            member,
-            section,
-            ..
-        } = place.clone();
-        self.bundles.push(Bundle {
-            format,
-            compression,
-            stored: bytes.slice(..length),
-            offset,
-            member,
-            section,
-            entries,
-        });
-        Ok(length)
-    }
-
-    fn spend(&mut self, count: usize, table_size: usize) -> Result<()> {
-        self.count += count as u64;
+    /// Counts some more items, and the bytes of their table, against the limits for one file.
+    fn count(&mut self, items: usize, table_size: usize) -> Result<()> {
+        self.item_count += items as u64;
         self.table_size += table_size as u64;
-        limits::ENTRIES
-            .check(self.count)
-            .and(limits::TABLE_SIZE.check(self.table_size))
+        limits::ENTRIES.check(self.item_count)?;
+        limits::TABLE_SIZE.check(self.table_size)
     }
 }
 
-/// Whether `bytes` start with a magic, or are at least `least` bytes of one that was cut.
-fn starts_a_container(bytes: &[u8], least: usize) -> bool {
-    MAGICS
-        .iter()
-        .any(|magic| bytes.starts_with(magic) || bytes.len() >= least && magic.starts_with(bytes))
+/// A bare code object, seen as a bundle whose one entry is the whole file.
+fn code_object_table(isa_name: &str, length: usize) -> Table {
+    let record = Record {
+        id: format!("hipv4-{isa_name}").into_bytes().into(),
+        payload: 0..length,
+    };
+    Table::new(Format::CodeObject, length, vec![record])
 }
 
-fn container(bytes: &[u8]) -> Result<Found> {
-    if bytes.starts_with(plain::MAGIC) {
-        plain_bundle(bytes, bytes.len())
-    } else if bytes.starts_with(ccob::MAGIC) {
-        let header = ccob::Header::read(bytes)?;
-        let length = header.length(bytes)?;
-        Ok(Found {
-            compression: Some(header),
-            length,
-            ..compressed_table(&header, &bytes[..length])?
-        })
-    } else if bytes.starts_with(offload_binary::MAGIC) {
-        offload_binary::read(bytes)
-            .map(|(records, length)| Found::new(Format::OffloadBinary, length, records))
-    } else if let Some(magic) = MAGICS.iter().find(|magic| magic.starts_with(bytes)) {
-        Err(reader::cut(
-            0,
-            magic.len() as u64,
-            bytes.len() as u64,
-            "a bundle's magic",
-        ))
-    } else {
-        let found = bytes[..bytes.len().min(8)].escape_ascii();
-        Err(Error::malformed(
-            0,
-            format_args!("expected a bundle or zero padding, but found \"{found}\""),
-        ))
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+    use crate::format::FileKind;
+    use crate::format::samples::{archive_of, bundle_for, compressed, fixture, walked};
+
+    #[test]
+    fn bundles_may_follow_one_another_with_padding() {
+        const PADDING: usize = 7;
+        let first = bundle_for(&["gfx906"]);
+        let second = compressed(bundle_for(&["gfx90a"]));
+        let file = [&first[..], &[0; PADDING], &second[..]].concat();
+
+        let contents = walked(&file.into());
+        assert_eq!(contents.kind, FileKind::Bundles);
+        assert_eq!(contents.bundles[1].offset as usize, first.len() + PADDING);
+        assert_eq!(contents.bundles[1].stored, second);
     }
-}
 
-/// `start` holds the table at least, of a bundle that has `available` bytes to lie in.
-fn plain_bundle(start: &[u8], available: usize) -> Result<Found> {
-    let table = plain::Table::read(start)?;
-    table.check_fits(available)?;
-    Ok(Found::new(Format::Plain, table.length, table.records))
-}
+    #[test]
+    fn a_tail_is_an_error_unless_the_scope_ignores_it() {
+        let file = Bytes::from([&bundle_for(&["gfx906"])[..], b"tail"].concat());
+        let error = walk(&file, Scope::EVERYTHING).err().unwrap();
+        assert_eq!(error.offset(), Some(file.len() as u64 - 4));
 
-fn compressed_table(header: &ccob::Header, bundle: &[u8]) -> Result<Found> {
-    let size = header.content_size as usize;
-    let mut wanted = FIRST_GUESS;
-    loop {
-        let start = &*header.decode_start(bundle, wanted)?;
-        let filled = start.len();
-        if start.starts_with(plain::MAGIC) {
-            match plain::Table::read(start) {
-                Err(error) if error.kind() == ErrorKind::Cut && filled < size => {
-                    wanted = filled * 4
-                }
-                _ => return plain_bundle(start, size).map_err(Error::after_decompression),
-            }
-        } else if text::comment_sign(start).is_none() {
-            return Err(Error::malformed(
-                0,
-                "the compressed data is neither a plain nor a text bundle",
-            ));
-        } else if filled < size {
-            // A text bundle has no table: all of it must be read.
-            limits::DECOMPRESSED_TEXT_SIZE.check(header.content_size)?;
-            wanted = size;
-        } else {
-            return Ok(Found::new(
-                Format::Text,
-                size,
-                text::read(start).map_err(Error::after_decompression)?,
-            ));
+        let mut scope = Scope::EVERYTHING;
+        scope.ignores_tail = true;
+        assert_eq!(walk(&file, scope).unwrap().bundles.len(), 1);
+    }
+
+    #[test]
+    fn a_member_of_a_nested_archive_is_named_with_its_archive() {
+        let inner = archive_of(&[("t.o", &bundle_for(&["gfx906"]))]);
+        let contents = walked(&archive_of(&[("inner.a", &inner)]));
+        let member = contents.bundles[0].member.as_ref().unwrap();
+        assert_eq!(member.to_string(), "inner.a(t.o)");
+    }
+
+    #[test]
+    fn an_archives_node_has_every_member_and_their_bundles() {
+        let bundle = bundle_for(&["gfx906"]);
+        let file = archive_of(&[("notes.txt", &"hello".into()), ("k.hipfb", &bundle)]);
+        let NodeKind::Archive(members) = walked(&file).root.kind else {
+            panic!("the root is not an archive");
+        };
+        assert_eq!(members[0].node.file_kind(), FileKind::Unrecognised);
+        assert_eq!(members[1].name, "k.hipfb");
+        assert_eq!(members[1].node.bundles, 0..1);
+    }
+
+    #[test]
+    fn archives_nested_too_deeply_exceed_a_limit() {
+        let mut file = bundle_for(&["gfx906"]);
+        for _ in 0..=limits::CONTAINER_DEPTH.most {
+            file = archive_of(&[("inner.a", &file)]);
         }
+        let error = walk(&file, Scope::EVERYTHING).err().unwrap();
+        assert_eq!(error.kind(), ErrorKind::LimitExceeded);
+    }
+
+    #[test]
+    fn a_bare_code_object_gets_an_id_from_its_header() {
+        let contents = walked(&fixture("gfx1100.co"));
+        let id = &contents.bundles[0].entries[0].id;
+        assert_eq!(contents.kind, FileKind::CodeObject);
+        assert_eq!(id, b"hipv4-amdgcn-amd-amdhsa--gfx1100");
     }
 }

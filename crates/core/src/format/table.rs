@@ -1,0 +1,155 @@
+//! Reading the table of one bundle, whichever its format. No more is decoded than that takes.
+
+use super::{Entry, Format, Record, ccob, offload_binary, plain, text};
+use crate::{Error, ErrorKind, Result, limits, reader};
+
+/// The first bytes of the containers that may follow one another in a file or a section.
+const MAGICS: [&[u8]; 3] = [plain::MAGIC, ccob::MAGIC, offload_binary::MAGIC];
+
+/// How much of a compressed bundle to decode in the hope of finding its whole table.
+const FIRST_GUESS: usize = 4096;
+/// By what factor to decode more when the table goes on.
+const GROWTH: usize = 4;
+/// How many unexpected bytes an error quotes.
+const QUOTED_BYTES: usize = 8;
+
+/// What a bundle's own bytes say of it.
+pub struct Table {
+    pub format: Format,
+    pub compression: Option<ccob::Header>,
+    /// How many bytes the bundle takes in its file.
+    pub length: usize,
+    pub entries: Vec<Entry>,
+}
+
+impl Table {
+    /// The table of a bundle that is not compressed.
+    pub fn new(format: Format, length: usize, records: Vec<Record<'_>>) -> Self {
+        Self {
+            format,
+            compression: None,
+            length,
+            entries: records.into_iter().map(Entry::from).collect(),
+        }
+    }
+
+    /// Reads the plain bundle, compressed bundle or offload binary that starts `bytes`.
+    pub fn read(bytes: &[u8]) -> Result<Self> {
+        if bytes.starts_with(plain::MAGIC) {
+            Self::of_plain(bytes, bytes.len())
+        } else if bytes.starts_with(ccob::MAGIC) {
+            Self::of_compressed(bytes)
+        } else if bytes.starts_with(offload_binary::MAGIC) {
+            let binary = offload_binary::read(bytes)?;
+            Ok(Self::new(
+                Format::OffloadBinary,
+                binary.length,
+                binary.records,
+            ))
+        } else {
+            Err(no_magic(bytes))
+        }
+    }
+
+    /// Reads a text bundle, which is always the whole of `bytes`.
+    pub fn of_text(bytes: &[u8]) -> Result<Self> {
+        Ok(Self::new(Format::Text, bytes.len(), text::read(bytes)?))
+    }
+
+    /// `start` holds at least the table of a bundle that has `available` bytes to lie in.
+    fn of_plain(start: &[u8], available: usize) -> Result<Self> {
+        let table = plain::Table::read(start)?;
+        table.check_fits(available)?;
+        Ok(Self::new(Format::Plain, table.length, table.records))
+    }
+
+    fn of_compressed(bytes: &[u8]) -> Result<Self> {
+        let header = ccob::Header::read(bytes)?;
+        let length = header.length(bytes)?;
+        let inner = Self::of_content(&header, &bytes[..length])?;
+        Ok(Self {
+            compression: Some(header),
+            length,
+            ..inner
+        })
+    }
+
+    /// Decodes more and more of a compressed bundle, until its whole table can be read.
+    fn of_content(header: &ccob::Header, bundle: &[u8]) -> Result<Self> {
+        let size = header.content_size as usize;
+        let mut wanted = FIRST_GUESS;
+        loop {
+            let start = header.decode_start(bundle, wanted)?;
+            let has_more = start.len() < size;
+
+            if start.starts_with(plain::MAGIC) {
+                let table = plain::Table::read(&start[..]);
+                if has_more && table.is_err_and(|error| error.kind() == ErrorKind::Cut) {
+                    wanted = start.len() * GROWTH;
+                    continue;
+                }
+                return Self::of_plain(&start, size).map_err(Error::after_decompression);
+            }
+            if text::comment_sign(&start).is_none() {
+                let cause = "the compressed data is neither a plain nor a text bundle";
+                return Err(Error::malformed(0, cause));
+            }
+            if !has_more {
+                return Self::of_text(&start).map_err(Error::after_decompression);
+            }
+            // A text bundle has no table, so all of it must be read.
+            limits::DECOMPRESSED_TEXT_SIZE.check(header.content_size)?;
+            wanted = size;
+        }
+    }
+}
+
+/// Whether `bytes` start with a magic, or are `least` or more bytes of one that was cut short.
+pub fn starts_with_magic(bytes: &[u8], least: usize) -> bool {
+    let is_cut_from = |magic: &[u8]| bytes.len() >= least && magic.starts_with(bytes);
+    MAGICS
+        .iter()
+        .any(|magic| bytes.starts_with(magic) || is_cut_from(magic))
+}
+
+fn no_magic(bytes: &[u8]) -> Error {
+    if let Some(magic) = MAGICS.iter().find(|magic| magic.starts_with(bytes)) {
+        return reader::cut(
+            0,
+            magic.len() as u64,
+            bytes.len() as u64,
+            "a bundle's magic",
+        );
+    }
+    let found = bytes[..bytes.len().min(QUOTED_BYTES)].escape_ascii();
+    let cause = format_args!("expected a bundle or zero padding, but found \"{found}\"");
+    Error::malformed(0, cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::samples::{bundle_for, compressed};
+
+    #[test]
+    fn a_compressed_table_longer_than_the_first_guess_is_read_whole() {
+        const COUNT: usize = 10_000;
+        let bundle = compressed(bundle_for(&["gfx90a"; COUNT]));
+        let table = Table::read(&bundle).unwrap();
+        assert_eq!(table.entries.len(), COUNT);
+        assert_eq!(table.length, bundle.len());
+    }
+
+    #[test]
+    fn compressed_data_that_is_no_bundle_is_refused() {
+        let error = Table::read(&compressed("hello".into())).err().unwrap();
+        let expected = "at offset 0: the compressed data is neither a plain nor a text bundle";
+        assert_eq!(error.to_string(), expected);
+    }
+
+    #[test]
+    fn half_a_magic_is_a_cut_bundle() {
+        let error = Table::read(b"__CLANG_OFF").err().unwrap();
+        assert_eq!(error.kind(), ErrorKind::Cut);
+    }
+}
