@@ -10,6 +10,7 @@ use crate::text::printable;
 /// A wrapper's magic once its code has moved.
 pub const WRAPPER_MAGIC: u32 = 0x4b50_4948;
 
+/// Where a file's device code has gone. It prints as the end of a sentence about that file.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Reference {
     /// Where the runtime looks for the archives, if the file says.
@@ -17,27 +18,30 @@ pub struct Reference {
 }
 
 impl Reference {
+    /// Reads the note's section, which is MessagePack. A damaged one gives no paths.
     pub fn read(section: &[u8]) -> Self {
-        let document = Document::from_messagepack(section).ok();
-        let paths = document
-            .as_ref()
-            .and_then(|document| document.root().get("kpack_search_paths")?.items());
-        let paths = paths.into_iter().flatten().filter_map(NodeRef::printed);
-        Self {
-            search_paths: paths
-                .map(|path| String::from_utf8_lossy(path).into_owned())
-                .collect(),
-        }
+        let search_paths = search_paths(section).unwrap_or_default();
+        Self { search_paths }
     }
 }
 
+fn search_paths(section: &[u8]) -> Option<Vec<String>> {
+    let document = Document::from_messagepack(section).ok()?;
+    let items = document.root().get("kpack_search_paths")?.items()?;
+    let paths = items.filter_map(NodeRef::printed);
+    Some(
+        paths
+            .map(|path| String::from_utf8_lossy(path).into())
+            .collect(),
+    )
+}
+
 impl fmt::Display for Reference {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("its device code was moved to kpack archives")?;
-        if self.search_paths.is_empty() {
-            Ok(())
-        } else {
-            write!(f, " ({})", printable(self.search_paths.join(", ")))
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("its device code was moved to kpack archives")?;
+        if !self.search_paths.is_empty() {
+            write!(out, " ({})", printable(self.search_paths.join(", ")))?;
         }
+        Ok(())
     }
 }

@@ -76,9 +76,13 @@ fn members(
                 String::from_utf8_lossy(member.name)
             ))
         })?;
-        members.push((member.name, pieces, member.symbols));
+        members.push(archive::IndexedMember {
+            name: member.name,
+            content: pieces,
+            symbols: member.symbols,
+        });
     }
-    archive::write_indexed(members.into_iter())
+    archive::write_indexed(members)
 }
 
 fn host_file(
