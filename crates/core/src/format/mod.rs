@@ -19,6 +19,7 @@ pub mod kpack;
 pub mod object_bundle;
 mod offload_binary;
 pub mod plain;
+mod rewrite;
 #[cfg(test)]
 mod samples;
 pub mod select;
@@ -34,6 +35,7 @@ use std::ops::Range;
 pub use bundle::{Bundle, Entry, Format, Member};
 pub use fit::nvidia_images;
 pub use host_file::{WRAPPER_MAGIC, is_host_file};
+pub use rewrite::{Edit, Edits, InTurn, Rebuild, Rebuilt, Schedule, rewrite};
 pub use tree::{Contents, FileKind, HostNode, MemberNode, Node, NodeKind, SectionNode};
 pub use walker::{Origin, Scope, Sections, may_hold_code, walk};
 

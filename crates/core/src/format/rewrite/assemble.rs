@@ -1,0 +1,138 @@
+//! Putting each container together again around its rebuilt bundles.
+
+use std::mem;
+
+use super::{Edit, Rebuild};
+use crate::format::archive::{self, IndexedMember};
+use crate::format::fat_section::{self, Replacement};
+use crate::format::{HostNode, MemberNode, Node, NodeKind, object_bundle, plain};
+use crate::storage::{self, Bytes, total_size};
+use crate::{Error, Result};
+
+/// The new bytes of `root`, given each bundle's task and its result.
+///
+/// Gives `None` if it is a linked file whose new bundles are larger than their section.
+pub fn file(
+    root: &Node,
+    tasks: &[Rebuild<'_>],
+    rebuilt: Vec<Vec<Bytes>>,
+) -> Result<Option<Vec<Bytes>>> {
+    Assembler { tasks, rebuilt }.node(root)
+}
+
+/// Both lists are in the order of the tree's bundles.
+struct Assembler<'a> {
+    tasks: &'a [Rebuild<'a>],
+    rebuilt: Vec<Vec<Bytes>>,
+}
+
+impl Assembler<'_> {
+    fn node(&mut self, node: &Node) -> Result<Option<Vec<Bytes>>> {
+        match &node.kind {
+            NodeKind::Archive(members) => self.archive(node, members).map(Some),
+            NodeKind::Host(host) => self.host_file(node, host),
+            NodeKind::Bundles => Ok(Some(self.run_of_bundles(node))),
+            NodeKind::CodeObject | NodeKind::Unrecognised | NodeKind::Wheel => {
+                Ok(Some(vec![node.bytes.clone()]))
+            }
+        }
+    }
+
+    /// The index is carried over, since it may list symbols that only a linker plugin can see.
+    fn archive(&mut self, archive: &Node, members: &[MemberNode]) -> Result<Vec<Bytes>> {
+        let mut new_members = Vec::new();
+        for member in members {
+            if member.is_thin {
+                let cause = "a thin archive holds no code; prune its members instead";
+                return Err(Error::unsupported(cause));
+            }
+            let locate = |error: Error| {
+                let name = String::from_utf8_lossy(&member.name);
+                let error = error.shifted(member.node.offset - archive.offset);
+                error.within(format_args!("member {name}"))
+            };
+            let Some(content) = self.node(&member.node).map_err(locate)? else {
+                return Err(locate(Error::unsupported(
+                    "its bundles would not fit their section",
+                )));
+            };
+            new_members.push(IndexedMember {
+                name: &member.name,
+                content,
+                symbols: member.symbols.iter().map(|symbol| &symbol[..]).collect(),
+            });
+        }
+        archive::write_indexed(new_members)
+    }
+
+    fn host_file(&mut self, node: &Node, host: &HostNode) -> Result<Option<Vec<Bytes>>> {
+        let mut pieces = vec![node.bytes.clone()];
+        let replacements = self.replacements(node, host)?;
+        if !replacements.is_empty() {
+            match fat_section::replace(&node.bytes, replacements)? {
+                Some(replaced) => pieces = replaced,
+                None => return Ok(None),
+            }
+        }
+        if let Some(index) = host.object_bundle {
+            let file = match &pieces[..] {
+                [whole] => whole.clone(),
+                _ => storage::join(&pieces)?,
+            };
+            pieces = edit_object_bundle(&file, &self.tasks[index])?;
+        }
+        Ok(Some(pieces))
+    }
+
+    /// The new bytes of the bundles in a host file's sections.
+    fn replacements(&mut self, node: &Node, host: &HostNode) -> Result<Vec<Replacement>> {
+        let mut replacements = Vec::new();
+        for section in &host.sections {
+            if section.name != fat_section::NAME && !section.bundles.is_empty() {
+                return Err(Error::unsupported(format_args!(
+                    "{} cannot be rewritten: only {} in x86-64 ELF files can",
+                    section.name,
+                    fat_section::NAME
+                )));
+            }
+            for index in section.bundles.clone() {
+                replacements.push(Replacement {
+                    old_offset: self.tasks[index].bundle.offset - node.offset,
+                    pieces: mem::take(&mut self.rebuilt[index]),
+                });
+            }
+        }
+        Ok(replacements)
+    }
+
+    /// Bundles that were aligned to a page stay so.
+    fn run_of_bundles(&mut self, node: &Node) -> Vec<Bytes> {
+        let mut pieces = Vec::new();
+        let mut end: usize = 0;
+        for index in node.bundles.clone() {
+            let old_start = self.tasks[index].bundle.offset - node.offset;
+            let start = if old_start.is_multiple_of(fat_section::ALIGNMENT) {
+                end.next_multiple_of(fat_section::ALIGNMENT as usize)
+            } else {
+                end
+            };
+            let bundle = mem::take(&mut self.rebuilt[index]);
+            pieces.extend(plain::zeros(start - end));
+            end = start + total_size(&bundle);
+            pieces.extend(bundle);
+        }
+        pieces
+    }
+}
+
+/// `file` with the edits of `task` made to its entries' sections.
+fn edit_object_bundle(file: &Bytes, task: &Rebuild<'_>) -> Result<Vec<Bytes>> {
+    let edits = &task.entry_edits;
+    if edits.iter().any(|edit| matches!(edit, Edit::Replace(_))) {
+        // Sections can only be removed or appended, so all are written anew to keep their order.
+        let entries = task.new_entries(&task.bundle.stored);
+        return object_bundle::write(file, |_| false, &entries);
+    }
+    let stays = |position: usize| edits.get(position) != Some(&&Edit::Drop);
+    object_bundle::write(file, stays, &[])
+}

@@ -1,0 +1,164 @@
+//! The one way to change a file: [`rewrite`] its tree with some [`Edits`].
+//!
+//! First each bundle is rebuilt by itself, and then each container is put together again around
+//! its new bundles. The result is a list of pieces, most of them views of the old file.
+
+mod assemble;
+mod rebuild;
+
+use std::collections::BTreeMap;
+
+use super::Contents;
+use super::select::Address;
+use crate::Result;
+use crate::storage::Bytes;
+pub use rebuild::{Rebuild, Rebuilt};
+
+/// What becomes of one entry.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Edit {
+    /// It stays as it is.
+    Keep,
+    /// It is left out.
+    Drop,
+    /// It keeps its ID, and gets these bytes.
+    Replace(Bytes),
+}
+
+/// All the changes to one file.
+pub struct Edits {
+    /// An entry that is not listed here is kept.
+    pub entries: BTreeMap<Address, Edit>,
+    /// Whether to compress the bundles that are not compressed yet. The others stay so anyway.
+    pub compress: bool,
+    /// The zstd level for the bundles that are compressed anew.
+    pub level: i32,
+}
+
+impl Edits {
+    /// No change at all.
+    pub const NONE: Self = Self {
+        entries: BTreeMap::new(),
+        compress: false,
+        level: super::ccob::DEFAULT_LEVEL,
+    };
+
+    /// What becomes of the entry at `address`.
+    pub fn of(&self, address: Address) -> &Edit {
+        self.entries.get(&address).unwrap_or(&Edit::Keep)
+    }
+}
+
+/// Decides where and when bundles are rebuilt, which is nearly all the work of a rewrite.
+pub trait Schedule {
+    /// Runs every task, and gives each one's pieces, in the tasks' order.
+    fn run_all(&self, tasks: &[Rebuild<'_>]) -> Result<Vec<Vec<Bytes>>>;
+}
+
+/// Rebuilds one bundle after another on the calling thread, and keeps them all in memory.
+pub struct InTurn;
+
+impl Schedule for InTurn {
+    fn run_all(&self, tasks: &[Rebuild<'_>]) -> Result<Vec<Vec<Bytes>>> {
+        let pieces_of = |task: &Rebuild<'_>| task.run().map(Rebuilt::into_pieces);
+        tasks.iter().map(pieces_of).collect()
+    }
+}
+
+/// The file of `tree` after `edits`, in pieces to be written in turn.
+///
+/// Gives `None` for a linked file whose new bundles are larger than their section.
+pub fn rewrite(
+    tree: &Contents,
+    edits: &Edits,
+    schedule: &dyn Schedule,
+) -> Result<Option<Vec<Bytes>>> {
+    let mut tasks = Vec::new();
+    for (index, bundle) in tree.bundles.iter().enumerate() {
+        tasks.push(Rebuild::new(index, bundle, edits));
+    }
+    let rebuilt = schedule.run_all(&tasks)?;
+    assemble::file(&tree.root, &tasks, rebuilt)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+    use crate::format::samples::{archive_of, bundle_for, compressed, fixture, walked};
+    use crate::format::{Named, object_bundle, select};
+    use crate::storage::join;
+
+    fn edit(bundle: usize, entry: usize, edit: Edit) -> Edits {
+        let mut edits = Edits::NONE;
+        edits.entries.insert(Address { bundle, entry }, edit);
+        edits
+    }
+
+    fn rewritten(file: &Bytes, edits: &Edits) -> Bytes {
+        let pieces = rewrite(&walked(file), edits, &InTurn).unwrap();
+        join(&pieces.unwrap()).unwrap()
+    }
+
+    fn payloads(file: &Bytes) -> Vec<Bytes> {
+        let bundles = walked(file).bundles;
+        let addresses = select::entries(&bundles).map(|(address, _)| address);
+        let contents = select::read(&bundles, addresses).unwrap();
+        contents.into_values().collect()
+    }
+
+    #[test]
+    fn no_edits_give_the_same_bytes() {
+        let file = archive_of(&[("k", &compressed(bundle_for(&["gfx906", "gfx90a"])))]);
+        assert_eq!(rewritten(&file, &Edits::NONE), file);
+    }
+
+    #[test]
+    fn an_entry_is_dropped_from_a_nested_archive() {
+        let nested = |bundle| archive_of(&[("inner.a", &archive_of(&[("k", &bundle)]))]);
+        let before = nested(bundle_for(&["gfx906", "gfx90a"]));
+        let after = rewritten(&before, &edit(0, 0, Edit::Drop));
+        assert_eq!(after, nested(bundle_for(&["gfx90a"])));
+    }
+
+    #[test]
+    fn an_entry_of_a_compressed_bundle_is_replaced() {
+        let before = compressed(bundle_for(&["gfx906", "gfx90a"]));
+        let after = rewritten(&before, &edit(0, 0, Edit::Replace("new".into())));
+        assert_eq!(payloads(&after), ["new", "code for gfx90a"]);
+        assert!(walked(&after).bundles[0].compression.is_some());
+    }
+
+    #[test]
+    fn an_entry_of_an_object_bundle_is_replaced_in_its_place() {
+        let entry = |id: &'static str| Named {
+            name: id.as_bytes(),
+            content: "old".into(),
+        };
+        let entries = [
+            entry("hip-amdgcn-amd-amdhsa--gfx906"),
+            entry("hip-amdgcn-amd-amdhsa--gfx90a"),
+        ];
+        let pieces = object_bundle::write(&fixture("tiny.o"), |_| false, &entries).unwrap();
+        let before = join(&pieces).unwrap();
+        let after = rewritten(&before, &edit(0, 0, Edit::Replace("new".into())));
+        assert_eq!(payloads(&after)[..2], ["new", "old"]);
+    }
+
+    #[test]
+    fn compressing_keeps_every_entry() {
+        let before = bundle_for(&["gfx906", "gfx90a"]);
+        let mut edits = Edits::NONE;
+        edits.compress = true;
+        let after = rewritten(&before, &edits);
+        assert_eq!(payloads(&after), payloads(&before));
+        assert_eq!(walked(&after).bundles[0].compression.unwrap().version, 2);
+    }
+
+    #[test]
+    fn the_entry_of_a_bare_code_object_cannot_be_dropped() {
+        let tree = walked(&fixture("gfx1100.co"));
+        let error = rewrite(&tree, &edit(0, 0, Edit::Drop), &InTurn).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Unsupported);
+    }
+}
