@@ -17,66 +17,71 @@ use options::{Flag, Options};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+const TOOLS: [&Tool; 2] = [&bundler::TOOL, &unbundle_archive::TOOL];
+
+/// One of LLVM's tools.
 struct Tool {
+    /// The name of LLVM's program. A link of that name to ours runs this tool.
     name: &'static str,
+    /// The subcommand of `offloadkit` that runs it too.
     subcommand: &'static str,
+    /// The start of its help.
     about: &'static str,
     flags: &'static [Flag],
     run: fn(&Options) -> Result,
 }
 
-/// `None` unless the program's name or its first argument asks for one of them.
+/// Runs the tool that the program's name or its first argument asks for, if either does.
 pub fn run(arguments: &[OsString]) -> Option<ExitCode> {
-    let program = Path::new(arguments.first()?).file_name()?.to_string_lossy();
-    let (tool, skipped) = [&bundler::TOOL, &unbundle_archive::TOOL]
-        .into_iter()
-        .find_map(|tool| match arguments.get(1) {
-            // Distributions add a version or a triple to the name.
-            _ if program.contains(tool.name) => Some((tool, 1)),
-            Some(word) if word == tool.subcommand => Some((tool, 2)),
-            _ => None,
-        })?;
-    Some(tool.start(&arguments[skipped..]).map_or_else(
-        |error| {
-            remark(format_args!(
-                "{}: error: {}",
-                tool.name,
-                printable(error.to_string())
-            ));
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    ))
+    let (program, arguments) = arguments.split_first()?;
+    let program = Path::new(program).file_name()?.to_string_lossy();
+    for tool in TOOLS {
+        // Distributions add a version or a triple to the name.
+        if program.contains(tool.name) {
+            return Some(tool.main(arguments));
+        }
+        if arguments
+            .first()
+            .is_some_and(|word| word == tool.subcommand)
+        {
+            return Some(tool.main(&arguments[1..]));
+        }
+    }
+    None
 }
 
 impl Tool {
-    fn start(&self, arguments: &[OsString]) -> Result {
-        let options = Options::parse(self.flags, response_file::expand(arguments)?)?;
+    fn main(&self, arguments: &[OsString]) -> ExitCode {
+        let Err(error) = self.parse_and_run(arguments) else {
+            return ExitCode::SUCCESS;
+        };
+        let message = printable(error.to_string());
+        remark(format_args!("{}: error: {message}", self.name));
+        ExitCode::FAILURE
+    }
+
+    fn parse_and_run(&self, arguments: &[OsString]) -> Result {
+        let words = response_file::expand(arguments)?;
+        let options = Options::parse(self.flags, words)?;
+        let Self { name, about, .. } = self;
+        let mut out = io::stdout();
         if options.wants_help() {
-            Ok(write!(
-                io::stdout(),
-                "{}\n\nUSAGE: {} [options]\n\nOPTIONS:\n{}",
-                self.about,
-                self.name,
-                options.help()
-            )?)
+            let flags = options.help();
+            write!(
+                out,
+                "{about}\n\nUSAGE: {name} [options]\n\nOPTIONS:\n{flags}"
+            )?;
         } else if options.is_on("version") {
-            Ok(writeln!(
-                io::stdout(),
-                "OffloadKit {} version {}",
-                self.name,
-                env!("CARGO_PKG_VERSION")
-            )?)
+            let version = env!("CARGO_PKG_VERSION");
+            writeln!(out, "OffloadKit {name} version {version}")?;
         } else {
-            (self.run)(&options)
+            (self.run)(&options)?;
         }
+        Ok(())
     }
 
     fn warn(&self, message: &str) {
-        remark(format_args!(
-            "{}: warning: {}",
-            self.name,
-            printable(message)
-        ));
+        let message = printable(message);
+        remark(format_args!("{}: warning: {message}", self.name));
     }
 }

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::Result;
 
+/// An option that a tool takes.
 pub struct Flag {
     name: &'static str,
     /// What its value is called in the help. A boolean has none.
@@ -13,6 +14,7 @@ pub struct Flag {
     help: &'static str,
 }
 
+/// A flag that is on or off.
 pub const fn switch(name: &'static str, help: &'static str) -> Flag {
     Flag {
         name,
@@ -21,6 +23,7 @@ pub const fn switch(name: &'static str, help: &'static str) -> Flag {
     }
 }
 
+/// A flag that takes a value.
 pub const fn valued(name: &'static str, value: &'static str, help: &'static str) -> Flag {
     Flag {
         name,
@@ -29,6 +32,7 @@ pub const fn valued(name: &'static str, value: &'static str, help: &'static str)
     }
 }
 
+/// The flags that every LLVM tool takes.
 const COMMON: [Flag; 8] = [
     switch("help", "Print this help"),
     switch("version", "Print the version"),
@@ -40,9 +44,23 @@ const COMMON: [Flag; 8] = [
     switch("print-all-options", ""),
 ];
 
+/// How a switch's setting is kept, however it was spelt.
+const ON: &str = "1";
+const OFF: &str = "0";
+
+/// The prefixes of numbers that are not decimal, in the order to try them.
+const BASES: [(&str, u32); 4] = [("0x", 16), ("0b", 2), ("0o", 8), ("0", 8)];
+
+/// A parsed command line.
 pub struct Options {
     flags: &'static [Flag],
-    given: Vec<(&'static str, OsString)>,
+    /// In the order given. A flag may repeat.
+    given: Vec<Given>,
+}
+
+struct Given {
+    name: &'static str,
+    value: OsString,
 }
 
 impl Options {
@@ -50,133 +68,130 @@ impl Options {
         let mut given = Vec::new();
         let mut words = words.into_iter().peekable();
         while let Some(word) = words.next() {
+            // What follows `--` would be positional, and these tools take nothing of the kind.
             if word == "--" && words.peek().is_none() {
                 break;
             }
-            let unknown = || match word.as_bytes() {
-                [b'@', ..] => format!("cannot find the response file '{}'", word.display()),
-                _ => format!(
-                    "Unknown command line argument '{}'. Try --help",
-                    word.display()
-                ),
-            };
-            let text = word
-                .as_bytes()
-                .strip_prefix(b"--")
-                .or(word.as_bytes().strip_prefix(b"-"))
-                .ok_or_else(unknown)?;
+            let text = without_dashes(&word).ok_or_else(|| unknown(&word))?;
             let mut parts = text.splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
-            let (name, attached) = (parts.next().unwrap_or_default(), parts.next());
-            let flag = flags
-                .iter()
-                .chain(&COMMON)
-                .find(|flag| name == flag.name)
-                .ok_or_else(unknown)?;
-            let value = match (flag.value, attached.map(OsStr::as_bytes)) {
-                (Some(_), _) => attached
-                    .map(Into::into)
-                    .or_else(|| words.next())
-                    .ok_or_else(|| format!("--{} requires a value", flag.name))?,
-                (None, None | Some(b"" | b"1" | b"true" | b"True" | b"TRUE")) => "1".into(),
-                (None, Some(b"0" | b"false" | b"False" | b"FALSE")) => "0".into(),
-                (None, Some(_)) => {
-                    return Err(format!("--{} takes 0, 1, true or false", flag.name).into());
-                }
+            let name = parts.next().unwrap_or_default();
+            let attached = parts.next();
+
+            let flag = flags.iter().chain(&COMMON).find(|flag| name == flag.name);
+            let flag = flag.ok_or_else(|| unknown(&word))?;
+            let name = flag.name;
+            let value = match attached {
+                _ if flag.value.is_none() => switch_setting(name, attached)?.into(),
+                Some(value) => value.into(),
+                None => words.next().ok_or(format!("--{name} requires a value"))?,
             };
-            given.push((flag.name, value));
+            given.push(Given { name, value });
         }
         Ok(Self { flags, given })
     }
 
+    /// Every value of a flag.
     pub fn all(&self, name: &'static str) -> impl Iterator<Item = &OsStr> {
-        self.given
-            .iter()
-            .filter(move |(flag, _)| *flag == name)
-            .map(|(_, value)| value.as_os_str())
+        let matching = self.given.iter().filter(move |given| given.name == name);
+        matching.map(|given| given.value.as_os_str())
     }
 
-    /// The values of a flag that takes lists.
+    /// Every item of a flag that takes lists with commas.
     pub fn all_split(&self, name: &'static str) -> impl Iterator<Item = &OsStr> {
         self.all(name)
             .flat_map(|list| list.as_bytes().split(|&byte| byte == b','))
             .map(OsStr::from_bytes)
     }
 
+    /// The value of a flag that takes one. If it is repeated, the last counts.
     pub fn last(&self, name: &'static str) -> Option<&OsStr> {
         self.all(name).last()
     }
 
     pub fn required(&self, name: &'static str) -> Result<&OsStr> {
-        Ok(self
-            .last(name)
-            .ok_or_else(|| format!("the --{name} option must be specified at least once"))?)
+        let missing = || format!("the --{name} option must be specified at least once").into();
+        self.last(name).ok_or_else(missing)
     }
 
+    /// Whether a switch was turned on or off, if it was given.
     pub fn setting(&self, name: &'static str) -> Option<bool> {
-        self.last(name).map(|value| value == "1")
+        self.last(name).map(|value| value == ON)
     }
 
     pub fn is_on(&self, name: &'static str) -> bool {
         self.setting(name) == Some(true)
     }
 
-    /// Decimal, or with the prefix of another base.
+    /// The value of a flag that takes a number, if it was given.
     pub fn number<T: TryFrom<i64>>(&self, name: &'static str) -> Result<Option<T>> {
-        let parse = |value: &OsStr| {
-            let text = value.to_str()?.to_ascii_lowercase();
-            let (sign, digits) = text
-                .strip_prefix('-')
-                .map_or((1, text.as_str()), |digits| (-1, digits));
-            let with_base = |(prefix, base)| {
-                Some((
-                    digits
-                        .strip_prefix(prefix)
-                        .filter(|rest| !rest.is_empty())?,
-                    base,
-                ))
-            };
-            let (digits, base) = [("0x", 16), ("0b", 2), ("0o", 8), ("0", 8)]
-                .into_iter()
-                .find_map(with_base)
-                .unwrap_or((digits, 10));
-            (sign * i64::from(u32::from_str_radix(digits, base).ok()?))
-                .try_into()
-                .ok()
+        let Some(value) = self.last(name) else {
+            return Ok(None);
         };
-        let checked = |value| {
-            parse(value).ok_or_else(|| {
-                format!(
-                    "'{}' is not a valid value for --{name}",
-                    OsStr::display(value)
-                )
-            })
-        };
-        Ok(self.last(name).map(checked).transpose()?)
+        match parse_number(value).map(T::try_from) {
+            Some(Ok(number)) => Ok(Some(number)),
+            _ => Err(format!("'{}' is not a valid value for --{name}", value.display()).into()),
+        }
     }
 
     pub fn wants_help(&self) -> bool {
-        self.given
-            .iter()
-            .any(|(name, _)| *name == "h" || name.starts_with("help"))
+        let mut names = self.given.iter().map(|given| given.name);
+        names.any(|name| name == "h" || name.starts_with("help"))
     }
 
+    /// A line for each flag.
     pub fn help(&self) -> String {
-        let line = |flag: &Flag| {
-            format!(
-                "  --{:<28}{}\n",
-                [flag.name]
-                    .into_iter()
-                    .chain(flag.value)
-                    .collect::<Vec<_>>()
-                    .join("="),
-                flag.help
-            )
-        };
-        self.flags
-            .iter()
-            .chain(&COMMON)
-            .filter(|flag| !flag.help.is_empty())
-            .map(line)
-            .collect()
+        let mut lines = String::new();
+        for flag in self.flags.iter().chain(&COMMON) {
+            let usage = match flag.value {
+                Some(value) => format!("{}={value}", flag.name),
+                None => flag.name.into(),
+            };
+            if !flag.help.is_empty() {
+                lines += &format!("  --{usage:<28}{}\n", flag.help);
+            }
+        }
+        lines
     }
+}
+
+/// A word without its one or two dashes. `None` if it has none.
+fn without_dashes(word: &OsStr) -> Option<&[u8]> {
+    let text = word.as_bytes().strip_prefix(b"-")?;
+    Some(text.strip_prefix(b"-").unwrap_or(text))
+}
+
+fn unknown(word: &OsStr) -> String {
+    let shown = word.display();
+    if word.as_bytes().starts_with(b"@") {
+        format!("cannot find the response file '{shown}'")
+    } else {
+        format!("Unknown command line argument '{shown}'. Try --help")
+    }
+}
+
+fn switch_setting(name: &str, attached: Option<&OsStr>) -> Result<&'static str> {
+    match attached.unwrap_or_default().as_bytes() {
+        b"" | b"1" | b"true" | b"True" | b"TRUE" => Ok(ON),
+        b"0" | b"false" | b"False" | b"FALSE" => Ok(OFF),
+        _ => Err(format!("--{name} takes 0, 1, true or false").into()),
+    }
+}
+
+fn parse_number(text: &OsStr) -> Option<i64> {
+    let text = text.to_str()?.to_ascii_lowercase();
+    match text.strip_prefix('-') {
+        Some(magnitude) => Some(-i64::from(parse_magnitude(magnitude)?)),
+        None => Some(i64::from(parse_magnitude(&text)?)),
+    }
+}
+
+fn parse_magnitude(text: &str) -> Option<u32> {
+    for (prefix, base) in BASES {
+        if let Some(digits) = text.strip_prefix(prefix)
+            && !digits.is_empty()
+        {
+            return u32::from_str_radix(digits, base).ok();
+        }
+    }
+    text.parse().ok()
 }

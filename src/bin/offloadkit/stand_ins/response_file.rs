@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use offloadkit_core::storage::FileReader;
 use offloadkit_core::text::without_bom;
@@ -12,62 +12,63 @@ use super::Result;
 /// Files that name each other several times over would otherwise multiply without end.
 const MOST_FILES: usize = 1000;
 
+/// `arguments` with each response file replaced by its words, which may name further files.
 pub fn expand(arguments: &[OsString]) -> Result<Vec<OsString>> {
+    // The next word is the last.
     let mut pending: Vec<OsString> = arguments.iter().rev().cloned().collect();
-    let (mut words, mut files) = (Vec::new(), 0);
+    let mut words = Vec::new();
+    let mut file_count = 0;
     while let Some(argument) = pending.pop() {
-        // As in LLVM, a name that is no file stays as it is: it may be a flag's value.
-        let Some(path) = argument
-            .as_bytes()
-            .strip_prefix(b"@")
-            .map(|name| PathBuf::from(OsStr::from_bytes(name)))
-            .filter(|path| path.exists())
-        else {
+        let Some(path) = named_file(&argument) else {
             words.push(argument);
             continue;
         };
-        files += 1;
-        if files > MOST_FILES {
-            return Err(format!(
-                "{}: response files include each other without end",
-                path.display()
-            )
-            .into());
+        file_count += 1;
+        if file_count > MOST_FILES {
+            let path = path.display();
+            return Err(format!("{path}: response files include each other without end").into());
         }
-        pending.extend(read(&path)?.into_iter().rev());
+        pending.extend(read(path)?.into_iter().rev());
     }
     Ok(words)
 }
 
-/// White space separates words, except inside single or double quotes or after a backslash.
+/// As in LLVM, a name that is no file stays as it is: it may be a flag's value.
+fn named_file(argument: &OsStr) -> Option<&Path> {
+    let name = argument.as_bytes().strip_prefix(b"@")?;
+    Some(Path::new(OsStr::from_bytes(name))).filter(|path| path.exists())
+}
+
 fn read(path: &Path) -> Result<Vec<OsString>> {
     let text = FileReader::COPYING.read(path)?;
     if text.contains(&0) {
-        return Err(format!(
-            "{}: the response file has NUL bytes, as UTF-16 does; save it as UTF-8",
-            path.display()
-        )
-        .into());
+        let cause = "the response file has NUL bytes, as UTF-16 does; save it as UTF-8";
+        return Err(format!("{}: {cause}", path.display()).into());
     }
-    let (mut words, mut word, mut quote) = (Vec::new(), None::<Vec<u8>>, None);
-    let mut bytes = without_bom(&text).iter().copied();
+    let words = split_words(without_bom(&text));
+    Ok(words.into_iter().map(OsString::from_vec).collect())
+}
+
+/// White space separates words, except inside single or double quotes or after a backslash.
+fn split_words(text: &[u8]) -> Vec<Vec<u8>> {
+    let mut words = Vec::new();
+    // `None` between words. An empty pair of quotes makes an empty word.
+    let mut word: Option<Vec<u8>> = None;
+    let mut open_quote = None;
+    let mut bytes = text.iter().copied();
     while let Some(byte) = bytes.next() {
+        if open_quote.is_none() && byte.is_ascii_whitespace() {
+            words.extend(word.take());
+            continue;
+        }
+        let word = word.get_or_insert_default();
         match byte {
-            b'\\' => word
-                .get_or_insert_default()
-                .push(bytes.next().unwrap_or(byte)),
-            _ if quote == Some(byte) => quote = None,
-            b'"' | b'\'' if quote.is_none() => {
-                quote = Some(byte);
-                word.get_or_insert_default();
-            }
-            _ if quote.is_none() && byte.is_ascii_whitespace() => words.extend(word.take()),
-            _ => word.get_or_insert_default().push(byte),
+            b'\\' => word.push(bytes.next().unwrap_or(byte)),
+            b'"' | b'\'' if open_quote.is_none() => open_quote = Some(byte),
+            _ if open_quote == Some(byte) => open_quote = None,
+            _ => word.push(byte),
         }
     }
-    Ok(words
-        .into_iter()
-        .chain(word)
-        .map(OsString::from_vec)
-        .collect())
+    words.extend(word);
+    words
 }
