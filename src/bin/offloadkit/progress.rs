@@ -3,12 +3,14 @@
 use indicatif::{ProgressBar, ProgressStyle};
 use offloadkit_tools::Progress;
 
+const TEMPLATE: &str = "{msg} [{wide_bar}] {bytes}/{total_bytes}";
+
+/// The bar of one command. It is cleared when it is dropped.
 pub struct Bar(ProgressBar);
 
 impl Bar {
     pub fn new() -> Self {
-        let style = ProgressStyle::with_template("{msg} [{wide_bar}] {bytes}/{total_bytes}")
-            .expect("the template is valid");
+        let style = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
         Self(ProgressBar::no_length().with_style(style.progress_chars("=> ")))
     }
 }

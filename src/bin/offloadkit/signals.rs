@@ -1,37 +1,39 @@
 //! Leaves no unfinished output behind when the command is interrupted.
 
+use std::mem::MaybeUninit;
+use std::{ptr, thread};
+
 use libc::{SIGHUP, SIGINT, SIGTERM, c_int};
 use offloadkit_tools::output;
 use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
 
-/// Call it before writing any file.
+const INTERRUPTS: [c_int; 3] = [SIGINT, SIGTERM, SIGHUP];
+
+/// Call this before writing any file.
 pub fn clean_up_on_interrupt() {
-    // SAFETY: ignoring a signal runs no code. Passing the limit on file size is then an ordinary write error.
+    // Passing the limit on file size is then an ordinary write error.
+    // SAFETY: ignoring a signal runs no code.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-    let _ = std::thread::Builder::new().spawn({
-        let signals = Signals::new(
-            [SIGINT, SIGTERM, SIGHUP]
-                .into_iter()
-                .filter(|&signal| !is_ignored(signal)),
-        );
-        move || {
-            if let Some(signal) = signals
-                .ok()
-                .and_then(|mut signals| signals.forever().next())
-            {
-                output::abandon_all();
-                let _ = signal_hook::low_level::emulate_default_handler(signal);
-            }
+
+    let handled = INTERRUPTS.into_iter().filter(|&signal| !is_ignored(signal));
+    let Ok(mut signals) = Signals::new(handled) else {
+        return;
+    };
+    let _ = thread::Builder::new().spawn(move || {
+        if let Some(signal) = signals.forever().next() {
+            output::abandon_all();
+            let _ = emulate_default_handler(signal);
         }
     });
 }
 
-/// As under `nohup`, whose choice stands.
+/// Whether our parent chose to ignore `signal`, as `nohup` does. That choice stands.
 fn is_ignored(signal: c_int) -> bool {
-    // SAFETY: this only reads the disposition, into a struct for which zeros are valid.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
-            && action.sa_sigaction == libc::SIG_IGN
-    }
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: with no new action, this only writes the present one to `action`.
+    let status = unsafe { libc::sigaction(signal, ptr::null(), action.as_mut_ptr()) };
+    // SAFETY: zeros are valid for this struct, and so is whatever the call wrote.
+    let action = unsafe { action.assume_init() };
+    status == 0 && action.sa_sigaction == libc::SIG_IGN
 }

@@ -1,4 +1,6 @@
-use std::io::Write;
+//! `offloadkit devices`: shows the devices that the runtime offers.
+
+use std::io::{self, Write};
 
 use offloadkit_core::text::printable;
 use offloadkit_runtime::{Discovery, HiddenPlatform, PlatformKind, Properties};
@@ -38,77 +40,74 @@ struct Unavailable<'a> {
 }
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
-    let Discovery { devices, hidden } = Discovery::get();
-    let report = Report {
-        devices: devices
-            .iter()
-            .map(|it| Device {
-                backend: it.platform.kind,
-                platform: it.platform.name,
-                properties: it.properties(),
-            })
-            .collect(),
-        unavailable: hidden
-            .iter()
-            .map(|HiddenPlatform { platform, reason }| Unavailable {
-                backend: platform.kind,
-                platform: platform.name,
-                reason,
-            })
-            .collect(),
-    };
+    let report = describe(Discovery::get());
     if arguments.json {
         json(out, &report)?;
         return Ok(true);
     }
-    for (
-        index,
-        Device {
-            platform,
-            properties: it,
-            ..
-        },
-    ) in report.devices.iter().enumerate()
-    {
-        writeln!(out, "{index}: {} ({platform})", printable(&it.name))?;
-        let limit = |all: u32, [x, y, z]: [u32; 3]| format!("{all} items, at most {x} x {y} x {z}");
-        for (label, value) in [
-            ("Product", it.product_name.clone()),
-            ("Vendor", format!("{} ({:#06x})", it.vendor, it.vendor_id)),
-            ("UID", it.uid.clone()),
-            ("Driver", it.driver_version.clone()),
-            (
-                "Compute units",
-                format!("{} at {} MHz", it.compute_units, it.clock_mhz),
-            ),
-            (
-                "Memory",
-                format!(
-                    "{} at {} MHz, {}-bit addresses",
-                    size(it.global_memory_bytes),
-                    it.memory_clock_mhz,
-                    it.address_bits
-                ),
-            ),
-            ("Largest allocation", size(it.max_allocation_bytes)),
-            ("Local memory", size(it.local_memory_bytes)),
-            (
-                "Work-group",
-                limit(it.max_work_group_size, it.max_work_group_size_per_dimension),
-            ),
-            (
-                "Grid",
-                limit(it.max_work_size, it.max_work_size_per_dimension),
-            ),
-        ] {
-            writeln!(out, "   {label:<20}{}", printable(value))?;
-        }
+    for (index, device) in report.devices.iter().enumerate() {
+        let name = printable(&device.properties.name);
+        writeln!(out, "{index}: {name} ({})", device.platform)?;
+        print_properties(device.properties, out)?;
     }
-    for Unavailable {
-        platform, reason, ..
-    } in &report.unavailable
-    {
-        writeln!(out, "No {platform} devices: {}", printable(reason))?;
+    for missing in &report.unavailable {
+        let reason = printable(missing.reason);
+        writeln!(out, "No {} devices: {reason}", missing.platform)?;
     }
     Ok(true)
+}
+
+fn describe(discovery: &Discovery) -> Report<'_> {
+    let mut devices = Vec::new();
+    for device in &discovery.devices {
+        devices.push(Device {
+            backend: device.platform.kind,
+            platform: device.platform.name,
+            properties: device.properties(),
+        });
+    }
+    let mut unavailable = Vec::new();
+    for HiddenPlatform { platform, reason } in &discovery.hidden {
+        unavailable.push(Unavailable {
+            backend: platform.kind,
+            platform: platform.name,
+            reason,
+        });
+    }
+    Report {
+        devices,
+        unavailable,
+    }
+}
+
+fn print_properties(device: &Properties, out: &mut dyn Write) -> io::Result<()> {
+    let vendor = format!("{} ({:#06x})", device.vendor, device.vendor_id);
+    let compute_units = format!("{} at {} MHz", device.compute_units, device.clock_mhz);
+    let memory = format!(
+        "{} at {} MHz, {}-bit addresses",
+        size(device.global_memory_bytes),
+        device.memory_clock_mhz,
+        device.address_bits
+    );
+    let work_group = item_limits(
+        device.max_work_group_size,
+        device.max_work_group_size_per_dimension,
+    );
+    let grid = item_limits(device.max_work_size, device.max_work_size_per_dimension);
+
+    let mut line = |label: &str, value: &str| writeln!(out, "   {label:<20}{}", printable(value));
+    line("Product", &device.product_name)?;
+    line("Vendor", &vendor)?;
+    line("UID", &device.uid)?;
+    line("Driver", &device.driver_version)?;
+    line("Compute units", &compute_units)?;
+    line("Memory", &memory)?;
+    line("Largest allocation", &size(device.max_allocation_bytes))?;
+    line("Local memory", &size(device.local_memory_bytes))?;
+    line("Work-group", &work_group)?;
+    line("Grid", &grid)
+}
+
+fn item_limits(total: u32, [x, y, z]: [u32; 3]) -> String {
+    format!("{total} items, at most {x} x {y} x {z}")
 }

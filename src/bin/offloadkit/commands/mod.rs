@@ -9,6 +9,7 @@ mod list;
 mod prune;
 mod verify;
 
+use std::error::Error;
 use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -17,8 +18,13 @@ use clap::{CommandFactory, Parser};
 
 use crate::terminal::remark;
 
-/// Whether the answer is "yes".
-type Answer = Result<bool, Box<dyn std::error::Error>>;
+const EXIT_NO: u8 = 1;
+const EXIT_ERROR: u8 = 2;
+/// What a shell reports for a process that `SIGPIPE` has killed.
+const EXIT_BROKEN_PIPE: u8 = 128 + libc::SIGPIPE as u8;
+
+/// Whether a command's answer is "yes", unless it failed.
+type Answer = Result<bool, Box<dyn Error>>;
 
 /// Reads, checks and shrinks the GPU code in ROCm libraries and offload bundles.
 #[derive(Parser)]
@@ -48,36 +54,36 @@ enum Command {
     /// Run as clang-unbundle-archive, with its arguments
     UnbundleArchive,
     /// Print a shell's completion script
-    #[command(
-        after_help = "Example:\n  offloadkit completions bash > ~/.local/share/bash-completion/completions/offloadkit"
-    )]
+    #[command(after_help = "\
+Example:
+  offloadkit completions bash > ~/.local/share/bash-completion/completions/offloadkit")]
     Completions {
         shell: clap_complete::Shell,
     },
 }
 
+/// Runs the subcommand that `arguments` name.
 pub fn run(arguments: Vec<OsString>) -> ExitCode {
-    let command = Command::parse_from(arguments);
-    let mut out = BufWriter::new(io::stdout().lock());
-    match answer(command, &mut out).and_then(|yes| Ok(out.flush().map(|()| yes)?)) {
-        Ok(yes) => ExitCode::from(u8::from(!yes)),
-        // The reader has seen enough. This is the status of a process that the signal had killed.
-        Err(error)
-            if error
-                .downcast_ref::<io::Error>()
-                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::from(128 + libc::SIGPIPE as u8)
-        }
+    match print_answer(Command::parse_from(arguments)) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::from(EXIT_NO),
+        // Whoever reads our output has seen enough, as `head` does.
+        Err(error) if is_broken_pipe(&*error) => ExitCode::from(EXIT_BROKEN_PIPE),
         Err(error) => {
             remark(format_args!("offloadkit: error: {error}"));
-            ExitCode::from(2)
+            ExitCode::from(EXIT_ERROR)
         }
     }
 }
 
-fn answer(command: Command, out: &mut dyn Write) -> Answer {
-    match command {
+fn is_broken_pipe(error: &(dyn Error + 'static)) -> bool {
+    let kind = error.downcast_ref().map(io::Error::kind);
+    kind == Some(io::ErrorKind::BrokenPipe)
+}
+
+fn print_answer(command: Command) -> Answer {
+    let out = &mut BufWriter::new(io::stdout().lock());
+    let answer = match command {
         Command::List(arguments) => list::run(&arguments, out),
         Command::Extract(arguments) => extract::run(&arguments, out),
         Command::Verify(arguments) => verify::run(&arguments, out),
@@ -86,14 +92,19 @@ fn answer(command: Command, out: &mut dyn Write) -> Answer {
         Command::Prune(arguments) => prune::run(&arguments, out),
         Command::Devices(arguments) => devices::run(&arguments, out),
         Command::Cache(arguments) => cache::run(&arguments, out),
+        Command::Completions { shell } => print_completions(shell, out),
         Command::Bundler | Command::UnbundleArchive => {
             unreachable!("the stand-ins parse their own arguments")
         }
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Command::command(), "offloadkit", &mut script);
-            out.write_all(&script)?;
-            Ok(true)
-        }
-    }
+    }?;
+    out.flush()?;
+    Ok(answer)
+}
+
+fn print_completions(shell: clap_complete::Shell, out: &mut dyn Write) -> Answer {
+    // The generator panics if it cannot write, so it gets a buffer.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "offloadkit", &mut script);
+    out.write_all(&script)?;
+    Ok(true)
 }
