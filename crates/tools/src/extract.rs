@@ -1,22 +1,39 @@
 //! `extract`: one file for each chosen entry.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::slice;
 
+use object::elf::{EM_AMDGPU, EM_CUDA};
+use offloadkit_core::Result;
+use offloadkit_core::code_object::Elf;
+use offloadkit_core::format::select::{self, Address};
+use offloadkit_core::format::{self, Bundle, Entry, Format};
+use offloadkit_core::target::TargetId;
 use rayon::prelude::*;
 
-use super::output::Outputs;
-use super::{Progress, input};
-use offloadkit_core::Result;
-use offloadkit_core::format::select::{self, Address};
-use offloadkit_core::format::{Bundle, Entry, Format};
-use offloadkit_core::target::TargetId;
+use crate::output::Outputs;
+use crate::{Input, Progress};
 
 /// Leaves room for both parts of a name, and the address, within a file system's 255 bytes.
-const MOST_NAME_PART: usize = 96;
+const LONGEST_NAME_PART: usize = 96;
 
+const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
+const SPIRV_MAGIC: &[u8] = b"\x03\x02\x23\x07";
+
+/// Which entries to extract. If both lists are empty, that is all of them.
+pub struct Selection<'a> {
+    /// Every entry for one of these.
+    pub targets: &'a [TargetId],
+    /// And the entries at these.
+    pub addresses: &'a [Address],
+}
+
+/// What was written.
 pub struct Extraction {
-    pub files: Vec<PathBuf>,
+    /// How many files.
+    pub files: usize,
+    /// Their sizes together.
     pub bytes: u64,
     /// The targets and addresses that picked nothing.
     pub unmatched: Vec<String>,
@@ -24,112 +41,138 @@ pub struct Extraction {
     pub present: BTreeSet<String>,
 }
 
-/// With neither targets nor addresses, every entry that is not empty is chosen.
+impl Selection<'_> {
+    fn picks(&self, address: Address, entry: &Entry) -> bool {
+        let is_by_address_alone = self.targets.is_empty() && !self.addresses.is_empty();
+        self.addresses.contains(&address)
+            || (!is_by_address_alone && entry.is_picked_by(self.targets))
+    }
+
+    /// The parts of the selection that none of the `chosen` entries answers to.
+    fn unmatched(&self, bundles: &[Bundle], chosen: &[Address]) -> Vec<String> {
+        let mut unmatched = Vec::new();
+        for target in self.targets {
+            let mut entries = chosen.iter().map(|address| address.of(bundles).1);
+            if !entries.any(|entry| entry.is_picked_by(slice::from_ref(target))) {
+                unmatched.push(target.to_string());
+            }
+        }
+        for address in self.addresses {
+            if !chosen.contains(address) {
+                unmatched.push(format!("entry {address}"));
+            }
+        }
+        unmatched
+    }
+}
+
+/// Writes the selected entries that are not empty into `folder`, which is made if any are.
 pub fn extract(
-    file: &Path,
-    targets: &[TargetId],
-    addresses: &[Address],
+    input: &Input,
+    selection: &Selection<'_>,
     folder: &Path,
     progress: &dyn Progress,
 ) -> Result<Extraction> {
-    let bundles = input::bundles(file)?;
-    let with_content: Vec<_> = select::entries(&bundles)
-        .filter(|(_, entry)| !entry.payload.is_empty())
-        .collect();
-    let by_target = |entry: &Entry| {
-        (addresses.is_empty() || !targets.is_empty()) && entry.is_picked_by(targets)
-    };
-    let chosen: Vec<_> = with_content
-        .iter()
-        .filter(|(address, entry)| addresses.contains(address) || by_target(entry))
-        .collect();
-
-    let lacks_target = |target: &&TargetId| {
-        !with_content
-            .iter()
-            .any(|(_, entry)| entry.is_picked_by(std::slice::from_ref(target)))
-    };
-    let lacks_address =
-        |address: &&Address| !with_content.iter().any(|(other, _)| other == *address);
-    let unmatched = (targets.iter().filter(lacks_target).map(TargetId::to_string))
-        .chain(
-            addresses
-                .iter()
-                .filter(lacks_address)
-                .map(|address| format!("entry {address}")),
-        )
-        .collect();
-    let mut report = Extraction {
-        files: Vec::new(),
-        bytes: 0,
-        unmatched,
-        present: select::targets(&bundles),
-    };
-    if chosen.is_empty() {
-        return Ok(report);
-    }
-
-    let mut outputs = Outputs::default();
-    outputs.create_folder(folder)?;
-    progress.begin(
-        "Extracting",
-        chosen
-            .iter()
-            .map(|(_, entry)| entry.payload.len() as u64)
-            .sum(),
-    );
-    let stem = safe(&file.file_name().unwrap_or_default().to_string_lossy());
-    let write_bundle = |group: &[&(Address, &Entry)]| -> Result<Vec<(PathBuf, u64)>> {
-        let bundle = &bundles[group[0].0.bundle];
-        let entries: Vec<&Entry> = group.iter().map(|(_, entry)| *entry).collect();
-        let contents = bundle
-            .read_briefly(&entries)
-            .map_err(|error| error.in_file(file))?;
-        let mut written = Vec::new();
-        for (&&(address, entry), content) in group.iter().zip(contents) {
-            let path = folder.join(format!(
-                "{stem}-{address}-{}.{}",
-                safe(&entry.target_name()),
-                extension(bundle, &content)
-            ));
-            written.push((path.clone(), content.len() as u64));
-            outputs.stage(&path, &[content])?;
-            progress.advance(entry.payload.len() as u64);
+    let bundles = input.bundles()?;
+    let mut chosen = Vec::new();
+    let mut work = 0;
+    for (address, entry) in select::entries(&bundles) {
+        if !entry.payload.is_empty() && selection.picks(address, entry) {
+            chosen.push(address);
+            work += entry.payload.len() as u64;
         }
-        Ok(written)
-    };
-    let written: Vec<_> = chosen
-        .par_chunk_by(|a, b| a.0.bundle == b.0.bundle)
-        .map(write_bundle)
-        .collect::<Result<_>>()?;
-    outputs.commit()?;
-    for (path, size) in written.into_iter().flatten() {
-        report.files.push(path);
-        report.bytes += size;
     }
-    Ok(report)
+
+    let mut bytes = 0;
+    if !chosen.is_empty() {
+        let mut outputs = Outputs::default();
+        outputs.create_folder(folder)?;
+        progress.begin("Extracting", work);
+        let writer = Writer {
+            input,
+            bundles: &bundles,
+            folder,
+            outputs: &outputs,
+            progress,
+        };
+        let by_bundle = chosen.par_chunk_by(|a, b| a.bundle == b.bundle);
+        let sizes = by_bundle.map(|group| writer.write(group));
+        bytes = sizes.sum::<Result<u64>>()?;
+        outputs.commit()?;
+    }
+    Ok(Extraction {
+        files: chosen.len(),
+        bytes,
+        unmatched: selection.unmatched(&bundles, &chosen),
+        present: select::targets(&bundles),
+    })
 }
 
-/// Text from the input as part of a name: never a path, an option or a hidden file. The address keeps names distinct.
-fn safe(text: &str) -> String {
-    let is_plain =
-        |index: usize, c: char| c.is_ascii_alphanumeric() || index > 0 && "+-.".contains(c);
-    text.chars()
-        .take(MOST_NAME_PART)
-        .enumerate()
-        .map(|(index, c)| if is_plain(index, c) { c } else { '_' })
-        .collect()
+/// What every thread of one extraction needs.
+struct Writer<'a> {
+    input: &'a Input,
+    bundles: &'a [Bundle],
+    folder: &'a Path,
+    outputs: &'a Outputs,
+    progress: &'a dyn Progress,
+}
+
+impl Writer<'_> {
+    /// Writes some entries of one bundle, and gives their total size.
+    fn write(&self, addresses: &[Address]) -> Result<u64> {
+        let bundle = &self.bundles[addresses[0].bundle];
+        let entry_at = |address: &Address| &bundle.entries[address.entry];
+        let entries: Vec<&Entry> = addresses.iter().map(entry_at).collect();
+        let contents = bundle.read_briefly(&entries);
+        let contents = contents.map_err(|error| self.input.locate(error))?;
+
+        let input_name = self.input.path().file_name().unwrap_or_default();
+        let stem = name_part(&input_name.to_string_lossy());
+        let mut total_size = 0;
+        for (address, content) in addresses.iter().zip(contents) {
+            let entry = entry_at(address);
+            let target = name_part(&entry.target_name());
+            let extension = extension(bundle, &content);
+            let name = format!("{stem}-{address}-{target}.{extension}");
+            total_size += content.len() as u64;
+            self.outputs.stage(&self.folder.join(name), &[content])?;
+            self.progress.advance(entry.payload.len() as u64);
+        }
+        Ok(total_size)
+    }
+}
+
+/// Text from the input as part of a file's name. It never makes a path, an option or a hidden file.
+fn name_part(text: &str) -> String {
+    let mut part = String::new();
+    for character in text.chars().take(LONGEST_NAME_PART) {
+        let is_inner_mark = !part.is_empty() && "+-.".contains(character);
+        let is_safe = character.is_ascii_alphanumeric() || is_inner_mark;
+        part.push(if is_safe { character } else { '_' });
+    }
+    part
 }
 
 fn extension(bundle: &Bundle, content: &[u8]) -> &'static str {
-    let machine = offloadkit_core::code_object::Elf::parse(content).map(|elf| elf.machine());
-    match (content, machine) {
-        (_, Ok(object::elf::EM_AMDGPU)) => "co",
-        (_, Ok(object::elf::EM_CUDA)) => "cubin",
-        ([b'B', b'C', 0xc0, 0xde, ..], _) => "bc",
-        ([0x03, 0x02, 0x23, 0x07, ..], _) => "spv",
-        _ if offloadkit_core::format::is_host_file(content) => "o",
+    match Elf::parse(content).map(|elf| elf.machine()) {
+        Ok(EM_AMDGPU) => "co",
+        Ok(EM_CUDA) => "cubin",
+        _ if content.starts_with(BITCODE_MAGIC) => "bc",
+        _ if content.starts_with(SPIRV_MAGIC) => "spv",
+        _ if format::is_host_file(content) => "o",
         _ if bundle.format == Format::Text => "txt",
         _ => "bin",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_from_the_input_is_no_path_option_or_hidden_file() {
+        assert_eq!(name_part("../../etc/passwd"), "_._.._etc_passwd");
+        assert_eq!(name_part("-rf"), "_rf");
+        assert_eq!(name_part("gfx90a:xnack+"), "gfx90a_xnack+");
     }
 }

@@ -1,36 +1,82 @@
-//! Reads a file that was named on a command line.
+//! What a job reads: a file or a folder, or bytes that its caller already has.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use offloadkit_core::Result;
-use offloadkit_core::format::{self, Bundle, Contents, Scope};
-use offloadkit_core::storage::{self, Bytes};
+use offloadkit_core::format::{self, Bundle, Contents, Origin, Scope};
+use offloadkit_core::storage::{Bytes, FileReader};
+use offloadkit_core::{Error, Result};
 
-// SAFETY: the manual says that a file must not change while a job reads it.
-pub const FILES: storage::FileReader = unsafe { storage::FileReader::mapping() };
-
-pub fn origin(path: &Path) -> format::Origin<'_> {
-    format::Origin { path, files: FILES }
+/// One input of a job.
+#[derive(Clone)]
+pub struct Input {
+    path: PathBuf,
+    files: FileReader,
+    /// If set, `path` is only a name for these bytes.
+    content: Option<Bytes>,
 }
 
-/// `-` is standard input.
-pub fn read(path: &Path) -> Result<Bytes> {
-    if path == Path::new("-") {
-        storage::read_stream(std::io::stdin().lock())
-    } else {
-        FILES.read(path)
+impl Input {
+    /// The file or folder at `path`, to be read with `files`.
+    pub fn at(path: impl Into<PathBuf>, files: FileReader) -> Self {
+        Self {
+            path: path.into(),
+            files,
+            content: None,
+        }
     }
-}
 
-pub fn bundles(path: &Path) -> Result<Vec<Bundle>> {
-    let contents = format::walk(
-        &read(path)?,
-        Scope {
-            origin: Some(crate::input::origin(path)),
-            ..Scope::EVERYTHING
-        },
-    );
-    contents
-        .and_then(Contents::into_bundles)
-        .map_err(|error| error.in_file(path))
+    /// Bytes that reports call `name`. Any other file that the job needs is read with `files`.
+    pub fn in_memory(name: impl Into<PathBuf>, content: Bytes, files: FileReader) -> Self {
+        Self {
+            content: Some(content),
+            ..Self::at(name, files)
+        }
+    }
+
+    /// What reports call it.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// All its bytes.
+    pub fn read(&self) -> Result<Bytes> {
+        match &self.content {
+            Some(content) => Ok(content.clone()),
+            None => self.files.read(&self.path),
+        }
+    }
+
+    pub(crate) fn is_on_disk(&self) -> bool {
+        self.content.is_none()
+    }
+
+    pub(crate) fn files(&self) -> FileReader {
+        self.files
+    }
+
+    /// `scope`, with the members of a thin archive looked for beside this input.
+    pub(crate) fn beside<'a>(&'a self, scope: Scope<'a>) -> Scope<'a> {
+        let origin = Some(Origin {
+            path: &self.path,
+            files: self.files,
+        });
+        Scope { origin, ..scope }
+    }
+
+    /// Names this input as the place of a fault.
+    pub(crate) fn locate(&self, error: Error) -> Error {
+        error.in_file(&self.path)
+    }
+
+    /// Reads it, and finds its container tree.
+    pub(crate) fn walk(&self, scope: Scope<'_>) -> Result<Contents> {
+        let file = self.read()?;
+        format::walk(&file, self.beside(scope)).map_err(|error| self.locate(error))
+    }
+
+    /// Its bundles, for a job that needs the code itself.
+    pub(crate) fn bundles(&self) -> Result<Vec<Bundle>> {
+        let contents = self.walk(Scope::EVERYTHING)?;
+        contents.into_bundles().map_err(|error| self.locate(error))
+    }
 }

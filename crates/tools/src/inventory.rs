@@ -1,105 +1,135 @@
 //! `list`: what is in some files, and what each target costs.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use offloadkit_core::Result;
+use offloadkit_core::format::{Bundle, Contents, kpack, select};
 use serde::Serialize;
 
-use super::scan::scan;
-use offloadkit_core::Result;
-use offloadkit_core::format::select::Address;
-use offloadkit_core::format::{Bundle, Contents, kpack};
+use crate::Input;
+use crate::scan::scan;
 
+/// All the device code in some files.
 #[derive(Serialize)]
 pub struct Inventory {
-    /// Largest first.
+    /// What each target costs, largest first.
     pub targets: Vec<TargetCost>,
+    /// What they cost together.
     pub total: Cost,
+    /// The files that have, or had, device code.
     pub files: Vec<FileReport>,
 }
 
+/// What one target costs.
 #[derive(Serialize)]
 pub struct TargetCost {
+    /// Its name.
     pub target: String,
+    /// The cost of its entries.
     #[serde(flatten)]
     pub cost: Cost,
 }
 
+/// The room that some entries take.
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Cost {
+    /// How many they are.
     pub entries: u64,
+    /// Their size after decompression.
     pub bytes: u64,
-    /// A compressed bundle's size is shared among its entries in proportion to theirs.
+    /// Their size on disk. A compressed bundle's is shared among its entries, by their sizes.
     pub stored_bytes: u64,
 }
 
+/// One file's device code.
 #[derive(Serialize)]
 pub struct FileReport {
+    /// Its path.
     pub path: String,
+    /// Set if its code was moved to kpack archives.
     pub kpack: Option<kpack::Reference>,
+    /// Its bundles, in file order.
     pub bundles: Vec<BundleReport>,
 }
 
+/// One bundle.
 #[derive(Serialize)]
 pub struct BundleReport {
+    /// How it lays out its entries.
     pub format: &'static str,
+    /// The archive member that holds it.
     pub member: Option<String>,
+    /// The section that holds it.
     pub section: Option<&'static str>,
+    /// Where it starts in the file.
     pub offset: u64,
+    /// Its size in the file.
     pub stored_bytes: u64,
+    /// Set if it is compressed.
     pub compression: Option<Compression>,
+    /// Its entries.
     pub entries: Vec<EntryReport>,
 }
 
+/// How a bundle is compressed.
 #[derive(Serialize)]
 pub struct Compression {
+    /// The version of its header.
     pub version: u16,
+    /// `zstd` or `zlib`.
     pub method: &'static str,
+    /// The bundle's size after decompression.
     pub bytes: u64,
 }
 
+/// One entry.
 #[derive(Serialize)]
 pub struct EntryReport {
+    /// Its address, such as `3.1`.
     pub address: String,
+    /// Its ID, as stored.
     pub id: String,
+    /// Its target's name.
     pub target: String,
+    /// Its size after decompression.
     pub bytes: u64,
 }
 
-pub fn take(paths: &[PathBuf]) -> Result<Inventory> {
-    let files = scan(paths, describe_file)?;
+impl Cost {
+    fn add_entry(&mut self, bytes: u64, stored_bytes: u64) {
+        self.entries += 1;
+        self.bytes += bytes;
+        self.stored_bytes += stored_bytes;
+    }
+}
+
+/// Takes stock of files, folders and wheels.
+pub fn take(inputs: &[Input]) -> Result<Inventory> {
+    let files = scan(inputs, describe_file)?;
+
     let mut by_target = BTreeMap::<&str, Cost>::new();
     let mut total = Cost::default();
     for bundle in files.iter().flat_map(|file| &file.bundles) {
-        let content: u128 = bundle
-            .entries
-            .iter()
-            .map(|entry| u128::from(entry.bytes))
-            .sum();
+        let content_size: u128 = bundle.entries.iter().map(|entry| entry.bytes as u128).sum();
         for entry in &bundle.entries {
-            let share = || {
-                (u128::from(entry.bytes) * u128::from(bundle.stored_bytes) / content.max(1)) as u64
+            let stored_bytes = match bundle.compression {
+                Some(_) => share(bundle.stored_bytes, entry.bytes, content_size),
+                None => entry.bytes,
             };
-            let stored_bytes = if bundle.compression.is_some() {
-                share()
-            } else {
-                entry.bytes
-            };
-            for cost in [by_target.entry(&entry.target).or_default(), &mut total] {
-                cost.entries += 1;
-                cost.bytes += entry.bytes;
-                cost.stored_bytes += stored_bytes;
-            }
+            let cost = by_target.entry(&entry.target).or_default();
+            cost.add_entry(entry.bytes, stored_bytes);
+            total.add_entry(entry.bytes, stored_bytes);
         }
     }
-    let mut targets: Vec<_> = by_target
-        .into_iter()
-        .map(|(target, cost)| TargetCost {
-            target: target.into(),
-            cost,
-        })
-        .collect();
-    targets.sort_by_key(|row| std::cmp::Reverse(row.cost.bytes));
+
+    let mut targets = Vec::new();
+    for (target, cost) in by_target {
+        let target = target.into();
+        targets.push(TargetCost { target, cost });
+    }
+    targets.sort_by_key(|row| Reverse(row.cost.bytes));
     Ok(Inventory {
         targets,
         total,
@@ -107,13 +137,16 @@ pub fn take(paths: &[PathBuf]) -> Result<Inventory> {
     })
 }
 
+/// As much of `amount` as `part` is of `whole`.
+fn share(amount: u64, part: u64, whole: u128) -> u64 {
+    (u128::from(amount) * u128::from(part) / whole.max(1)) as u64
+}
+
 fn describe_file(path: &Path, contents: Contents) -> Result<FileReport> {
-    let bundles = contents
-        .bundles
-        .iter()
-        .enumerate()
-        .map(describe_bundle)
-        .collect::<Result<_>>()?;
+    let mut bundles = Vec::new();
+    for (index, bundle) in contents.bundles.iter().enumerate() {
+        bundles.push(describe_bundle(index, bundle)?);
+    }
     Ok(FileReport {
         path: path.display().to_string(),
         kpack: contents.kpack,
@@ -121,30 +154,28 @@ fn describe_file(path: &Path, contents: Contents) -> Result<FileReport> {
     })
 }
 
-fn describe_bundle((index, bundle): (usize, &Bundle)) -> Result<BundleReport> {
-    let entries = bundle.entries.iter().enumerate().map(|(position, entry)| {
-        Ok(EntryReport {
-            address: Address {
-                bundle: index,
-                entry: position,
-            }
-            .to_string(),
+fn describe_bundle(index: usize, bundle: &Bundle) -> Result<BundleReport> {
+    let mut entries = Vec::new();
+    for (address, entry) in select::entries_of(index, bundle) {
+        entries.push(EntryReport {
+            address: address.to_string(),
             id: String::from_utf8_lossy(&entry.id).into(),
             target: entry.target_name(),
             bytes: bundle.size_of(entry)? as u64,
-        })
+        });
+    }
+    let compression = bundle.compression.map(|header| Compression {
+        version: header.version,
+        method: header.method.name(),
+        bytes: header.content_size,
     });
     Ok(BundleReport {
         format: bundle.format.name(),
-        member: bundle.member.as_ref().map(|member| member.to_string()),
+        member: bundle.member.as_ref().map(ToString::to_string),
         section: bundle.section,
         offset: bundle.offset,
         stored_bytes: bundle.stored.len() as u64,
-        compression: bundle.compression.map(|header| Compression {
-            version: header.version,
-            method: header.method.name(),
-            bytes: header.content_size,
-        }),
-        entries: entries.collect::<Result<_>>()?,
+        compression,
+        entries,
     })
 }

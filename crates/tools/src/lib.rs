@@ -1,4 +1,8 @@
-//! Whole jobs. They return reports, and print nothing.
+//! The jobs of the `offloadkit` command, each of them whole.
+//!
+//! A job takes [`Input`]s and returns a report. It prints nothing, and knows no flags.
+//!
+//! **This crate is internal**, and may change in any release.
 
 pub mod bundler;
 pub mod check;
@@ -12,14 +16,13 @@ mod scan;
 pub mod unbundle_archive;
 pub mod verify;
 
+pub use input::Input;
+pub use output::Output;
+
 /// Hears how far a long job has got, in bytes.
 pub trait Progress: Sync {
+    /// A stage of `total` bytes starts.
     fn begin(&self, stage: &'static str, total: u64);
+    /// Another `amount` bytes of it are done.
     fn advance(&self, amount: u64);
-}
-
-/// For callers that do not care.
-impl Progress for () {
-    fn begin(&self, _: &'static str, _: u64) {}
-    fn advance(&self, _: u64) {}
 }

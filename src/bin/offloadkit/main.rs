@@ -1,6 +1,7 @@
-//! The `offloadkit` command: arguments and presentation. The jobs themselves are in `offloadkit_tools`.
+//! The `offloadkit` command: arguments and presentation. The jobs are in `offloadkit_tools`.
 
 mod commands;
+mod paths;
 mod progress;
 mod signals;
 mod stand_ins;
@@ -12,5 +13,8 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
-    stand_ins::run(&arguments).unwrap_or_else(|| commands::run(arguments))
+    match stand_ins::run(&arguments) {
+        Some(code) => code,
+        None => commands::run(arguments),
+    }
 }

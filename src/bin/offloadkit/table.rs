@@ -9,65 +9,75 @@ const GAP: &str = "  ";
 /// However narrow the terminal, the last column keeps this much.
 const LEAST_LAST_WIDTH: usize = 16;
 
+/// What to do with a last column that is wider than the terminal.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LongLabels {
+    Cut,
+    Keep,
+}
+
+/// Rows of text under a row of titles.
 pub struct Table {
-    numbers: usize,
+    /// How many of the first columns hold numbers.
+    number_columns: usize,
+    /// The titles are the first.
     rows: Vec<Vec<String>>,
 }
 
 impl Table {
+    /// A table with these titles for its columns of numbers and of labels.
     pub fn new(numbers: &[&str], labels: &[&str]) -> Self {
+        let titles = numbers.iter().chain(labels).map(ToString::to_string);
         Self {
-            numbers: numbers.len(),
-            rows: vec![
-                numbers
-                    .iter()
-                    .chain(labels)
-                    .map(|&title| title.into())
-                    .collect(),
-            ],
+            number_columns: numbers.len(),
+            rows: vec![titles.collect()],
         }
     }
 
-    /// Cells may hold text from an input.
+    /// Adds a row. Its cells may hold text from an input.
     pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
         self.rows.push(cells.into_iter().map(printable).collect());
     }
 
-    /// With `fits`, the last column is cut to the width of the terminal, if there is one.
-    pub fn print(&self, out: &mut dyn Write, fits: bool) -> io::Result<()> {
-        let width_of = |column: usize| {
-            self.rows
-                .iter()
-                .map(|row| measure_text_width(&row[column]))
-                .max()
-                .unwrap_or(0)
+    pub fn print(&self, out: &mut dyn Write, long_labels: LongLabels) -> io::Result<()> {
+        let last_column = self.rows[0].len() - 1;
+        let widths: Vec<usize> = (0..last_column).map(|column| self.width(column)).collect();
+        let room = match long_labels {
+            LongLabels::Cut => room_after(&widths),
+            LongLabels::Keep => None,
         };
-        let widths: Vec<usize> = (0..self.rows[0].len() - 1).map(width_of).collect();
-        let used: usize = widths.iter().map(|width| width + GAP.len()).sum();
-        let room = Term::stdout()
-            .size_checked()
-            .filter(|_| fits)
-            .map(|(_, columns)| usize::from(columns).saturating_sub(used));
         for row in &self.rows {
-            for (column, (cell, &width)) in row.iter().zip(&widths).enumerate() {
-                let side = if column < self.numbers {
-                    Alignment::Right
-                } else {
-                    Alignment::Left
-                };
-                write!(out, "{}{GAP}", pad_str(cell, width, side, None))?;
+            for (column, &width) in widths.iter().enumerate() {
+                let cell = pad_str(&row[column], width, self.alignment(column), None);
+                write!(out, "{cell}{GAP}")?;
             }
-            let last = &row[widths.len()];
-            writeln!(
-                out,
-                "{}",
-                room.map_or(last.into(), |room| truncate_str(
-                    last,
-                    room.max(LEAST_LAST_WIDTH),
-                    "…"
-                ))
-            )?;
+            let label = &row[last_column];
+            match room {
+                Some(room) => writeln!(out, "{}", truncate_str(label, room, "…"))?,
+                None => writeln!(out, "{label}")?,
+            }
         }
         Ok(())
     }
+
+    fn width(&self, column: usize) -> usize {
+        let widths = self.rows.iter().map(|row| measure_text_width(&row[column]));
+        widths.max().unwrap_or(0)
+    }
+
+    fn alignment(&self, column: usize) -> Alignment {
+        if column < self.number_columns {
+            Alignment::Right
+        } else {
+            Alignment::Left
+        }
+    }
+}
+
+/// What is left of the terminal's width after columns of these widths. `None` without a terminal.
+fn room_after(widths: &[usize]) -> Option<usize> {
+    let (_, terminal_width) = Term::stdout().size_checked()?;
+    let used: usize = widths.iter().map(|width| width + GAP.len()).sum();
+    let left = usize::from(terminal_width).saturating_sub(used);
+    Some(left.max(LEAST_LAST_WIDTH))
 }

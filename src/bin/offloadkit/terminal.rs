@@ -2,37 +2,45 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 
-/// A line on stderr. Unlike `eprintln!`, it does not panic when stderr is closed.
+use offloadkit_core::text::printable;
+
+/// Prints a line on stderr. Unlike `eprintln!`, it does not panic when stderr is closed.
 pub fn remark(message: impl Display) {
     let _ = writeln!(io::stderr(), "{message}");
 }
 
+/// Prints a report as indented JSON.
 pub fn json(out: &mut dyn Write, report: &impl serde::Serialize) -> io::Result<()> {
     serde_json::to_writer_pretty(&mut *out, report)?;
     writeln!(out)
 }
 
+/// A path that cannot steer a terminal.
+pub fn printable_path(path: &Path) -> String {
+    printable(path.as_os_str().as_encoded_bytes())
+}
+
+/// Such as `1.50 MiB`.
 pub fn size(bytes: u64) -> String {
     indicatif::HumanBytes(bytes).to_string()
 }
 
+/// Such as `1 file` or `2 files`.
 pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{count} {noun}{ending}")
 }
 
-/// Ascending numbers, with runs folded: `0-3, 7`.
+/// Ascending numbers with their runs folded, such as `0-3, 7`.
 pub fn ranges(numbers: &[usize]) -> String {
-    let run = |run: &[usize]| {
-        if let [first, .., last] = run {
-            format!("{first}-{last}")
-        } else {
-            run[0].to_string()
-        }
-    };
-    numbers
-        .chunk_by(|a, b| a + 1 == *b)
-        .map(run)
-        .collect::<Vec<_>>()
-        .join(", ")
+    let mut parts = Vec::new();
+    for run in numbers.chunk_by(|a, b| a + 1 == *b) {
+        parts.push(match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        });
+    }
+    parts.join(", ")
 }

@@ -1,88 +1,77 @@
-//! Reads a pruned file back, and compares it with what the original was to keep.
+//! Reading a pruned file back, and comparing it with what the plan keeps.
 
-use rayon::prelude::*;
-
-use super::Choice;
-use super::rebuild::content_size;
-use crate::Progress;
-use offloadkit_core::format::{self, Bundle, Contents, Entry, FileKind, Scope, fat_section};
+use offloadkit_core::format::{
+    self, Bundle, Contents, Entry, FileKind, Scope, fat_section, select,
+};
 use offloadkit_core::storage::Bytes;
 use offloadkit_core::{Error, Result};
+use rayon::prelude::*;
 
-pub fn compare(
-    input: &Bytes,
-    before: &Contents,
-    output: &Bytes,
-    choice: &Choice<'_>,
-    progress: &dyn Progress,
-) -> Result<()> {
+use super::plan::Plan;
+use crate::Progress;
+
+/// Fails unless `output` has the plan's entries, with the same bytes, and the same wrappers.
+pub fn compare(plan: &Plan<'_>, output: &Bytes, progress: &dyn Progress) -> Result<()> {
+    let before = plan.tree;
     let after = format::walk(output, Scope::EVERYTHING)?;
-    require(
-        after.bundles.len() == before.bundles.len(),
-        "the number of bundles differs",
-    )?;
-    before
-        .bundles
-        .par_iter()
-        .zip(&after.bundles)
-        .with_max_len(1)
-        .try_for_each(|(old, new)| {
-            compare_bundle(old, new, choice).inspect(|()| progress.advance(content_size(old)))
-        })?;
+    if after.bundles.len() != before.bundles.len() {
+        return Err(Error::internal("the number of bundles differs"));
+    }
+
+    let numbered = after.bundles.par_iter().enumerate().with_max_len(1);
+    numbered.try_for_each(|(index, new)| -> Result<()> {
+        compare_bundle(plan, index, new)?;
+        progress.advance(before.bundles[index].content_size());
+        Ok(())
+    })?;
+
+    let has_section = before.bundles.iter().any(|bundle| bundle.section.is_some());
     if before.kind == FileKind::Linked
-        && before.bundles.iter().any(|bundle| bundle.section.is_some())
+        && has_section
+        && bundles_pointed_at(before)? != bundles_pointed_at(&after)?
     {
-        let leads_to = |file: &[u8], bundles: &[Bundle]| -> Result<Vec<Option<usize>>> {
-            let bundle_at = |offset| {
-                bundles
-                    .binary_search_by_key(&offset, |bundle| bundle.offset)
-                    .ok()
-            };
-            Ok(fat_section::pointer_targets(file)?
-                .into_iter()
-                .map(bundle_at)
-                .collect())
-        };
-        require(
-            leads_to(input, &before.bundles)? == leads_to(output, &after.bundles)?,
-            "a wrapper leads to another bundle",
-        )?;
+        return Err(Error::internal("a wrapper leads to another bundle"));
     }
     Ok(())
 }
 
-fn compare_bundle(old: &Bundle, new: &Bundle, choice: &Choice<'_>) -> Result<()> {
-    let kept: Vec<&Entry> = old
-        .entries
-        .iter()
-        .filter(|entry| !old.format.is_clang_bundle() || choice.keeps(old, entry))
-        .collect();
-    require(
-        kept.iter()
-            .map(|entry| &entry.id)
-            .eq(new.entries.iter().map(|entry| &entry.id)),
-        "a bundle's entries differ",
-    )?;
-    // The host's own object has changed along with its sections; the placeholder's presence was checked above.
-    let (kept, found): (Vec<&Entry>, Vec<&Entry>) = kept
-        .into_iter()
-        .zip(&new.entries)
-        .filter(|(entry, _)| !old.is_host_placeholder(entry))
-        .unzip();
-    let (expected, content) = (old.read_briefly(&kept)?, new.checked_content()?);
-    require(
-        expected
-            .iter()
-            .zip(found)
-            .all(|(bytes, entry)| *bytes == content[entry.payload.clone()]),
-        "an entry's bytes differ",
-    )
+fn compare_bundle(plan: &Plan<'_>, index: usize, new: &Bundle) -> Result<()> {
+    let old = &plan.tree.bundles[index];
+    let kept = select::entries_of(index, old).filter(|(address, _)| plan.keeps(*address));
+    let kept: Vec<&Entry> = kept.map(|(_, entry)| entry).collect();
+    let kept_ids = kept.iter().map(|entry| &entry.id);
+    let new_ids = new.entries.iter().map(|entry| &entry.id);
+    if !kept_ids.eq(new_ids) {
+        return Err(Error::internal("a bundle's entries differ"));
+    }
+
+    let mut old_entries = Vec::new();
+    let mut new_entries = Vec::new();
+    for (old_entry, new_entry) in kept.into_iter().zip(&new.entries) {
+        // A placeholder stands for the host's object, which has changed along with its sections.
+        if !old.is_host_placeholder(old_entry) {
+            old_entries.push(old_entry);
+            new_entries.push(new_entry);
+        }
+    }
+    let expected = old.read_briefly(&old_entries)?;
+    let content = new.checked_content()?;
+    for (bytes, entry) in expected.iter().zip(new_entries) {
+        if *bytes != content[entry.payload.clone()] {
+            return Err(Error::internal("an entry's bytes differ"));
+        }
+    }
+    Ok(())
 }
 
-fn require(condition: bool, fault: &str) -> Result<()> {
-    if condition {
-        Ok(())
-    } else {
-        Err(Error::unsupported(fault))
+/// For each of a linked file's pointers into its section of bundles, the bundle that starts there.
+fn bundles_pointed_at(tree: &Contents) -> Result<Vec<Option<usize>>> {
+    let mut indexes = Vec::new();
+    for offset in fat_section::pointer_targets(&tree.root.bytes)? {
+        let found = tree
+            .bundles
+            .binary_search_by_key(&offset, |bundle| bundle.offset);
+        indexes.push(found.ok());
     }
+    Ok(indexes)
 }

@@ -1,223 +1,189 @@
 //! `prune`: keeps the code for some GPUs, and perhaps compresses it.
+//!
+//! The job plans its edits, rewrites the file's tree, reads the result back and compares it with
+//! the plan. Only then does the result get its name.
 
 mod audit;
-mod rebuild;
-mod rewrite;
+mod plan;
+mod schedule;
 
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::unix::fs::{MetadataExt, fchown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
-use serde::Serialize;
-
-use super::output::{self, Outputs};
-use super::{Progress, input};
-use offloadkit_core::format::{self, Bundle, Contents, Entry, FileKind, Format, Scope, select};
+use offloadkit_core::format::{self, Bundle, Contents, Edits, Scope};
 use offloadkit_core::storage::{Bytes, total_size};
 use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
+use serde::Serialize;
 
+use crate::output::{Outputs, behind_links, write_failure};
+use crate::{Input, Output, Progress};
+use plan::Plan;
+use schedule::InParallel;
+
+/// What to keep, and in what form.
 pub struct Choice<'a> {
-    /// None at all keeps every target.
+    /// The GPUs that must still be served. None at all keeps every target.
     pub keep: &'a [TargetId],
+    /// Whether to compress the bundles that are not compressed yet.
     pub compress: bool,
+    /// The zstd level.
     pub level: i32,
+    /// Whether a bundle may be left with no device code.
     pub allows_empty: bool,
 }
 
-#[derive(Clone, Copy)]
-pub enum Destination<'a> {
-    /// A dry run.
+/// Where the pruned file goes.
+pub enum Destination {
+    /// Nowhere: only the report is wanted.
     Nowhere,
-    File(&'a Path),
+    /// A regular file other than the input.
+    New(Output),
+    /// Over the input.
     InPlace,
 }
 
+/// What pruning did, or would do.
 #[derive(Serialize)]
 pub struct Report {
+    /// The input's size.
     pub bytes_before: u64,
+    /// The result's size.
     pub bytes_after: u64,
+    /// How many bundles the file has.
     pub bundles: usize,
+    /// The targets whose code stays.
     pub kept: BTreeSet<String>,
+    /// The targets whose code goes.
     pub removed: BTreeSet<String>,
     /// The targets asked for that nothing in the file serves.
     pub unserved: Vec<String>,
     /// The bundles left without device code.
     pub emptied: Vec<usize>,
-    /// Set if the new bundles would not fit where the old ones are. The output is then a copy of the input.
+    /// Set if the new bundles would not fit where the old ones are. The result is then a copy.
     pub unchanged: bool,
 }
 
-impl Choice<'_> {
-    /// An entry whose ID we cannot read is kept, since there is no telling who needs it.
-    fn keeps(&self, bundle: &Bundle, entry: &Entry) -> bool {
-        self.keep.is_empty()
-            || entry.is_host()
-            || entry.parsed.is_none()
-            || self.keep.iter().any(|target| serves(bundle, entry, target))
+/// Why nothing was written. A caller may know how its user can get past the first two.
+#[derive(Debug)]
+pub enum Refusal {
+    /// The output is the input, but the destination is not [`Destination::InPlace`].
+    OutputIsInput(Error),
+    /// A bundle would be left with no device code, without [`Choice::allows_empty`].
+    WouldEmpty(Error),
+    /// Anything else.
+    Failed(Error),
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
     }
 }
 
-/// Under any setting of the features that the target leaves open.
-fn serves(bundle: &Bundle, entry: &Entry, target: &TargetId) -> bool {
-    entry.parsed.as_ref().is_some_and(|id| {
-        id.is_picked_by(target)
-            || target
-                .variants()
-                .iter()
-                .any(|device| bundle.fit(entry, device).is_some())
-    })
+impl fmt::Display for Refusal {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::OutputIsInput(error) | Self::WouldEmpty(error) | Self::Failed(error)) = self;
+        error.fmt(out)
+    }
 }
 
+impl std::error::Error for Refusal {}
+
+/// Prunes one file.
 pub fn prune(
-    path: &Path,
+    input: &Input,
     choice: &Choice<'_>,
-    destination: Destination<'_>,
+    destination: &Destination,
     progress: &dyn Progress,
-) -> Result<Report> {
-    let in_input = |error: Error| error.in_file(path);
-    let output = output_path(path, destination)?;
-    let file = input::read(path)?;
-    let contents = format::walk(
-        &file,
-        Scope {
-            origin: Some(crate::input::origin(path)),
-            ..Scope::EVERYTHING
-        },
-    )
-    .map_err(in_input)?;
-    let mut report = plan(&file, &contents, choice).map_err(in_input)?;
-
-    let work = contents.bundles.iter().map(rebuild::content_size).sum();
-    progress.begin("Pruning", work);
-    let rebuilt =
-        rebuild::all(&contents.bundles, choice, output.as_deref(), progress).map_err(in_input)?;
-    let pieces = rewrite::rewrite(&file, &contents, choice, rebuilt).map_err(in_input)?;
-    if pieces.is_none() {
-        report.kept.append(&mut report.removed);
-        report.emptied.clear();
-        report.unchanged = true;
+) -> Result<Report, Refusal> {
+    let locate = |error| input.locate(error);
+    let output = output_path(input, destination)?;
+    let tree = input.walk(Scope::EVERYTHING)?;
+    let mut plan = Plan::new(&tree, choice).map_err(locate)?;
+    if !choice.allows_empty {
+        let check = plan.check_nothing_is_emptied();
+        check.map_err(|error| Refusal::WouldEmpty(locate(error)))?;
     }
-    let pieces = pieces.unwrap_or_else(|| vec![file.clone()]);
-    report.bytes_after = total_size(&pieces) as u64;
 
-    if let Some(output) = output {
+    progress.begin("Pruning", work(&tree));
+    let schedule = InParallel::new(output.as_deref(), input.files(), progress);
+    let rewritten = format::rewrite(&tree, &plan.edits, &schedule).map_err(locate)?;
+    let unchanged = rewritten.is_none();
+    if unchanged {
+        plan.edits = Edits::NONE;
+    }
+    let pieces = rewritten.unwrap_or_else(|| vec![tree.root.bytes.clone()]);
+
+    if let Some(output) = &output {
         let outputs = Outputs::default();
-        let written = outputs.stage(&output, &pieces)?;
-        progress.begin("Checking", work);
-        let kept = Choice {
-            keep: if report.unchanged { &[] } else { choice.keep },
-            ..*choice
-        };
-        (input::FILES
-            .read_range(&written, 0, report.bytes_after as usize)
-            .and_then(|copy| audit::compare(&file, &contents, &copy, &kept, progress)))
-        .map_err(|error| {
-            error
-                .within("the pruned file did not read back right, so nothing was written")
-                .in_file(path)
-        })?;
-        inherit(&written, path, destination).map_err(|error| output::failure(error, &output))?;
+        let written = outputs.stage(output, &pieces)?;
+        read_back(input, &plan, &written, &pieces, progress)?;
+        let inherited = inherit(&written, input.path(), destination);
+        inherited.map_err(|error| write_failure(error, output))?;
         outputs.commit()?;
     }
-    Ok(report)
-}
-
-fn output_path(input: &Path, destination: Destination<'_>) -> Result<Option<std::path::PathBuf>> {
-    let path = match destination {
-        Destination::Nowhere => return Ok(None),
-        Destination::File(path) if output::behind_links(path) == output::behind_links(input) => {
-            return Err(Error::unsupported(
-                "the output is the input; use --in-place to replace it",
-            )
-            .in_file(path));
-        }
-        Destination::File(path) => path,
-        Destination::InPlace => input,
-    };
-    if output::is_stream(path) {
-        return Err(Error::unsupported(
-            "the output must be a regular file, since it is read back and checked",
-        )
-        .in_file(path));
-    }
-    Ok(Some(output::behind_links(path)))
-}
-
-/// Refuses what cannot or should not be pruned, before any work is done.
-fn plan(file: &Bytes, contents: &Contents, choice: &Choice<'_>) -> Result<Report> {
-    contents.check_recognised()?;
-    let bundles = &contents.bundles;
-    if let Some(reference) = &contents.kpack {
-        return Err(Error::unsupported(reference));
-    }
-    if let Some(binary) = bundles
-        .iter()
-        .find(|bundle| bundle.format == Format::OffloadBinary)
-    {
-        return Err(binary.locate(Error::unsupported(
-            "LLVM offload binaries cannot be pruned; prune the file that they are linked into",
-        )));
-    }
-    if !bundles.iter().any(|bundle| bundle.format.is_clang_bundle()) {
-        let is_bare = contents.kind == FileKind::CodeObject;
-        return Err(Error::unsupported(if is_bare {
-            "a code object has just one target"
-        } else {
-            "the file has no bundles to prune"
-        }));
-    }
-    let code = || {
-        select::entries(bundles)
-            .map(|(address, _)| address.of(bundles))
-            .filter(|(_, entry)| entry.is_device_code())
-    };
-    let is_emptied = |bundle: &Bundle| {
-        let mut code = bundle
-            .entries
-            .iter()
-            .filter(|entry| entry.is_device_code())
-            .peekable();
-        bundle.format.is_clang_bundle()
-            && code.peek().is_some()
-            && !code.any(|entry| choice.keeps(bundle, entry))
-    };
-    let emptied: Vec<usize> = (0..bundles.len())
-        .filter(|&index| is_emptied(&bundles[index]))
-        .collect();
-    if let Some(&first) = emptied.first().filter(|_| !choice.allows_empty) {
-        return Err(Error::unsupported(format_args!(
-            "{} of {} bundles would be left without device code; bundle {first} has {}. Use --allow-empty to go on regardless",
-            emptied.len(),
-            bundles.len(),
-            select::describe(&select::targets(&bundles[first..=first]))
-        )));
-    }
     Ok(Report {
-        bytes_before: file.len() as u64,
-        bytes_after: 0,
-        bundles: bundles.len(),
-        kept: code()
-            .filter(|(bundle, entry)| choice.keeps(bundle, entry))
-            .map(|(_, entry)| entry.target_name())
-            .collect(),
-        removed: code()
-            .filter(|(bundle, entry)| !choice.keeps(bundle, entry))
-            .map(|(_, entry)| entry.target_name())
-            .collect(),
-        unserved: choice
-            .keep
-            .iter()
-            .filter(|target| !code().any(|(bundle, entry)| serves(bundle, entry, target)))
-            .map(TargetId::to_string)
-            .collect(),
-        emptied,
-        unchanged: false,
+        bytes_before: tree.root.bytes.len() as u64,
+        bytes_after: total_size(&pieces) as u64,
+        bundles: tree.bundles.len(),
+        kept: plan.kept_targets(),
+        removed: plan.removed_targets(),
+        unserved: plan.unserved(choice.keep),
+        emptied: plan.emptied_bundles(),
+        unchanged,
     })
 }
 
-fn inherit(written: &File, input: &Path, destination: Destination<'_>) -> std::io::Result<()> {
+/// The bytes that each stage goes through.
+fn work(tree: &Contents) -> u64 {
+    tree.bundles.iter().map(Bundle::content_size).sum()
+}
+
+/// The regular file to write, behind any links.
+fn output_path(input: &Input, destination: &Destination) -> Result<Option<PathBuf>, Refusal> {
+    let over_input = Output::Path(input.path().into());
+    let output = match destination {
+        Destination::Nowhere => return Ok(None),
+        Destination::New(output) => output,
+        Destination::InPlace => &over_input,
+    };
+    let refusal = |cause| Error::invalid_argument(cause).in_file(output.name());
+
+    let is_in_place = matches!(destination, Destination::InPlace);
+    let has_a_place = input.is_on_disk() || !is_in_place;
+    let Some(path) = output.regular_file().filter(|_| has_a_place) else {
+        let cause = "the output must be a regular file, since it is read back and checked";
+        return Err(refusal(cause).into());
+    };
+    if !is_in_place && path == behind_links(input.path()) {
+        return Err(Refusal::OutputIsInput(refusal("the output is the input")));
+    }
+    Ok(Some(path))
+}
+
+/// Checks that the file now on disk has just what the plan keeps.
+fn read_back(
+    input: &Input,
+    plan: &Plan<'_>,
+    written: &File,
+    pieces: &[Bytes],
+    progress: &dyn Progress,
+) -> Result<()> {
+    progress.begin("Checking", work(plan.tree));
+    let copy = input.files().read_range(written, 0, total_size(pieces));
+    let compared = copy.and_then(|copy| audit::compare(plan, &copy, progress));
+    compared.map_err(|error| {
+        let context = "the pruned file did not read back right, so nothing was written";
+        input.locate(error.within(context))
+    })
+}
+
+/// Gives the new file the input's mode and, if it replaces the input, its owner.
+fn inherit(written: &File, input: &Path, destination: &Destination) -> io::Result<()> {
     let Some(original) = input.metadata().ok().filter(|status| status.is_file()) else {
         return Ok(());
     };

@@ -1,13 +1,19 @@
+//! `offloadkit check`: says whether some files will run on a GPU.
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use offloadkit_core::format::select::describe;
 use offloadkit_core::target::TargetId;
 use offloadkit_core::text::printable;
-use offloadkit_tools::check::{Verdict, check};
+use offloadkit_tools::check::{FileVerdict, FolderVerdict, Verdict, check};
 
 use super::Answer;
+use crate::paths;
 use crate::terminal::{counted, json, ranges};
+
+/// Lines up the details of a file with its path.
+const DETAIL_INDENT: &str = "         ";
 
 /// Say whether some libraries will run on a GPU
 #[derive(clap::Args)]
@@ -31,69 +37,68 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
-    let report = check(&arguments.paths, &arguments.target)?;
+    let report = check(&paths::inputs(&arguments.paths)?, &arguments.target)?;
     if arguments.json {
-        json(out, &report)
+        json(out, &report)?;
     } else {
-        report
-            .targets
-            .iter()
-            .try_for_each(|verdict| print(verdict, out))
-    }?;
+        for verdict in &report.targets {
+            print_verdict(verdict, out)?;
+        }
+    }
     Ok(report.runs)
 }
 
-fn print(verdict: &Verdict, out: &mut dyn Write) -> io::Result<()> {
-    let word = |runs| if runs { "yes" } else { "no" };
-    let note = match &verdict.only_as[..] {
-        _ if verdict.files.is_empty() && verdict.side_folders.is_empty() => {
-            ", no device code found".into()
-        }
-        [] => String::new(),
-        devices => format!(", but only as {}", devices.join(" or ")),
-    };
-    writeln!(
-        out,
-        "{}",
-        printable(format!("{}: {}{note}", verdict.target, word(verdict.runs)))
-    )?;
+fn yes_or_no(runs: bool) -> &'static str {
+    if runs { "yes" } else { "no" }
+}
+
+fn print_verdict(verdict: &Verdict, out: &mut dyn Write) -> io::Result<()> {
+    let mut headline = format!("{}: {}", verdict.target, yes_or_no(verdict.runs));
+    if verdict.files.is_empty() && verdict.side_folders.is_empty() {
+        headline += ", no device code found";
+    } else if !verdict.only_as.is_empty() {
+        headline += &format!(", but only as {}", verdict.only_as.join(" or "));
+    }
+    writeln!(out, "{}", printable(headline))?;
+
     for file in &verdict.files {
-        let summary = file
-            .kpack
-            .as_ref()
-            .map_or(counted(file.bundles, "bundle"), ToString::to_string);
-        writeln!(
-            out,
-            "  {:<4} {}: {summary}",
-            word(file.runs),
-            printable(&file.path)
-        )?;
-        for group in &file.unserved {
-            let (noun, verb) = if group.bundles.len() == 1 {
-                ("bundle", "has")
-            } else {
-                ("bundles", "have")
-            };
-            writeln!(
-                out,
-                "         {noun} {} {verb} {}",
-                ranges(&group.bundles),
-                describe(&group.has)
-            )?;
-        }
+        print_file(file, out)?;
     }
     for folder in &verdict.side_folders {
-        let files = counted(folder.files, "per-GPU file");
-        writeln!(
-            out,
-            "  {:<4} {}/: {} of {files}",
-            word(folder.runs),
-            printable(&folder.path),
-            folder.serving
-        )?;
-        if !folder.runs {
-            writeln!(out, "         the folder has {}", describe(&folder.has))?;
+        print_folder(folder, out)?;
+    }
+    Ok(())
+}
+
+fn print_file(file: &FileVerdict, out: &mut dyn Write) -> io::Result<()> {
+    let answer = yes_or_no(file.runs);
+    let path = printable(&file.path);
+    let summary = match &file.kpack {
+        Some(reference) => reference.to_string(),
+        None => counted(file.bundles, "bundle"),
+    };
+    writeln!(out, "  {answer:<4} {path}: {summary}")?;
+
+    for group in &file.unserved {
+        let numbers = ranges(&group.bundles);
+        let targets = describe(&group.has);
+        if group.bundles.len() == 1 {
+            writeln!(out, "{DETAIL_INDENT}bundle {numbers} has {targets}")?;
+        } else {
+            writeln!(out, "{DETAIL_INDENT}bundles {numbers} have {targets}")?;
         }
+    }
+    Ok(())
+}
+
+fn print_folder(folder: &FolderVerdict, out: &mut dyn Write) -> io::Result<()> {
+    let answer = yes_or_no(folder.runs);
+    let path = printable(&folder.path);
+    let files = counted(folder.files, "per-GPU file");
+    writeln!(out, "  {answer:<4} {path}/: {} of {files}", folder.serving)?;
+    if !folder.runs {
+        let targets = describe(&folder.has);
+        writeln!(out, "{DETAIL_INDENT}the folder has {targets}")?;
     }
     Ok(())
 }

@@ -1,15 +1,17 @@
+//! `offloadkit extract`: writes entries to files of their own.
+
 use std::io::Write;
 use std::path::PathBuf;
 
 use offloadkit_core::format::select::{Address, describe};
 use offloadkit_core::target::TargetId;
 use offloadkit_core::text::printable;
-use offloadkit_tools::extract::extract;
+use offloadkit_tools::extract::{Selection, extract};
 
 use super::Answer;
 use crate::progress::Bar;
-use crate::signals;
-use crate::terminal::{counted, remark, size};
+use crate::terminal::{counted, printable_path, remark, size};
+use crate::{paths, signals};
 
 /// Write each entry that is not empty to a file of its own
 #[derive(clap::Args)]
@@ -38,34 +40,27 @@ fn address(text: &str) -> Result<Address, &'static str> {
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     signals::clean_up_on_interrupt();
-    let Arguments {
-        file,
-        target,
-        entry,
-        output,
-    } = arguments;
-    let report = extract(file, target, entry, output, &Bar::new())?;
-    if !report.files.is_empty() {
-        let folder = printable(output.as_os_str().as_encoded_bytes());
-        writeln!(
-            out,
-            "Wrote {} ({}) to {folder}",
-            counted(report.files.len(), "file"),
-            size(report.bytes)
-        )?;
+    let input = paths::input(&arguments.file)?;
+    let selection = Selection {
+        targets: &arguments.target,
+        addresses: &arguments.entry,
+    };
+    let report = extract(&input, &selection, &arguments.output, &Bar::new())?;
+
+    if report.files > 0 {
+        let files = counted(report.files, "file");
+        let folder = printable_path(&arguments.output);
+        writeln!(out, "Wrote {files} ({}) to {folder}", size(report.bytes))?;
     }
-    let found_all = !report.files.is_empty() && report.unmatched.is_empty();
-    if !found_all {
-        let wanted = if report.unmatched.is_empty() {
-            "to extract".into()
-        } else {
-            format!("for {}", report.unmatched.join(", "))
-        };
-        remark(printable(format!(
-            "offloadkit: nothing {wanted}; {} has {}",
-            file.display(),
-            describe(&report.present)
-        )));
-    }
-    Ok(found_all)
+    let complaint = if !report.unmatched.is_empty() {
+        format!("nothing for {}", printable(report.unmatched.join(", ")))
+    } else if report.files == 0 {
+        "nothing to extract".into()
+    } else {
+        return Ok(true);
+    };
+    let file = printable_path(&arguments.file);
+    let present = describe(&report.present);
+    remark(format!("offloadkit: {complaint}; {file} has {present}"));
+    Ok(false)
 }

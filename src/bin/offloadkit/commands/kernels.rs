@@ -1,12 +1,18 @@
-use std::io::Write;
-use std::path::PathBuf;
+//! `offloadkit kernels`: shows what each kernel takes of the GPU.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use offloadkit_core::format::select::describe;
 use offloadkit_core::target::TargetId;
-use offloadkit_tools::kernels::{Kernel, Order, Query, Regression, Spills, survey};
+use offloadkit_core::{Error, Result};
+use offloadkit_tools::kernels::{
+    Baseline, Kernel, Order, Query, Regression, Report, Spills, survey,
+};
 
 use super::Answer;
-use crate::table::Table;
+use crate::paths;
+use crate::table::{LongLabels, Table};
 use crate::terminal::{counted, json, remark};
 
 /// Show each kernel's registers, spills, LDS and scratch memory
@@ -33,7 +39,7 @@ pub struct Arguments {
     spilling: bool,
     /// Names sort upwards, and numbers downwards
     #[arg(long, value_name = "KEY", default_value = "name")]
-    sort: Order,
+    sort: SortKey,
     /// Earlier output of --json: show the new and larger spills, and exit 1 if there are any
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
@@ -45,84 +51,128 @@ pub struct Arguments {
     json: bool,
 }
 
+/// The values of `--sort`.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum SortKey {
+    Name,
+    Vgprs,
+    Sgprs,
+    Spills,
+    Lds,
+    Scratch,
+}
+
+impl From<SortKey> for Order {
+    fn from(key: SortKey) -> Self {
+        match key {
+            SortKey::Name => Self::Name,
+            SortKey::Vgprs => Self::Vgprs,
+            SortKey::Sgprs => Self::Sgprs,
+            SortKey::Spills => Self::Spills,
+            SortKey::Lds => Self::Lds,
+            SortKey::Scratch => Self::Scratch,
+        }
+    }
+}
+
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
+    let baseline = match &arguments.baseline {
+        Some(path) => Some(read_baseline(path)?),
+        None => None,
+    };
     let query = Query {
         targets: &arguments.target,
         name: arguments.name.as_deref(),
         only_spilling: arguments.spilling,
-        order: arguments.sort,
-        baseline: arguments.baseline.as_deref(),
+        order: arguments.sort.into(),
+        baseline: baseline.as_ref(),
     };
-    let report = survey(&arguments.files, &query)?;
-    let (targets, unfiltered) = &report.present;
-    match report.regressions.as_deref() {
-        _ if arguments.json => json(out, &report)?,
-        _ if *unfiltered == 0 => {}
-        Some([]) => writeln!(
-            out,
-            "No new or larger spills in {}",
-            counted(report.kernels.len(), "kernel")
-        )?,
-        Some(regressions) => regression_table(regressions).print(out, !arguments.wide)?,
-        None if report.kernels.is_empty() => remark(format_args!(
-            "offloadkit: none of {} matches",
-            counted(*unfiltered, "kernel")
-        )),
-        None => kernel_table(&report.kernels).print(out, !arguments.wide)?,
+    let report = survey(&paths::inputs(&arguments.files)?, &query)?;
+
+    if arguments.json {
+        json(out, &report)?;
     }
-    if *unfiltered == 0 {
-        remark(format_args!(
-            "offloadkit: no AMDGPU kernels found; the input has {}",
-            describe(targets)
+    if report.unfiltered_count == 0 {
+        let present = describe(&report.present_targets);
+        remark(format!(
+            "offloadkit: no AMDGPU kernels found; the input has {present}"
         ));
+        return Ok(false);
     }
-    Ok(*unfiltered > 0
-        && report
-            .regressions
-            .map_or(!report.kernels.is_empty(), |regressions| {
-                regressions.is_empty()
-            }))
+    if !arguments.json {
+        let long_names = if arguments.wide {
+            LongLabels::Keep
+        } else {
+            LongLabels::Cut
+        };
+        print(&report, long_names, out)?;
+    }
+    Ok(match &report.regressions {
+        Some(regressions) => regressions.is_empty(),
+        None => !report.kernels.is_empty(),
+    })
 }
 
-fn spills(spills: Spills) -> String {
+fn read_baseline(path: &Path) -> Result<Baseline> {
+    let json = paths::input(path)?.read()?;
+    Baseline::from_json(&json).map_err(|error| {
+        let cause = format!("not the UTF-8 output of `kernels --json`: {error}");
+        Error::invalid_argument(cause)
+            .caused_by(error)
+            .in_file(path)
+    })
+}
+
+fn print(report: &Report, long_names: LongLabels, out: &mut dyn Write) -> io::Result<()> {
+    match report.regressions.as_deref() {
+        Some([]) => {
+            let kernels = counted(report.kernels.len(), "kernel");
+            writeln!(out, "No new or larger spills in {kernels}")
+        }
+        Some(regressions) => regression_table(regressions).print(out, long_names),
+        None if report.kernels.is_empty() => {
+            let kernels = counted(report.unfiltered_count, "kernel");
+            remark(format!("offloadkit: none of {kernels} matches"));
+            Ok(())
+        }
+        None => kernel_table(&report.kernels).print(out, long_names),
+    }
+}
+
+fn spills_cell(spills: Spills) -> String {
     format!("{}/{}", spills.vgpr_spills, spills.sgpr_spills)
 }
 
 fn kernel_table(kernels: &[Kernel]) -> Table {
-    let mut table = Table::new(
-        &["VGPR", "AGPR", "SGPR", "SPILLS", "LDS", "SCRATCH", "WAVE"],
-        &["TARGET", "KERNEL"],
-    );
-    for it in kernels {
-        let [registers, rest] = [
-            [it.vgprs, it.agprs, it.sgprs],
-            [it.lds_bytes, it.scratch_bytes, it.wavefront_size],
-        ]
-        .map(|numbers| numbers.map(|n| n.to_string()));
+    let numbers = ["VGPR", "AGPR", "SGPR", "SPILLS", "LDS", "SCRATCH", "WAVE"];
+    let mut table = Table::new(&numbers, &["TARGET", "KERNEL"]);
+    for kernel in kernels {
+        let name = &kernel.demangled_name;
         // Every kernel returns void, so that says nothing.
-        let name = it
-            .demangled_name
-            .strip_prefix("void ")
-            .unwrap_or(&it.demangled_name);
-        table.row(
-            registers
-                .into_iter()
-                .chain([spills(it.spills)])
-                .chain(rest)
-                .chain([it.target.clone(), name.into()]),
-        );
+        let short_name = name.strip_prefix("void ").unwrap_or(name);
+        table.row([
+            kernel.vgprs.to_string(),
+            kernel.agprs.to_string(),
+            kernel.sgprs.to_string(),
+            spills_cell(kernel.spills),
+            kernel.lds_bytes.to_string(),
+            kernel.scratch_bytes.to_string(),
+            kernel.wavefront_size.to_string(),
+            kernel.target.clone(),
+            short_name.into(),
+        ]);
     }
     table
 }
 
 fn regression_table(regressions: &[Regression]) -> Table {
     let mut table = Table::new(&["SPILLS BEFORE", "NOW"], &["TARGET", "KERNEL"]);
-    for it in regressions {
+    for regression in regressions {
         table.row([
-            it.before.map_or("new".into(), spills),
-            spills(it.after),
-            it.target.clone(),
-            it.demangled_name.clone(),
+            regression.before.map_or("new".into(), spills_cell),
+            spills_cell(regression.after),
+            regression.target.clone(),
+            regression.demangled_name.clone(),
         ]);
     }
     table

@@ -1,11 +1,14 @@
-use std::io::Write;
+//! `offloadkit list`: shows which GPUs have code in some files.
+
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use offloadkit_core::text::printable;
 use offloadkit_tools::inventory::{self, Cost, Inventory};
 
 use super::Answer;
-use crate::table::Table;
+use crate::paths;
+use crate::table::{LongLabels, Table};
 use crate::terminal::{counted, json, remark, size};
 
 /// Show which GPUs have code in some files, and what each costs
@@ -28,92 +31,79 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
-    let inventory = inventory::take(&arguments.paths)?;
+    let inventory = inventory::take(&paths::inputs(&arguments.paths)?)?;
     if arguments.json {
         json(out, &inventory)?;
+    } else if arguments.entries {
+        print(&inventory, &entry_table(&inventory), out)?;
     } else {
-        if inventory.files.iter().any(|file| !file.bundles.is_empty()) {
-            if arguments.entries {
-                entries(&inventory)
-            } else {
-                targets(&inventory)
-            }
-            .print(out, false)?;
-        }
-        for (path, reference) in inventory
-            .files
-            .iter()
-            .filter_map(|file| Some((&file.path, file.kpack.as_ref()?)))
-        {
-            writeln!(out, "{}: {reference}", printable(path))?;
-        }
+        print(&inventory, &target_table(&inventory), out)?;
     }
     if inventory.files.is_empty() {
         remark("offloadkit: no device code found");
+        return Ok(false);
     }
-    Ok(!inventory.files.is_empty())
+    Ok(true)
 }
 
-fn targets(inventory: &Inventory) -> Table {
+fn print(inventory: &Inventory, table: &Table, out: &mut dyn Write) -> io::Result<()> {
+    if bundle_count(inventory) > 0 {
+        table.print(out, LongLabels::Keep)?;
+    }
+    for file in &inventory.files {
+        if let Some(reference) = &file.kpack {
+            writeln!(out, "{}: {reference}", printable(&file.path))?;
+        }
+    }
+    Ok(())
+}
+
+fn bundle_count(inventory: &Inventory) -> usize {
+    inventory.files.iter().map(|file| file.bundles.len()).sum()
+}
+
+fn target_table(inventory: &Inventory) -> Table {
     let mut table = Table::new(&["SHARE", "SIZE", "STORED", "ENTRIES"], &["TARGET"]);
-    let bundles = counted(
-        inventory.files.iter().map(|file| file.bundles.len()).sum(),
-        "bundle",
-    );
-    let total = format!(
-        "total, in {bundles} of {}",
-        counted(inventory.files.len(), "file")
-    );
-    let rows = inventory
-        .targets
-        .iter()
-        .map(|row| (row.cost, row.target.clone()))
-        .chain([(inventory.total, total)]);
-    for (
-        Cost {
-            entries,
-            bytes,
-            stored_bytes,
-        },
-        label,
-    ) in rows
-    {
-        let share = 100.0 * bytes as f64 / inventory.total.bytes.max(1) as f64;
+    let mut add_row = |cost: Cost, label: String| {
+        let percent = 100.0 * cost.bytes as f64 / inventory.total.bytes.max(1) as f64;
         table.row([
-            format!("{share:.1}%"),
-            size(bytes),
-            size(stored_bytes),
-            entries.to_string(),
+            format!("{percent:.1}%"),
+            size(cost.bytes),
+            size(cost.stored_bytes),
+            cost.entries.to_string(),
             label,
         ]);
+    };
+    for row in &inventory.targets {
+        add_row(row.cost, row.target.clone());
     }
+    let bundles = counted(bundle_count(inventory), "bundle");
+    let files = counted(inventory.files.len(), "file");
+    add_row(inventory.total, format!("total, in {bundles} of {files}"));
     table
 }
 
-fn entries(inventory: &Inventory) -> Table {
+fn entry_table(inventory: &Inventory) -> Table {
     let mut table = Table::new(&["ADDRESS", "BYTES"], &["FORMAT", "ID", "FILE"]);
-    for (file, bundle) in inventory
-        .files
-        .iter()
-        .flat_map(|file| file.bundles.iter().map(move |bundle| (file, bundle)))
-    {
-        let format = bundle
-            .compression
-            .as_ref()
-            .map_or(bundle.format.into(), |it| {
-                format!("{} v{}", it.method, it.version)
-            });
-        let place = bundle.member.as_ref().map_or(file.path.clone(), |member| {
-            format!("{}({member})", file.path)
-        });
-        for entry in &bundle.entries {
-            table.row([
-                entry.address.clone(),
-                entry.bytes.to_string(),
-                format.clone(),
-                entry.id.clone(),
-                place.clone(),
-            ]);
+    for file in &inventory.files {
+        for bundle in &file.bundles {
+            let format = match &bundle.compression {
+                Some(compression) => format!("{} v{}", compression.method, compression.version),
+                None => bundle.format.into(),
+            };
+            let place = match &bundle.member {
+                Some(member) => format!("{}({member})", file.path),
+                None => file.path.clone(),
+            };
+            for entry in &bundle.entries {
+                table.row([
+                    entry.address.clone(),
+                    entry.bytes.to_string(),
+                    format.clone(),
+                    entry.id.clone(),
+                    place.clone(),
+                ]);
+            }
         }
     }
     table

@@ -1,22 +1,27 @@
+//! `offloadkit prune`: keeps only some GPUs' code in a file.
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use clap::ArgGroup;
 use offloadkit_core::format::ccob;
 use offloadkit_core::format::select::describe;
 use offloadkit_core::target::TargetId;
 use offloadkit_core::text::printable;
-use offloadkit_tools::prune::{Choice, Destination, Report, prune};
+use offloadkit_tools::prune::{Choice, Destination, Refusal, Report, prune};
 
 use super::Answer;
 use crate::progress::Bar;
-use crate::signals;
 use crate::terminal::{json, ranges, remark, size};
+use crate::{paths, signals};
+
+const HIGHEST_ZSTD_LEVEL: i64 = 22;
 
 /// Keep only some GPUs' code in a library, executable, archive, object or bundle
 #[derive(clap::Args)]
 #[command(
-    group = clap::ArgGroup::new("job").args(["keep", "compress"]).required(true).multiple(true),
-    group = clap::ArgGroup::new("destination").args(["output", "in_place", "dry_run"]).required(true).multiple(true),
+    group = at_least_one_of("job", &["keep", "compress"]),
+    group = at_least_one_of("destination", &["output", "in_place", "dry_run"]),
     after_help = "\
 Examples:
   offloadkit prune librocblas.so --keep gfx90a --dry-run
@@ -32,7 +37,8 @@ pub struct Arguments {
     #[arg(long)]
     compress: bool,
     /// zstd's level
-    #[arg(long, default_value_t = ccob::DEFAULT_LEVEL, value_parser = clap::value_parser!(i32).range(1..=22))]
+    #[arg(long, default_value_t = ccob::DEFAULT_LEVEL)]
+    #[arg(value_parser = clap::value_parser!(i32).range(1..=HIGHEST_ZSTD_LEVEL))]
     level: i32,
     /// The file to write
     #[arg(short, long, value_name = "OUT", conflicts_with = "in_place")]
@@ -51,8 +57,16 @@ pub struct Arguments {
     json: bool,
 }
 
+fn at_least_one_of(group: &'static str, flags: &[&'static str]) -> ArgGroup {
+    ArgGroup::new(group)
+        .args(flags)
+        .required(true)
+        .multiple(true)
+}
+
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     signals::clean_up_on_interrupt();
+    let input = paths::input(&arguments.file)?;
     let choice = Choice {
         keep: &arguments.keep,
         compress: arguments.compress,
@@ -61,26 +75,38 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     };
     let destination = match &arguments.output {
         _ if arguments.dry_run => Destination::Nowhere,
-        Some(path) => Destination::File(path),
+        Some(path) => Destination::New(paths::output(path)),
         None => Destination::InPlace,
     };
-    let report = prune(&arguments.file, &choice, destination, &Bar::new())?;
+    let report = prune(&input, &choice, &destination, &Bar::new()).map_err(with_advice)?;
+
     for target in &report.unserved {
-        remark(format_args!(
-            "offloadkit: warning: the file has no code for {}",
-            printable(target)
+        let target = printable(target);
+        remark(format!(
+            "offloadkit: warning: the file has no code for {target}"
         ));
     }
     if arguments.json {
-        json(out, &report)
-    } else {
-        print(&report, arguments.dry_run, out)
-    }?;
+        json(out, &report)?;
+        return Ok(true);
+    }
+    print(&report, out)?;
+    if arguments.dry_run {
+        writeln!(out, "This was a dry run: nothing was written")?;
+    }
     Ok(true)
 }
 
-fn print(report: &Report, is_dry_run: bool, out: &mut dyn Write) -> io::Result<()> {
-    let (before, after) = (report.bytes_before, report.bytes_after);
+/// Names the flag that overrides a refusal.
+fn with_advice(refusal: Refusal) -> String {
+    match refusal {
+        Refusal::OutputIsInput(error) => format!("{error}; use --in-place to replace it"),
+        Refusal::WouldEmpty(error) => format!("{error}. Use --allow-empty to go on regardless"),
+        Refusal::Failed(error) => error.to_string(),
+    }
+}
+
+fn print(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "Kept:    {}", describe(&report.kept))?;
     if !report.removed.is_empty() {
         writeln!(out, "Removed: {}", describe(&report.removed))?;
@@ -88,26 +114,25 @@ fn print(report: &Report, is_dry_run: bool, out: &mut dyn Write) -> io::Result<(
     if !report.emptied.is_empty() {
         writeln!(out, "Emptied: bundles {}", ranges(&report.emptied))?;
     }
-    let gain = match before.saturating_sub(after) {
-        _ if report.unchanged => {
-            "no gain: the new bundles would be larger, so the old ones stay".into()
-        }
-        0 => "no gain".into(),
-        saved => format!(
-            "saves {}, {:.1}%",
-            size(saved),
-            100.0 * saved as f64 / before as f64
-        ),
-    };
+    let before = report.bytes_before;
+    let after = report.bytes_after;
+    writeln!(out, "Before:  {} ({before} bytes)", size(before))?;
     writeln!(
         out,
-        "Before:  {} ({before} bytes)\nAfter:   {} ({after} bytes); {gain}",
-        size(before),
-        size(after)
-    )?;
-    if is_dry_run {
-        writeln!(out, "This was a dry run: nothing was written")
-    } else {
-        Ok(())
+        "After:   {} ({after} bytes); {}",
+        size(after),
+        gain(report)
+    )
+}
+
+fn gain(report: &Report) -> String {
+    if report.unchanged {
+        return "no gain: the new bundles would be larger, so the old ones stay".into();
     }
+    let saved = report.bytes_before.saturating_sub(report.bytes_after);
+    if saved == 0 {
+        return "no gain".into();
+    }
+    let percent = 100.0 * saved as f64 / report.bytes_before as f64;
+    format!("saves {}, {percent:.1}%", size(saved))
 }

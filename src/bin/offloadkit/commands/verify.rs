@@ -1,12 +1,14 @@
-use std::io::Write;
-use std::path::PathBuf;
+//! `offloadkit verify`: checks every bundle against its stored size and hash.
 
-use offloadkit_core::text::printable;
-use offloadkit_tools::verify::verify;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use offloadkit_tools::verify::{Verification, verify};
 
 use super::Answer;
+use crate::paths;
 use crate::progress::Bar;
-use crate::terminal::counted;
+use crate::terminal::{counted, printable_path};
 
 /// Decompress every bundle, and check its stored size and hash
 #[derive(clap::Args)]
@@ -18,26 +20,29 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     let bar = Bar::new();
-    let reports: Vec<_> = arguments
-        .files
-        .iter()
-        .map(|file| verify(file, &bar))
-        .collect::<Result<_, _>>()?;
+    let mut reports = Vec::new();
+    for input in paths::inputs(&arguments.files)? {
+        reports.push(verify(&input, &bar)?);
+    }
     drop(bar);
+
     for (file, report) in arguments.files.iter().zip(&reports) {
-        let name = printable(file.as_os_str().as_encoded_bytes());
-        match &report.mismatches[..] {
-            [] if report.bundles == 0 => writeln!(out, "{name}: no device code")?,
-            [] => writeln!(
-                out,
-                "{name}: ok, {} ({} with a hash)",
-                counted(report.bundles, "bundle"),
-                report.compressed
-            )?,
-            mismatches => mismatches
-                .iter()
-                .try_for_each(|mismatch| writeln!(out, "{mismatch}"))?,
-        }
+        print(file, report, out)?;
     }
     Ok(reports.iter().all(|report| report.mismatches.is_empty()))
+}
+
+fn print(file: &Path, report: &Verification, out: &mut dyn Write) -> io::Result<()> {
+    let name = printable_path(file);
+    if report.bundles == 0 {
+        writeln!(out, "{name}: no device code")?;
+    } else if report.mismatches.is_empty() {
+        let bundles = counted(report.bundles, "bundle");
+        let hashed = report.compressed;
+        writeln!(out, "{name}: ok, {bundles} ({hashed} with a hash)")?;
+    }
+    for mismatch in &report.mismatches {
+        writeln!(out, "{mismatch}")?;
+    }
+    Ok(())
 }

@@ -1,18 +1,30 @@
 //! The command line of `clang-offload-bundler`.
 
+use std::env;
 use std::io::{self, Write};
 use std::num::NonZeroU64;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use offloadkit_core::format::ccob::{self, Version};
+use offloadkit_core::storage::Bytes;
 use offloadkit_core::target::Rules;
 use offloadkit_core::text::printable;
-use offloadkit_tools::bundler::{self, Bundled, Bundling, Figures, FileType, Target, Unbundling};
+use offloadkit_tools::Input;
+use offloadkit_tools::bundler::{
+    self, Bundled, Bundling, CompressedBundle, FileType, Source, Unbundling, Wanted,
+};
 
 use super::options::{Options, switch, valued};
 use super::{Result, Tool};
-use crate::signals;
 use crate::terminal::remark;
+use crate::{paths, signals};
+
+const COMPRESS_VARIABLE: &str = "OFFLOAD_BUNDLER_COMPRESS";
+const LEVEL_VARIABLE: &str = "OFFLOAD_BUNDLER_COMPRESSION_LEVEL";
+const VERSION_VARIABLE: &str = "COMPRESSED_BUNDLE_FORMAT_VERSION";
+const VERBOSE_VARIABLE: &str = "OFFLOAD_BUNDLER_VERBOSE";
+/// Set to 1, it makes all the others count for nothing.
+const IGNORE_VARIABLE: &str = "OFFLOAD_BUNDLER_IGNORE_ENV_VAR";
 
 pub const TOOL: Tool = Tool {
     name: "clang-offload-bundler",
@@ -64,187 +76,230 @@ pub const TOOL: Tool = Tool {
     run,
 };
 
-fn run(options: &Options) -> Result {
-    let file_type = match options.required("type")?.to_string_lossy().as_ref() {
-        "i" | "ii" | "cui" | "hipi" => FileType::Text("//"),
-        "d" | "s" => FileType::Text("#"),
-        "ll" => FileType::Text(";"),
-        "bc" | "gch" | "ast" => FileType::Plain,
-        "o" => FileType::Object,
-        "a" => FileType::Archive,
-        other => return Err(format!("'{other}': invalid file type specified").into()),
-    };
-    let (inputs, outputs) = (
-        files(options, "input", "inputs")?,
-        files(options, "output", "outputs")?,
-    );
-    let ids: Vec<String> = options
-        .all_split("targets")
-        .map(|id| id.to_string_lossy().into())
-        .collect();
-    let (unbundles, checks_archive) = (
-        options.is_on("unbundle"),
-        options.is_on("check-input-archive"),
-    );
-    let (alignment, compression) = (
-        options.number::<u64>("bundle-align")?,
-        compression(options)?,
-    );
+/// The options that have values. A bad one is reported in every mode, as LLVM does.
+struct Values {
+    file_type: FileType,
+    inputs: Vec<PathBuf>,
+    outputs: Vec<PathBuf>,
+    ids: Vec<String>,
+    alignment: u64,
+    level: i32,
+    version: Version,
+}
 
-    let figures = if options.is_on("list") {
-        require(inputs.len() == 1, "only one input file supported for -list")?;
-        require(!unbundles, "-unbundle and -list cannot be used together")?;
-        require(outputs.is_empty(), "-outputs option is invalid for -list")?;
-        require(ids.is_empty(), "-targets option is invalid for -list")?;
-        let (ids, figures) = bundler::list(file_type, &inputs[0])?;
-        io::stdout().write_all(
-            ids.iter()
-                .map(|id| printable(id) + "\n")
-                .collect::<String>()
-                .as_bytes(),
-        )?;
-        figures
-    } else {
-        require(!outputs.is_empty(), "no output file specified")?;
-        require(
-            !ids.is_empty(),
-            "the --targets option must be specified at least once",
-        )?;
-        require(
-            !checks_archive || unbundles && file_type == FileType::Archive,
-            "-check-input-archive needs -unbundle -type=a",
-        )?;
-        signals::clean_up_on_interrupt();
-        if unbundles {
-            require(
-                inputs.len() == 1,
-                "only one input file supported in unbundling mode",
-            )?;
-            require(
-                outputs.len() == ids.len(),
-                "number of output files and targets should match in unbundling mode",
-            )?;
-            let rules = if options.is_on("hip-openmp-compatible") {
-                Rules::HIP_AND_OPENMP
-            } else {
-                Rules::HIP
-            };
-            let job = Unbundling {
-                file_type,
-                rules,
-                allows_missing: options.is_on("allow-missing-bundles"),
-                checks_archive,
-            };
-            bundler::unbundle(&job, &inputs[0], &targets(&ids, outputs)?)?
-        } else {
-            require(
-                file_type != FileType::Archive,
-                "Archive files are only supported for unbundling",
-            )?;
-            require(
-                outputs.len() == 1,
-                "only one output file supported in bundling mode",
-            )?;
-            require(
-                inputs.len() == ids.len(),
-                "number of input files and targets should match in bundling mode",
-            )?;
-            let alignment = NonZeroU64::new(alignment.unwrap_or(1))
-                .ok_or("-bundle-align must be at least 1")?;
-            let job = Bundling {
-                file_type,
-                alignment,
-                compression,
-                skips_objects: options.is_on("###"),
-            };
-            match bundler::bundle(&job, &targets(&ids, inputs)?, &outputs[0])? {
-                Bundled::Written(figures) => figures.into_iter().collect(),
-                Bundled::SkippedObject => {
-                    TOOL.warn(
-                        "there is no command to print, since object bundles need no llvm-objcopy; nothing was written",
-                    );
-                    Vec::new()
-                }
-            }
-        }
+fn run(options: &Options) -> Result {
+    let ids = options.all_split("targets");
+    let values = Values {
+        file_type: file_type(options)?,
+        inputs: files(options, "input", "inputs")?,
+        outputs: files(options, "output", "outputs")?,
+        ids: ids.map(|id| id.to_string_lossy().into()).collect(),
+        alignment: options.number("bundle-align")?.unwrap_or(1),
+        level: compression_level(options)?,
+        version: compression_version(),
     };
-    if switched(options, "verbose", "OFFLOAD_BUNDLER_VERBOSE") {
-        figures.iter().for_each(print_figures);
+    let compressed = if options.is_on("list") {
+        list(options, &values)?
+    } else {
+        write_outputs(options, &values)?
+    };
+    if flag_or_variable(options, "verbose", VERBOSE_VARIABLE) {
+        compressed.iter().for_each(print_figures);
     }
     Ok(())
 }
 
-fn require(condition: bool, fault: &str) -> Result {
-    if condition { Ok(()) } else { Err(fault.into()) }
-}
-
-fn files(options: &Options, flag: &'static str, old_flag: &'static str) -> Result<Vec<PathBuf>> {
-    if options.last(old_flag).is_some() {
-        require(
-            options.last(flag).is_none(),
-            &format!("-{old_flag} and -{flag} cannot be used together, use only -{flag} instead"),
-        )?;
-        TOOL.warn(&format!("-{old_flag} is deprecated, use -{flag} instead"));
+fn list(options: &Options, values: &Values) -> Result<Vec<CompressedBundle>> {
+    let [input] = &values.inputs[..] else {
+        return Err("only one input file supported for -list".into());
+    };
+    if options.is_on("unbundle") {
+        return Err("-unbundle and -list cannot be used together".into());
     }
-    Ok(options
-        .all(flag)
-        .chain(options.all_split(old_flag))
-        .map(PathBuf::from)
-        .collect())
+    if !values.outputs.is_empty() {
+        return Err("-outputs option is invalid for -list".into());
+    }
+    if !values.ids.is_empty() {
+        return Err("-targets option is invalid for -list".into());
+    }
+
+    let listing = bundler::list(values.file_type, &paths::input(input)?)?;
+    let lines: String = listing.ids.iter().map(|id| printable(id) + "\n").collect();
+    io::stdout().write_all(lines.as_bytes())?;
+    Ok(listing.compressed)
 }
 
-fn targets(ids: &[String], files: Vec<PathBuf>) -> Result<Vec<Target>> {
-    Ok(bundler::parse_targets(ids)?
-        .into_iter()
-        .zip(files)
-        .map(|(id, file)| Target { id, file })
-        .collect())
+fn write_outputs(options: &Options, values: &Values) -> Result<Vec<CompressedBundle>> {
+    if values.outputs.is_empty() {
+        return Err("no output file specified".into());
+    }
+    if values.ids.is_empty() {
+        return Err("the --targets option must be specified at least once".into());
+    }
+    let unbundles = options.is_on("unbundle");
+    let unbundles_archive = unbundles && values.file_type == FileType::Archive;
+    if options.is_on("check-input-archive") && !unbundles_archive {
+        return Err("-check-input-archive needs -unbundle -type=a".into());
+    }
+
+    signals::clean_up_on_interrupt();
+    if unbundles {
+        unbundle(options, values)
+    } else {
+        bundle(options, values)
+    }
+}
+
+fn unbundle(options: &Options, values: &Values) -> Result<Vec<CompressedBundle>> {
+    let [input] = &values.inputs[..] else {
+        return Err("only one input file supported in unbundling mode".into());
+    };
+    if values.outputs.len() != values.ids.len() {
+        return Err("number of output files and targets should match in unbundling mode".into());
+    }
+    let rules = if options.is_on("hip-openmp-compatible") {
+        Rules::HIP_AND_OPENMP
+    } else {
+        Rules::HIP
+    };
+    let job = Unbundling {
+        file_type: values.file_type,
+        rules,
+        allows_missing: options.is_on("allow-missing-bundles"),
+        checks_archive: options.is_on("check-input-archive"),
+    };
+
+    let ids = bundler::parse_targets(&values.ids)?;
+    let mut wanted = Vec::new();
+    for (id, path) in ids.into_iter().zip(&values.outputs) {
+        let output = paths::output(path);
+        wanted.push(Wanted { id, output });
+    }
+    Ok(bundler::unbundle(&job, &paths::input(input)?, wanted)?)
+}
+
+fn bundle(options: &Options, values: &Values) -> Result<Vec<CompressedBundle>> {
+    if values.file_type == FileType::Archive {
+        return Err("Archive files are only supported for unbundling".into());
+    }
+    let [output] = &values.outputs[..] else {
+        return Err("only one output file supported in bundling mode".into());
+    };
+    if values.inputs.len() != values.ids.len() {
+        return Err("number of input files and targets should match in bundling mode".into());
+    }
+    let compresses = flag_or_variable(options, "compress", COMPRESS_VARIABLE);
+    let job = Bundling {
+        file_type: values.file_type,
+        alignment: NonZeroU64::new(values.alignment).ok_or("-bundle-align must be at least 1")?,
+        compression: compresses.then_some(values.version),
+        level: values.level,
+        skips_objects: options.is_on("###"),
+    };
+
+    let ids = bundler::parse_targets(&values.ids)?;
+    let mut sources = Vec::new();
+    for (id, path) in ids.into_iter().zip(&values.inputs) {
+        let input = payload(path)?;
+        sources.push(Source { id, input });
+    }
+    match bundler::bundle(&job, &sources, paths::output(output))? {
+        Bundled::Compressed(bundle) => return Ok(vec![bundle]),
+        Bundled::Uncompressed => {}
+        Bundled::SkippedObject => TOOL.warn(
+            "there is no command to print, since object bundles need no llvm-objcopy; \
+             nothing was written",
+        ),
+    }
+    Ok(Vec::new())
+}
+
+/// Scripts from Windows name its null device for the empty host entry.
+fn payload(path: &Path) -> Result<Input> {
+    if path.as_os_str().eq_ignore_ascii_case("nul") && !path.exists() {
+        return Ok(Input::in_memory(path, Bytes::new(), paths::FILES));
+    }
+    Ok(paths::input(path)?)
+}
+
+fn file_type(options: &Options) -> Result<FileType> {
+    match options.required("type")?.to_string_lossy().as_ref() {
+        "i" | "ii" | "cui" | "hipi" => Ok(FileType::Text("//")),
+        "d" | "s" => Ok(FileType::Text("#")),
+        "ll" => Ok(FileType::Text(";")),
+        "bc" | "gch" | "ast" => Ok(FileType::Plain),
+        "o" => Ok(FileType::Object),
+        "a" => Ok(FileType::Archive),
+        other => Err(format!("'{other}': invalid file type specified").into()),
+    }
+}
+
+/// The files of `flag`, which is repeated, or of `old_flag`, which takes a list.
+fn files(options: &Options, flag: &'static str, old_flag: &'static str) -> Result<Vec<PathBuf>> {
+    if options.last(old_flag).is_none() {
+        return Ok(options.all(flag).map(PathBuf::from).collect());
+    }
+    if options.last(flag).is_some() {
+        let clash = format!("-{old_flag} and -{flag} cannot be used together");
+        return Err(format!("{clash}, use only -{flag} instead").into());
+    }
+    TOOL.warn(&format!("-{old_flag} is deprecated, use -{flag} instead"));
+    Ok(options.all_split(old_flag).map(PathBuf::from).collect())
 }
 
 fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|_| {
-        std::env::var_os("OFFLOAD_BUNDLER_IGNORE_ENV_VAR").is_none_or(|ignore| ignore != "1")
-    })
+    if env::var_os(IGNORE_VARIABLE).is_some_and(|value| value == "1") {
+        return None;
+    }
+    env::var(name).ok()
 }
 
-/// The flag wins over the variable.
-fn switched(options: &Options, flag: &'static str, name: &str) -> bool {
-    options
-        .setting(flag)
-        .unwrap_or_else(|| variable(name).is_some_and(|value| value == "1"))
+fn warn_of_variable(name: &str, value: &str) {
+    TOOL.warn(&format!("Invalid value for {name}: {value}. Ignoring it"));
 }
 
-fn compression(options: &Options) -> Result<Option<(Version, i32)>> {
-    let ignore = |name: &str, value: &str| {
-        TOOL.warn(&format!("Invalid value for {name}: {value}. Ignoring it"))
-    };
-    let name = "OFFLOAD_BUNDLER_COMPRESSION_LEVEL";
-    let usual_level =
-        variable(name).and_then(|value| value.parse().inspect_err(|_| ignore(name, &value)).ok());
-    let level = options
-        .number("compression-level")?
-        .or(usual_level)
-        .unwrap_or(ccob::DEFAULT_LEVEL);
-    let name = "COMPRESSED_BUNDLE_FORMAT_VERSION";
-    let version = match variable(name).as_deref() {
+/// A switch that the environment can also turn on. The flag wins.
+fn flag_or_variable(options: &Options, flag: &'static str, name: &str) -> bool {
+    match options.setting(flag) {
+        Some(is_on) => is_on,
+        None => variable(name).is_some_and(|value| value == "1"),
+    }
+}
+
+fn compression_level(options: &Options) -> Result<i32> {
+    let mut usual_level = ccob::DEFAULT_LEVEL;
+    if let Some(value) = variable(LEVEL_VARIABLE) {
+        match value.parse() {
+            Ok(level) => usual_level = level,
+            Err(_) => warn_of_variable(LEVEL_VARIABLE, &value),
+        }
+    }
+    Ok(options.number("compression-level")?.unwrap_or(usual_level))
+}
+
+fn compression_version() -> Version {
+    match variable(VERSION_VARIABLE).as_deref() {
         Some("2") => Version::Two,
         Some("3") | None => Version::Three,
         Some(other) => {
-            ignore(name, other);
+            warn_of_variable(VERSION_VARIABLE, other);
             Version::Three
         }
-    };
-    Ok(switched(options, "compress", "OFFLOAD_BUNDLER_COMPRESS").then_some((version, level)))
+    }
 }
 
-fn print_figures((header, length): &Figures) {
+fn print_figures(CompressedBundle { header, length }: &CompressedBundle) {
+    let version = header.version;
+    let method = header.method.name();
+    let content_size = header.content_size;
+    let rate = content_size as f64 / *length as f64;
+    let hash = u64::from_le_bytes(header.hash);
     remark(format_args!(
-        "Compressed bundle format version: {}\nTotal file size (including headers): {length} bytes\n\
-         Compression method: {}\nUncompressed size: {} bytes\nCompression rate: {:.2}\nTruncated MD5 hash: {:#018x}",
-        header.version,
-        header.method.name(),
-        header.content_size,
-        header.content_size as f64 / *length as f64,
-        u64::from_le_bytes(header.hash),
+        "Compressed bundle format version: {version}\n\
+         Total file size (including headers): {length} bytes\n\
+         Compression method: {method}\n\
+         Uncompressed size: {content_size} bytes\n\
+         Compression rate: {rate:.2}\n\
+         Truncated MD5 hash: {hash:#018x}"
     ));
 }

@@ -7,7 +7,7 @@ use offloadkit_tools::unbundle_archive::{self, Job, MemberType};
 
 use super::options::{Options, switch, valued};
 use super::{Result, Tool};
-use crate::signals;
+use crate::{paths, signals};
 
 pub const TOOL: Tool = Tool {
     name: "clang-unbundle-archive",
@@ -34,29 +34,34 @@ pub const TOOL: Tool = Tool {
 };
 
 fn run(options: &Options) -> Result {
-    let writes = !options.is_on("dry-run");
+    let input = Path::new(options.required("input")?);
+    let device = TargetId::typed(&options.required("offload-arch")?.to_string_lossy())?;
+    let member_type = member_type(options)?;
+
+    let mut output = None;
+    let mut host_output = None;
+    if !options.is_on("dry-run") {
+        output = Some(Path::new(options.required("output")?));
+        host_output = options.last("host-output").map(Path::new);
+    }
     let job = Job {
-        input: Path::new(options.required("input")?),
-        device: &TargetId::typed(&options.required("offload-arch")?.to_string_lossy())?,
-        member_type: match options
-            .last("type")
-            .map(|text| text.to_string_lossy())
-            .as_deref()
-        {
-            None => None,
-            Some("bc" | ".bc") => Some(MemberType::Bitcode),
-            Some("o" | ".o") => Some(MemberType::Object),
-            Some(other) => return Err(format!("'{other}': -type must be bc or o").into()),
-        },
-        output: writes
-            .then(|| options.required("output"))
-            .transpose()?
-            .map(Path::new),
-        host_output: options
-            .last("host-output")
-            .filter(|_| writes)
-            .map(Path::new),
+        input: paths::input(input)?,
+        device,
+        member_type,
+        output: output.map(paths::output),
+        host_output: host_output.map(paths::output),
     };
     signals::clean_up_on_interrupt();
-    Ok(unbundle_archive::run(&job)?)
+    Ok(unbundle_archive::run(job)?)
+}
+
+fn member_type(options: &Options) -> Result<Option<MemberType>> {
+    let Some(text) = options.last("type") else {
+        return Ok(None);
+    };
+    match text.to_string_lossy().as_ref() {
+        "bc" | ".bc" => Ok(Some(MemberType::Bitcode)),
+        "o" | ".o" => Ok(Some(MemberType::Object)),
+        other => Err(format!("'{other}': -type must be bc or o").into()),
+    }
 }
