@@ -1,4 +1,7 @@
-// What the C++ clients share.
+// Checks and file reading, for all the C++ clients.
+//
+// A check that fails says where and aborts, on whichever thread or in whichever callback it is.
+// cases.h builds on that to carry on with the next case.
 #pragma once
 
 #include <cstdio>
@@ -7,18 +10,39 @@
 #include <sstream>
 #include <string>
 
-#define CHECK(condition)                                                                           \
+// Where a check is, and how it is written there.
+struct CheckSite {
+  const char *file;
+  int line;
+  const char *source;
+};
+
+[[noreturn]] inline void fail_check(CheckSite site, const std::string &reason = "") {
+  std::fprintf(stderr, "%s:%d: failed: %s\n", site.file, site.line, site.source);
+  if (!reason.empty()) {
+    std::fprintf(stderr, "  %s\n", reason.c_str());
+  }
+  std::abort();
+}
+
+#define CHECK(...)                                                                                 \
   do {                                                                                             \
-    if (!(condition)) {                                                                            \
-      std::fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition);                 \
-      std::abort();                                                                                \
+    if (!(__VA_ARGS__)) {                                                                          \
+      fail_check({__FILE__, __LINE__, #__VA_ARGS__});                                              \
     }                                                                                              \
   } while (0)
 
+inline bool contains(const std::string &text, const std::string &part) {
+  return text.find(part) != std::string::npos;
+}
+
 inline std::string read_file(const std::string &path) {
   std::ifstream file(path, std::ios::binary | std::ios::ate);
-  CHECK(file.is_open());
+  if (!file.is_open()) {
+    fail_check({__FILE__, __LINE__, "read_file"}, "cannot open " + path);
+  }
   std::string content(file.tellg(), '\0');
-  file.seekg(0).read(content.data(), content.size());
+  file.seekg(0);
+  file.read(content.data(), content.size());
   return content;
 }

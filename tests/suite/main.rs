@@ -10,6 +10,7 @@ mod bundler;
 mod bundler_against_llvm;
 mod bundler_under_clang;
 mod cache;
+mod cases;
 mod comgr;
 mod comgr_last_error;
 mod commands;
