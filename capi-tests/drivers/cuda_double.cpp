@@ -1,131 +1,296 @@
-// A test double of libcuda.so.1. cuda.h checks each signature, and gives each function its
-// versioned name.
-#include <cuda.h>
+// A test double of libcuda.so.1. Each function checks its flags, and leaves the rest to the model.
+#include "cuda_api.h"
+#include "model/modules.h"
 
-#include "model.h"
+using model::current_device;
+using model::HOST;
+using model::Memory;
 
-using namespace model;
-static_assert(int(CUDA_ERROR_INVALID_VALUE) == INVALID_VALUE &&
-              int(CUDA_ERROR_OUT_OF_MEMORY) == NO_MEMORY &&
-              int(CUDA_ERROR_INVALID_IMAGE) == BAD_IMAGE &&
-              int(CUDA_ERROR_NOT_FOUND) == NOT_FOUND && int(CUDA_ERROR_NOT_READY) == NOT_READY);
+static_assert(int(CUDA_ERROR_INVALID_VALUE) == model::INVALID_VALUE);
+static_assert(int(CUDA_ERROR_OUT_OF_MEMORY) == model::NO_MEMORY);
+static_assert(int(CUDA_ERROR_INVALID_IMAGE) == model::BAD_IMAGE);
+static_assert(int(CUDA_ERROR_NOT_FOUND) == model::NOT_FOUND);
+static_assert(int(CUDA_ERROR_NOT_READY) == model::NOT_READY);
 
-#define RETURN(...)                                                                                \
-  {                                                                                                \
-    return CUresult((__VA_ARGS__));                                                                \
-  }
-#define REQUIRE(condition) [&] { CHECK(condition); }()
-static void *at(CUdeviceptr address) { return reinterpret_cast<void *>(address); }
-static char contexts[2];
+constexpr int VERSION_12_4 = 12040;
+// The GPUs are sm_86.
+constexpr int CAPABILITY_MAJOR = 8;
+constexpr int CAPABILITY_MINOR = 6;
+
+// A device's context is the address of its element.
+static char contexts[model::DEVICE_COUNT];
+
 static int device_of(CUcontext context) {
-  return REQUIRE(context), int(reinterpret_cast<char *>(context) - contexts);
+  CHECK(context);
+  return reinterpret_cast<char *>(context) - contexts;
 }
 
-CUresult cuInit(unsigned flags) RETURN(REQUIRE(flags == 0), start()) CUresult
-    cuGetErrorString(CUresult, const char **text)
-        RETURN(*text = "the double's text", SUCCESS) CUresult cuDriverGetVersion(int *version)
-            RETURN(*version = 12040, SUCCESS) CUresult cuDeviceGetCount(int *count)
-                RETURN(*count = 2, SUCCESS) CUresult cuDeviceGet(CUdevice *device, int ordinal)
-                    RETURN(*device = ordinal, SUCCESS) CUresult
-    cuDeviceGetName(char *name, int size, CUdevice)
-        RETURN(std::snprintf(name, size, "CUDA double"), SUCCESS) CUresult
-    cuDeviceGetUuid(CUuuid *uuid, CUdevice device)
-        RETURN(std::memset(uuid, 0xa0 + device, sizeof *uuid), SUCCESS) CUresult
-    cuDeviceTotalMem(size_t *bytes, CUdevice) RETURN(*bytes = size_t(1) << 33, SUCCESS) CUresult
-    cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice) {
-#define A(name) CU_DEVICE_ATTRIBUTE_##name
-  static const std::map<int, int> values = {
-      {A(MAX_THREADS_PER_BLOCK), 1000}, {A(MAX_BLOCK_DIM_X), 1001},
-      {A(MAX_BLOCK_DIM_Y), 1002},       {A(MAX_BLOCK_DIM_Z), 1003},
-      {A(MAX_GRID_DIM_X), 10},          {A(MAX_GRID_DIM_Y), 100},
-      {A(MAX_GRID_DIM_Z), 1000},        {A(MAX_SHARED_MEMORY_PER_BLOCK), 49152},
-      {A(CLOCK_RATE), 1500000},         {A(MEMORY_CLOCK_RATE), 900000},
-      {A(MULTIPROCESSOR_COUNT), 80},    {A(COMPUTE_CAPABILITY_MAJOR), 8},
-      {A(COMPUTE_CAPABILITY_MINOR), 6}};
-  return *value = values.at(attribute), CUDA_SUCCESS;
+static void *pointer_to(CUdeviceptr address) { return reinterpret_cast<void *>(address); }
+
+static int attribute_value(CUdevice_attribute attribute) {
+  const std::map<CUdevice_attribute, int> values = {
+      {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, model::MAX_GROUP_SIZE},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, model::MAX_GROUP_SIZE_X},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, model::MAX_GROUP_SIZE_Y},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, model::MAX_GROUP_SIZE_Z},
+      {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, model::MAX_GROUPS_X},
+      {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, model::MAX_GROUPS_Y},
+      {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, model::MAX_GROUPS_Z},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, model::SHARED_MEMORY_BYTES},
+      {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, model::CLOCK_KHZ},
+      {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, model::MEMORY_CLOCK_KHZ},
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, model::COMPUTE_UNITS},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, CAPABILITY_MAJOR},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, CAPABILITY_MINOR},
+  };
+  CHECK(values.count(attribute));
+  return values.at(attribute);
 }
-CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
-    RETURN(*context = CUcontext(contexts + device), SUCCESS) CUresult
-    cuCtxSetCurrent(CUcontext context) RETURN(current = device_of(context), SUCCESS) CUresult
-    cuCtxSynchronize() RETURN(synchronize_device()) CUresult
-    cuCtxEnablePeerAccess(CUcontext peer, unsigned flags)
-        RETURN(REQUIRE(device_of(peer) != current && flags == 0), SUCCESS)
 
-            const unsigned PINNING = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP,
-                           REGISTERING = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP;
-CUresult cuMemAlloc(CUdeviceptr *out, size_t size) RETURN(allocate(out, size, DEVICE)) CUresult
-    cuMemHostAlloc(void **out, size_t size, unsigned flags)
-        RETURN(REQUIRE(flags == PINNING), allocate(out, size, PINNED)) CUresult
-    cuMemAllocManaged(CUdeviceptr *out, size_t size, unsigned flags)
-        RETURN(REQUIRE(flags == CU_MEM_ATTACH_GLOBAL), allocate(out, size, MANAGED)) CUresult
-    cuMemFree(CUdeviceptr block) RETURN(release(at(block), false)) CUresult
-    cuMemFreeHost(void *block) RETURN(release(block, true)) CUresult
-    cuMemHostRegister(void *start, size_t size, unsigned flags)
-        RETURN(REQUIRE(flags == REGISTERING), pin(start, size)) CUresult
-    cuMemHostGetDevicePointer(CUdeviceptr *out, void *start, unsigned flags)
-        RETURN(REQUIRE(flags == 0), *out = CUdeviceptr(start), SUCCESS) CUresult
-    cuMemHostUnregister(void *start) RETURN(unpin(start))
+extern "C" {
 
-        CUresult cuStreamCreate(CUstream *out, unsigned flags)
-            RETURN(REQUIRE(flags == CU_STREAM_NON_BLOCKING), create_stream(out)) CUresult
-    cuStreamDestroy(CUstream on) RETURN(destroy_stream(on)) CUresult
-    cuStreamSynchronize(CUstream on) RETURN(wait_stream(on, false)) CUresult
-    cuStreamQuery(CUstream on) RETURN(wait_stream(on, true)) CUresult
-    cuStreamWaitEvent(CUstream on, CUevent event, unsigned flags)
-        RETURN(REQUIRE(flags == 0), stream_wait(on, event)) CUresult
-    cuEventCreate(CUevent *out, unsigned flags)
-        RETURN(REQUIRE(flags == CU_EVENT_DISABLE_TIMING), create_event(out)) CUresult
-    cuEventDestroy(CUevent event) RETURN(destroy_event(event)) CUresult
-    cuEventRecord(CUevent event, CUstream on) RETURN(record(event, on)) CUresult
-    cuEventSynchronize(CUevent event) RETURN(wait_event(event, false)) CUresult
-    cuEventQuery(CUevent event) RETURN(wait_event(event, true))
+// The driver and its devices.
 
-        CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream on)
-            RETURN(copy(at(to), current, from, -1, size, on)) CUresult
-    cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream on)
-        RETURN(copy(to, -1, at(from), current, size, on)) CUresult
-    cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream on)
-        RETURN(copy(at(to), current, at(from), current, size, on)) CUresult
-    cuMemcpyPeerAsync(CUdeviceptr to, CUcontext target, CUdeviceptr from, CUcontext source,
-                      size_t size, CUstream on)
-        RETURN(copy(at(to), device_of(target), at(from), device_of(source), size, on)) CUresult
-    cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream on)
-        RETURN(set(at(to), value, count, on)) CUresult
-    cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream on)
-        RETURN(set(at(to), value, count, on)) CUresult
-    cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream on)
-        RETURN(set(at(to), value, count, on))
-
-    // PTX is read up to its NUL, so Valgrind sees if there is none.
-    CUresult cuModuleLoadData(CUmodule *out, const void *image) {
-  std::string text = static_cast<const char *>(image);
-  size_t start = text.find("__init_array_object_");
-  if (start == std::string::npos)
-    return CUresult(BAD_IMAGE);
-  std::string constructor = text.substr(start, text.find(' ', start) - start);
-  return CUresult(load(
-      out, text, {{constructor, CONSTRUCTOR}, {"__init_array_start", 0}, {"__init_array_end", 0}}));
+CUresult cuInit(unsigned flags) {
+  CHECK(flags == 0);
+  return CUresult(model::start());
 }
-CUresult cuModuleUnload(CUmodule module) RETURN(unload(module)) CUresult
-    cuModuleGetFunction(CUfunction *out, CUmodule module, const char *name)
-        RETURN(function(out, module, name, 48 << 10)) CUresult
-    cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule module, const char *name)
-        RETURN(global(address, size, module, name)) CUresult
-    cuFuncGetParamInfo(CUfunction kernel, size_t index, size_t *offset, size_t *size) {
-  auto &parameters = reinterpret_cast<Function *>(kernel)->parameters;
-  return index < parameters.size() ? std::tie(*offset, *size) = parameters[index],
-                                                       CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+
+CUresult cuGetErrorString(CUresult, const char **text) {
+  *text = model::ERROR_TEXT;
+  return CUDA_SUCCESS;
 }
-CUresult cuFuncSetAttribute(CUfunction kernel, CUfunction_attribute attribute, int value)
-    RETURN(REQUIRE(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
-           reinterpret_cast<Function *>(kernel)->most_shared = value, SUCCESS) CUresult
-    cuOccupancyMaxPotentialBlockSize(int *groups, int *size, CUfunction,
-                                     CUoccupancyB2DSize callback, size_t, int limit)
-        RETURN(REQUIRE(!callback && limit == 0), *groups = 0, *size = 256, SUCCESS) CUresult
-    cuLaunchKernel(CUfunction kernel, unsigned x, unsigned y, unsigned z, unsigned width,
-                   unsigned height, unsigned depth, unsigned shared, CUstream on, void **parameters,
-                   void **extra) RETURN(REQUIRE(!parameters && y * z * height * depth == 1),
-                                        launch(kernel, x, width, shared, on, extra,
-                                               {CU_LAUNCH_PARAM_BUFFER_POINTER,
-                                                CU_LAUNCH_PARAM_BUFFER_SIZE, CU_LAUNCH_PARAM_END},
-                                               true))
+
+CUresult cuDriverGetVersion(int *version) {
+  *version = VERSION_12_4;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count) {
+  *count = model::DEVICE_COUNT;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+  *device = ordinal;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char *name, int size, CUdevice) {
+  std::snprintf(name, size, "CUDA double");
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
+  constexpr int BYTE_OF_FIRST_DEVICE = 0xa0;
+  std::memset(uuid, BYTE_OF_FIRST_DEVICE + device, sizeof *uuid);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) {
+  *bytes = model::MEMORY_BYTES;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice) {
+  *value = attribute_value(attribute);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+  *context = reinterpret_cast<CUcontext>(&contexts[device]);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  current_device = device_of(context);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize() { return CUresult(model::synchronize_device()); }
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
+  CHECK(device_of(peer) != current_device);
+  CHECK(flags == 0);
+  return CUDA_SUCCESS;
+}
+
+// Memory.
+
+CUresult cuMemAlloc(CUdeviceptr *out, size_t size) {
+  return CUresult(model::allocate(out, size, Memory::DEVICE));
+}
+
+CUresult cuMemHostAlloc(void **out, size_t size, unsigned flags) {
+  CHECK(flags == (CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
+  return CUresult(model::allocate(out, size, Memory::PINNED));
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr *out, size_t size, unsigned flags) {
+  CHECK(flags == CU_MEM_ATTACH_GLOBAL);
+  return CUresult(model::allocate(out, size, Memory::MANAGED));
+}
+
+CUresult cuMemFree(CUdeviceptr block) {
+  return CUresult(model::free_device_or_managed(pointer_to(block)));
+}
+
+CUresult cuMemFreeHost(void *block) { return CUresult(model::free_pinned(block)); }
+
+CUresult cuMemHostRegister(void *start, size_t size, unsigned flags) {
+  CHECK(flags == (CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP));
+  return CUresult(model::pin(start, size));
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr *out, void *start, unsigned flags) {
+  CHECK(flags == 0);
+  *out = reinterpret_cast<CUdeviceptr>(start);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostUnregister(void *start) { return CUresult(model::unpin(start)); }
+
+// Streams and events.
+
+CUresult cuStreamCreate(CUstream *out, unsigned flags) {
+  CHECK(flags == CU_STREAM_NON_BLOCKING);
+  return CUresult(model::create_stream(out));
+}
+
+CUresult cuStreamDestroy(CUstream stream) { return CUresult(model::destroy_stream(stream)); }
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  return CUresult(model::synchronize_stream(stream));
+}
+
+CUresult cuStreamQuery(CUstream stream) { return CUresult(model::query_stream(stream)); }
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+  CHECK(flags == 0);
+  return CUresult(model::make_stream_wait(stream, event));
+}
+
+CUresult cuEventCreate(CUevent *out, unsigned flags) {
+  CHECK(flags == CU_EVENT_DISABLE_TIMING);
+  return CUresult(model::create_event(out));
+}
+
+CUresult cuEventDestroy(CUevent event) { return CUresult(model::destroy_event(event)); }
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return CUresult(model::record_event(event, stream));
+}
+
+CUresult cuEventSynchronize(CUevent event) { return CUresult(model::synchronize_event(event)); }
+
+CUresult cuEventQuery(CUevent event) { return CUresult(model::query_event(event)); }
+
+// Copies and fills.
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream stream) {
+  return CUresult(model::copy(pointer_to(to), current_device, from, HOST, size, stream));
+}
+
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream stream) {
+  return CUresult(model::copy(to, HOST, pointer_to(from), current_device, size, stream));
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
+  return CUresult(
+      model::copy(pointer_to(to), current_device, pointer_to(from), current_device, size, stream));
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                           CUcontext from_context, size_t size, CUstream stream) {
+  int to_device = device_of(to_context);
+  int from_device = device_of(from_context);
+  return CUresult(
+      model::copy(pointer_to(to), to_device, pointer_to(from), from_device, size, stream));
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
+  return CUresult(model::fill(pointer_to(to), value, count, stream));
+}
+
+CUresult cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream stream) {
+  return CUresult(model::fill(pointer_to(to), value, count, stream));
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
+  return CUresult(model::fill(pointer_to(to), value, count, stream));
+}
+
+// Modules and launches.
+
+CUresult cuModuleLoadData(CUmodule *out, const void *image) {
+  // PTX is read up to its NUL, so Valgrind sees if there is none.
+  std::string ptx = static_cast<const char *>(image);
+
+  // Clang gives each constructor a variable that holds its address, with a name that begins so.
+  size_t name_start = ptx.find("__init_array_object_");
+  if (name_start == std::string::npos) {
+    return CUDA_ERROR_INVALID_IMAGE;
+  }
+  size_t name_end = ptx.find(' ', name_start);
+  std::string name = ptx.substr(name_start, name_end - name_start);
+
+  model::Variables variables = model::initial_variables();
+  variables[name] = {model::CONSTRUCTOR_ADDRESS, sizeof(void *)};
+  variables["__init_array_start"] = {0, sizeof(void *)};
+  variables["__init_array_end"] = {0, sizeof(void *)};
+  return CUresult(model::load_module(out, ptx, variables));
+}
+
+CUresult cuModuleUnload(CUmodule module) { return CUresult(model::unload_module(module)); }
+
+CUresult cuModuleGetFunction(CUfunction *out, CUmodule module, const char *name) {
+  // A kernel gets more shared memory than this only after cuFuncSetAttribute.
+  return CUresult(model::find_function(out, module, name, model::SHARED_MEMORY_BYTES));
+}
+
+CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule module, const char *name) {
+  return CUresult(model::find_variable(address, size, module, name));
+}
+
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
+  const std::vector<model::Parameter> &parameters = model::function_of(function).kernel.parameters;
+  if (index >= parameters.size()) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  *offset = parameters[index].offset;
+  *size = parameters[index].size;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  CHECK(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  model::function_of(function).max_shared_bytes = value;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuOccupancyMaxPotentialBlockSize(int *least_groups, int *group_size, CUfunction,
+                                          CUoccupancyB2DSize shared_bytes_for_size,
+                                          size_t /*shared_bytes*/, int size_limit) {
+  CHECK(!shared_bytes_for_size);
+  CHECK(size_limit == 0);
+  *least_groups = 0;
+  *group_size = model::SUGGESTED_GROUP_SIZE;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned groups_x, unsigned groups_y,
+                        unsigned groups_z, unsigned size_x, unsigned size_y, unsigned size_z,
+                        unsigned shared_bytes, CUstream stream, void **parameters, void **extra) {
+  CHECK(!parameters);
+  std::string arguments = model::arguments_in(
+      extra, {CU_LAUNCH_PARAM_BUFFER_POINTER, CU_LAUNCH_PARAM_BUFFER_SIZE, CU_LAUNCH_PARAM_END});
+  // Unlike HIP, CUDA refuses the padding at the end of a struct of arguments.
+  if (arguments.size() > model::function_of(function).kernel.argument_size()) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  model::Dimensions groups = {groups_x, groups_y, groups_z};
+  model::Dimensions group_size = {size_x, size_y, size_z};
+  return CUresult(model::launch(function, groups, group_size, shared_bytes, arguments, stream));
+}
+
+} // extern "C"

@@ -1,137 +1,303 @@
-// A test double of libamdhip64. HIP's header checks each signature, and gives each function its
-// versioned name.
+// A test double of libamdhip64. Each function checks its flags, and leaves the rest to the model.
 #include <dlfcn.h>
-#include <hip/hip_runtime_api.h>
+#include <elf.h>
 
-#include "model.h"
+#include "hip_api.h"
+#include "model/modules.h"
 
-using namespace model;
-static_assert(int(hipErrorInvalidValue) == INVALID_VALUE && int(hipErrorOutOfMemory) == NO_MEMORY &&
-              int(hipErrorInvalidImage) == BAD_IMAGE && int(hipErrorNotFound) == NOT_FOUND &&
-              int(hipErrorNotReady) == NOT_READY);
+using model::current_device;
+using model::HOST;
+using model::Memory;
 
-#define RETURN(...)                                                                                \
-  {                                                                                                \
-    return hipError_t((__VA_ARGS__));                                                              \
-  }
-#define REQUIRE(condition) [&] { CHECK(condition); }()
+static_assert(int(hipErrorInvalidValue) == model::INVALID_VALUE);
+static_assert(int(hipErrorOutOfMemory) == model::NO_MEMORY);
+static_assert(int(hipErrorInvalidImage) == model::BAD_IMAGE);
+static_assert(int(hipErrorNotFound) == model::NOT_FOUND);
+static_assert(int(hipErrorNotReady) == model::NOT_READY);
 
-// HIP calls its COMGR while it starts, and that may be the very library which is starting HIP.
-static void call_comgr() {
+constexpr int VERSION_6_4 = 60443484;
+constexpr size_t MAX_SHARED_BYTES = 64 * 1024;
+
+// The part of a code object's `e_flags` that names its processor, and two of its values.
+constexpr uint32_t PROCESSOR_MASK = 0xff;
+constexpr uint32_t GFX90A = 0x3f;
+constexpr uint32_t GFX11_GENERIC = 0x54;
+
+struct Gpu {
+  const char *target;
+  // Of the one entry in fixtures/kernels.hipfb that runs on it.
+  uint32_t processor_of_code;
+};
+
+constexpr Gpu GPUS[model::DEVICE_COUNT] = {
+    {"gfx90a:sramecc+:xnack-", GFX90A},
+    {"gfx1100", GFX11_GENERIC},
+};
+
+template <typename Function> static Function *find(void *library, const char *name) {
+  void *function = dlsym(library, name);
+  CHECK(function);
+  return reinterpret_cast<Function *>(function);
+}
+
+// HIP calls its COMGR while it starts, and that may be the very library that is starting HIP.
+static void call_back_into_the_library() {
   void *library = dlopen("liboffloadkit.so", RTLD_NOW | RTLD_NOLOAD);
-  if (!library)
+  if (!library) {
+    // The command has the runtime built in.
     return;
+  }
+  auto create_set = find<int(uint64_t *)>(library, "amd_comgr_create_data_set");
+  auto destroy_set = find<int(uint64_t)>(library, "amd_comgr_destroy_data_set");
   uint64_t set;
-  CHECK(reinterpret_cast<int (*)(uint64_t *)>(dlsym(library, "amd_comgr_create_data_set"))(&set) ==
-        0);
-  CHECK(reinterpret_cast<int (*)(uint64_t)>(dlsym(library, "amd_comgr_destroy_data_set"))(set) ==
-        0);
-  CHECK(reinterpret_cast<void *(*)()>(dlsym(library, "olInit"))() != nullptr);
+  CHECK(create_set(&set) == 0);
+  CHECK(destroy_set(set) == 0);
+
+  // A start within the start must be an error, and not a deadlock.
+  auto start_again = find<void *()>(library, "olInit");
+  CHECK(start_again() != nullptr);
 }
 
-// Reads an ELF file as a driver does, by its own headers.
-static std::string whole_elf(const void *image) {
-  uint64_t table;
-  uint16_t count;
-  auto bytes = static_cast<const char *>(image);
-  std::memcpy(&table, bytes + 40, 8), std::memcpy(&count, bytes + 60, 2);
-  return {bytes, table + 64 * count};
+static int attribute_value(hipDeviceAttribute_t attribute) {
+  const std::map<hipDeviceAttribute_t, int> values = {
+      {hipDeviceAttributeMaxThreadsPerBlock, model::MAX_GROUP_SIZE},
+      {hipDeviceAttributeMaxBlockDimX, model::MAX_GROUP_SIZE_X},
+      {hipDeviceAttributeMaxBlockDimY, model::MAX_GROUP_SIZE_Y},
+      {hipDeviceAttributeMaxBlockDimZ, model::MAX_GROUP_SIZE_Z},
+      {hipDeviceAttributeMaxGridDimX, model::MAX_GROUPS_X},
+      {hipDeviceAttributeMaxGridDimY, model::MAX_GROUPS_Y},
+      {hipDeviceAttributeMaxGridDimZ, model::MAX_GROUPS_Z},
+      {hipDeviceAttributeMaxSharedMemoryPerBlock, model::SHARED_MEMORY_BYTES},
+      {hipDeviceAttributeClockRate, model::CLOCK_KHZ},
+      {hipDeviceAttributeMemoryClockRate, model::MEMORY_CLOCK_KHZ},
+      {hipDeviceAttributeMultiprocessorCount, model::COMPUTE_UNITS},
+  };
+  CHECK(values.count(attribute));
+  return values.at(attribute);
 }
 
-hipError_t hipInit(unsigned flags) RETURN(REQUIRE(flags == 0), call_comgr(), start()) hipError_t
-    hipDrvGetErrorString(hipError_t, const char **text)
-        RETURN(*text = "the double's text", SUCCESS) hipError_t hipDriverGetVersion(int *version)
-            RETURN(*version = 60443484, SUCCESS) hipError_t hipGetDeviceCount(int *count)
-                RETURN(*count = 2, SUCCESS) hipError_t
-    hipDeviceGet(hipDevice_t *device, int ordinal) RETURN(*device = ordinal, SUCCESS) hipError_t
-    hipDeviceGetName(char *name, int size, hipDevice_t)
-        RETURN(std::snprintf(name, size, "HIP double"), SUCCESS) hipError_t
-    hipDeviceGetUuid(hipUUID *uuid, hipDevice_t device)
-        RETURN(std::memset(uuid, 'a' + device, sizeof *uuid), SUCCESS) hipError_t
-    hipDeviceTotalMem(size_t *bytes, hipDevice_t)
-        RETURN(*bytes = size_t(1) << 33, SUCCESS) hipError_t
-    hipGetDeviceProperties(hipDeviceProp_t *properties, int device)
-        RETURN(*properties = {},
-               std::strcpy(properties->gcnArchName, device ? "gfx1100" : "gfx90a:sramecc+:xnack-"),
-               SUCCESS) hipError_t
-    hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int) {
-#define A(name) hipDeviceAttribute##name
-  static const std::map<int, int> values = {
-      {A(MaxThreadsPerBlock), 1000}, {A(MaxBlockDimX), 1001},
-      {A(MaxBlockDimY), 1002},       {A(MaxBlockDimZ), 1003},
-      {A(MaxGridDimX), 10},          {A(MaxGridDimY), 100},
-      {A(MaxGridDimZ), 1000},        {A(MaxSharedMemoryPerBlock), 49152},
-      {A(ClockRate), 1500000},       {A(MemoryClockRate), 900000},
-      {A(MultiprocessorCount), 80}};
-  return *value = values.at(attribute), hipSuccess;
+extern "C" {
+
+// The driver and its devices.
+
+hipError_t hipInit(unsigned flags) {
+  CHECK(flags == 0);
+  call_back_into_the_library();
+  return hipError_t(model::start());
 }
-hipError_t hipSetDevice(int device) RETURN(current = device, SUCCESS) hipError_t
-    hipDeviceSynchronize() RETURN(synchronize_device()) hipError_t
-    hipDeviceEnablePeerAccess(int peer, unsigned flags)
-        RETURN(REQUIRE(peer != current && flags == 0), SUCCESS)
 
-            const unsigned PINNING = hipHostMallocPortable | hipHostMallocMapped,
-                           REGISTERING = hipHostRegisterPortable | hipHostRegisterMapped;
-hipError_t hipMalloc(void **out, size_t size) RETURN(allocate(out, size, DEVICE)) hipError_t
-    hipHostMalloc(void **out, size_t size, unsigned flags)
-        RETURN(REQUIRE(flags == PINNING), allocate(out, size, PINNED)) hipError_t
-    hipMallocManaged(void **out, size_t size, unsigned flags)
-        RETURN(REQUIRE(flags == hipMemAttachGlobal), allocate(out, size, MANAGED)) hipError_t
-    hipFree(void *block) RETURN(release(block, false)) hipError_t hipHostFree(void *block)
-        RETURN(release(block, true)) hipError_t
-    hipHostRegister(void *start, size_t size, unsigned flags)
-        RETURN(REQUIRE(flags == REGISTERING), pin(start, size)) hipError_t
-    hipHostGetDevicePointer(void **out, void *start, unsigned flags)
-        RETURN(REQUIRE(flags == 0), *out = start, SUCCESS) hipError_t hipHostUnregister(void *start)
-            RETURN(unpin(start))
-
-                hipError_t hipStreamCreateWithFlags(hipStream_t *out, unsigned flags)
-                    RETURN(REQUIRE(flags == hipStreamNonBlocking), create_stream(out)) hipError_t
-    hipStreamDestroy(hipStream_t on) RETURN(destroy_stream(on)) hipError_t
-    hipStreamSynchronize(hipStream_t on) RETURN(wait_stream(on, false)) hipError_t
-    hipStreamQuery(hipStream_t on) RETURN(wait_stream(on, true)) hipError_t
-    hipStreamWaitEvent(hipStream_t on, hipEvent_t event, unsigned flags)
-        RETURN(REQUIRE(flags == 0), stream_wait(on, event)) hipError_t
-    hipEventCreateWithFlags(hipEvent_t *out, unsigned flags)
-        RETURN(REQUIRE(flags == hipEventDisableTiming), create_event(out)) hipError_t
-    hipEventDestroy(hipEvent_t event) RETURN(destroy_event(event)) hipError_t
-    hipEventRecord(hipEvent_t event, hipStream_t on) RETURN(record(event, on)) hipError_t
-    hipEventSynchronize(hipEvent_t event) RETURN(wait_event(event, false)) hipError_t
-    hipEventQuery(hipEvent_t event) RETURN(wait_event(event, true))
-
-        hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t to, void *from, size_t size, hipStream_t on)
-            RETURN(copy(to, current, from, -1, size, on)) hipError_t
-    hipMemcpyDtoHAsync(void *to, hipDeviceptr_t from, size_t size, hipStream_t on)
-        RETURN(copy(to, -1, from, current, size, on)) hipError_t
-    hipMemcpyDtoDAsync(hipDeviceptr_t to, hipDeviceptr_t from, size_t size, hipStream_t on)
-        RETURN(copy(to, current, from, current, size, on)) hipError_t
-    hipMemcpyPeerAsync(void *to, int target, const void *from, int source, size_t size,
-                       hipStream_t on) RETURN(copy(to, target, from, source, size, on)) hipError_t
-    hipMemsetD8Async(hipDeviceptr_t to, unsigned char value, size_t count, hipStream_t on)
-        RETURN(set(to, value, count, on)) hipError_t
-    hipMemsetD16Async(hipDeviceptr_t to, unsigned short value, size_t count, hipStream_t on)
-        RETURN(set(to, value, count, on)) hipError_t
-    hipMemsetD32Async(hipDeviceptr_t to, int value, size_t count, hipStream_t on)
-        RETURN(set(to, value, count, on))
-
-    // The entry must be the one for this device: its own processor's, or its generic target's.
-    hipError_t hipModuleLoadData(hipModule_t *out, const void *image) {
-  std::string elf = whole_elf(image);
-  return hipError_t(elf[48] == (current ? 0x54 : 0x3f) ? load(out, elf, {}) : BAD_IMAGE);
+hipError_t hipDrvGetErrorString(hipError_t, const char **text) {
+  *text = model::ERROR_TEXT;
+  return hipSuccess;
 }
-hipError_t hipModuleUnload(hipModule_t module) RETURN(unload(module)) hipError_t
-    hipModuleGetFunction(hipFunction_t *out, hipModule_t module, const char *name)
-        RETURN(function(out, module, name, 64 << 10)) hipError_t
-    hipModuleGetGlobal(hipDeviceptr_t *address, size_t *size, hipModule_t module, const char *name)
-        RETURN(global(address, size, module, name)) hipError_t
-    hipModuleOccupancyMaxPotentialBlockSize(int *groups, int *size, hipFunction_t, size_t,
-                                            int limit)
-        RETURN(REQUIRE(limit == 0), *groups = 0, *size = 256, SUCCESS) hipError_t
-    hipModuleLaunchKernel(hipFunction_t kernel, unsigned x, unsigned y, unsigned z, unsigned width,
-                          unsigned height, unsigned depth, unsigned shared, hipStream_t on,
-                          void **parameters, void **extra)
-        RETURN(REQUIRE(!parameters && y * z * height * depth == 1),
-               launch(kernel, x, width, shared, on, extra,
-                      {HIP_LAUNCH_PARAM_BUFFER_POINTER, HIP_LAUNCH_PARAM_BUFFER_SIZE,
-                       HIP_LAUNCH_PARAM_END},
-                      false))
+
+hipError_t hipDriverGetVersion(int *version) {
+  *version = VERSION_6_4;
+  return hipSuccess;
+}
+
+hipError_t hipGetDeviceCount(int *count) {
+  *count = model::DEVICE_COUNT;
+  return hipSuccess;
+}
+
+hipError_t hipDeviceGet(hipDevice_t *device, int ordinal) {
+  *device = ordinal;
+  return hipSuccess;
+}
+
+hipError_t hipDeviceGetName(char *name, int size, hipDevice_t) {
+  std::snprintf(name, size, "HIP double");
+  return hipSuccess;
+}
+
+// HIP's are text, where CUDA's are bytes.
+hipError_t hipDeviceGetUuid(hipUUID *uuid, hipDevice_t device) {
+  std::memset(uuid, 'a' + device, sizeof *uuid);
+  return hipSuccess;
+}
+
+hipError_t hipDeviceTotalMem(size_t *bytes, hipDevice_t) {
+  *bytes = model::MEMORY_BYTES;
+  return hipSuccess;
+}
+
+hipError_t hipGetDeviceProperties(hipDeviceProp_t *properties, int device) {
+  *properties = {};
+  std::strcpy(properties->gcnArchName, GPUS[device].target);
+  return hipSuccess;
+}
+
+hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int /*device*/) {
+  *value = attribute_value(attribute);
+  return hipSuccess;
+}
+
+hipError_t hipSetDevice(int device) {
+  current_device = device;
+  return hipSuccess;
+}
+
+hipError_t hipDeviceSynchronize() { return hipError_t(model::synchronize_device()); }
+
+hipError_t hipDeviceEnablePeerAccess(int peer, unsigned flags) {
+  CHECK(peer != current_device);
+  CHECK(flags == 0);
+  return hipSuccess;
+}
+
+// Memory.
+
+hipError_t hipMalloc(void **out, size_t size) {
+  return hipError_t(model::allocate(out, size, Memory::DEVICE));
+}
+
+hipError_t hipHostMalloc(void **out, size_t size, unsigned flags) {
+  CHECK(flags == (hipHostMallocPortable | hipHostMallocMapped));
+  return hipError_t(model::allocate(out, size, Memory::PINNED));
+}
+
+hipError_t hipMallocManaged(void **out, size_t size, unsigned flags) {
+  CHECK(flags == hipMemAttachGlobal);
+  return hipError_t(model::allocate(out, size, Memory::MANAGED));
+}
+
+hipError_t hipFree(void *block) { return hipError_t(model::free_device_or_managed(block)); }
+
+hipError_t hipHostFree(void *block) { return hipError_t(model::free_pinned(block)); }
+
+hipError_t hipHostRegister(void *start, size_t size, unsigned flags) {
+  CHECK(flags == (hipHostRegisterPortable | hipHostRegisterMapped));
+  return hipError_t(model::pin(start, size));
+}
+
+hipError_t hipHostGetDevicePointer(void **out, void *start, unsigned flags) {
+  CHECK(flags == 0);
+  *out = start;
+  return hipSuccess;
+}
+
+hipError_t hipHostUnregister(void *start) { return hipError_t(model::unpin(start)); }
+
+// Streams and events.
+
+hipError_t hipStreamCreateWithFlags(hipStream_t *out, unsigned flags) {
+  CHECK(flags == hipStreamNonBlocking);
+  return hipError_t(model::create_stream(out));
+}
+
+hipError_t hipStreamDestroy(hipStream_t stream) {
+  return hipError_t(model::destroy_stream(stream));
+}
+
+hipError_t hipStreamSynchronize(hipStream_t stream) {
+  return hipError_t(model::synchronize_stream(stream));
+}
+
+hipError_t hipStreamQuery(hipStream_t stream) { return hipError_t(model::query_stream(stream)); }
+
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags) {
+  CHECK(flags == 0);
+  return hipError_t(model::make_stream_wait(stream, event));
+}
+
+hipError_t hipEventCreateWithFlags(hipEvent_t *out, unsigned flags) {
+  CHECK(flags == hipEventDisableTiming);
+  return hipError_t(model::create_event(out));
+}
+
+hipError_t hipEventDestroy(hipEvent_t event) { return hipError_t(model::destroy_event(event)); }
+
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
+  return hipError_t(model::record_event(event, stream));
+}
+
+hipError_t hipEventSynchronize(hipEvent_t event) {
+  return hipError_t(model::synchronize_event(event));
+}
+
+hipError_t hipEventQuery(hipEvent_t event) { return hipError_t(model::query_event(event)); }
+
+// Copies and fills.
+
+hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t to, void *from, size_t size, hipStream_t stream) {
+  return hipError_t(model::copy(to, current_device, from, HOST, size, stream));
+}
+
+hipError_t hipMemcpyDtoHAsync(void *to, hipDeviceptr_t from, size_t size, hipStream_t stream) {
+  return hipError_t(model::copy(to, HOST, from, current_device, size, stream));
+}
+
+hipError_t hipMemcpyDtoDAsync(hipDeviceptr_t to, hipDeviceptr_t from, size_t size,
+                              hipStream_t stream) {
+  return hipError_t(model::copy(to, current_device, from, current_device, size, stream));
+}
+
+hipError_t hipMemcpyPeerAsync(void *to, int to_device, const void *from, int from_device,
+                              size_t size, hipStream_t stream) {
+  return hipError_t(model::copy(to, to_device, from, from_device, size, stream));
+}
+
+hipError_t hipMemsetD8Async(hipDeviceptr_t to, unsigned char value, size_t count,
+                            hipStream_t stream) {
+  return hipError_t(model::fill(to, value, count, stream));
+}
+
+hipError_t hipMemsetD16Async(hipDeviceptr_t to, unsigned short value, size_t count,
+                             hipStream_t stream) {
+  return hipError_t(model::fill(to, value, count, stream));
+}
+
+hipError_t hipMemsetD32Async(hipDeviceptr_t to, int value, size_t count, hipStream_t stream) {
+  return hipError_t(model::fill(to, value, count, stream));
+}
+
+// Modules and launches.
+
+hipError_t hipModuleLoadData(hipModule_t *out, const void *image) {
+  // The call has no size, so a driver reads as far as the file's own headers say.
+  Elf64_Ehdr header;
+  std::memcpy(&header, image, sizeof header);
+  size_t size = header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr);
+  std::string code(static_cast<const char *>(image), size);
+
+  CHECK(current_device != HOST);
+  if ((header.e_flags & PROCESSOR_MASK) != GPUS[current_device].processor_of_code) {
+    return hipErrorInvalidImage;
+  }
+  return hipError_t(model::load_module(out, code, model::initial_variables()));
+}
+
+hipError_t hipModuleUnload(hipModule_t module) { return hipError_t(model::unload_module(module)); }
+
+hipError_t hipModuleGetFunction(hipFunction_t *out, hipModule_t module, const char *name) {
+  return hipError_t(model::find_function(out, module, name, MAX_SHARED_BYTES));
+}
+
+hipError_t hipModuleGetGlobal(hipDeviceptr_t *address, size_t *size, hipModule_t module,
+                              const char *name) {
+  return hipError_t(model::find_variable(address, size, module, name));
+}
+
+hipError_t hipModuleOccupancyMaxPotentialBlockSize(int *least_groups, int *group_size,
+                                                   hipFunction_t, size_t /*shared_bytes*/,
+                                                   int size_limit) {
+  CHECK(size_limit == 0);
+  *least_groups = 0;
+  *group_size = model::SUGGESTED_GROUP_SIZE;
+  return hipSuccess;
+}
+
+hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned groups_x, unsigned groups_y,
+                                 unsigned groups_z, unsigned size_x, unsigned size_y,
+                                 unsigned size_z, unsigned shared_bytes, hipStream_t stream,
+                                 void **parameters, void **extra) {
+  CHECK(!parameters);
+  std::string arguments = model::arguments_in(
+      extra, {HIP_LAUNCH_PARAM_BUFFER_POINTER, HIP_LAUNCH_PARAM_BUFFER_SIZE, HIP_LAUNCH_PARAM_END});
+  model::Dimensions groups = {groups_x, groups_y, groups_z};
+  model::Dimensions group_size = {size_x, size_y, size_z};
+  return hipError_t(model::launch(function, groups, group_size, shared_bytes, arguments, stream));
+}
+
+} // extern "C"

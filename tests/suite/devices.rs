@@ -87,7 +87,7 @@ fn programs_built_for_llvm_run_unchanged() {
 fn both_driver_doubles_pass_the_device_suite() {
     let scratch = Scratch::new();
     scratch.amd_headers();
-    scratch.ok(format!("{SUITE} $OURS; {KERNELS}; double='c++ -std=c++17 -shared -fPIC -Wall -Wmissing-declarations -Werror -isystem amd'
+    scratch.ok(format!("{SUITE} $OURS; {KERNELS}; double='c++ -std=c++17 -shared -fPIC -DVENDOR_HEADERS -Wall -Wmissing-declarations -Werror -isystem amd'
         $double -isystem $CUDA/include $T/drivers/cuda_double.cpp -o libcuda.so.1
         $double -D__HIP_PLATFORM_AMD__ $T/drivers/hip_double.cpp -o libamdhip64.so.7"));
     for arguments in [
@@ -115,7 +115,7 @@ fn both_driver_doubles_pass_the_device_suite() {
     for (index, name, version) in [(0, "CUDA double", "12.4"), (2, "gfx90a", "6.4")] {
         let expected = json!({"name": name, "driver_version": version, "compute_units": 80, "clock_mhz": 1500, "memory_clock_mhz": 900,
             "local_memory_bytes": 49152, "max_work_group_size": 1000, "max_work_group_size_per_dimension": [1001, 1002, 1003],
-            "max_work_size_per_dimension": [10_010, 100_200, 1_003_000]});
+            "max_work_size_per_dimension": [10_010, 100_200, 2_006_000]});
         expected
             .as_object()
             .unwrap()

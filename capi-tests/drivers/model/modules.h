@@ -1,0 +1,127 @@
+// Loading images, finding their symbols, and launching their kernels.
+#pragma once
+
+#include <list>
+
+#include "kernels.h"
+#include "memory.h"
+
+namespace model {
+
+struct Module;
+
+// A kernel, as found in one module.
+struct Function {
+  Module *module;
+  Kernel kernel;
+  size_t max_shared_bytes;
+};
+
+struct Module {
+  int device;
+  std::string image;
+  Variables variables;
+  int pending_launches = 0;
+  // A list, since their addresses are handed out.
+  std::list<Function> functions = {};
+};
+
+static Function &function_of(void *handle) { return *static_cast<Function *>(handle); }
+
+template <typename Handle>
+static Status load_module(Handle *out, const std::string &image, const Variables &variables) {
+  auto call = enter_call();
+  auto *module = new Module{current_device, image, variables};
+  for (auto &[name, variable] : module->variables) {
+    add_range(&variable.value, variable.size, Memory::DEVICE);
+  }
+  *out = reinterpret_cast<Handle>(module);
+  return SUCCESS;
+}
+
+static Status unload_module(void *handle) {
+  auto call = enter_call();
+  auto *module = static_cast<Module *>(handle);
+  CHECK(module->device == current_device);
+  CHECK(module->pending_launches == 0);
+  for (auto &[name, variable] : module->variables) {
+    remove_range(&variable.value);
+  }
+  delete module;
+  return SUCCESS;
+}
+
+template <typename Address>
+static Status find_variable(Address *address, size_t *size, void *handle, const char *name) {
+  auto call = enter_call();
+  Variables &variables = static_cast<Module *>(handle)->variables;
+  if (!variables.count(name)) {
+    return NOT_FOUND;
+  }
+  Variable &variable = variables[name];
+  *address = reinterpret_cast<Address>(&variable.value);
+  *size = variable.size;
+  return SUCCESS;
+}
+
+template <typename Handle>
+static Status find_function(Handle *out, void *handle, const char *name, size_t max_shared_bytes) {
+  auto call = enter_call();
+  auto *module = static_cast<Module *>(handle);
+  std::map<std::string, Kernel> kernels = all_kernels();
+  if (!kernels.count(name) || !contains(module->image, name)) {
+    return NOT_FOUND;
+  }
+  module->functions.push_back({module, kernels[name], max_shared_bytes});
+  *out = reinterpret_cast<Handle>(&module->functions.back());
+  return SUCCESS;
+}
+
+// The markers of a driver's `extra` list, which is how the library passes a kernel's arguments.
+struct ExtraMarkers {
+  void *buffer;
+  void *buffer_size;
+  void *end;
+};
+
+static std::string arguments_in(void **extra, ExtraMarkers expected) {
+  enum Slot { BUFFER_MARKER, BUFFER, SIZE_MARKER, SIZE, END_MARKER };
+  if (!extra) {
+    return "";
+  }
+  CHECK(extra[BUFFER_MARKER] == expected.buffer);
+  CHECK(extra[SIZE_MARKER] == expected.buffer_size);
+  CHECK(extra[END_MARKER] == expected.end);
+  return std::string(static_cast<char *>(extra[BUFFER]), *static_cast<size_t *>(extra[SIZE]));
+}
+
+struct Dimensions {
+  unsigned x;
+  unsigned y;
+  unsigned z;
+};
+
+static Status launch(void *handle, Dimensions groups, Dimensions group_size, size_t shared_bytes,
+                     const std::string &arguments, void *stream) {
+  auto call = enter_call();
+  Function *function = &function_of(handle);
+  Module *module = function->module;
+  CHECK(module->device == current_device);
+  CHECK(arguments.size() >= function->kernel.argument_size());
+  // The model's kernels know only one dimension.
+  CHECK(groups.y == 1 && groups.z == 1);
+  CHECK(group_size.y == 1 && group_size.z == 1);
+  if (groups.x == 0 || group_size.x == 0 || shared_bytes > function->max_shared_bytes) {
+    return INVALID_VALUE;
+  }
+
+  Launch pending = {arguments, groups.x, group_size.x, &module->variables};
+  module->pending_launches++;
+  enqueue(stream, [=] {
+    function->kernel.run(pending);
+    module->pending_launches--;
+  });
+  return SUCCESS;
+}
+
+} // namespace model
