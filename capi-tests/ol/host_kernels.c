@@ -4,46 +4,65 @@
 
 int counter = 41;
 int constructed = 0;
+// The suite points this at a flag of its own, which outlives the program.
 int *on_destruction;
 
 __attribute__((constructor)) static void construct(void) { constructed = 1; }
+
 __attribute__((destructor)) static void destruct(void) {
-  if (on_destruction)
+  if (on_destruction) {
     *on_destruction = 1;
+  }
 }
 
+struct axpy_arguments {
+  float *y;
+  const float *x;
+  int count;
+  float a;
+};
+
+// Adds `a * x` to `y`.
 OLK_GRID_KERNEL(axpy, group, arguments) {
-  const struct {
-    float *y;
-    const float *x;
-    int count;
-    float a;
-  } *given = arguments;
+  const struct axpy_arguments *given = arguments;
   int first = group->group_id[0] * group->group_size[0];
-  for (int i = first; i < first + (int)group->group_size[0] && i < given->count; i++)
-    given->y[i] += given->a * given->x[i];
+  int end = first + group->group_size[0];
+  for (int index = first; index < end && index < given->count; index++) {
+    given->y[index] += given->a * given->x[index];
+  }
 }
 
 void store(int *to, short value) { *to = value; }
 
 void bump(void) { counter++; }
 
+// Writes the items' numbers in reverse, by way of shared memory.
 OLK_GRID_KERNEL(mirror, group, arguments) {
-  int *out = *(int *const *)arguments, *tile = group->shared_memory, count = group->group_size[0];
-  for (int item = 0; item < count; item++)
+  int *out = *(int *const *)arguments;
+  int *tile = group->shared_memory;
+  int count = group->group_size[0];
+  for (int item = 0; item < count; item++) {
     tile[item] = item;
-  for (int item = 0; item < count; item++)
+  }
+  for (int item = 0; item < count; item++) {
     out[item] = tile[count - 1 - item];
+  }
 }
 
+// Counts the calls for each group of a grid with three dimensions.
 OLK_GRID_KERNEL(visit, group, arguments) {
-  const uint32_t *id = group->group_id, *count = group->num_groups;
-  (*(int *const *)arguments)[(id[2] * count[1] + id[1]) * count[0] + id[0]]++;
+  int *visits = *(int *const *)arguments;
+  const uint32_t *id = group->group_id;
+  const uint32_t *count = group->num_groups;
+  uint32_t row = id[2] * count[1] + id[1];
+  visits[row * count[0] + id[0]]++;
 }
 
-#define FIVE(p) long p##1, long p##2, long p##3, long p##4, long p##5
-void many(long *out, FIVE(a), FIVE(b), FIVE(c), FIVE(d)) {
-  long all[] = {a1, a2, a3, a4, a5, b1, b2, b3, b4, b5, c1, c2, c3, c4, c5, d1, d2, d3, d4, d5};
-  for (int index = 0; index < 20; index++)
-    out[index] = all[index];
+// Copies its twenty other arguments to `out`.
+void many(long *out, long a, long b, long c, long d, long e, long f, long g, long h, long i, long j,
+          long k, long l, long m, long n, long o, long p, long q, long r, long s, long t) {
+  const long words[] = {a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t};
+  for (size_t index = 0; index < sizeof words / sizeof *words; index++) {
+    out[index] = words[index];
+  }
 }

@@ -19,8 +19,8 @@ fn the_host_passes_the_device_suite() {
         PASSED
     );
     assert_eq!(
-        scratch.ok("timeout 60 ./a.out host kernels.so without-shutdown"),
-        PASSED
+        scratch.ok("c++ -std=c++17 $T/ol/exit_while_busy.cpp $OURS; timeout 60 ./a.out"),
+        "leaving with a busy queue\n"
     );
 }
 

@@ -1,0 +1,54 @@
+// Using one device from many threads at once.
+#pragma once
+
+#include <atomic>
+#include <thread>
+
+#include "common.h"
+
+static std::atomic<int> host_function_calls;
+
+static void count_call(void *) { host_function_calls++; }
+
+// Stores `value` by a queue of its own, but waits for that only through the shared queue.
+static void store_through_shared_queue(ol_program_handle_t program, ol_queue_handle_t shared,
+                                       short value) {
+  OK(olInit());
+  Queue own;
+  int *cell = allocate<int>(1);
+  launch(own, find_kernel(program, "store"), StoreArguments{cell, value});
+
+  ol_event_handle_t stored = record_event(own);
+  OK(olWaitEvents(shared, &stored, 1));
+  OK(olDestroyEvent(stored));
+  OK(olLaunchHostFunction(shared, count_call, nullptr));
+  OK(olSyncQueue(shared));
+  CHECK(download_one(cell) == value);
+
+  OK(olMemFree(cell));
+  OK(olShutDown());
+}
+
+CASE(threads_share_a_program_and_a_queue) {
+  constexpr int THREADS = 8;
+  constexpr int ROUNDS = 20;
+  Queue shared;
+  ol_program_handle_t program = load_program();
+
+  auto run_rounds = [&](int thread_number) {
+    for (int round = 0; round < ROUNDS; round++) {
+      short unique_value = thread_number * ROUNDS + round;
+      store_through_shared_queue(program, shared, unique_value);
+    }
+  };
+  std::vector<std::thread> threads;
+  for (int number = 0; number < THREADS; number++) {
+    threads.emplace_back(run_rounds, number);
+  }
+  for (std::thread &thread : threads) {
+    thread.join();
+  }
+
+  CHECK(host_function_calls == THREADS * ROUNDS);
+  OK(olDestroyProgram(program));
+}
