@@ -32,6 +32,9 @@ struct CheckSite {
     }                                                                                              \
   } while (0)
 
+// Requires a call to succeed. Each API's client.h overloads `check_success` for its kind of status.
+#define OK(...) check_success((__VA_ARGS__), {__FILE__, __LINE__, #__VA_ARGS__})
+
 inline bool contains(const std::string &text, const std::string &part) {
   return text.find(part) != std::string::npos;
 }

@@ -33,7 +33,7 @@ static std::vector<Input> run_step(amd_comgr_action_kind_t kind, const std::vect
     OK(amd_comgr_data_set_add(action.input, data));
   }
   if (action.run(kind) != AMD_COMGR_STATUS_SUCCESS) {
-    std::printf("failed: %s", action.outputs(KIND(LOG)).at(0).second.c_str());
+    std::printf("failed: %s", action.outputs(KIND(LOG)).at(0).content.c_str());
     std::exit(1);
   }
 

@@ -1,45 +1,68 @@
-// Two visits on one thread, of which the first to start is the first to end: fibers CODE_OBJECT
+// Two visits of a map that overlap on one thread without nesting: fibers CODE_OBJECT
+//
+// A visit lends handles to its callback. With fibers, the first visit to start can be the first to
+// end, and each must still take back its own handles and no others. For each visit this prints the
+// keys that it saw, and the answer for its first key once the visit is over.
 #include <ucontext.h>
 
-#include "client.h"
+#include "code_object.h"
 
-static ucontext_t first, second;
-static Text code;
+constexpr size_t STACK_SIZE = 1 << 20;
 
 struct Visit {
-  ucontext_t *own, *other;
+  ucontext_t fiber;
+  Visit *other;
   Node first_key;
   Text keys;
-
-  // Gives way to the other fiber once, while the first key is lent.
-  void run() {
-    auto callback = [](Node key, Node, void *data) {
-      Visit &visit = *static_cast<Visit *>(data);
-      if (visit.keys.empty()) {
-        visit.first_key = key;
-        CHECK(swapcontext(visit.own, visit.other) == 0);
-      }
-      visit.keys += tree(key);
-      return AMD_COMGR_STATUS_SUCCESS;
-    };
-    Node root;
-    OK(amd_comgr_get_data_metadata(Owned(KIND(EXECUTABLE), code), &root));
-    OK(amd_comgr_iterate_map_metadata(root, callback, this));
-    OK(amd_comgr_destroy_metadata(root));
-  }
 };
 
-static Visit visits[] = {{&first, &second, {}, {}}, {&second, &first, {}, {}}};
+static Text code;
+static Visit first;
+static Visit second;
 
-int main(int, char **argv) {
+static void give_way(Visit &visit) { CHECK(swapcontext(&visit.fiber, &visit.other->fiber) == 0); }
+
+// Gives way to the other fiber once, while the first key is lent.
+static amd_comgr_status_t note_key(Node key, Node, void *argument) {
+  Visit &visit = *static_cast<Visit *>(argument);
+  if (visit.keys.empty()) {
+    visit.first_key = key;
+    give_way(visit);
+  }
+  visit.keys += tree(key);
+  return AMD_COMGR_STATUS_SUCCESS;
+}
+
+static void run(Visit &visit) {
+  Node root;
+  OK(amd_comgr_get_data_metadata(Owned(KIND(EXECUTABLE), code), &root));
+  OK(amd_comgr_iterate_map_metadata(root, note_key, &visit));
+  OK(amd_comgr_destroy_metadata(root));
+}
+
+static void print(const Visit &visit) {
+  Text late_answer = FETCH(get_metadata_string, visit.first_key);
+  std::printf("%s %s\n", visit.keys.c_str(), late_answer.c_str());
+}
+
+int main(int argc, char **argv) {
+  CHECK(argc == 2);
   code = read_file(argv[1]);
-  std::vector<char> stack(1 << 20);
-  CHECK(getcontext(&second) == 0);
-  second.uc_stack.ss_sp = stack.data(), second.uc_stack.ss_size = stack.size(),
-  second.uc_link = &first;
-  makecontext(&second, [] { visits[1].run(); }, 0);
-  visits[0].run();
-  CHECK(swapcontext(&first, &second) == 0);
-  for (Visit &visit : visits)
-    std::printf("%s %s\n", visit.keys.c_str(), FETCH(get_metadata_string, visit.first_key).c_str());
+  first.other = &second;
+  second.other = &first;
+
+  // The first visit runs on this stack, and the second on one of its own.
+  std::vector<char> stack(STACK_SIZE);
+  CHECK(getcontext(&second.fiber) == 0);
+  second.fiber.uc_stack.ss_sp = stack.data();
+  second.fiber.uc_stack.ss_size = stack.size();
+  second.fiber.uc_link = &first.fiber;
+  makecontext(&second.fiber, [] { run(second); }, 0);
+
+  run(first);
+  // The second is still in its first callback. Let it finish.
+  give_way(first);
+
+  print(first);
+  print(second);
 }

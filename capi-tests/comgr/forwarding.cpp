@@ -1,66 +1,102 @@
-// Makes each kind of call that needs the vendor's compiler, and prints the results: forwarding
-// FIXTURES
+// Makes each kind of call that needs the vendor's compiler: forwarding FIXTURES
+//
+// Prints the results. If an action fails, it prints the status and the log, and exits with 1.
 #include <cstring>
 
-#include "client.h"
+#include "code_object.h"
 
-static bool has_llvm() {
-  return (std::stringstream() << std::ifstream("/proc/self/maps").rdbuf()).str().find("libLLVM") !=
-         Text::npos;
+static const Text ISA = AMD + "gfx906";
+static const Text SOURCE = "kernel void one(global int *p) { *p = 1; }";
+// `s_branch 1`. A branch has a target, so the disassembler calls all three of its callbacks.
+constexpr unsigned char BRANCH_INSTRUCTION[] = {0x01, 0x00, 0x82, 0xbf};
+
+static bool is_llvm_loaded() {
+  std::stringstream mappings;
+  mappings << std::ifstream("/proc/self/maps").rdbuf();
+  return contains(mappings.str(), "libLLVM");
 }
-static void append(const char *text, void *to) { *static_cast<Text *>(to) += text; }
 
-static Text run(amd_comgr_action_kind_t kind, amd_comgr_data_kind_t from, const Text &input,
-                const char *name, amd_comgr_data_kind_t to) {
+// Parsing and unbundling, which must not load the vendor's library.
+static void make_calls_that_need_no_compiler(const Text &fixtures) {
+  metadata(read_file(fixtures + "/gfx1100.co"));
+  unbundle(read_file(fixtures + "/sample.hipfb"), {"hipv4-" + AMD + "gfx1100"});
+}
+
+// Prints the name of the action's first output of the kind wanted, and gives its content.
+static Text run_action(amd_comgr_action_kind_t kind, Data input, amd_comgr_data_kind_t wanted) {
   Action action;
-  OK(amd_comgr_action_info_set_isa_name(action.info, (AMD + "gfx906").c_str()));
+  OK(amd_comgr_action_info_set_isa_name(action.info, ISA.c_str()));
   OK(amd_comgr_action_info_set_language(action.info, AMD_COMGR_LANGUAGE_OPENCL_1_2));
   OK(amd_comgr_action_info_set_logging(action.info, true));
-  OK(amd_comgr_data_set_add(action.input, Owned(from, input, name)));
-  if (auto status = action.run(kind)) {
-    std::printf("%s %s", text(status).c_str(), action.outputs(KIND(LOG)).at(0).second.c_str());
-    std::exit(0);
+  OK(amd_comgr_data_set_add(action.input, input));
+
+  amd_comgr_status_t status = action.run(kind);
+  if (status != AMD_COMGR_STATUS_SUCCESS) {
+    Output log = action.outputs(KIND(LOG)).at(0);
+    std::printf("%s %s", text(status).c_str(), log.content.c_str());
+    std::exit(EXIT_FAILURE);
   }
-  auto [output_name, output] = action.outputs(to).at(0);
-  std::printf("%s\n", output_name.c_str());
-  return output;
+  Output output = action.outputs(wanted).at(0);
+  std::puts(output.name.c_str());
+  return output.content;
 }
 
-int main(int, char **argv) {
-  Text code = read_file(argv[1] + Text("/gfx1100.co"));
-  metadata(code);
-  unbundle(read_file(argv[1] + Text("/sample.hipfb")), {"hipv4-" + AMD + "gfx1100"});
-  std::fprintf(stderr, "LLVM is loaded before compiling: %d\n", has_llvm());
+static void append_text(const char *piece, void *listing) {
+  *static_cast<Text *>(listing) += piece;
+}
 
-  Text bitcode = run(AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC, KIND(SOURCE),
-                     "kernel void one(global int *p) { *p = 1; }", "k.cl", KIND(BC));
-  Text object =
-      run(AMD_COMGR_ACTION_CODEGEN_BC_TO_RELOCATABLE, KIND(BC), bitcode, "k.bc", KIND(RELOCATABLE));
-  Text linked = run(AMD_COMGR_ACTION_LINK_RELOCATABLE_TO_EXECUTABLE, KIND(RELOCATABLE), object,
-                    "k.o", KIND(EXECUTABLE));
-  Text listing = run(AMD_COMGR_ACTION_DISASSEMBLE_EXECUTABLE_TO_SOURCE, KIND(EXECUTABLE), linked,
-                     "k.so", KIND(SOURCE));
-  CHECK(listing.find("s_endpgm") != Text::npos);
-  Text printed = mangled_names(Owned(KIND(BC), bitcode));
+static void append_target(uint64_t address, void *listing) {
+  *static_cast<Text *>(listing) += " -> " + text(address);
+}
 
+static uint64_t read_instruction(uint64_t /*address*/, char *to, uint64_t /*size*/, void *) {
+  std::memcpy(to, BRANCH_INSTRUCTION, sizeof BRANCH_INSTRUCTION);
+  return sizeof BRANCH_INSTRUCTION;
+}
+
+static Text disassemble_branch() {
   amd_comgr_disassembly_info_t disassembler;
-  auto read = [](uint64_t, char *to, uint64_t, void *) {
-    return std::memcpy(to, "\1\0\x82\xbf", 4), uint64_t(4);
-  };
-  auto annotate = [](uint64_t address, void *to) { append((" -> " + text(address)).c_str(), to); };
-  uint64_t size, address;
-  OK(amd_comgr_create_disassembly_info((AMD + "gfx906").c_str(), read, append, annotate,
+  OK(amd_comgr_create_disassembly_info(ISA.c_str(), read_instruction, append_text, append_target,
                                        &disassembler));
-  OK(amd_comgr_disassemble_instruction(disassembler, 0, &printed, &size));
+  Text listing;
+  uint64_t size;
+  OK(amd_comgr_disassemble_instruction(disassembler, /*address=*/0, &listing, &size));
   OK(amd_comgr_destroy_disassembly_info(disassembler));
+  CHECK(size == sizeof BRANCH_INSTRUCTION);
+  return listing;
+}
 
-  Owned data(KIND(EXECUTABLE), linked);
-  amd_comgr_symbol_t symbol;
+static Text symbolize_kernel(Data executable) {
+  amd_comgr_symbol_t kernel = find_symbol(executable, "one");
+  auto address = symbol_info<uint64_t>(kernel, AMD_COMGR_SYMBOL_INFO_VALUE);
+
   amd_comgr_symbolizer_info_t symbolizer;
-  OK(amd_comgr_symbol_lookup(data, "one", &symbol));
-  OK(amd_comgr_symbol_get_info(symbol, AMD_COMGR_SYMBOL_INFO_VALUE, &address));
-  OK(amd_comgr_create_symbolizer_info(data, append, &symbolizer));
-  OK(amd_comgr_symbolize(symbolizer, address, true, &printed));
+  OK(amd_comgr_create_symbolizer_info(executable, append_text, &symbolizer));
+  Text location;
+  OK(amd_comgr_symbolize(symbolizer, address, /*is_code=*/true, &location));
   OK(amd_comgr_destroy_symbolizer_info(symbolizer));
-  std::printf("%s %zu\n", printed.c_str(), size_t(size));
+  return location;
+}
+
+int main(int argc, char **argv) {
+  CHECK(argc == 2);
+  make_calls_that_need_no_compiler(argv[1]);
+  std::fprintf(stderr, "LLVM is loaded before compiling: %d\n", is_llvm_loaded());
+
+  Owned source(KIND(SOURCE), SOURCE, "k.cl");
+  Text bytes = run_action(AMD_COMGR_ACTION_COMPILE_SOURCE_TO_BC, source, KIND(BC));
+
+  Owned bitcode(KIND(BC), bytes, "k.bc");
+  bytes = run_action(AMD_COMGR_ACTION_CODEGEN_BC_TO_RELOCATABLE, bitcode, KIND(RELOCATABLE));
+
+  Owned object(KIND(RELOCATABLE), bytes, "k.o");
+  bytes = run_action(AMD_COMGR_ACTION_LINK_RELOCATABLE_TO_EXECUTABLE, object, KIND(EXECUTABLE));
+
+  Owned executable(KIND(EXECUTABLE), bytes, "k.so");
+  bytes = run_action(AMD_COMGR_ACTION_DISASSEMBLE_EXECUTABLE_TO_SOURCE, executable, KIND(SOURCE));
+  CHECK(contains(bytes, "s_endpgm"));
+
+  std::puts(mangled_names(bitcode).c_str());
+  std::puts(disassemble_branch().c_str());
+  std::puts(symbolize_kernel(executable).c_str());
 }

@@ -1,12 +1,17 @@
 // Prints a digest of all that COMGR can parse in each code object: survey FILE...
-#include "client.h"
+#include "code_object.h"
 
 int main(int argc, char **argv) {
   for (int index = 1; index < argc; index++) {
-    Text bytes = read_file(argv[index]);
+    Text path = argv[index];
+    Text bytes = read_file(path);
     Owned code(KIND(EXECUTABLE), bytes);
-    std::printf("%s %s %s %s %s\n", argv[index], FETCH(get_data_isa_name, code).c_str(),
-                digest(metadata(bytes)).c_str(), digest(symbols(code)).c_str(),
-                digest(mangled_names(code)).c_str());
+
+    Text line = path;
+    line += " " + isa_name_of(bytes);
+    line += " " + digest(metadata(bytes));
+    line += " " + digest(symbols(code));
+    line += " " + digest(mangled_names(code));
+    std::puts(line.c_str());
   }
 }

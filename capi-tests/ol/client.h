@@ -26,8 +26,6 @@ inline void check_success(ol_result_t result, CheckSite site) {
   }
 }
 
-#define OK(...) check_success((__VA_ARGS__), {__FILE__, __LINE__, #__VA_ARGS__})
-
 // Requires a call to fail with `OL_ERRC_<code>`.
 #define FAILS(code, ...)                                                                           \
   check_result((__VA_ARGS__), OL_ERRC_##code, {__FILE__, __LINE__, #__VA_ARGS__})
