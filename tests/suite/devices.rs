@@ -1,144 +1,307 @@
 //! The clients of the ol* API, on the host and on doubles of the GPU drivers.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::Scratch;
+use crate::support::paths::{fixture, in_peers, in_repository};
+use crate::support::{Client, Scratch, Step};
 
-const SUITE: &str =
-    r#"c++ -std=c++17 $T/ol/device_suite.cpp -DHOST_TRIPLE="\"$(uname -m)-unknown-linux-gnu\"""#;
-const KERNELS: &str = "cc -shared -fPIC -I$ROOT/include $T/ol/host_kernels.c -o kernels.so";
-const PASSED: &str = "the device suite passed\n";
+const SUITE: &str = "ol/device_suite.cpp";
+const SUITE_PASSED: &str = "the device suite passed\n";
+
+/// The device suite's image for the host.
+#[track_caller]
+fn build_host_kernels(scratch: &Scratch) -> String {
+    let kernels = scratch.client("ol/host_kernels.c").with_our_headers();
+    kernels.shared_library("kernels.so").build()
+}
+
+#[track_caller]
+fn build_queries(scratch: &Scratch) -> String {
+    scratch.client("ol/queries.cpp").with_offloadkit().build()
+}
+
+/// The name that the command gives the host device, which comes last in its list.
+#[track_caller]
+fn host_name(scratch: &Scratch) -> String {
+    let report = scratch.offloadkit(&["devices", "--json"]).json();
+    let host = report["devices"].as_array().unwrap().last().unwrap();
+    host["name"].as_str().unwrap().to_owned()
+}
+
+/// Writes each hexadecimal number as `ADDRESS`, since addresses and handles change from run to run.
+fn without_addresses(trace: &str) -> String {
+    let mut pieces = trace.split("0x");
+    let mut result = pieces.next().unwrap().to_owned();
+    for piece in pieces {
+        result += "ADDRESS";
+        result += piece.trim_start_matches(|digit: char| digit.is_ascii_hexdigit());
+    }
+    result
+}
 
 #[test]
 fn the_host_passes_the_device_suite() {
     let scratch = Scratch::new();
-    assert_eq!(
-        scratch.ok(format!(
-            "{SUITE} $OURS; {KERNELS}; TMPDIR=/absent ./a.out host kernels.so"
-        )),
-        PASSED
-    );
-    assert_eq!(
-        scratch.ok("c++ -std=c++17 $T/ol/exit_while_busy.cpp $OURS; timeout 60 ./a.out"),
-        "leaving with a busy queue\n"
-    );
+    let suite = scratch.client(SUITE).with_offloadkit().build();
+    scratch
+        .step(&suite)
+        .args(&["host", &build_host_kernels(&scratch)])
+        .env("TMPDIR", "/absent")
+        .succeeds()
+        .with_stdout(SUITE_PASSED);
 }
 
 #[test]
-fn queries_work_and_are_traced() {
+fn queries_work_and_the_library_prints_nothing() {
     let scratch = Scratch::new();
-    let name = scratch.json("offloadkit devices --json")["devices"]
-        .as_array()
-        .unwrap()
-        .last()
-        .unwrap()["name"]
-        .clone();
-    let quiet = scratch.run("c++ -std=c++17 $T/ol/queries.cpp $OURS; ./a.out");
-    assert_eq!(
-        (quiet.out, quiet.err.as_str()),
-        (format!("host device: {}\n", name.as_str().unwrap()), "")
+    scratch
+        .step(&build_queries(&scratch))
+        .succeeds()
+        .with_stdout(&format!("host device: {}\n", host_name(&scratch)))
+        .with_stderr("");
+}
+
+#[test]
+fn a_trace_shows_arguments_outputs_and_errors() {
+    let scratch = Scratch::new();
+    // As in LLVM, any value turns it on.
+    let finished = scratch
+        .step(&build_queries(&scratch))
+        .env("OFFLOAD_TRACE", "0")
+        .succeeds();
+    let trace = without_addresses(&finished.stderr);
+
+    let name_size = host_name(&scratch).len() + 1;
+    let success = format!(
+        "---> olGetDeviceInfoSize(.Device = ADDRESS, .PropName = OL_DEVICE_INFO_NAME, \
+         .PropSizeRet = ADDRESS ({name_size}))-> OL_SUCCESS\n"
     );
-    let trace = scratch.ok("OFFLOAD_TRACE=0 ./a.out 2>&1 | sed -E 's/0x[0-9a-f]+/P/g'");
-    let size = name.as_str().unwrap().len() + 1;
-    assert!(trace.contains(&format!("---> olGetDeviceInfoSize(.Device = P, .PropName = OL_DEVICE_INFO_NAME, .PropSizeRet = P ({size}))-> OL_SUCCESS\n")));
-    assert!(trace.contains(
-        "---> olSyncQueue(.Queue = P)-> OL_ERRC_INVALID_NULL_HANDLE\n     *Error Details* "
-    ));
+    let failure =
+        "---> olSyncQueue(.Queue = ADDRESS)-> OL_ERRC_INVALID_NULL_HANDLE\n     *Error Details* ";
+    assert!(trace.contains(&success), "{finished}");
+    assert!(trace.contains(failure), "{finished}");
 }
 
 #[test]
 fn the_grid_example_runs() {
-    let build = "cc -O2 -shared -fPIC -I$ROOT/include $T/examples/grid/kernel.c -o kernel.so; cc $T/examples/grid/main.c $OURS";
-    assert_eq!(
-        Scratch::new().ok(format!("{build}; ./a.out kernel.so")),
-        "837799 takes 524 steps\n"
-    );
+    let scratch = Scratch::new();
+    let kernel = scratch
+        .client("examples/grid/kernel.c")
+        .with_our_headers()
+        .flags(&["-O2"])
+        .shared_library("kernel.so")
+        .build();
+    let example = scratch.client("examples/grid/main.c");
+    scratch
+        .step(&example.with_offloadkit().build())
+        .arg(kernel)
+        .succeeds()
+        .with_stdout("837799 takes 524 steps\n");
 }
 
 #[test]
 #[ignore = "needs the reference tools"]
-fn programs_built_for_llvm_run_unchanged() {
+fn queries_built_for_llvm_pass_on_both_libraries() {
     let scratch = Scratch::new();
-    let llvm = "-pthread -I$LLVM/include -L$LLVM/lib -lLLVMOffload -Wl,--enable-new-dtags,-rpath,$LLVM/lib";
-    assert_eq!(
-        scratch.ok(format!(
-            "c++ -std=c++17 $T/ol/queries.cpp -o queries {llvm}; ./queries"
-        )),
-        "host device: Virtual Host Device\n"
-    );
-    scratch.ok(format!("{SUITE} {llvm}; {KERNELS}"));
-    for (program, expected) in [
-        ("./queries", "host device"),
-        ("$VALGRIND ./a.out host kernels.so", PASSED),
-        ("llvm-offload-device-info-22", "OffloadKit"),
-    ] {
-        let outcome = scratch.run(format!("LD_LIBRARY_PATH=$LIB {program}"));
-        assert_eq!((outcome.code, outcome.err.as_str()), (0, ""));
-        assert!(
-            outcome.out.contains(expected) && !outcome.out.contains("Virtual"),
-            "{}",
-            outcome.out
-        );
-    }
+    let queries = scratch.client("ol/queries.cpp");
+    let queries = queries.with_llvms_liboffload().build();
+    scratch
+        .step(&queries)
+        .without_env("LD_LIBRARY_PATH")
+        .succeeds()
+        .with_stdout("host device: Virtual Host Device\n");
+    scratch
+        .step(&queries)
+        .env("LD_LIBRARY_PATH", scratch.links())
+        .succeeds()
+        .with_stdout(&format!("host device: {}\n", host_name(&scratch)))
+        .with_stderr("");
 }
 
 #[test]
 #[ignore = "needs the reference tools"]
-fn both_driver_doubles_pass_the_device_suite() {
+fn the_device_suite_built_for_llvm_passes_valgrind_on_the_stand_in() {
     let scratch = Scratch::new();
-    scratch.amd_headers();
-    scratch.ok(format!("{SUITE} $OURS; {KERNELS}; double='c++ -std=c++17 -shared -fPIC -DVENDOR_HEADERS -Wall -Wmissing-declarations -Werror -isystem amd'
-        $double -isystem $CUDA/include $T/drivers/cuda_double.cpp -o libcuda.so.1
-        $double -D__HIP_PLATFORM_AMD__ $T/drivers/hip_double.cpp -o libamdhip64.so.7"));
-    for arguments in [
-        "cuda $F/kernels.ptx",
-        "amdgpu $F/kernels.hipfb",
-        "host kernels.so",
-    ] {
-        assert_eq!(
-            scratch.ok(format!(
-                "LD_LIBRARY_PATH=$PWD $VALGRIND ./a.out {arguments}"
-            )),
-            PASSED
-        );
-    }
-    for vendor in ["cuda", "amdgpu"] {
-        let printed = scratch.ok(format!(
-            "LD_LIBRARY_PATH=$PWD $ROOT/scripts/gpu-check {vendor} $LIB/liboffloadkit.so"
-        ));
-        assert!(
-            printed.starts_with(PASSED) && printed.contains("| 64 MiB from the device |"),
-            "{printed}"
-        );
-    }
-    let report = scratch.json("LD_LIBRARY_PATH=$PWD offloadkit devices --json");
-    for (index, name, version) in [(0, "CUDA double", "12.4"), (2, "gfx90a", "6.4")] {
-        let expected = json!({"name": name, "driver_version": version, "compute_units": 80, "clock_mhz": 1500, "memory_clock_mhz": 900,
-            "local_memory_bytes": 49152, "max_work_group_size": 1000, "max_work_group_size_per_dimension": [1001, 1002, 1003],
-            "max_work_size_per_dimension": [10_010, 100_200, 2_006_000]});
-        expected
-            .as_object()
-            .unwrap()
-            .iter()
-            .for_each(|(key, value)| assert_eq!(&report["devices"][index][key], value));
-    }
-    let broken = scratch.ok("DOUBLE_IS_BROKEN=1 LD_LIBRARY_PATH=$PWD offloadkit devices");
-    assert!(
-        broken.contains("(Host)")
-            && broken.contains("No CUDA devices: cannot start the driver: the double's text"),
-        "{broken}"
-    );
+    let suite = scratch.client(SUITE).with_llvms_liboffload().build();
+    scratch
+        .valgrind(&suite)
+        .args(&["host", &build_host_kernels(&scratch)])
+        .env("LD_LIBRARY_PATH", scratch.links())
+        .succeeds()
+        .with_stdout(SUITE_PASSED)
+        .with_stderr("");
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn llvms_own_device_lister_runs_on_the_stand_in() {
+    let scratch = Scratch::new();
+    let finished = scratch
+        .step("llvm-offload-device-info-22")
+        .env("LD_LIBRARY_PATH", scratch.links())
+        .succeeds()
+        .with_stdout_containing("OffloadKit")
+        .with_stdout_containing(&host_name(&scratch))
+        .with_stderr("");
+    // That is how LLVM's own library names the host.
+    assert!(!finished.stdout.contains("Virtual"), "{finished}");
 }
 
 #[test]
 #[ignore = "needs the reference tools, and a machine with no AMD GPU"]
 fn the_real_hip_runtime_without_a_gpu_yields_no_device() {
     let scratch = Scratch::new();
-    let trace =
-        scratch.ok("c++ -std=c++17 $T/ol/queries.cpp $OURS; OFFLOAD_TRACE=1 EXTRA_LIB=$LIB $PEERS run ./a.out 2>&1");
-    assert!(
-        trace.contains("no AMDGPU devices: cannot start the driver")
-            && trace.contains("host device: "),
-        "{trace}"
-    );
+    scratch
+        .on_sid(&build_queries(&scratch))
+        .env("EXTRA_LIB", scratch.links())
+        .env("OFFLOAD_TRACE", "1")
+        .succeeds()
+        .with_stdout(&format!("host device: {}\n", host_name(&scratch)))
+        .with_stderr_containing("no AMDGPU devices: cannot start the driver");
+}
+
+/// A scratch folder with doubles of both vendors' drivers, each of which has two GPUs.
+struct Doubles {
+    scratch: Scratch,
+}
+
+impl Doubles {
+    /// Builds them from our own declarations, which needs only a compiler.
+    #[track_caller]
+    fn new() -> Self {
+        let scratch = Scratch::new();
+        Self::cuda(&scratch).build();
+        Self::hip(&scratch).build();
+        Self { scratch }
+    }
+
+    /// Builds them from the vendors' headers, so that each name, signature and number is theirs.
+    #[track_caller]
+    fn from_vendor_headers() -> Self {
+        // The warning finds a function that the vendor does not declare.
+        let flags = ["-DVENDOR_HEADERS", "-Wmissing-declarations"];
+        let cuda_headers = in_peers("cuda/nvidia/cuda_runtime/include");
+
+        let scratch = Scratch::new();
+        let cuda = Self::cuda(&scratch).flags(&["-isystem", &cuda_headers]);
+        cuda.flags(&flags).build();
+        let hip = Self::hip(&scratch).with_amd_headers();
+        hip.flags(&flags).build();
+        Self { scratch }
+    }
+
+    fn cuda(scratch: &Scratch) -> Client<'_> {
+        let double = scratch.client("drivers/cuda_double.cpp");
+        double.shared_library("libcuda.so.1")
+    }
+
+    fn hip(scratch: &Scratch) -> Client<'_> {
+        let double = scratch.client("drivers/hip_double.cpp");
+        double.flags(&["-ldl"]).shared_library("libamdhip64.so.7")
+    }
+
+    /// Makes a step find the doubles before any real driver.
+    fn drive(&self, step: Step) -> Step {
+        step.env("LD_LIBRARY_PATH", self.scratch.path(""))
+    }
+
+    /// Runs the device suite on each back end. `start` prepares the step that runs its program.
+    #[track_caller]
+    fn check_device_suite(&self, start: fn(&Scratch, &str) -> Step) {
+        let suite = self.scratch.client(SUITE).with_offloadkit().build();
+        for (backend, image) in [
+            ("cuda", fixture("kernels.ptx")),
+            ("amdgpu", fixture("kernels.hipfb")),
+            // Beside GPUs, the host's queues copy to and from them too.
+            ("host", build_host_kernels(&self.scratch)),
+        ] {
+            self.drive(start(&self.scratch, &suite))
+                .args(&[backend, &image])
+                .succeeds()
+                .with_stdout(SUITE_PASSED);
+        }
+    }
+
+    /// Requires the properties of `capi-tests/drivers/model/devices.h` to reach the command.
+    #[track_caller]
+    fn check_properties(&self) {
+        const FIRST_CUDA_GPU: usize = 0;
+        const FIRST_AMD_GPU: usize = 2;
+
+        let command = self.scratch.offloadkit(&["devices", "--json"]);
+        let report = self.drive(command).json();
+        let cuda_gpu = &report["devices"][FIRST_CUDA_GPU];
+        let amd_gpu = &report["devices"][FIRST_AMD_GPU];
+
+        assert_has(
+            cuda_gpu,
+            &json!({"name": "CUDA double", "driver_version": "12.4"}),
+        );
+        assert_has(amd_gpu, &json!({"name": "gfx90a", "driver_version": "6.4"}));
+        let shared = json!({
+            "compute_units": 80,
+            "clock_mhz": 1500,
+            "memory_clock_mhz": 900,
+            "local_memory_bytes": 48 * 1024,
+            "max_work_group_size": 1000,
+            "max_work_group_size_per_dimension": [1001, 1002, 1003],
+            "max_work_size_per_dimension": [1001 * 10, 1002 * 100, 1003 * 2000],
+        });
+        assert_has(cuda_gpu, &shared);
+        assert_has(amd_gpu, &shared);
+    }
+}
+
+/// Requires a JSON object to have these fields, among others.
+#[track_caller]
+fn assert_has(object: &Value, fields: &Value) {
+    for (key, expected) in fields.as_object().unwrap() {
+        assert_eq!(&object[key], expected, "{key} of {object:#}");
+    }
+}
+
+#[test]
+fn both_driver_doubles_pass_the_device_suite() {
+    Doubles::new().check_device_suite(Scratch::step);
+}
+
+#[test]
+fn a_gpus_properties_come_from_its_driver() {
+    Doubles::new().check_properties();
+}
+
+#[test]
+fn a_driver_that_cannot_start_leaves_the_host_and_says_why() {
+    let doubles = Doubles::new();
+    doubles
+        .drive(doubles.scratch.offloadkit(&["devices"]))
+        .env("DOUBLE_IS_BROKEN", "1")
+        .succeeds()
+        .with_stdout_containing("(Host)")
+        .with_stdout_containing("No CUDA devices: cannot start the driver: the double's text")
+        .with_stdout_containing("No AMDGPU devices: cannot start the driver: the double's text");
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn doubles_built_from_the_vendors_headers_pass_too_under_valgrind() {
+    let doubles = Doubles::from_vendor_headers();
+    doubles.check_properties();
+    doubles.check_device_suite(Scratch::valgrind);
+}
+
+#[test]
+#[ignore = "runs a benchmark"]
+fn the_script_for_real_gpus_runs_on_the_doubles() {
+    let doubles = Doubles::new();
+    let library = format!("{}/liboffloadkit.so", doubles.scratch.links());
+    for vendor in ["cuda", "amdgpu"] {
+        let script = doubles.scratch.step(&in_repository("scripts/gpu-check"));
+        let finished = doubles
+            .drive(script)
+            .args(&[vendor, &library])
+            .succeeds()
+            .with_stdout_containing("| 64 MiB from the device |");
+        assert!(finished.stdout.starts_with(SUITE_PASSED), "{finished}");
+    }
 }

@@ -1,57 +1,90 @@
-//! Living in someone else's process.
+//! Living in someone else's process: threads, forks, being closed, and running out of memory.
 
 use crate::support::Scratch;
+use crate::support::paths::{client_source, fixture, in_llvm_22};
 
-const LOADING: &str = "c++ -std=c++17 -Wall -Werror -pthread -I$ROOT/include $T/loading.cpp -ldl";
+#[track_caller]
+fn mix_threads_and_forks(seconds: u32) {
+    let scratch = Scratch::new();
+    let client = scratch.client("process.cpp").with_offloadkit().build();
+    scratch
+        .step(&client)
+        .args(&[&client_source("fixtures"), &seconds.to_string()])
+        .succeeds()
+        .with_stdout("threads and children got the right answers\n");
+}
+
+/// A client that links nothing, and opens the libraries that it is given.
+#[track_caller]
+fn build_loader(scratch: &Scratch) -> String {
+    let client = scratch.client("loading.cpp");
+    client.with_our_headers().flags(&["-ldl"]).build()
+}
+
+fn our_library(scratch: &Scratch) -> String {
+    format!("{}/liboffloadkit.so", scratch.links())
+}
 
 #[test]
 fn threads_and_forked_children_get_right_answers() {
-    assert!(
-        Scratch::new()
-            .ok("c++ -std=c++17 $T/process.cpp $OURS; ./a.out $F 2")
-            .contains("right answers")
-    );
+    mix_threads_and_forks(2);
 }
 
 #[test]
 #[ignore = "takes a minute"]
-fn they_do_so_for_a_minute() {
-    assert!(
-        Scratch::new()
-            .ok("c++ -std=c++17 $T/process.cpp $OURS; ./a.out $F 60")
-            .contains("right answers")
-    );
+fn threads_and_forked_children_get_right_answers_for_a_minute() {
+    mix_threads_and_forks(60);
 }
 
 #[test]
-fn it_can_be_closed_while_in_use_and_opened_again() {
-    let printed = Scratch::new().ok(format!(
-        "{LOADING}; ./a.out $F/sample.hipfb $LIB/liboffloadkit.so"
-    ));
-    assert_eq!(printed, "OffloadKit works\n");
+fn the_library_can_be_closed_while_in_use_and_opened_again() {
+    let scratch = Scratch::new();
+    scratch
+        .step(&build_loader(&scratch))
+        .args(&[&fixture("sample.hipfb"), &our_library(&scratch)])
+        .succeeds()
+        .with_stdout("OffloadKit works\n");
 }
 
 #[test]
 #[ignore = "needs the reference tools"]
-fn it_loads_before_or_after_llvm() {
+fn the_library_loads_before_or_after_llvm() {
     let scratch = Scratch::new();
-    scratch.ok(LOADING);
-    // LLVM's liboffload also exports our own names.
-    for theirs in ["libLLVM.so.22.1", "$LLVM/lib/libLLVMOffload.so.22.1"] {
-        for order in [
-            format!("{theirs} $LIB/liboffloadkit.so"),
-            format!("$LIB/liboffloadkit.so {theirs}"),
-        ] {
-            let printed = scratch.ok(format!(
-                "unset LD_LIBRARY_PATH; ./a.out $F/sample.hipfb {order}"
-            ));
-            assert_eq!(printed, "LLVM works\nOffloadKit works\n");
+    let loader = build_loader(&scratch);
+    let ours = our_library(&scratch);
+    // This one also exports our own names.
+    let liboffload = in_llvm_22("lib/libLLVMOffload.so.22.1");
+
+    for theirs in ["libLLVM.so.22.1", &liboffload] {
+        for order in [[theirs, &ours], [&ours, theirs]] {
+            scratch
+                .step(&loader)
+                .arg(fixture("sample.hipfb"))
+                .args(&order)
+                .without_env("LD_LIBRARY_PATH")
+                .succeeds()
+                .with_stdout("LLVM works\nOffloadKit works\n");
         }
     }
 }
 
 #[test]
+fn a_program_can_exit_while_a_queue_is_busy() {
+    let scratch = Scratch::new();
+    let client = scratch.client("ol/exit_while_busy.cpp");
+    scratch
+        .step(&client.with_offloadkit().build())
+        .succeeds()
+        .with_stdout("leaving with a busy queue\n");
+}
+
+#[test]
 fn an_allocation_that_fails_is_an_error_code() {
-    let printed = Scratch::new().ok("c++ -std=c++17 $T/exhaustion.cpp $OURS; ./a.out $F");
-    assert_eq!(printed, "every refusal was an error code\n");
+    let scratch = Scratch::new();
+    let client = scratch.client("exhaustion.cpp").with_offloadkit().build();
+    scratch
+        .step(&client)
+        .arg(client_source("fixtures"))
+        .succeeds()
+        .with_stdout("every refusal was an error code\n");
 }

@@ -1,10 +1,12 @@
 //! Building the C and C++ clients in `capi-tests`.
 
-use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use super::paths::{client_source, in_peers, in_repository};
+use super::paths::{client_source, in_llvm_22, in_peers, in_repository};
 use super::{Scratch, Step};
+
+/// The folder of a scratch folder that has links to AMD's headers, and to no others.
+const AMD_HEADERS: &str = "amd-headers";
 
 /// A compiler's command line, not yet run.
 #[must_use]
@@ -33,51 +35,59 @@ impl Scratch {
 }
 
 impl Client<'_> {
+    /// Adds arguments for the compiler. They come after the source file, as libraries must.
     pub fn flags(mut self, flags: &[&str]) -> Self {
         self.compiler = self.compiler.args(flags);
         self
     }
 
+    /// Gives the program another name.
     pub fn named(mut self, output: &str) -> Self {
         self.output = output.to_owned();
         self
     }
 
+    /// Makes a shared library of this name, instead of a program.
+    pub fn shared_library(self, output: &str) -> Self {
+        self.flags(&["-shared", "-fPIC"]).named(output)
+    }
+
+    /// Uses our headers, and links nothing.
+    pub fn with_our_headers(self) -> Self {
+        self.flags(&["-I", &in_repository("include")])
+    }
+
     /// Uses our headers, and links `liboffloadkit.so`.
     pub fn with_offloadkit(self) -> Self {
-        let links = self.scratch.links();
-        let headers = in_repository("include");
-        self.flags(&[
-            "-I",
-            &headers,
-            "-L",
-            &links,
-            "-loffloadkit",
-            &format!("-Wl,-rpath,{links}"),
-        ])
+        let folder = self.scratch.links();
+        self.with_our_headers().link(&folder, "offloadkit")
+    }
+
+    /// Uses LLVM 22's header, and links its liboffload.
+    pub fn with_llvms_liboffload(self) -> Self {
+        self.flags(&["-I", &in_llvm_22("include")])
+            .link(&in_llvm_22("lib"), "LLVMOffload")
+    }
+
+    /// Uses AMD's headers, and links nothing.
+    pub fn with_amd_headers(self) -> Self {
+        // They lie among Debian unstable's system headers, which must not be found.
+        if !self.scratch.exists(AMD_HEADERS) {
+            self.scratch.make_folder(AMD_HEADERS);
+            for name in ["amd_comgr", "hip"] {
+                let original = in_peers(&format!("sid/usr/include/{name}"));
+                let link = format!("{AMD_HEADERS}/{name}");
+                self.scratch.symlink(&link, &original);
+            }
+        }
+        self.flags(&["-D__HIP_PLATFORM_AMD__", "-isystem", AMD_HEADERS])
     }
 
     /// Uses AMD's headers, and links one of AMD's libraries.
     pub fn with_amd_library(self, library: &str) -> Self {
-        // They lie among Debian unstable's system headers, which must not be found.
-        let headers = self.scratch.path("amd-headers");
-        if std::fs::create_dir(&headers).is_ok() {
-            for name in ["amd_comgr", "hip"] {
-                symlink(
-                    in_peers(&format!("sid/usr/include/{name}")),
-                    headers.join(name),
-                )
-                .unwrap();
-            }
-        }
         // The library needs a newer C library than the linker sees.
-        self.flags(&[
-            "-D__HIP_PLATFORM_AMD__",
-            "-isystem",
-            "amd-headers",
-            library,
-            "-Wl,--allow-shlib-undefined",
-        ])
+        self.with_amd_headers()
+            .flags(&[library, "-Wl,--allow-shlib-undefined"])
     }
 
     /// Runs the compiler, and gives the absolute path of what it made.
@@ -85,5 +95,11 @@ impl Client<'_> {
     pub fn build(self) -> String {
         self.compiler.args(&["-o", &self.output]).succeeds();
         self.scratch.absolute(&self.output)
+    }
+
+    /// Links a library, which the program looks for in `LD_LIBRARY_PATH` first and then in `folder`.
+    fn link(self, folder: &str, library: &str) -> Self {
+        let run_path = format!("-Wl,--enable-new-dtags,-rpath,{folder}");
+        self.flags(&["-L", folder, "-l", library, &run_path])
     }
 }
