@@ -11,7 +11,6 @@ const ALLOCATORS: [&str; 3] = [
     "libtcmalloc_minimal.so.4",
     "libmimalloc.so.3",
 ];
-const LLVM: &str = "/usr/lib/llvm-22";
 const LIBOFFLOAD: &str = "libLLVMOffload.so.22.1";
 
 /// The clients call nothing in the library that follows this flag, so the linker would drop it.
@@ -150,7 +149,10 @@ fn a_preloaded_stand_in_forwards_under_address_sanitizer() {
 #[ignore = "needs the reference tools"]
 fn our_library_works_beside_amds_comgr_under_each_allocator() {
     let scratch = Scratch::new();
-    let suite = scratch.device_suite_client().with_offloadkit().build();
+    let suite = scratch
+        .client("ol/device_suite.cpp")
+        .with_offloadkit()
+        .build();
     under_each_allocator(&scratch, |machine| {
         run_suite_beside_amds_comgr(&scratch, machine, &suite)
     });
@@ -160,14 +162,9 @@ fn our_library_works_beside_amds_comgr_under_each_allocator() {
 #[ignore = "needs the reference tools"]
 fn the_liboffload_stand_in_works_beside_amds_comgr_under_each_allocator() {
     let scratch = Scratch::new();
-    let llvms_liboffload = [
-        &format!("-I{LLVM}/include"),
-        &format!("-L{LLVM}/lib"),
-        "-lLLVMOffload",
-    ];
     let suite = scratch
-        .device_suite_client()
-        .flags(&llvms_liboffload)
+        .client("ol/device_suite.cpp")
+        .with_llvms_liboffload()
         .build();
     // Alone in its folder, or HIP would find the COMGR stand-in too.
     symlink(our_library(&scratch), scratch.path(LIBOFFLOAD)).unwrap();

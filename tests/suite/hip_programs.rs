@@ -267,7 +267,10 @@ fn a_pruned_rocblas_multiplies_as_the_whole_one_does() {
 #[ignore = "needs the reference tools"]
 fn the_amd_back_end_passes_the_device_suite() {
     let scratch = Scratch::new();
-    let suite = scratch.device_suite_client().with_offloadkit().build();
+    let suite = scratch
+        .client("ol/device_suite.cpp")
+        .with_offloadkit()
+        .build();
     for hip in Hip::ALL {
         // The image has code for the first itself, and generic code for the second.
         for gpu in TWO_GPUS {

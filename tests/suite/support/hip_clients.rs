@@ -24,13 +24,4 @@ impl Scratch {
             .flags(&["kernels.o"])
             .with_amd_library(&Hip::V6_4.runtime())
     }
-
-    /// Prepares to build the device suite, which still needs a liboffload.
-    pub fn device_suite_client(&self) -> Client<'_> {
-        let host_triple = format!(
-            "-DHOST_TRIPLE=\"{}-unknown-linux-gnu\"",
-            std::env::consts::ARCH
-        );
-        self.client("ol/device_suite.cpp").flags(&[&host_triple])
-    }
 }
