@@ -12,5 +12,8 @@ pub fn is_privileged() -> bool {
 
 /// A variable that chooses code to run. A privileged process sees none.
 pub fn trusted_variable(name: &str) -> Option<OsString> {
-    env::var_os(name).filter(|_| !is_privileged())
+    if is_privileged() {
+        return None;
+    }
+    env::var_os(name)
 }

@@ -1,4 +1,4 @@
-//! All that OffloadKit needs of the operating system: pages, mappings, `fork` and loading libraries.
+//! What OffloadKit needs of the operating system: pages, mappings, `fork` and loading libraries.
 //!
 //! **This crate is internal**, and may change in any release.
 

@@ -7,10 +7,12 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{io, ptr, slice};
 
-use libc::{Elf64_Phdr, Elf64_Sym};
+use libc::Elf64_Phdr;
 use object::NativeEndian;
-use object::elf::{self, Dyn64, FileHeader64, Rela64};
-use object::read::elf::NoteIterator;
+use object::elf::{self, Dyn64, FileHeader64, Rela64, Sym64};
+use object::read::elf::{NoteIterator, Sym};
+
+type Notes<'a> = NoteIterator<'a, FileHeader64<NativeEndian>>;
 
 /// The relocations that store a function's address for calls, on x86-64 and AArch64.
 const CALL_RELOCATIONS: [u32; 4] = [
@@ -25,6 +27,7 @@ const CALL_RELOCATIONS: [u32; 4] = [
 struct LinkMap {
     base: usize,
     name: *const c_char,
+    /// The address of the dynamic section.
     dynamic: usize,
 }
 
@@ -52,10 +55,11 @@ impl LoadedLibrary {
         let map = unsafe { map.as_ref() }?;
         // SAFETY: so does its name.
         let name = unsafe { CStr::from_ptr(map.name) };
+        let segments = segments_around(map.dynamic)?;
         Some(Self {
             base: map.base,
             name,
-            segments: segments_around(map.dynamic)?,
+            segments,
         })
     }
 
@@ -66,96 +70,94 @@ impl LoadedLibrary {
 
     /// The GNU build ID of the copy in memory, which the file on disk may no longer have.
     pub fn build_id(&self) -> Option<&[u8]> {
-        self.segments_of_type(libc::PT_NOTE).find_map(|segment| {
+        for segment in self.segments_of_type(libc::PT_NOTE) {
             // SAFETY: a note segment is mapped, and read-only.
             let bytes = unsafe { view(self.extent(segment)) };
-            let notes = NoteIterator::<FileHeader64<NativeEndian>>::new(
-                NativeEndian,
-                segment.p_align,
-                bytes,
-            )
-            .ok()?;
-            let build_id = notes.map_while(Result::ok).find(|note| {
-                note.name() == elf::ELF_NOTE_GNU
-                    && note.n_type(NativeEndian) == elf::NT_GNU_BUILD_ID
-            });
-            build_id.map(|note| note.desc())
-        })
+            let Ok(notes) = Notes::new(NativeEndian, segment.p_align, bytes) else {
+                continue;
+            };
+            for note in notes.map_while(Result::ok) {
+                let is_gnu = note.name() == elf::ELF_NOTE_GNU;
+                if is_gnu && note.n_type(NativeEndian) == elf::NT_GNU_BUILD_ID {
+                    return Some(note.desc());
+                }
+            }
+        }
+        None
     }
 
     /// The sonames of the libraries that it needs directly.
     pub fn needed(&self) -> Vec<&OsStr> {
-        let names = self
-            .dynamic_values(elf::DT_NEEDED)
-            .filter_map(|offset| self.string(offset));
+        let offsets = self.dynamic_values(elf::DT_NEEDED);
+        let names = offsets.filter_map(|offset| self.string(offset));
         names.map(OsStr::from_bytes).collect()
     }
 
-    /// Points the library's calls to those of its own functions that start with `prefix` at its own definitions.
+    /// Makes the library call its own functions, for those whose names start with `prefix`.
     ///
-    /// The loader would give them to any namesake in the global scope. `RTLD_DEEPBIND` prevents that too, but for every
-    /// symbol, and so splits the process between two allocators when `malloc` has been replaced.
+    /// The loader would give such calls to any namesake in the global scope. `RTLD_DEEPBIND`
+    /// prevents that too, but for every symbol, and so splits the process between two allocators
+    /// when `malloc` has been replaced.
     pub fn bind_to_itself(&self, prefix: &str) -> io::Result<()> {
+        let for_calls = self.relocations(elf::DT_JMPREL, elf::DT_PLTRELSZ);
+        let others = self.relocations(elf::DT_RELA, elf::DT_RELASZ);
         let Some(symbols) = self.table_address(elf::DT_SYMTAB) else {
             return Ok(());
         };
-        let for_calls = self.relocations(elf::DT_JMPREL, elf::DT_PLTRELSZ);
-        let others = self.relocations(elf::DT_RELA, elf::DT_RELASZ);
+        let symbols: *const Sym64<NativeEndian> = ptr::with_exposed_provenance(symbols);
+        let is_mips = false;
         for relocation in for_calls.iter().chain(others) {
-            if !CALL_RELOCATIONS.contains(&relocation.r_type(NativeEndian, false)) {
+            if !CALL_RELOCATIONS.contains(&relocation.r_type(NativeEndian, is_mips)) {
                 continue;
             }
-            let symbol_address =
-                symbols + relocation.r_sym(NativeEndian, false) as usize * size_of::<Elf64_Sym>();
-            // SAFETY: the loader has accepted this relocation, so it names one of the table's symbols.
-            let symbol =
-                unsafe { ptr::with_exposed_provenance::<Elf64_Sym>(symbol_address).read() };
-            let is_own_function =
-                symbol.st_shndx != elf::SHN_UNDEF && symbol.st_info & 0xf == elf::STT_FUNC;
-            let has_prefix = |name: &[u8]| name.starts_with(prefix.as_bytes());
-            if is_own_function && self.string(symbol.st_name as usize).is_some_and(has_prefix) {
+            let index = relocation.r_sym(NativeEndian, is_mips) as usize;
+            // SAFETY: the loader has accepted this relocation, so its symbol is in the table.
+            let symbol = unsafe { symbols.add(index).read() };
+            if self.is_own_function(&symbol, prefix) {
                 let slot = self.base + relocation.r_offset.get(NativeEndian) as usize;
-                self.fill_slot(slot, self.base + symbol.st_value as usize)?;
+                let function = self.base + symbol.st_value.get(NativeEndian) as usize;
+                self.fill_slot(slot, function)?;
             }
         }
         Ok(())
     }
 
-    /// Stores `function` in a slot of the global offset table, which the loader may have made read-only.
+    fn is_own_function(&self, symbol: &Sym64<NativeEndian>, prefix: &str) -> bool {
+        if symbol.is_undefined(NativeEndian) || symbol.st_type() != elf::STT_FUNC {
+            return false;
+        }
+        let name = self.string(symbol.st_name.get(NativeEndian) as usize);
+        name.is_some_and(|name| name.starts_with(prefix.as_bytes()))
+    }
+
+    /// Stores `function` in a slot of the global offset table.
     fn fill_slot(&self, address: usize, function: usize) -> io::Result<()> {
-        // SAFETY: the slot is mapped and aligned. Other threads only load it, or bind it lazily in one store.
-        let slot = unsafe { AtomicUsize::from_ptr(ptr::with_exposed_provenance_mut(address)) };
+        let pointer = ptr::with_exposed_provenance_mut(address);
+        // SAFETY: the slot is mapped and aligned. Other threads only load it, or bind it lazily in
+        // one store.
+        let slot = unsafe { AtomicUsize::from_ptr(pointer) };
         if slot.load(Ordering::Relaxed) == function {
             return Ok(());
         }
-        // SAFETY: no preconditions.
-        let page_size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-        let page_of = |address: usize| address - address % page_size;
-        let page = page_of(address);
-        // The loader rounds both ends of this segment down.
-        let is_read_only = self.segments_of_type(libc::PT_GNU_RELRO).any(|segment| {
-            let extent = self.extent(segment);
-            (page_of(extent.start)..page_of(extent.end)).contains(&page)
-        });
-        let protect = |access: c_int| {
-            // SAFETY: the page holds data, and stays readable throughout.
-            let status = unsafe {
-                libc::mprotect(ptr::with_exposed_provenance_mut(page), page_size, access)
-            };
-            if status == 0 {
-                Ok(())
-            } else {
-                Err(io::Error::last_os_error())
-            }
-        };
-        if is_read_only {
-            protect(libc::PROT_READ | libc::PROT_WRITE)?;
+        if !self.is_protected(address) {
+            slot.store(function, Ordering::Release);
+            return Ok(());
         }
+        // SAFETY: the page holds data, and only gains a right.
+        unsafe { protect_page(address, libc::PROT_READ | libc::PROT_WRITE) }?;
         slot.store(function, Ordering::Release);
-        if is_read_only {
-            protect(libc::PROT_READ)?;
-        }
-        Ok(())
+        // SAFETY: this is how the loader left the page.
+        unsafe { protect_page(address, libc::PROT_READ) }
+    }
+
+    /// Whether the loader made this address read-only after it had relocated the library.
+    fn is_protected(&self, address: usize) -> bool {
+        self.segments_of_type(libc::PT_GNU_RELRO).any(|segment| {
+            let extent = self.extent(segment);
+            // The loader rounds both ends down.
+            let protected = page_of(extent.start)..page_of(extent.end);
+            protected.contains(&address)
+        })
     }
 
     fn segments_of_type(&self, segment_type: u32) -> impl Iterator<Item = &Elf64_Phdr> {
@@ -164,6 +166,7 @@ impl LoadedLibrary {
             .filter(move |segment| segment.p_type == segment_type)
     }
 
+    /// The addresses that a segment occupies in this process.
     fn extent(&self, segment: &Elf64_Phdr) -> Range<usize> {
         let start = self.base.wrapping_add(segment.p_vaddr as usize);
         start..start + segment.p_memsz as usize
@@ -181,38 +184,68 @@ impl LoadedLibrary {
             .map(|entry| entry.d_val.get(NativeEndian) as usize)
     }
 
+    /// Where the table that a dynamic tag points to is in this process.
     fn table_address(&self, tag: u32) -> Option<usize> {
         let address = self.dynamic_values(tag).next()?;
         // glibc adds the base to these entries in place, unless the section is read-only.
-        Some(if address < self.base {
-            self.base + address
-        } else {
-            address
-        })
+        if address < self.base {
+            return Some(self.base + address);
+        }
+        Some(address)
+    }
+
+    /// The addresses of a table that has one dynamic tag for its start and one for its size.
+    fn table_extent(&self, address_tag: u32, size_tag: u32) -> Option<Range<usize>> {
+        let address = self.table_address(address_tag)?;
+        let size = self.dynamic_values(size_tag).next()?;
+        Some(address..address + size)
     }
 
     fn relocations(&self, address_tag: u32, size_tag: u32) -> &[Rela64<NativeEndian>] {
-        match (
-            self.table_address(address_tag),
-            self.dynamic_values(size_tag).next(),
-        ) {
-            // SAFETY: the loader has read this table, which is read-only.
-            (Some(address), Some(size)) => unsafe { view(address..address + size) },
-            _ => &[],
-        }
+        let Some(extent) = self.table_extent(address_tag, size_tag) else {
+            return &[];
+        };
+        // SAFETY: the loader has read this table, which is read-only.
+        unsafe { view(extent) }
     }
 
+    /// The name at `offset` in the dynamic string table.
     fn string(&self, offset: usize) -> Option<&[u8]> {
-        let address = self.table_address(elf::DT_STRTAB)?;
-        let size = self.dynamic_values(elf::DT_STRSZ).next()?;
+        let extent = self.table_extent(elf::DT_STRTAB, elf::DT_STRSZ)?;
         // SAFETY: the string table is mapped, and read-only.
-        let strings: &[u8] = unsafe { view(address..address + size) };
-        CStr::from_bytes_until_nul(strings.get(offset..)?)
-            .ok()
-            .map(CStr::to_bytes)
+        let strings: &[u8] = unsafe { view(extent) };
+        let string = CStr::from_bytes_until_nul(strings.get(offset..)?).ok()?;
+        Some(string.to_bytes())
     }
 }
 
+fn page_size() -> usize {
+    // SAFETY: the call has no preconditions.
+    let size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) };
+    size as usize
+}
+
+/// The start of the page that holds `address`.
+fn page_of(address: usize) -> usize {
+    address - address % page_size()
+}
+
+/// Sets the rights of the page that holds `address`.
+///
+/// # Safety
+/// Nothing uses the page in a way that `access` forbids.
+unsafe fn protect_page(address: usize, access: c_int) -> io::Result<()> {
+    let page = ptr::with_exposed_provenance_mut(page_of(address));
+    // SAFETY: passed on to the caller.
+    let status = unsafe { libc::mprotect(page, page_size(), access) };
+    if status != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(())
+}
+
+/// The items that lie at `addresses`.
+///
 /// # Safety
 /// The addresses are mapped for good, aligned for `T`, and never written again.
 unsafe fn view<T>(addresses: Range<usize>) -> &'static [T] {
@@ -221,23 +254,28 @@ unsafe fn view<T>(addresses: Range<usize>) -> &'static [T] {
     unsafe { slice::from_raw_parts(start, addresses.len() / size_of::<T>()) }
 }
 
-/// The program headers of the library whose dynamic section is at `dynamic`. The caller keeps that library loaded.
+/// The program headers of the library whose dynamic section is at `dynamic`.
+///
+/// The caller keeps that library loaded.
 fn segments_around(dynamic: usize) -> Option<&'static [Elf64_Phdr]> {
     struct Search {
         dynamic: usize,
         found: Option<&'static [Elf64_Phdr]>,
     }
 
+    /// The loader calls this for each library, until it returns something other than 0.
     unsafe extern "C" fn visit(
         library: *mut libc::dl_phdr_info,
         _: usize,
         search: *mut c_void,
     ) -> c_int {
-        // SAFETY: the loader passes a valid description, and our own argument.
-        let (library, search) = unsafe { (&*library, &mut *search.cast::<Search>()) };
-        // SAFETY: the headers last as long as their library, and only those of the one that stays are kept.
-        let segments =
-            unsafe { slice::from_raw_parts(library.dlpi_phdr, library.dlpi_phnum.into()) };
+        // SAFETY: the loader passes a valid description.
+        let library = unsafe { &*library };
+        // SAFETY: this is the argument given below, which nothing else uses meanwhile.
+        let search = unsafe { &mut *search.cast::<Search>() };
+        let count = usize::from(library.dlpi_phnum);
+        // SAFETY: the headers last as long as their library, and only the wanted one's are kept.
+        let segments = unsafe { slice::from_raw_parts(library.dlpi_phdr, count) };
         let is_wanted = segments.iter().any(|segment| {
             let address = library.dlpi_addr.wrapping_add(segment.p_vaddr) as usize;
             segment.p_type == libc::PT_DYNAMIC && address == search.dynamic
@@ -255,4 +293,28 @@ fn segments_around(dynamic: usize) -> Option<&'static [Elf64_Phdr]> {
     // SAFETY: `visit` takes a `Search`, which outlives the call.
     unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
     search.found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_loaded_library_is_found_by_its_soname() {
+        let library = LoadedLibrary::find(OsStr::new("libc.so.6")).unwrap();
+        assert!(library.path().is_absolute());
+        assert!(library.path().ends_with("libc.so.6"));
+    }
+
+    #[test]
+    fn a_library_names_those_that_it_needs() {
+        let library = LoadedLibrary::find(OsStr::new("libgcc_s.so.1")).unwrap();
+        assert!(library.needed().contains(&OsStr::new("libc.so.6")));
+    }
+
+    #[test]
+    fn looking_for_a_library_does_not_load_it() {
+        // Every system with glibc has this one, and no Rust program needs it.
+        assert!(LoadedLibrary::find(OsStr::new("libresolv.so.2")).is_none());
+    }
 }
