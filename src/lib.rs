@@ -1,7 +1,10 @@
-//! The C boundary of `liboffloadkit.so`. An export checks its arguments, calls safe code and maps the result.
+//! The C boundary of `liboffloadkit.so`.
 //!
-//! Every export has the same contract, so none repeats it: a pointer is null or valid for what the header says,
-//! and a callback accepts its `user_data`. Handles and enumerators may be anything at all.
+//! `comgr`, `ol` and `olk` each export one API. An export runs under the panic `guard`, checks its
+//! `arguments`, looks up its `handles`, calls a safe crate and maps the result to its API's status.
+//!
+//! Every export has the same contract, so none repeats it: a pointer is null or valid for what the
+//! header says, and a callback accepts its `user_data`. Handles and enumerators may be anything.
 
 mod arguments;
 mod comgr;
@@ -10,7 +13,7 @@ mod handles;
 mod ol;
 mod olk;
 
-/// Runs when the library is loaded, so that the handlers are in place before any thread can hold a lock.
+/// Runs when the library is loaded, so that `fork` is handled before any thread can hold a lock.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static ON_LOAD: extern "C" fn() = on_load;
