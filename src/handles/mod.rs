@@ -1,246 +1,167 @@
-//! The one table of handles.
+//! The one table of the objects that C code holds handles to.
 //!
-//! A handle packs a kind, a shard, a slot and that slot's generation, so null, made-up, stale and wrong-type
-//! handles are all refused without touching what they might point to. A slot whose generations run out is retired,
-//! so no handle is ever issued twice. Each thread inserts into its own shard, and so rarely waits for another.
-//! Objects are always dropped after the lock is released, since dropping one may use the table or block.
+//! A handle is a number, not a pointer; [`fields`] gives its layout. So a handle that is null, made
+//! up, stale or of the wrong type is refused without touching what it might point to.
+//!
+//! The table is split into shards, each with a lock. A thread inserts into its own shard, and so
+//! rarely waits for another. An object is always dropped after the lock has been released, since
+//! dropping it may use the table, or block.
+//!
+//! A handle can mean a numbered *part* of its object. A metadata node, for example, is a part of
+//! its document, and so costs no allocation of its own.
+
+mod fields;
+mod shard;
 
 use std::any::Any;
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, MutexGuard};
 
-use offloadkit_core::{Error, Result};
+use offloadkit_core::Result;
 use offloadkit_sys::fork::ForkSafe;
 
-const GENERATION_BITS: u32 = 26;
-const SLOT_BITS: u32 = 27;
-const SHARD_BITS: u32 = 3;
-const KIND_SHIFT: u32 = GENERATION_BITS + SLOT_BITS + SHARD_BITS;
-pub const MOST_SPAN: u32 = 1 << 10;
-const LAST_GENERATION: u64 = (1 << GENERATION_BITS) - 1;
+pub use fields::Kind;
+use fields::SHARD_COUNT;
+pub use shard::MOST_SPAN;
+use shard::{Object, Shard};
 
-/// With these as its top byte, no handle is a small number or a valid address.
-#[derive(Clone, Copy)]
-pub enum Kind {
-    Data = 0xa1,
-    DataSet,
-    ActionInfo,
-    MetadataNode,
-    ElfSymbol,
-    Disassembler,
-    Symbolizer,
-    Platform,
-    Device,
-    Queue,
-    Event,
-    Program,
-    ProgramSymbol,
-    Binary,
-}
-
-type Object = Arc<dyn Any + Send + Sync>;
-
-struct Slot {
-    /// The first handle that is valid for this slot or, while it is empty, the last one that was.
-    handle: u64,
-    /// How many handles in a row are valid, each for the next part. 0 while the slot is empty.
-    span: u32,
-    /// Which part of the object is meant. A metadata node is its document and an index, and so costs no allocation.
-    part: u32,
-    /// While the slot is empty: the next empty one.
-    next_free: u32,
-    object: Option<Object>,
-}
-
-struct Shard {
-    slots: Vec<Slot>,
-    first_free: u32,
-}
-
-const NO_SLOT: u32 = u32::MAX;
-
+/// A shard on a cache line of its own, so that threads in different shards do not slow each other.
 #[repr(align(64))]
 struct Padded(ForkSafe<Shard>);
 
-static SHARDS: [Padded; 1 << SHARD_BITS] = [const {
-    Padded(ForkSafe::new(Shard {
-        slots: Vec::new(),
-        first_free: NO_SLOT,
-    }))
-}; 1 << SHARD_BITS];
+static SHARDS: [Padded; SHARD_COUNT] = [const { Padded(ForkSafe::new(Shard::new())) }; SHARD_COUNT];
 
 thread_local! {
+    /// The shard that this thread inserts into. Threads take the shards in turn.
     static OWN_SHARD: usize = {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
-        THREADS.fetch_add(1, Ordering::Relaxed) % SHARDS.len()
+        THREADS.fetch_add(1, Ordering::Relaxed) % SHARD_COUNT
     };
 }
 
-fn shard_of(handle: u64) -> &'static ForkSafe<Shard> {
-    &SHARDS[(handle >> (GENERATION_BITS + SLOT_BITS)) as usize % SHARDS.len()].0
-}
-
-fn slot_of(handle: u64) -> usize {
-    (handle >> GENERATION_BITS) as usize % (1 << SLOT_BITS)
-}
-
-impl Shard {
-    /// The object, and the part of it that the handle means.
-    #[inline]
-    fn find(&self, handle: u64) -> Option<(&Object, u32)> {
-        let slot = self.slots.get(slot_of(handle))?;
-        let distance = handle.wrapping_sub(slot.handle);
-        (distance < slot.span.into())
-            .then(|| Some((slot.object.as_ref()?, slot.part + distance as u32)))?
-    }
-
-    #[inline]
-    fn vacate(&mut self, handle: u64, span: u32) -> Option<Object> {
-        let slot = self
-            .slots
-            .get_mut(slot_of(handle))
-            .filter(|slot| (slot.handle, slot.span) == (handle, span))?;
-        (slot.handle, slot.span) = (handle + u64::from(span - 1), 0);
-        if (slot.handle & LAST_GENERATION) + u64::from(MOST_SPAN) <= LAST_GENERATION {
-            slot.next_free = std::mem::replace(&mut self.first_free, slot_of(handle) as u32);
-        }
-        slot.object.take()
-    }
-
-    #[cold]
-    fn grow(&mut self, shard: usize) -> Result<()> {
-        let index = self.slots.len();
-        if index >> SLOT_BITS != 0 {
-            return Err(Error::out_of_memory(size_of::<Slot>()));
-        }
-        self.slots.try_reserve(1)?;
-        let handle = ((shard << SLOT_BITS | index) as u64) << GENERATION_BITS;
-        self.slots.push(Slot {
-            handle,
-            span: 0,
-            part: 0,
-            next_free: NO_SLOT,
-            object: None,
-        });
-        self.first_free = index as u32;
-        Ok(())
-    }
+#[inline]
+fn lock_shard(number: usize) -> MutexGuard<'static, Shard> {
+    SHARDS[number].0.lock()
 }
 
 /// The table's objects of one type.
-pub struct Handles<T>(Kind, PhantomData<fn() -> T>);
+pub struct Handles<T> {
+    kind: Kind,
+    object_type: PhantomData<fn() -> T>,
+}
 
 impl<T: Any + Send + Sync> Handles<T> {
+    /// The view of the table for `kind`, which no other type may use.
     pub const fn new(kind: Kind) -> Self {
-        Self(kind, PhantomData)
+        Self {
+            kind,
+            object_type: PhantomData,
+        }
     }
 
+    /// Gives an object a new handle, which is valid until it is removed.
     pub fn insert(&self, object: impl Into<Arc<T>>) -> Result<u64> {
         self.insert_part(object.into(), 0)
     }
 
+    /// Gives one part of an object a new handle.
     #[inline]
     pub fn insert_part(&self, object: Arc<T>, part: u32) -> Result<u64> {
         self.insert_span(object, part, 1)
     }
 
-    #[inline]
-    fn insert_span(&self, object: Arc<T>, part: u32, span: u32) -> Result<u64> {
-        assert!((1..=MOST_SPAN).contains(&span));
-        let number = OWN_SHARD.with(|number| *number);
-        let mut shard = SHARDS[number].0.lock();
-        if shard.first_free == NO_SLOT {
-            shard.grow(number)?;
-        }
-        let index = shard.first_free as usize;
-        shard.first_free = shard.slots[index].next_free;
-        let slot = &mut shard.slots[index];
-        slot.handle = (self.0 as u64) << KIND_SHIFT | ((slot.handle & ((1 << KIND_SHIFT) - 1)) + 1);
-        (slot.part, slot.span) = (part, span);
-        slot.object = Some(object);
-        Ok(slot.handle)
-    }
-
+    /// The handle's object, or `None` if the handle is not valid.
     pub fn get(&self, handle: u64) -> Option<Arc<T>> {
-        self.get_part(handle).map(|(object, _)| object)
+        let (object, _part) = self.get_part(handle)?;
+        Some(object)
     }
 
+    /// The handle's object, and the part of it that is meant.
     #[inline]
     pub fn get_part(&self, handle: u64) -> Option<(Arc<T>, u32)> {
-        let shard = self.shard(handle)?.lock();
-        let (object, part) = shard.find(handle)?;
-        Some((Arc::clone(object).downcast().ok()?, part))
+        let shard = self.lock_shard_of(handle)?;
+        let found = shard.find(handle)?;
+        let object = Arc::clone(found.object).downcast().ok()?;
+        Some((object, found.part))
     }
 
-    /// Looks at an object under the table's lock, which spares counting a reference. `look` must be brief.
+    /// Shows `look` the handle's object and part, without the cost of counting a reference.
+    ///
+    /// `look` runs under the table's lock, so it must be brief and must not use the table.
     #[inline]
     pub fn peek<R>(&self, handle: u64, look: impl FnOnce(&T, u32) -> R) -> Option<R> {
-        let shard = self.shard(handle)?.lock();
-        let (object, part) = shard.find(handle)?;
-        Some(look(object.downcast_ref()?, part))
+        let shard = self.lock_shard_of(handle)?;
+        let found = shard.find(handle)?;
+        let object = found.object.downcast_ref()?;
+        Some(look(object, found.part))
     }
 
-    /// Says whether the handle was valid.
+    /// Ends a handle, and says whether it was valid.
     #[inline]
     pub fn remove(&self, handle: u64) -> bool {
         self.remove_span(handle, 1)
     }
 
-    #[inline]
-    fn remove_span(&self, handle: u64, span: u32) -> bool {
-        let object = self
-            .shard(handle)
-            .and_then(|shard| shard.lock().vacate(handle, span));
-        object.is_some()
-    }
-
-    /// Ends every handle of this type. The caller drops the objects.
+    /// Ends every handle of this type. The caller chooses when the objects are dropped.
     pub fn take_all(&self) -> Vec<Object> {
-        let take = |Padded(shard): &'static Padded| {
-            let mut shard = shard.lock();
-            let handles: Vec<u64> = shard
-                .slots
-                .iter()
-                .map(|slot| slot.handle)
-                .filter(|&handle| self.is_kind(handle))
-                .collect();
-            handles
-                .into_iter()
-                .filter_map(|handle| shard.vacate(handle, 1))
-                .collect::<Vec<_>>()
-        };
-        SHARDS.iter().flat_map(take).collect()
+        let mut taken = Vec::new();
+        for number in 0..SHARD_COUNT {
+            lock_shard(number).vacate_all(self.kind, &mut taken);
+        }
+        taken
     }
 
-    /// A handle that ends when the result is dropped.
+    /// Gives an object a handle that ends when the result is dropped.
     pub fn lend(&'static self, object: Arc<T>) -> Result<Lent<T>> {
         self.lend_parts(object, 0..1)
     }
 
-    /// The same for up to [`MOST_SPAN`] parts at the price of one: their handles are consecutive numbers.
+    /// Lends from 1 to [`MOST_SPAN`] parts at the price of one. Their handles are consecutive.
     #[inline]
     pub fn lend_parts(&'static self, object: Arc<T>, parts: Range<u32>) -> Result<Lent<T>> {
         let span = parts.end - parts.start;
+        let handle = self.insert_span(object, parts.start, span)?;
         Ok(Lent {
-            handle: self.insert_span(object, parts.start, span)?,
+            handle,
             span,
             table: self,
         })
     }
 
-    fn is_kind(&self, handle: u64) -> bool {
-        handle >> KIND_SHIFT == self.0 as u64
+    #[inline]
+    fn insert_span(&self, object: Arc<T>, first_part: u32, span: u32) -> Result<u64> {
+        assert!((1..=MOST_SPAN).contains(&span));
+        let number = OWN_SHARD.with(|number| *number);
+        let mut shard = lock_shard(number);
+        shard.reserve(number)?;
+        Ok(shard.occupy(self.kind, object, first_part, span))
     }
 
     #[inline]
-    fn shard(&self, handle: u64) -> Option<&'static ForkSafe<Shard>> {
-        self.is_kind(handle).then(|| shard_of(handle))
+    fn remove_span(&self, handle: u64, span: u32) -> bool {
+        let Some(mut shard) = self.lock_shard_of(handle) else {
+            return false;
+        };
+        let object = shard.vacate(handle, span);
+        drop(shard);
+        object.is_some()
+    }
+
+    /// The shard that `handle` names, unless the handle is of another kind.
+    #[inline]
+    fn lock_shard_of(&self, handle: u64) -> Option<MutexGuard<'static, Shard>> {
+        if !self.kind.marks(handle) {
+            return None;
+        }
+        Some(lock_shard(fields::shard_of(handle)))
     }
 }
 
+/// One or more consecutive handles that end when this is dropped.
 pub struct Lent<T: Any + Send + Sync> {
+    /// The first of them.
     pub handle: u64,
     span: u32,
     table: &'static Handles<T>,
@@ -252,55 +173,85 @@ impl<T: Any + Send + Sync> Drop for Lent<T> {
     }
 }
 
-/// Devices and platforms are never destroyed, so their handles need no slot and no lock: they hold an index,
-/// and in place of a generation the runtime's epoch.
-impl Kind {
-    #[inline]
-    pub fn permanent_handle(self, epoch: u32, index: usize) -> u64 {
-        (self as u64) << KIND_SHIFT | u64::from(epoch) << 16 | index as u64
-    }
-
-    #[inline]
-    pub fn permanent_index(self, epoch: u32, handle: u64) -> Option<usize> {
-        let index = handle as u16 as usize;
-        (handle == self.permanent_handle(epoch, index)).then_some(index)
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use std::thread;
+
     use super::*;
 
     static NUMBERS: Handles<u32> = Handles::new(Kind::Data);
-    static OTHERS: Handles<u32> = Handles::new(Kind::Queue);
+
+    fn part_of(handle: u64) -> Option<u32> {
+        NUMBERS.peek(handle, |_, part| part)
+    }
 
     #[test]
-    fn only_live_handles_of_the_right_kind_work() {
-        let first = NUMBERS.insert(1).unwrap();
-        assert!(OTHERS.get(first).is_none() && !OTHERS.remove(first));
-        assert!(NUMBERS.remove(first));
-        let second = NUMBERS.insert(2).unwrap();
-        assert_eq!(slot_of(first), slot_of(second));
-        assert!(NUMBERS.get(first).is_none() && !NUMBERS.remove(first));
-        assert_eq!(NUMBERS.get(second).as_deref(), Some(&2));
-        assert!(
-            [0, 1, u64::MAX, second ^ 1 << 40]
-                .iter()
-                .all(|&handle| NUMBERS.get(handle).is_none())
-        );
+    fn a_handle_is_valid_until_it_is_removed() {
+        let handle = NUMBERS.insert(7).unwrap();
+        assert_eq!(NUMBERS.get(handle).as_deref(), Some(&7));
+        assert!(NUMBERS.remove(handle));
+        assert_eq!(NUMBERS.get(handle), None);
+        assert!(!NUMBERS.remove(handle));
+    }
 
-        let lent = NUMBERS.lend_parts(Arc::new(4), 10..13).unwrap();
-        let parts =
-            |first: u64| [0, 2, 3].map(|step| NUMBERS.get_part(first + step).map(|(_, part)| part));
-        let first = lent.handle;
-        assert!(parts(first) == [Some(10), Some(12), None] && !NUMBERS.remove(first));
+    #[test]
+    fn a_handle_is_valid_in_other_threads() {
+        let handle = thread::spawn(|| NUMBERS.insert(7)).join().unwrap().unwrap();
+        assert_eq!(NUMBERS.get(handle).as_deref(), Some(&7));
+    }
+
+    #[test]
+    fn a_handle_of_another_kind_is_refused() {
+        let others = Handles::<u32>::new(Kind::DataSet);
+        let handle = NUMBERS.insert(7).unwrap();
+        for foreign in [handle, Kind::DataSet.mark(handle)] {
+            assert_eq!(others.get(foreign), None);
+            assert!(!others.remove(foreign));
+        }
+    }
+
+    #[test]
+    fn null_and_made_up_handles_are_refused() {
+        let in_a_distant_slot = NUMBERS.insert(7).unwrap() ^ 1 << 40;
+        for handle in [0, 1, u64::MAX, in_a_distant_slot] {
+            assert_eq!(NUMBERS.get(handle), None);
+        }
+    }
+
+    #[test]
+    fn lent_parts_have_consecutive_handles_until_the_loan_ends() {
+        let lent = NUMBERS.lend_parts(Arc::new(7), 10..13).unwrap();
+        let handles = [0, 2, 3].map(|step| lent.handle + step);
+        assert_eq!(handles.map(part_of), [Some(10), Some(12), None]);
         drop(lent);
-        assert!(NUMBERS.remove(NUMBERS.insert(5).unwrap()) && parts(first) == [None; 3]);
+        assert_eq!(part_of(handles[0]), None);
+        assert_eq!(part_of(handles[1]), None);
+    }
 
-        // A slot on its last generation is not used again.
-        let last = second | LAST_GENERATION;
-        shard_of(second).lock().slots[slot_of(second)].handle = last;
-        assert!(NUMBERS.remove(last));
-        assert_ne!(slot_of(NUMBERS.insert(3).unwrap()), slot_of(last));
+    #[test]
+    fn one_of_several_lent_parts_cannot_be_removed() {
+        let lent = NUMBERS.lend_parts(Arc::new(7), 10..13).unwrap();
+        assert!(!NUMBERS.remove(lent.handle));
+        assert_eq!(part_of(lent.handle), Some(10));
+    }
+
+    #[test]
+    fn taking_all_of_one_kind_leaves_the_others() {
+        let doomed = Handles::<u32>::new(Kind::Symbolizer);
+        let taken = doomed.insert(1).unwrap();
+        let left = NUMBERS.insert(2).unwrap();
+        assert_eq!(doomed.take_all().len(), 1);
+        assert_eq!(doomed.get(taken), None);
+        assert_eq!(NUMBERS.get(left).as_deref(), Some(&2));
+    }
+
+    #[test]
+    fn an_object_may_use_the_table_while_it_is_dropped() {
+        let owners = Handles::<Lent<u32>>::new(Kind::Disassembler);
+        let lent = NUMBERS.lend(Arc::new(7)).unwrap();
+        let inner = lent.handle;
+        let outer = owners.insert(lent).unwrap();
+        assert!(owners.remove(outer));
+        assert_eq!(NUMBERS.get(inner), None);
     }
 }
