@@ -1,314 +1,346 @@
-//! An ELF file's three header tables as plain numbers, in either class and byte order, for editing.
+//! An ELF file's header, section table and program header table as plain numbers, for editing.
+//!
+//! [`ElfLayout::read`] takes either class and byte order. Change its fields, and then
+//! [`ElfLayout::header`], [`ElfLayout::section_table`] and [`ElfLayout::segment_table`] give the
+//! new bytes. The on-disk structs are `object`'s, but the bounds are checked here, so that an error
+//! can say where a file is cut.
 
-use object::{Endian, Endianness, elf};
+mod encoding;
+#[cfg(test)]
+pub(crate) mod sample;
+mod section;
+mod segment;
 
-use crate::reader::{Reader, slice};
+use std::ops::Range;
+
+use object::elf::{self, FileHeader32, FileHeader64};
+use object::read::elf::FileHeader;
+use object::{Endianness, Pod, pod};
+
+use crate::reader::slice;
 use crate::text::until_nul;
 use crate::{Error, Result};
+pub use encoding::Encoding;
+pub use section::Section;
+pub use segment::Segment;
 
-#[derive(Clone, Copy)]
-pub struct Encoding {
-    pub wide: bool,
-    pub order: Endianness,
-}
+const HEADER: &str = "the ELF header";
+const SECTION_TABLE: &str = "the ELF section table";
+const SEGMENT_TABLE: &str = "the ELF program header table";
 
-#[derive(Clone, Copy, Default)]
-pub struct Section {
-    pub name: u32,
-    pub kind: u32,
-    pub flags: u64,
-    pub address: u64,
-    pub offset: u64,
-    pub size: u64,
-    pub link: u32,
-    pub info: u32,
-    pub alignment: u64,
-    pub entry_size: u64,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Segment {
-    pub kind: u32,
-    pub flags: u32,
-    pub offset: u64,
-    pub address: u64,
-    pub physical_address: u64,
-    pub file_size: u64,
-    pub memory_size: u64,
-    pub alignment: u64,
-}
-
-#[derive(Clone)]
+/// Where everything in an ELF file is.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ElfLayout {
+    /// The class and byte order.
     pub encoding: Encoding,
+    /// An `ET_` constant.
     pub file_type: u16,
+    /// An `EM_` constant.
     pub machine: u16,
+    /// The file offset of the program header table.
     pub segments_offset: u64,
+    /// The file offset of the section table.
     pub sections_offset: u64,
+    /// The program headers. An object file has none.
     pub segments: Vec<Segment>,
+    /// The section headers, starting with the null section's.
     pub sections: Vec<Section>,
     /// The index of the section that holds the sections' names.
     pub names_index: usize,
 }
 
-impl Encoding {
-    pub fn word_size(self) -> usize {
-        if self.wide { 8 } else { 4 }
-    }
-
-    pub fn header_size(self) -> usize {
-        40 + 3 * self.word_size()
-    }
-
-    pub fn section_size(self) -> usize {
-        16 + 6 * self.word_size()
-    }
-
-    pub fn segment_size(self) -> usize {
-        8 + 6 * self.word_size()
-    }
-
-    pub fn reader(self, bytes: &[u8], position: u64) -> Reader<'_> {
-        Reader::with_order(bytes, position, self.order)
-    }
-
-    fn word(self, value: u64) -> Vec<u8> {
-        if self.wide {
-            self.order.write_u64_bytes(value).into()
-        } else {
-            self.half_word(value as u32)
-        }
-    }
-
-    fn half_word(self, value: u32) -> Vec<u8> {
-        self.order.write_u32_bytes(value).into()
-    }
+/// A section count or index as the file stores it.
+///
+/// The header has 16 bits for each. A larger number goes into the null section's header instead.
+struct StoredNumber {
+    in_header: u16,
+    in_null_section: u32,
 }
 
-impl Section {
-    pub fn stored_size(&self) -> u64 {
-        if matches!(self.kind, elf::SHT_NOBITS | elf::SHT_NULL) {
-            0
-        } else {
-            self.size
+impl StoredNumber {
+    /// `escape` is what the header holds when the number is too large for it.
+    fn new(number: usize, escape: u16) -> Self {
+        if number < usize::from(elf::SHN_LORESERVE) {
+            return Self {
+                in_header: number as u16,
+                in_null_section: 0,
+            };
         }
-    }
-
-    pub fn is_loaded(&self) -> bool {
-        self.flags & u64::from(elf::SHF_ALLOC) != 0
-    }
-
-    pub fn content<'a>(&self, file: &'a [u8]) -> Result<&'a [u8]> {
-        if self.stored_size() == 0 {
-            Ok(&[])
-        } else {
-            slice(file, self.offset, self.size, "an ELF section")
+        Self {
+            in_header: escape,
+            in_null_section: number as u32,
         }
-    }
-
-    fn read(reader: &mut Reader<'_>, wide: bool) -> Result<Self> {
-        const FIELD: &str = "the ELF section table";
-        Ok(Self {
-            name: reader.u32(FIELD)?,
-            kind: reader.u32(FIELD)?,
-            flags: reader.word(wide, FIELD)?,
-            address: reader.word(wide, FIELD)?,
-            offset: reader.word(wide, FIELD)?,
-            size: reader.word(wide, FIELD)?,
-            link: reader.u32(FIELD)?,
-            info: reader.u32(FIELD)?,
-            alignment: reader.word(wide, FIELD)?,
-            entry_size: reader.word(wide, FIELD)?,
-        })
-    }
-
-    fn write(&self, to: Encoding) -> Vec<u8> {
-        let [name, kind, link, info] =
-            [self.name, self.kind, self.link, self.info].map(|field| to.half_word(field));
-        let [flags, address, offset, size, alignment, entry_size] = [
-            self.flags,
-            self.address,
-            self.offset,
-            self.size,
-            self.alignment,
-            self.entry_size,
-        ]
-        .map(|field| to.word(field));
-        [
-            name, kind, flags, address, offset, size, link, info, alignment, entry_size,
-        ]
-        .concat()
-    }
-}
-
-impl Segment {
-    fn read(reader: &mut Reader<'_>, wide: bool) -> Result<Self> {
-        const FIELD: &str = "the ELF program header table";
-        // The flags come second in 64-bit files, and next to last in 32-bit ones.
-        let kind = reader.u32(FIELD)?;
-        let early_flags = wide.then(|| reader.u32(FIELD)).transpose()?;
-        Ok(Self {
-            kind,
-            offset: reader.word(wide, FIELD)?,
-            address: reader.word(wide, FIELD)?,
-            physical_address: reader.word(wide, FIELD)?,
-            file_size: reader.word(wide, FIELD)?,
-            memory_size: reader.word(wide, FIELD)?,
-            flags: early_flags.map_or_else(|| reader.u32(FIELD), Ok)?,
-            alignment: reader.word(wide, FIELD)?,
-        })
-    }
-
-    fn write(&self, to: Encoding) -> Vec<u8> {
-        let words = [
-            self.offset,
-            self.address,
-            self.physical_address,
-            self.file_size,
-            self.memory_size,
-            self.alignment,
-        ];
-        let mut fields = Vec::from(words.map(|field| to.word(field)));
-        fields.insert(if to.wide { 0 } else { 5 }, to.half_word(self.flags));
-        fields.insert(0, to.half_word(self.kind));
-        fields.concat()
     }
 }
 
 impl ElfLayout {
-    /// Also checks that every segment and section lies inside the file.
+    /// Reads the tables, and checks that every segment and section lies inside the file.
     pub fn read(file: &[u8]) -> Result<Self> {
-        const FIELD: &str = "the ELF header";
-        let encoding = match *slice(file, 0, 16, FIELD)? {
-            [0x7f, b'E', b'L', b'F', class @ 1..=2, order @ 1..=2, ..] => Encoding {
-                wide: class == 2,
-                order: if order == 2 {
-                    Endianness::Big
-                } else {
-                    Endianness::Little
-                },
-            },
-            _ => {
-                return Err(Error::malformed(
-                    0,
-                    "not an ELF file of a known class and byte order",
-                ));
+        let encoding = Encoding::read(file)?;
+        let layout = if encoding.wide {
+            Self::read_as::<FileHeader64<Endianness>>(file, encoding)?
+        } else {
+            Self::read_as::<FileHeader32<Endianness>>(file, encoding)?
+        };
+        for segment in &layout.segments {
+            if segment.file_size > 0 {
+                slice(file, segment.offset, segment.file_size, "an ELF segment")?;
             }
-        };
-        let wide = encoding.wide;
-        let mut header = encoding.reader(file, 16);
-        let (file_type, machine) = (header.u16(FIELD)?, header.u16(FIELD)?);
-        header.bytes(4 + encoding.word_size() as u64, FIELD)?;
-        let (segments_offset, sections_offset) =
-            (header.word(wide, FIELD)?, header.word(wide, FIELD)?);
-        header.bytes(8, FIELD)?;
-        let (segment_count, _, section_count, names_index) = (
-            header.u16(FIELD)?,
-            header.u16(FIELD)?,
-            header.u16(FIELD)?,
-            header.u16(FIELD)?,
-        );
-
-        let mut table = encoding.reader(file, segments_offset);
-        let segments: Vec<Segment> = (0..segment_count)
-            .map(|_| Segment::read(&mut table, wide))
-            .collect::<Result<_>>()?;
-        // Section 0 holds the count and the names' index where the header's 16 bits do not suffice.
-        let mut table = encoding.reader(file, sections_offset);
-        let first = if sections_offset == 0 {
-            Section::default()
-        } else {
-            Section::read(&mut table.clone(), wide)?
-        };
-        let count = if section_count == 0 || sections_offset == 0 {
-            first.size
-        } else {
-            section_count.into()
-        };
-        let sections: Vec<Section> = (0..count)
-            .map(|_| Section::read(&mut table, wide))
-            .collect::<Result<_>>()?;
-        let names_index = if names_index == elf::SHN_XINDEX {
-            first.link as usize
-        } else {
-            names_index.into()
-        };
-
-        for segment in segments.iter().filter(|segment| segment.file_size > 0) {
-            slice(file, segment.offset, segment.file_size, "an ELF segment")?;
         }
-        sections
-            .iter()
-            .try_for_each(|section| section.content(file).map(drop))?;
+        for section in &layout.sections {
+            section.content(file)?;
+        }
+        Ok(layout)
+    }
+
+    fn read_as<H: FileHeader<Endian = Endianness>>(
+        file: &[u8],
+        encoding: Encoding,
+    ) -> Result<Self> {
+        let order = encoding.order;
+        let header: &H = &records(file, 0, 1, HEADER)?[0];
+
+        let segments_offset = header.e_phoff(order).into();
+        let segment_count = header.e_phnum(order).into();
+        let segments: &[H::ProgramHeader] =
+            records(file, segments_offset, segment_count, SEGMENT_TABLE)?;
+
+        let sections_offset = header.e_shoff(order).into();
+        let mut section_count = 0;
+        let mut null_section = Section::default();
+        if sections_offset != 0 {
+            let first: &H::SectionHeader = &records(file, sections_offset, 1, SECTION_TABLE)?[0];
+            null_section = Section::read(first, order);
+            section_count = match header.e_shnum(order) {
+                0 => null_section.size,
+                count => count.into(),
+            };
+        }
+        let sections: &[H::SectionHeader] =
+            records(file, sections_offset, section_count, SECTION_TABLE)?;
+        let names_index = match header.e_shstrndx(order) {
+            elf::SHN_XINDEX => null_section.link as usize,
+            index => index.into(),
+        };
+
+        let segments = segments.iter().map(|raw| Segment::read(raw, order));
+        let sections = sections.iter().map(|raw| Section::read(raw, order));
         Ok(Self {
             encoding,
-            file_type,
-            machine,
+            file_type: header.e_type(order),
+            machine: header.e_machine(order),
             segments_offset,
             sections_offset,
-            segments,
-            sections,
+            segments: segments.collect(),
+            sections: sections.collect(),
             names_index,
         })
     }
 
+    /// A section's name. It is empty if the file has none for it.
     pub fn name<'a>(&self, file: &'a [u8], section: &Section) -> &'a [u8] {
-        let names = self
-            .sections
-            .get(self.names_index)
-            .and_then(|names| names.content(file).ok())
-            .unwrap_or_default();
-        until_nul(names.get(section.name as usize..).unwrap_or_default())
+        let Some(table) = self.sections.get(self.names_index) else {
+            return &[];
+        };
+        let names = table.content(file).unwrap_or_default();
+        let name_and_rest = names.get(section.name as usize..).unwrap_or_default();
+        until_nul(name_and_rest)
+    }
+
+    /// The first section of an `SHT_` kind.
+    pub fn first_of_kind(&self, kind: u32) -> Option<&Section> {
+        self.sections.iter().find(|section| section.kind == kind)
+    }
+
+    /// The segments that the loader maps.
+    pub fn loadable_segments(&self) -> impl Iterator<Item = &Segment> {
+        self.segments.iter().filter(|segment| segment.is_loadable())
+    }
+
+    /// Where the file holds the byte that is loaded at `address`, if it does.
+    pub fn offset_of(&self, address: u64) -> Option<u64> {
+        for segment in self.loadable_segments() {
+            if let Some(distance) = address.checked_sub(segment.address)
+                && distance < segment.file_size
+            {
+                return Some(segment.offset + distance);
+            }
+        }
+        None
+    }
+
+    /// The file offsets of the section table.
+    pub fn section_table_range(&self) -> Range<u64> {
+        let size = self.sections.len() as u64 * self.encoding.section_size();
+        self.sections_offset..self.sections_offset + size
+    }
+
+    /// The file offset just after the program header table.
+    pub fn segment_table_end(&self) -> u64 {
+        self.segments_offset + self.segments.len() as u64 * self.encoding.segment_size()
     }
 
     /// The header of `file`, restated for this layout's tables.
-    pub fn header(&self, file: &[u8]) -> Vec<u8> {
-        let Encoding { order, .. } = self.encoding;
-        let (word, size) = (self.encoding.word_size(), self.encoding.header_size());
-        let mut header = file[..size].to_vec();
-        let offsets =
-            [self.segments_offset, self.sections_offset].map(|offset| self.encoding.word(offset));
-        header[24 + word..24 + 3 * word].copy_from_slice(&offsets.concat());
-        let short = |value: usize| {
-            u16::try_from(value)
-                .ok()
-                .filter(|&value| value < elf::SHN_LORESERVE)
-        };
-        let counts = [
-            self.segments.len() as u16,
-            self.encoding.section_size() as u16,
-            short(self.sections.len()).unwrap_or(0),
-            short(self.names_index).unwrap_or(elf::SHN_XINDEX),
-        ];
-        header[size - 8..]
-            .copy_from_slice(&counts.map(|count| order.write_u16_bytes(count)).concat());
-        header
+    pub fn header(&self, file: &[u8]) -> Result<Vec<u8>> {
+        let order = self.encoding.order;
+        let segment_count = self.segments.len() as u16;
+        let section_size = self.encoding.section_size() as u16;
+        let section_count = self.section_count().in_header;
+        let names_index = self.stored_names_index().in_header;
+        if self.encoding.wide {
+            let mut header: FileHeader64<Endianness> = records(file, 0, 1, HEADER)?[0];
+            header.e_phoff.set(order, self.segments_offset);
+            header.e_shoff.set(order, self.sections_offset);
+            header.e_phnum.set(order, segment_count);
+            header.e_shentsize.set(order, section_size);
+            header.e_shnum.set(order, section_count);
+            header.e_shstrndx.set(order, names_index);
+            Ok(pod::bytes_of(&header).to_vec())
+        } else {
+            let mut header: FileHeader32<Endianness> = records(file, 0, 1, HEADER)?[0];
+            header.e_phoff.set(order, self.segments_offset as u32);
+            header.e_shoff.set(order, self.sections_offset as u32);
+            header.e_phnum.set(order, segment_count);
+            header.e_shentsize.set(order, section_size);
+            header.e_shnum.set(order, section_count);
+            header.e_shstrndx.set(order, names_index);
+            Ok(pod::bytes_of(&header).to_vec())
+        }
     }
 
+    /// The bytes of the section table.
     pub fn section_table(&self) -> Vec<u8> {
-        let long = |value: usize| {
-            if value < elf::SHN_LORESERVE.into() {
-                0
-            } else {
-                value
-            }
-        };
-        let first = Section {
-            size: long(self.sections.len()) as u64,
-            link: long(self.names_index) as u32,
+        let null_section = Section {
+            size: self.section_count().in_null_section.into(),
+            link: self.stored_names_index().in_null_section,
             ..Section::default()
         };
-        [first]
-            .iter()
-            .chain(self.sections.iter().skip(1))
-            .flat_map(|section| section.write(self.encoding))
-            .collect()
+        let mut table = Vec::new();
+        null_section.write(self.encoding, &mut table);
+        for section in self.sections.iter().skip(1) {
+            section.write(self.encoding, &mut table);
+        }
+        table
     }
 
+    /// The bytes of the program header table.
     pub fn segment_table(&self) -> Vec<u8> {
-        self.segments
-            .iter()
-            .flat_map(|segment| segment.write(self.encoding))
-            .collect()
+        let mut table = Vec::new();
+        for segment in &self.segments {
+            segment.write(self.encoding, &mut table);
+        }
+        table
+    }
+
+    fn section_count(&self) -> StoredNumber {
+        StoredNumber::new(self.sections.len(), 0)
+    }
+
+    fn stored_names_index(&self) -> StoredNumber {
+        StoredNumber::new(self.names_index, elf::SHN_XINDEX)
+    }
+}
+
+/// The `count` on-disk structs at `offset`. The offset of an empty table may be anything.
+fn records<'a, T: Pod>(file: &'a [u8], offset: u64, count: u64, field: &str) -> Result<&'a [T]> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    let size = count.saturating_mul(size_of::<T>() as u64);
+    let bytes = slice(file, offset, size, field)?;
+    // With `object`'s feature "unaligned", its structs can lie at any address.
+    pod::slice_from_all_bytes(bytes).map_err(|()| Error::internal("an ELF struct needs alignment"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::sample::fixture;
+    use super::*;
+    use crate::ErrorKind;
+
+    #[test]
+    fn unchanged_tables_are_written_as_they_were_read() {
+        for name in ["tiny.o", "32-bit.o", "big-endian.o", "gfx1100.co"] {
+            let file = fixture(name);
+            let layout = ElfLayout::read(&file).unwrap();
+            let from = |offset: u64| &file[offset as usize..];
+            assert!(file.starts_with(&layout.header(&file).unwrap()), "{name}");
+            let sections = layout.section_table();
+            assert!(
+                from(layout.sections_offset).starts_with(&sections),
+                "{name}"
+            );
+            let segments = layout.segment_table();
+            assert!(
+                from(layout.segments_offset).starts_with(&segments),
+                "{name}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_32_bit_program_header_reads_back() {
+        let mut file = fixture("32-bit.o").to_vec();
+        let mut layout = ElfLayout::read(&file).unwrap();
+        layout.segments_offset = file.len() as u64;
+        layout.segments.push(Segment {
+            kind: 1,
+            flags: 2,
+            offset: 3,
+            address: 4,
+            physical_address: 5,
+            file_size: 6,
+            memory_size: 7,
+            alignment: 8,
+        });
+        file.extend(layout.segment_table());
+        let header = layout.header(&file).unwrap();
+        file[..header.len()].copy_from_slice(&header);
+        assert_eq!(ElfLayout::read(&file).unwrap(), layout);
+    }
+
+    #[test]
+    fn a_cut_section_table_is_reported_at_its_offset() {
+        let file = fixture("tiny.o");
+        let table = ElfLayout::read(&file).unwrap().section_table_range();
+        let error = ElfLayout::read(&file[..table.end as usize - 1]).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Cut);
+        assert_eq!(error.offset(), Some(table.start));
+    }
+
+    #[test]
+    fn a_section_that_ends_outside_the_file_is_refused() {
+        let file = fixture("tiny.o");
+        let mut layout = ElfLayout::read(&file).unwrap();
+        layout.sections[1].size = u64::MAX;
+        let before_table = &file[..layout.sections_offset as usize];
+        let damaged = [before_table, &layout.section_table()].concat();
+        let error = ElfLayout::read(&damaged).unwrap_err();
+        assert_eq!(error.offset(), Some(layout.sections[1].offset));
+    }
+
+    #[test]
+    fn an_unknown_class_is_malformed() {
+        let mut file = fixture("tiny.o").to_vec();
+        file[elf::ELFMAG.len()] = 3;
+        let error = ElfLayout::read(&file).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Malformed);
+    }
+
+    #[test]
+    fn numbers_too_large_for_the_header_read_back() {
+        const COUNT: usize = 70_000;
+        let mut file = fixture("32-bit.o").to_vec();
+        let mut layout = ElfLayout::read(&file).unwrap();
+        layout.sections.resize(COUNT, Section::default());
+        layout.names_index = COUNT - 1;
+        layout.sections_offset = file.len() as u64;
+        file.extend(layout.section_table());
+        let header = layout.header(&file).unwrap();
+        file[..header.len()].copy_from_slice(&header);
+
+        let read_back = ElfLayout::read(&file).unwrap();
+        assert_eq!(read_back.sections.len(), COUNT);
+        assert_eq!(read_back.names_index, COUNT - 1);
     }
 }

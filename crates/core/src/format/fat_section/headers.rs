@@ -1,14 +1,25 @@
-//! Makes room for one more program header, in place: strip and patchelf break a file whose table has moved.
+//! Makes room for one more program header, right behind the others.
+//!
+//! Moving the whole table would be easier, but strip and patchelf then break the file. So the
+//! sections in the way move instead. Only those that are found through the file's own tables can:
+//!
+//! - Notes, `.interp` and `.dynamic` *slide* along, and stay behind the table. Debuggers look for
+//!   the build ID in the first page.
+//! - The loader's tables, such as `.dynsym`, are *evicted* to the freed space behind the bundles.
 
-use object::{LittleEndian as LE, elf};
+use std::mem::offset_of;
 
+use object::LittleEndian as LE;
+use object::elf::{self, Dyn64};
+
+use super::packed::ALIGNMENT;
 use super::patches::Patched;
-use super::records::{self, table};
+use super::records::{self, Field};
 use crate::format::elf_layout::{ElfLayout, Section};
 use crate::{Error, Result};
 
 const DT_RELR: u32 = 36;
-/// The dynamic tags that are the address of a table which nothing else refers to.
+/// The dynamic tags that hold the address of a table which nothing else refers to.
 const TABLE_TAGS: [u32; 10] = [
     elf::DT_HASH,
     elf::DT_GNU_HASH,
@@ -22,143 +33,189 @@ const TABLE_TAGS: [u32; 10] = [
     DT_RELR,
 ];
 
+/// One section's header, before and after it has made way.
+pub struct Move {
+    index: usize,
+    pub old: Section,
+    pub new: Section,
+}
+
+/// Sections that have moved, and now lie one after another.
+pub struct Run {
+    /// In the order of their offsets.
+    pub moves: Vec<Move>,
+    /// The file offset just after them.
+    pub end: u64,
+}
+
+impl Run {
+    fn starting_at(offset: u64) -> Self {
+        Self {
+            moves: Vec::new(),
+            end: offset,
+        }
+    }
+
+    /// Adds the section at `index`. `neighbour` is an earlier section of the segment that it joins.
+    fn append(&mut self, index: usize, old: Section, neighbour: &Section) {
+        let offset = self.end.next_multiple_of(old.alignment.max(1));
+        let new = Section {
+            offset,
+            address: neighbour.address + (offset - neighbour.offset),
+            ..old
+        };
+        self.end = new.end();
+        self.moves.push(Move { index, old, new });
+    }
+}
+
 /// Which sections are in the way of the longer table, and where they go.
 pub struct Room {
-    /// Each section's index and its new header.
-    pub moves: Vec<(usize, Section)>,
-    /// The file offset at which the table and the sections slid along behind it now end.
-    pub table_area_end: u64,
-    /// The file offset at which the sections moved behind the bundles end.
-    pub evicted_end: u64,
+    /// Those right behind the longer table.
+    pub slid: Run,
+    /// Those right behind the bundles.
+    pub evicted: Run,
 }
 
-/// `bundles` is the fat binary section at its new size.
-pub fn plan(file: &[u8], layout: &ElfLayout, bundles: &Section) -> Result<Room> {
-    let segment_size = layout.encoding.segment_size() as u64;
-    let table_end = layout.segments_offset + layout.segments.len() as u64 * segment_size;
-    let mut room = Room {
-        moves: Vec::new(),
-        table_area_end: table_end + segment_size,
-        evicted_end: bundles.offset + bundles.size,
-    };
-    let tags = table_tags(file, layout)?;
-    let mut following: Vec<(usize, &Section)> = layout
-        .sections
-        .iter()
-        .enumerate()
-        .filter(|(_, it)| it.stored_size() > 0 && it.offset + it.size > table_end)
-        .collect();
-    following.sort_by_key(|(_, section)| section.offset);
+impl Room {
+    /// Decides what moves. `bundles` is the bundles' section at its new size.
+    pub fn plan(file: &[u8], layout: &ElfLayout, bundles: &Section) -> Result<Self> {
+        let table_end = layout.segment_table_end();
+        let mut slid = Run::starting_at(table_end + layout.encoding.segment_size());
+        let mut evicted = Run::starting_at(bundles.end());
+        let table_addresses = table_addresses(file, layout)?;
 
-    for (index, section) in following {
-        if section.offset >= room.table_area_end {
-            break;
-        }
-        // Notes stay in the first page, where debuggers look for the build ID. Only patchelf puts .dynamic here.
-        let slides = matches!(section.kind, elf::SHT_NOTE | elf::SHT_DYNAMIC)
-            || layout.name(file, section) == b".interp";
-        let is_table = tags.iter().any(|(_, address)| *address == section.address);
-        if !section.is_loaded()
-            || section.offset < table_end
-            || !(slides || is_table)
-            || section.alignment > super::ALIGNMENT
-        {
-            let name = String::from_utf8_lossy(layout.name(file, section));
-            return Err(Error::unsupported(format_args!(
-                "the program header table cannot grow, since {name} is in the way"
-            ))
-            .at(section.offset));
-        }
-        let (end, neighbour) = if slides {
-            (&mut room.table_area_end, section)
-        } else {
-            (&mut room.evicted_end, bundles)
-        };
-        let offset = end.next_multiple_of(section.alignment.max(1));
-        *end = offset + section.size;
-        room.moves.push((
-            index,
-            Section {
-                offset,
-                address: neighbour.address + (offset - neighbour.offset),
-                ..*section
-            },
-        ));
-    }
-    if (table_end..room.table_area_end).contains(&layout.sections_offset)
-        || room.table_area_end > file.len() as u64
-    {
-        return Err(
-            Error::unsupported("the program header table has no room to grow").at(table_end),
-        );
-    }
-    Ok(room)
-}
+        for index in sections_after(layout, table_end) {
+            let section = layout.sections[index];
+            // Each section that slides may push into the next one.
+            if section.offset >= slid.end {
+                break;
+            }
+            let name = layout.name(file, &section);
+            let can_move = section.is_loaded()
+                && section.offset >= table_end
+                && section.offset != bundles.offset
+                && section.alignment <= ALIGNMENT;
+            // Only patchelf puts `.dynamic` this early in a file.
+            let slides =
+                matches!(section.kind, elf::SHT_NOTE | elf::SHT_DYNAMIC) || name == b".interp";
+            let is_loader_table = table_addresses
+                .iter()
+                .any(|address| address.value == section.address);
 
-/// Updates the symbols, dynamic tags, section headers and segments that describe the moved sections.
-pub fn repoint(
-    file: &[u8],
-    layout: &mut ElfLayout,
-    room: &Room,
-    patched: &mut Patched<'_>,
-) -> Result<()> {
-    let (tags, symbols, old_segments) = (
-        table_tags(file, layout)?,
-        records::all_symbols(file, layout)?,
-        layout.segments.clone(),
-    );
-    for &(index, new) in &room.moves {
-        let old = std::mem::replace(&mut layout.sections[index], new);
-        for (at, _) in tags.iter().filter(|(_, address)| *address == old.address) {
-            patched.set_word(*at, new.address);
-        }
-        for symbol in symbols.iter().filter(|symbol| symbol.section == index) {
-            patched.set_word(
-                symbol.value_at,
-                symbol
-                    .value
-                    .wrapping_sub(old.address)
-                    .wrapping_add(new.address),
-            );
-        }
-        for (segment, was) in layout.segments.iter_mut().zip(&old_segments) {
-            if was.kind != elf::PT_LOAD && was.file_size > 0 && was.offset == old.offset {
-                (segment.offset, segment.address, segment.physical_address) =
-                    (new.offset, new.address, new.address);
+            if can_move && slides {
+                slid.append(index, section, &section);
+            } else if can_move && is_loader_table {
+                evicted.append(index, section, bundles);
+            } else {
+                let name = String::from_utf8_lossy(name);
+                let cause =
+                    format!("the program header table cannot grow, since {name} is in the way");
+                return Err(Error::unsupported(cause).at(section.offset));
             }
         }
+
+        let covers_section_table = (table_end..slid.end).contains(&layout.sections_offset);
+        if covers_section_table || slid.end > file.len() as u64 {
+            let cause = "the program header table has no room to grow";
+            return Err(Error::unsupported(cause).at(table_end));
+        }
+        Ok(Self { slid, evicted })
     }
-    let table_offset = layout.segments_offset;
-    for segment in &mut layout.segments {
-        let growth = match segment.kind {
-            elf::PT_PHDR => layout.encoding.segment_size() as u64,
-            elf::PT_LOAD
-                if (segment.offset..segment.offset + segment.file_size).contains(&table_offset) =>
+
+    /// Updates all that describes the moved sections. Their content is left for the caller to move.
+    pub fn make(&self, file: &[u8], layout: &mut ElfLayout, patched: &mut Patched) -> Result<()> {
+        self.repoint_tags_and_symbols(file, layout, patched)?;
+        for moved in self.moves() {
+            layout.sections[moved.index] = moved.new;
+        }
+        self.repoint_segments(layout);
+        self.grow_segments(layout);
+        Ok(())
+    }
+
+    fn moves(&self) -> impl Iterator<Item = &Move> {
+        self.slid.moves.iter().chain(&self.evicted.moves)
+    }
+
+    fn repoint_tags_and_symbols(
+        &self,
+        file: &[u8],
+        layout: &ElfLayout,
+        patched: &mut Patched,
+    ) -> Result<()> {
+        let table_addresses = table_addresses(file, layout)?;
+        let symbols = records::all_symbols(file, layout)?;
+        for Move { index, old, new } in self.moves() {
+            for address in &table_addresses {
+                if address.value == old.address {
+                    patched.set_word(address.at, new.address);
+                }
+            }
+            let distance = new.address.wrapping_sub(old.address);
+            for symbol in symbols.iter().filter(|symbol| symbol.section == *index) {
+                let address = symbol.address;
+                patched.set_word(address.at, address.value.wrapping_add(distance));
+            }
+        }
+        Ok(())
+    }
+
+    /// Segments such as `PT_NOTE` and `PT_INTERP` follow the section that they start with.
+    fn repoint_segments(&self, layout: &mut ElfLayout) {
+        for segment in &mut layout.segments {
+            if segment.is_loadable() || segment.file_size == 0 {
+                continue;
+            }
+            if let Some(moved) = self
+                .moves()
+                .find(|moved| moved.old.offset == segment.offset)
             {
-                room.table_area_end
-                    .saturating_sub(segment.offset + segment.file_size)
+                segment.offset = moved.new.offset;
+                segment.address = moved.new.address;
+                segment.physical_address = moved.new.address;
             }
-            _ => 0,
-        };
-        segment.file_size += growth;
-        segment.memory_size = segment.memory_size.max(segment.file_size);
+        }
     }
-    Ok(())
+
+    /// The segments that hold the table must cover its new entry, and what has slid behind it.
+    fn grow_segments(&self, layout: &mut ElfLayout) {
+        for segment in &mut layout.segments {
+            let holds_table = segment.stored_range().contains(&layout.segments_offset);
+            if segment.kind == elf::PT_PHDR {
+                segment.file_size += layout.encoding.segment_size();
+            } else if segment.is_loadable() && holds_table && segment.end() < self.slid.end {
+                segment.file_size = self.slid.end - segment.offset;
+            }
+            segment.memory_size = segment.memory_size.max(segment.file_size);
+        }
+    }
 }
 
-/// The file offset and value of each of [`TABLE_TAGS`].
-fn table_tags(file: &[u8], layout: &ElfLayout) -> Result<Vec<(u64, u64)>> {
-    let Some(dynamic) = layout
-        .sections
-        .iter()
-        .find(|section| section.kind == elf::SHT_DYNAMIC)
-    else {
+/// The indices of the sections that have bytes at or after `offset`, in the file's order.
+fn sections_after(layout: &ElfLayout, offset: u64) -> Vec<usize> {
+    let mut indices = Vec::new();
+    for (index, section) in layout.sections.iter().enumerate() {
+        if section.stored_size() > 0 && section.end() > offset {
+            indices.push(index);
+        }
+    }
+    indices.sort_by_key(|&index| layout.sections[index].offset);
+    indices
+}
+
+/// The value of each entry of the dynamic section that has one of the [`TABLE_TAGS`].
+fn table_addresses(file: &[u8], layout: &ElfLayout) -> Result<Vec<Field>> {
+    let Some(dynamic) = layout.first_of_kind(elf::SHT_DYNAMIC) else {
         return Ok(Vec::new());
     };
-    let is_table =
-        |entry: &elf::Dyn64<LE>| TABLE_TAGS.map(u64::from).contains(&entry.d_tag.get(LE));
-    Ok(table(file, dynamic)?
-        .filter(|(_, entry)| is_table(entry))
-        .map(|(at, entry)| (at + 8, entry.d_val.get(LE)))
-        .collect())
+    let table_tags = TABLE_TAGS.map(u64::from);
+    let mut addresses = Vec::new();
+    for entry in records::stored::<Dyn64<LE>>(file, dynamic)? {
+        if table_tags.contains(&entry.record.d_tag.get(LE)) {
+            let address = entry.record.d_val.get(LE);
+            addresses.push(entry.field(offset_of!(Dyn64<LE>, d_val), address));
+        }
+    }
+    Ok(addresses)
 }

@@ -1,15 +1,28 @@
-//! The fat binary section of a library or executable: repoint, split its segment, and cut the gap out of the file.
+//! Replaces the bundles of a library or executable, and cuts the freed bytes out of the file.
+//!
+//! What follows the bundles in their segment must keep its address while its file offset drops, so
+//! it becomes a segment of its own:
+//!
+//! ```text
+//! before, in file and memory   [ .rodata | old bundles             | .eh_frame ]
+//! after, in memory             [ .rodata | new bundles ] unmapped  [ .eh_frame ]
+//! after, in the file           [ .rodata | new bundles ][ .eh_frame ]
+//! ```
+
+use std::ops::Range;
 
 use object::elf;
 
+use super::headers::{Room, Run};
+use super::packed::{ALIGNMENT, NAME, Packed};
 use super::patches::Patched;
-use super::{ALIGNMENT, NAME, Packed, headers, pointers};
+use super::pointers;
 use crate::format::elf_layout::{ElfLayout, Section, Segment};
 use crate::format::plain::zeros;
 use crate::storage::{self, Bytes, total_size};
 use crate::{Error, Result};
 
-/// `packed` is no longer than the section.
+/// `file` with `packed`, which is no larger, as the content of the section at `index`.
 pub fn replace(
     file: &Bytes,
     mut layout: ElfLayout,
@@ -17,146 +30,180 @@ pub fn replace(
     packed: Packed,
 ) -> Result<Vec<Bytes>> {
     let old = layout.sections[index];
-    let old_end = old.offset + old.size;
-    let holder = holding_segment(&layout, index)?;
-    let mut patched = Patched::new(file);
-    for pointer in pointers::find(file, &layout, index)? {
-        let (start, length) = packed.moved(pointer.target - old.address, pointer.at)?;
-        patched.set_word(pointer.at, old.address + start);
-        if pointer.has_size {
-            patched.set_word(pointer.at + 8, length);
-        }
-    }
     let new = Section {
         size: packed.size,
         ..old
     };
+    let holder = holding_segment(&layout, index)?;
+    let mut patched = repoint(file, &layout, index, &packed)?;
+    let cut = Cut::plan(file, &layout, holder, &old, &new)?;
+
+    // Patches go by the offsets of the old file, and the cut may lower these.
+    let segments_offset = layout.segments_offset;
+    let sections_offset = layout.sections_offset;
+    // What takes the old section's place, and what follows the program header table.
     let mut content = packed.pieces;
+    let mut behind_table = Vec::new();
+    let mut content_size = old.size;
 
-    // Offsets must stay congruent to addresses, so the cut is a multiple of the largest alignment.
-    let unit = layout
-        .segments
-        .iter()
-        .filter(|it| it.kind == elf::PT_LOAD)
-        .map(|it| it.alignment)
-        .fold(ALIGNMENT, u64::max);
-    let cut_after = |end: u64| old_end.saturating_sub(end) / unit * unit;
-    let rest = rest_of_segment(&layout, &layout.segments[holder], old_end);
-    let needs_header = rest.is_some() && cut_after(new.offset + new.size) > 0;
-    let room = needs_header
-        .then(|| headers::plan(file, &layout, &new))
-        .transpose()?;
-    let used_end = room
-        .as_ref()
-        .map_or(new.offset + new.size, |room| room.evicted_end);
-    let cut = cut_after(used_end);
-    let room = room.filter(|_| cut > 0);
+    layout.sections[index] = new;
+    if let Some(cut) = cut {
+        if let Some(Split { room, .. }) = &cut.split {
+            room.make(file, &mut layout, &mut patched)?;
+            let new_table_end = layout.segment_table_end() + layout.encoding.segment_size();
+            behind_table = moved_content(&room.slid, new_table_end, &patched);
+            content.extend(moved_content(&room.evicted, new.end(), &patched));
+        }
+        cut.apply(&mut layout);
+        content_size -= cut.size;
+    }
+    content.extend(zeros(content_size as usize - total_size(&content)));
 
-    let mut table_area = Vec::new();
-    if let Some(room) = &room {
-        let before = layout.sections.clone();
-        headers::repoint(file, &mut layout, room, &mut patched)?;
-        let table_end = layout.segments_offset
-            + ((layout.segments.len() + 1) * layout.encoding.segment_size()) as u64;
-        for (moved, now) in &room.moves {
-            let (pieces, start) = if (old.offset..old_end).contains(&now.offset) {
-                (&mut content, old.offset)
-            } else {
-                (&mut table_area, table_end)
-            };
-            pieces.extend(zeros((now.offset - start) as usize - total_size(pieces)));
-            pieces.extend(patched.pieces(before[*moved].offset..before[*moved].offset + now.size));
+    let mut table_area = vec![Bytes::from(layout.segment_table())];
+    table_area.extend(behind_table);
+    patched.set(segments_offset, storage::join(&table_area)?);
+    patched.set(sections_offset, layout.section_table());
+    patched.set(0, layout.header(file)?);
+
+    let mut pieces = patched.pieces(0..old.offset);
+    pieces.extend(content);
+    pieces.extend(patched.pieces(old.end()..file.len() as u64));
+    Ok(pieces)
+}
+
+/// `file` with every pointer to an old bundle pointing at the new one.
+fn repoint<'a>(
+    file: &'a Bytes,
+    layout: &ElfLayout,
+    index: usize,
+    packed: &Packed,
+) -> Result<Patched<'a>> {
+    let section_address = layout.sections[index].address;
+    let mut patched = Patched::new(file);
+    for pointer in pointers::find(file, layout, index)? {
+        let place = packed.place_of(pointer.target - section_address, pointer.at)?;
+        patched.set_word(pointer.at, section_address + place.start);
+        if let Some(size_at) = pointer.size_at {
+            patched.set_word(size_at, place.size);
         }
     }
-    layout.sections[index] = new;
-    let (table_offset, sections_offset) = (layout.segments_offset, layout.sections_offset);
-    if cut > 0 {
-        let first = &mut layout.segments[holder];
-        (first.file_size, first.memory_size) = (used_end - first.offset, used_end - first.offset);
-        layout.segments.splice(holder + 1..holder + 1, rest);
-        lower_offsets(&mut layout, old_end, cut);
-    }
-    table_area.insert(0, layout.segment_table().into());
-    patched.set(table_offset, storage::join(&table_area)?);
-    patched.set(sections_offset, layout.section_table());
-    patched.set(0, layout.header(file));
-    content.extend(zeros((old.size - cut) as usize - total_size(&content)));
-    Ok([
-        patched.pieces(0..old.offset),
-        content,
-        patched.pieces(old_end..file.len() as u64),
-    ]
-    .concat())
+    Ok(patched)
 }
 
-/// The one segment that maps the section. Nothing else may lie in the section's range, since that gets cut.
-fn holding_segment(layout: &ElfLayout, index: usize) -> Result<usize> {
-    let fat = layout.sections[index];
-    let end = fat.offset + fat.size;
-    let overlaps = |offset: u64, size: u64| size > 0 && offset < end && offset + size > fat.offset;
-    let holds = |it: &Segment| {
-        it.kind == elf::PT_LOAD
-            && it.offset <= fat.offset
-            && end <= it.offset + it.file_size
-            && it.file_size <= it.memory_size
-            && it.address + (fat.offset - it.offset) == fat.address
-    };
-    let encoding = layout.encoding;
-    let others = (layout
-        .sections
-        .iter()
-        .enumerate()
-        .filter(|(other, _)| *other != index)
-        .map(|(_, it)| (it.offset, it.stored_size())))
-    .chain([
-        (0, encoding.header_size() as u64),
-        (
-            layout.sections_offset,
-            (layout.sections.len() * encoding.section_size()) as u64,
-        ),
-    ])
-    .chain([(
-        layout.segments_offset,
-        ((layout.segments.len() + 1) * encoding.segment_size()) as u64,
-    )]);
-    let is_alone = !others
-        .into_iter()
-        .any(|(offset, size)| overlaps(offset, size));
-    // Older kernels take `e_phoff` for an address, so an executable's table must not lie where offsets drop.
-    let is_executable = layout
-        .segments
-        .iter()
-        .any(|segment| segment.kind == elf::PT_INTERP);
-    let touching: Vec<usize> = (0..layout.segments.len())
-        .filter(|&it| overlaps(layout.segments[it].offset, layout.segments[it].file_size))
-        .collect();
-    match touching[..] {
-        _ if is_executable && layout.segments_offset >= end => Err(Error::unsupported(
-            format_args!("the executable's program headers lie after {NAME}"),
-        )),
-        [only] if holds(&layout.segments[only]) && is_alone => Ok(only),
-        _ => Err(Error::unsupported(format_args!(
-            "{NAME} does not lie by itself in one loadable segment"
-        ))
-        .at(fat.offset)),
+/// The new file's bytes from the offset `start` to the end of a run of moved sections.
+fn moved_content(run: &Run, start: u64, patched: &Patched) -> Vec<Bytes> {
+    let mut pieces = Vec::new();
+    let mut end = start;
+    for moved in &run.moves {
+        pieces.extend(zeros((moved.new.offset - end) as usize));
+        pieces.extend(patched.pieces(moved.old.stored_range()));
+        end = moved.new.end();
+    }
+    pieces
+}
+
+/// How the file gets shorter.
+struct Cut {
+    /// How many bytes go.
+    size: u64,
+    /// The file offset of the old section's end. Everything from here on moves down.
+    from: u64,
+    /// The index of the segment that holds the section.
+    holder: usize,
+    /// The file offset at which that segment now ends.
+    holder_end: u64,
+    /// `None` if the section is the last thing in its segment.
+    split: Option<Split>,
+}
+
+/// A new segment for what follows the section, and the room for its program header.
+struct Split {
+    rest: Segment,
+    room: Room,
+}
+
+impl Cut {
+    /// The cut for a section that shrinks from `old` to `new`. `None` if too little is freed.
+    fn plan(
+        file: &[u8],
+        layout: &ElfLayout,
+        holder: usize,
+        old: &Section,
+        new: &Section,
+    ) -> Result<Option<Self>> {
+        // A segment's offset and address must still agree modulo its alignment afterwards.
+        let alignments = layout.loadable_segments().map(|segment| segment.alignment);
+        let unit = alignments.fold(ALIGNMENT, u64::max);
+        let free_after = |used_end: u64| old.end().saturating_sub(used_end) / unit * unit;
+        if free_after(new.end()) == 0 {
+            return Ok(None);
+        }
+
+        let mut holder_end = new.end();
+        let mut split = None;
+        if let Some(rest) = rest_of_segment(layout, &layout.segments[holder], old.end()) {
+            let room = Room::plan(file, layout, new)?;
+            holder_end = room.evicted.end;
+            split = Some(Split { rest, room });
+        }
+        // The evicted sections may have used up what was freed.
+        let size = free_after(holder_end);
+        if size == 0 {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            size,
+            from: old.end(),
+            holder,
+            holder_end,
+            split,
+        }))
+    }
+
+    /// Shortens or splits the holding segment, and lowers every file offset behind the cut.
+    fn apply(&self, layout: &mut ElfLayout) {
+        let holder = &mut layout.segments[self.holder];
+        holder.file_size = self.holder_end - holder.offset;
+        holder.memory_size = holder.file_size;
+        if let Some(split) = &self.split {
+            // Loadable segments must be in the order of their addresses.
+            layout.segments.insert(self.holder + 1, split.rest);
+        }
+
+        for segment in &mut layout.segments {
+            self.lower(&mut segment.offset);
+        }
+        for section in &mut layout.sections {
+            self.lower(&mut section.offset);
+        }
+        self.lower(&mut layout.segments_offset);
+        self.lower(&mut layout.sections_offset);
+    }
+
+    fn lower(&self, offset: &mut u64) {
+        if *offset >= self.from {
+            *offset -= self.size;
+        }
     }
 }
 
-/// What follows the section in its segment, as a segment of its own.
+/// What `segment` has after the file offset `section_end`, as a segment of its own.
 fn rest_of_segment(layout: &ElfLayout, segment: &Segment, section_end: u64) -> Option<Segment> {
-    let after =
-        segment.address + (section_end - segment.offset)..segment.address + segment.memory_size;
-    let sections = layout
+    let addresses = segment.address_of(section_end)..segment.address + segment.memory_size;
+    if addresses.is_empty() {
+        return None;
+    }
+    // Start at the next section rather than at the padding before it, as a linker would.
+    let next_section = layout
         .sections
         .iter()
-        .filter(|it| it.is_loaded() && it.stored_size() > 0 && after.contains(&it.address));
-    let skipped = (sections
+        .filter(|section| section.is_loaded() && section.stored_size() > 0)
         .map(|section| section.address)
-        .min()
-        .unwrap_or(after.start)
-        - segment.address)
-        .min(segment.file_size);
-    (!after.is_empty()).then_some(Segment {
+        .filter(|address| addresses.contains(address))
+        .min();
+    let start = next_section.unwrap_or(addresses.start);
+    let skipped = (start - segment.address).min(segment.file_size);
+    Some(Segment {
         offset: segment.offset + skipped,
         address: segment.address + skipped,
         physical_address: segment.physical_address + skipped,
@@ -166,19 +213,63 @@ fn rest_of_segment(layout: &ElfLayout, segment: &Segment, section_end: u64) -> O
     })
 }
 
-fn lower_offsets(layout: &mut ElfLayout, from: u64, cut: u64) {
-    let offsets = (layout
+/// The index of the one segment that maps the section at `index`.
+///
+/// Fails if anything else lies in the section's part of the file, since that part gets cut.
+fn holding_segment(layout: &ElfLayout, index: usize) -> Result<usize> {
+    let section = &layout.sections[index];
+    // Older kernels take the table's offset for its address, so that offset must not drop.
+    let is_executable = layout
         .segments
-        .iter_mut()
-        .map(|segment| &mut segment.offset))
-    .chain(
-        layout
-            .sections
-            .iter_mut()
-            .map(|section| &mut section.offset),
-    )
-    .chain([&mut layout.segments_offset, &mut layout.sections_offset]);
-    offsets
-        .filter(|offset| **offset >= from)
-        .for_each(|offset| *offset -= cut);
+        .iter()
+        .any(|segment| segment.kind == elf::PT_INTERP);
+    if is_executable && layout.segments_offset >= section.end() {
+        let cause = format!("the executable's program headers lie after {NAME}");
+        return Err(Error::unsupported(cause));
+    }
+
+    let mut overlapping = Vec::new();
+    for (number, segment) in layout.segments.iter().enumerate() {
+        if overlaps(section, segment.stored_range()) {
+            overlapping.push(number);
+        }
+    }
+    if let [only] = overlapping[..]
+        && maps(&layout.segments[only], section)
+        && is_alone(layout, index)
+    {
+        return Ok(only);
+    }
+    let cause = format!("{NAME} does not lie by itself in one loadable segment");
+    Err(Error::unsupported(cause).at(section.offset))
+}
+
+/// Whether `segment` loads all of `section`, at the address that the section states.
+fn maps(segment: &Segment, section: &Section) -> bool {
+    segment.is_loadable()
+        && segment.file_size <= segment.memory_size
+        && segment.offset <= section.offset
+        && section.end() <= segment.end()
+        && segment.address_of(section.offset) == section.address
+}
+
+/// Whether the section at `index` shares no byte with another, or with the file's headers.
+fn is_alone(layout: &ElfLayout, index: usize) -> bool {
+    let longer_table_end = layout.segment_table_end() + layout.encoding.segment_size();
+    let mut others = vec![
+        0..layout.encoding.header_size(),
+        layout.segments_offset..longer_table_end,
+        layout.section_table_range(),
+    ];
+    for (number, other) in layout.sections.iter().enumerate() {
+        if number != index {
+            others.push(other.stored_range());
+        }
+    }
+    let section = &layout.sections[index];
+    !others.into_iter().any(|other| overlaps(section, other))
+}
+
+fn overlaps(section: &Section, offsets: Range<u64>) -> bool {
+    !offsets.is_empty() && offsets.start < section.end() && offsets.end > section.offset
 }

@@ -1,151 +1,113 @@
 //! Replaces the bundles in the `.hip_fatbin` section of an ELF file, and makes the file smaller.
 //!
-//! No host code or data changes address. What moves is the bundles, file offsets and, where the program header
-//! table has to grow, a few of the loader's own sections. `docs/prune.md` gives the method and its reasons.
+//! The new bundles are `packed` from the section's start, and whatever pointed at an old one is
+//! pointed at its replacement. A `relocatable` object is then simply laid out again. In a `linked`
+//! file no host code or data may change its address, so the freed part is cut out of the file and
+//! left unmapped in memory. `docs/prune.md` gives the method and its reasons.
 
 mod headers;
 mod linked;
+mod packed;
 mod patches;
 mod pointers;
 mod records;
 mod relocatable;
-
-use std::collections::BTreeMap;
+#[cfg(test)]
+mod tests;
 
 use object::{Endianness, elf};
 
-use super::elf_layout::{ElfLayout, Section};
-use super::plain::zeros;
-use crate::storage::{Bytes, total_size};
-use crate::{Error, Result};
+use super::elf_layout::{ElfLayout, Encoding};
+use crate::storage::Bytes;
+use crate::{Error, ErrorKind, Result};
+use packed::Packed;
+pub use packed::{ALIGNMENT, NAME, Replacement};
 
-pub const NAME: &str = ".hip_fatbin";
-/// What clang gives the section and its payloads, and what tools that walk it assume.
-pub const ALIGNMENT: u64 = 4096;
+const X86_64_ENCODING: Encoding = Encoding {
+    wide: true,
+    order: Endianness::Little,
+};
+/// x86-64 gives a process at most 56 bits of addresses. A sum of a few smaller numbers cannot
+/// overflow, so the rest of this module adds addresses, offsets and sizes without checks.
+const ADDRESS_SPACE: u64 = 1 << 56;
 
-/// A bundle's new bytes, and the file offset of its old ones.
-pub struct Replacement {
-    pub old_offset: u64,
-    pub pieces: Vec<Bytes>,
-}
-
-/// The section's new content.
-struct Packed {
-    pieces: Vec<Bytes>,
-    size: u64,
-    /// From each bundle's old start in the section to its new start and length.
-    moves: BTreeMap<u64, (u64, u64)>,
-}
-
-impl Packed {
-    fn new(section: &Section, replacements: Vec<Replacement>) -> Self {
-        let mut packed = Self {
-            pieces: Vec::new(),
-            size: 0,
-            moves: BTreeMap::new(),
-        };
-        for Replacement { old_offset, pieces } in replacements {
-            let (start, length) = (
-                packed.size.next_multiple_of(ALIGNMENT),
-                total_size(&pieces) as u64,
-            );
-            packed
-                .pieces
-                .extend(zeros((start - packed.size) as usize).chain(pieces));
-            packed
-                .moves
-                .insert(old_offset - section.offset, (start, length));
-            packed.size = start + length;
-        }
-        packed
-    }
-
-    /// Where the bundle at `old` went. `holder` is the file offset of what refers to it.
-    fn moved(&self, old: u64, holder: u64) -> Result<(u64, u64)> {
-        let stray = || {
-            Error::unsupported(format_args!(
-                "something points {old} bytes into {NAME}, where no bundle starts"
-            ))
-            .at(holder)
-        };
-        self.moves.get(&old).copied().ok_or_else(stray)
-    }
-}
-
-/// The file with the section's bundles replaced, one for one. `None` if they would not fit where the old ones were.
+/// `file` with the section's bundles replaced one for one, in pieces to be written in turn.
+///
+/// `None` if the file is linked and the new bundles would not fit where the old ones were.
 pub fn replace(file: &Bytes, replacements: Vec<Replacement>) -> Result<Option<Vec<Bytes>>> {
-    let (layout, index) = read(file)?;
-    let packed = Packed::new(&layout.sections[index], replacements);
+    let layout = read_layout(file)?;
+    let index = find_section(file, &layout)?;
+    let section = layout.sections[index];
+    let packed = Packed::new(&section, replacements);
     if layout.file_type == elf::ET_REL {
         return relocatable::replace(file, layout, index, packed).map(Some);
     }
-    (packed.size <= layout.sections[index].size)
-        .then(|| linked::replace(file, layout, index, packed))
-        .transpose()
+    if packed.size > section.size {
+        return Ok(None);
+    }
+    linked::replace(file, layout, index, packed).map(Some)
 }
 
-/// The file offset that each of a linked file's pointers into the section leads to, in a fixed order.
+/// The file offset that each of a linked file's pointers into the section leads to.
+///
+/// [`replace`] does not change their order, so the lists from before and after can be compared.
 pub fn pointer_targets(file: &[u8]) -> Result<Vec<u64>> {
-    let (layout, index) = read(file)?;
+    let layout = read_layout(file)?;
+    let index = find_section(file, &layout)?;
     let section = layout.sections[index];
-    Ok(pointers::find(file, &layout, index)?
-        .iter()
-        .map(|pointer| pointer.target - section.address + section.offset)
-        .collect())
+    let mut offsets = Vec::new();
+    for pointer in pointers::find(file, &layout, index)? {
+        offsets.push(section.offset + (pointer.target - section.address));
+    }
+    Ok(offsets)
 }
 
-fn read(file: &[u8]) -> Result<(ElfLayout, usize)> {
+/// The layout of a file that this module can edit.
+fn read_layout(file: &[u8]) -> Result<ElfLayout> {
     let unsupported = || {
-        Error::unsupported(format_args!(
-            "{NAME} can be rewritten only in x86-64 ELF files"
-        ))
+        let cause = format!("{NAME} can be rewritten only in x86-64 ELF files");
+        Error::unsupported(cause)
     };
-    let layout = file
-        .starts_with(&elf::ELFMAG)
-        .then(|| ElfLayout::read(file))
-        .ok_or_else(unsupported)??;
-    if layout.machine != elf::EM_X86_64
-        || !layout.encoding.wide
-        || layout.encoding.order != Endianness::Little
-    {
+    if !file.starts_with(&elf::ELFMAG) {
         return Err(unsupported());
     }
-    // With this, no sum of an address, an offset and a size can overflow.
-    let numbers = (layout.sections.iter().flat_map(|section| {
-        [
-            section.address,
-            section.offset,
-            section.size,
-            section.alignment,
-        ]
-    }))
-    .chain(layout.segments.iter().flat_map(|it| {
-        [
-            it.address,
-            it.physical_address,
-            it.offset,
-            it.memory_size,
-            it.alignment,
-        ]
-    }))
-    .chain([layout.segments_offset]);
-    if numbers.max().is_some_and(|largest| largest >= 1 << 56) {
-        return Err(Error::unsupported(
-            "the ELF file has an address or size that no process can have",
-        ));
+    let layout = ElfLayout::read(file)?;
+    if layout.machine != elf::EM_X86_64 || layout.encoding != X86_64_ENCODING {
+        return Err(unsupported());
     }
-    let named = |(_, section): &(usize, &Section)| layout.name(file, section) == NAME.as_bytes();
-    match layout
-        .sections
-        .iter()
-        .enumerate()
-        .filter(named)
-        .map(|(index, _)| index)
-        .collect::<Vec<_>>()[..]
-    {
-        [index] => Ok((layout, index)),
-        _ => Err(Error::unsupported(format_args!(
-            "the file must have exactly one {NAME} section"
-        ))),
+    if largest_number(&layout) >= ADDRESS_SPACE {
+        let cause = "the ELF file has an address or size that no process can have";
+        return Err(Error::new(ErrorKind::Malformed, cause));
     }
+    Ok(layout)
+}
+
+/// The largest address, offset, size or alignment in the file's tables.
+fn largest_number(layout: &ElfLayout) -> u64 {
+    let mut largest = layout.segments_offset;
+    for section in &layout.sections {
+        largest = largest.max(section.address).max(section.offset);
+        largest = largest.max(section.size).max(section.alignment);
+    }
+    for segment in &layout.segments {
+        largest = largest.max(segment.address).max(segment.physical_address);
+        largest = largest.max(segment.offset).max(segment.memory_size);
+        largest = largest.max(segment.alignment);
+    }
+    largest
+}
+
+/// The index of the section that holds the bundles.
+fn find_section(file: &[u8], layout: &ElfLayout) -> Result<usize> {
+    let mut found = Vec::new();
+    for (index, section) in layout.sections.iter().enumerate() {
+        if layout.name(file, section) == NAME.as_bytes() {
+            found.push(index);
+        }
+    }
+    let [index] = found[..] else {
+        let cause = format!("the file must have exactly one {NAME} section");
+        return Err(Error::unsupported(cause));
+    };
+    Ok(index)
 }

@@ -1,148 +1,180 @@
-//! Finds every stored pointer into the fat binary section of a linked file.
+//! Finds every stored pointer into the bundles' section of a linked file.
+//!
+//! A program hands each bundle to HIP through a *wrapper*, a small record with the bundle's
+//! address. Where the file stores that address depends on how it was linked:
+//!
+//! | File | The address is in |
+//! | --- | --- |
+//! | Position-independent | The addend of a relative relocation; GNU ld repeats it in the wrapper |
+//! | With packed (RELR) relocations, or at a fixed address | The wrapper itself |
+//! | Compiled with `-fgpu-rdc` | A symbol, which a relocation refers to |
 
-use object::{LittleEndian as LE, U64, elf};
+use std::ops::Range;
 
-use super::records::{self, table};
+use object::LittleEndian as LE;
+use object::elf::{self, FileHeader64, Relr64};
+use object::read::elf::RelrIterator;
+
+use super::ADDRESS_SPACE;
+use super::records;
 use crate::format::elf_layout::{ElfLayout, Section};
 use crate::format::host_file::{WRAPPER_MAGIC, WRAPPER_SIZE};
 use crate::reader::Reader;
 use crate::{Error, Result};
 
-const SHT_RELR: u32 = 19;
+const WRAPPER_SECTION: &[u8] = b".hipFatBinSegment";
+const WRAPPER_VERSION: u32 = 1;
+/// A wrapper's pointer follows its magic and its version.
+const WRAPPER_POINTER_OFFSET: u64 = 8;
 
+/// A 64-bit word of the file that holds an address inside the section.
 pub struct Pointer {
     /// Its own file offset.
     pub at: u64,
+    /// The address that it holds.
     pub target: u64,
-    /// Whether it is a symbol's value, and followed by a size that is not 0.
-    pub has_size: bool,
+    /// The file offset of the word that holds the target's size, if there is one.
+    pub size_at: Option<u64>,
 }
 
+/// Every pointer into the section at `index`. Fails unless all of them can be followed.
 pub fn find(file: &[u8], layout: &ElfLayout, index: usize) -> Result<Vec<Pointer>> {
     records::check_relocation_kinds(layout)?;
-    let fat = layout.sections[index];
-    let points_inside = |target: u64| (fat.address..fat.address + fat.size).contains(&target);
-    let mut pointers = Vec::new();
-    // The addresses of the words that the loader adjusts, or that need no adjusting.
-    let mut words = Vec::new();
-
+    let bundles = layout.sections[index];
+    let mut search = Search {
+        file,
+        layout,
+        index,
+        addresses: bundles.address..bundles.address + bundles.size,
+        candidates: Vec::new(),
+        found: Vec::new(),
+    };
     for section in layout.sections.iter().filter(|section| section.is_loaded()) {
         if section.kind == elf::SHT_RELA {
-            let symbols = layout
-                .sections
-                .get(section.link as usize)
-                .map_or(Ok(Vec::new()), |table| records::symbols(file, table))?;
-            for relocation in records::relocations(file, section)? {
-                if relocation.kind == elf::R_X86_64_RELATIVE && points_inside(relocation.addend) {
-                    pointers.push(Pointer {
-                        at: relocation.addend_at,
-                        target: relocation.addend,
-                        has_size: false,
-                    });
-                    // GNU ld repeats the addend in the word itself.
-                    words.push(relocation.address);
-                } else if symbols
-                    .get(relocation.symbol)
-                    .is_some_and(|symbol| symbol.section == index)
-                    && relocation.addend != 0
-                {
-                    return Err(Error::unsupported(
-                        "a relocation points into the middle of a bundle",
-                    )
-                    .at(relocation.addend_at));
-                }
-            }
-        } else if section.kind == SHT_RELR {
-            words.extend(relr_addresses(file, section)?);
-        } else if layout.name(file, section) == b".hipFatBinSegment" {
-            words.extend(wrapper_pointers(file, section)?);
+            search.read_relocations(section)?;
+        } else if section.kind == elf::SHT_RELR {
+            search.read_packed_relocations(section)?;
+        } else if layout.name(file, section) == WRAPPER_SECTION {
+            search.read_wrappers(section)?;
         }
     }
-    words.sort_unstable();
-    words.dedup();
-    for at in words
-        .into_iter()
-        .filter_map(|address| file_offset(layout, address))
-    {
-        let target = Reader::little_endian(file, at).u64("a pointer")?;
-        pointers.extend(points_inside(target).then_some(Pointer {
-            at,
-            target,
-            has_size: false,
-        }));
-    }
-    for symbol in records::all_symbols(file, layout)?
-        .into_iter()
-        .filter(|symbol| symbol.section == index && !symbol.is_section)
-    {
-        if !points_inside(symbol.value) {
-            return Err(
-                Error::unsupported("a symbol marks the end of the bundles").at(symbol.value_at)
-            );
-        }
-        pointers.push(Pointer {
-            at: symbol.value_at,
-            target: symbol.value,
-            has_size: symbol.size > 0,
-        });
-    }
-    if pointers.is_empty() {
+    search.read_candidates()?;
+    search.read_symbols()?;
+    if search.found.is_empty() {
         return Err(Error::unsupported(
-            "no wrapper or symbol points at the bundles, so there is no telling how the code finds them",
+            "no wrapper or symbol points at the bundles, \
+             so there is no telling how the code finds them",
         ));
     }
-    Ok(pointers)
+    Ok(search.found)
 }
 
-fn wrapper_pointers(file: &[u8], section: &Section) -> Result<Vec<u64>> {
-    let mut addresses = Vec::new();
-    for (wrapper, start) in section
-        .content(file)?
-        .chunks(WRAPPER_SIZE)
-        .zip((0..).step_by(WRAPPER_SIZE))
-    {
-        if wrapper.len() < WRAPPER_SIZE
-            || wrapper[..8] != [WRAPPER_MAGIC, 1].map(u32::to_le_bytes).concat()
-        {
-            return Err(
-                Error::unsupported("a fat binary wrapper has an unknown magic or version")
-                    .at(section.offset + start),
-            );
+struct Search<'a> {
+    file: &'a [u8],
+    layout: &'a ElfLayout,
+    /// The index of the bundles' section.
+    index: usize,
+    /// That section's addresses.
+    addresses: Range<u64>,
+    /// The addresses of words that are known to hold pointers, though not yet to what.
+    candidates: Vec<u64>,
+    found: Vec<Pointer>,
+}
+
+impl Search<'_> {
+    fn read_relocations(&mut self, table: &Section) -> Result<()> {
+        let symbols = match self.layout.sections.get(table.link as usize) {
+            Some(symbol_table) => records::symbols(self.file, symbol_table)?,
+            None => Vec::new(),
+        };
+        for relocation in records::relocations(self.file, table)? {
+            let addend = relocation.addend;
+            if relocation.kind == elf::R_X86_64_RELATIVE && self.addresses.contains(&addend.value) {
+                self.found.push(Pointer {
+                    at: addend.at,
+                    target: addend.value,
+                    size_at: None,
+                });
+                // The word that it relocates may repeat the addend.
+                self.candidates.push(relocation.address);
+            } else if let Some(symbol) = symbols.get(relocation.symbol)
+                && symbol.section == self.index
+                && addend.value != 0
+            {
+                let cause = "a relocation points into the middle of a bundle";
+                return Err(Error::unsupported(cause).at(addend.at));
+            }
         }
-        addresses.push(section.address + start + 8);
+        Ok(())
     }
-    Ok(addresses)
-}
 
-/// An even entry is an address. An odd one is a bitmap of the 63 words after the last one covered.
-fn relr_addresses(file: &[u8], section: &Section) -> Result<Vec<u64>> {
-    let mut addresses = Vec::new();
-    let mut next = 0u64;
-    for entry in table::<U64<LE>>(file, section)?.map(|(_, entry)| entry.get(LE)) {
-        if entry & 1 == 0 {
-            addresses.push(entry);
-            next = entry.wrapping_add(8);
-        } else {
-            addresses.extend(
-                (0..63)
-                    .filter(|bit| entry >> (bit + 1) & 1 == 1)
-                    .map(|bit| next.wrapping_add(8 * bit)),
-            );
-            next = next.wrapping_add(8 * 63);
+    /// A RELR table only lists the words to relocate. Each of them holds its own addend.
+    fn read_packed_relocations(&mut self, table: &Section) -> Result<()> {
+        let entries: &[Relr64<LE>] = records::table(self.file, table)?;
+        // An odd entry is a bitmap. An even one is an address, which `object` adds to unchecked.
+        for entry in entries.iter().map(|entry| entry.0.get(LE)) {
+            if entry.is_multiple_of(2) && entry >= ADDRESS_SPACE {
+                let cause = "a relocation has an address that no process can have";
+                return Err(Error::malformed(table.offset, cause));
+            }
         }
+        let addresses = RelrIterator::<FileHeader64<LE>>::new(LE, entries);
+        self.candidates.extend(addresses);
+        Ok(())
     }
-    Ok(addresses)
-}
 
-fn file_offset(layout: &ElfLayout, address: u64) -> Option<u64> {
-    layout
-        .segments
-        .iter()
-        .filter(|segment| segment.kind == elf::PT_LOAD)
-        .find_map(|segment| {
-            address
-                .checked_sub(segment.address)
-                .filter(|&distance| distance < segment.file_size)
-                .map(|distance| segment.offset + distance)
-        })
+    fn read_wrappers(&mut self, section: &Section) -> Result<()> {
+        let known_start = [WRAPPER_MAGIC, WRAPPER_VERSION].map(u32::to_le_bytes);
+        let wrappers = section.content(self.file)?.chunks(WRAPPER_SIZE);
+        for (number, wrapper) in wrappers.enumerate() {
+            let start = (number * WRAPPER_SIZE) as u64;
+            if wrapper.len() < WRAPPER_SIZE || !wrapper.starts_with(known_start.as_flattened()) {
+                let cause = "a fat binary wrapper has an unknown magic or version";
+                return Err(Error::unsupported(cause).at(section.offset + start));
+            }
+            let pointer_address = section.address + start + WRAPPER_POINTER_OFFSET;
+            self.candidates.push(pointer_address);
+        }
+        Ok(())
+    }
+
+    /// Keeps the candidates that point into the section.
+    fn read_candidates(&mut self) -> Result<()> {
+        // A wrapper's pointer is usually named by a relocation too.
+        self.candidates.sort_unstable();
+        self.candidates.dedup();
+        for &address in &self.candidates {
+            let Some(at) = self.layout.offset_of(address) else {
+                continue;
+            };
+            let target = Reader::little_endian(self.file, at).u64("a pointer")?;
+            if self.addresses.contains(&target) {
+                self.found.push(Pointer {
+                    at,
+                    target,
+                    size_at: None,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn read_symbols(&mut self) -> Result<()> {
+        for symbol in records::all_symbols(self.file, self.layout)? {
+            if !symbol.is_inside(self.index) {
+                continue;
+            }
+            if !self.addresses.contains(&symbol.address.value) {
+                let cause = "a symbol marks the end of the bundles";
+                return Err(Error::unsupported(cause).at(symbol.address.at));
+            }
+            let has_size = symbol.size.value != 0;
+            self.found.push(Pointer {
+                at: symbol.address.at,
+                target: symbol.address.value,
+                size_at: has_size.then_some(symbol.size.at),
+            });
+        }
+        Ok(())
+    }
 }

@@ -1,4 +1,6 @@
-//! Symbols, relocations and words of a little-endian 64-bit ELF file, each with the file offset of its fields.
+//! The symbols and relocations of an x86-64 ELF file, with the file offsets needed to patch them.
+
+use std::mem::offset_of;
 
 use object::elf::{self, Rela64, Sym64};
 use object::{LittleEndian as LE, Pod, pod};
@@ -6,95 +8,141 @@ use object::{LittleEndian as LE, Pod, pod};
 use crate::format::elf_layout::{ElfLayout, Section};
 use crate::{Error, Result};
 
+const SHT_ANDROID_REL: u32 = 0x6000_0001;
+const SHT_ANDROID_RELA: u32 = 0x6000_0002;
+/// Relocation tables that are packed, or that keep their addends elsewhere.
+const UNREAD_RELOCATION_KINDS: [u32; 4] = [
+    elf::SHT_REL,
+    elf::SHT_CREL,
+    SHT_ANDROID_REL,
+    SHT_ANDROID_RELA,
+];
+
+/// A 64-bit field of a record.
+#[derive(Clone, Copy)]
+pub struct Field {
+    /// Its file offset.
+    pub at: u64,
+    pub value: u64,
+}
+
 #[derive(Clone, Copy)]
 pub struct Symbol {
-    /// Where `value` is stored; `size` follows it.
-    pub value_at: u64,
-    pub value: u64,
-    pub size: u64,
+    /// In a linked file its address; in an object file its offset in its section.
+    pub address: Field,
+    pub size: Field,
+    /// The index of the section that it lies in.
     pub section: usize,
+    /// Whether it stands for that section as a whole, rather than for something in it.
     pub is_section: bool,
 }
 
-pub struct Relocation {
-    pub addend_at: u64,
-    pub addend: u64,
-    pub address: u64,
-    pub kind: u32,
-    pub symbol: usize,
+impl Symbol {
+    /// Whether it names something inside the section with this index.
+    pub fn is_inside(&self, section: usize) -> bool {
+        self.section == section && !self.is_section
+    }
 }
 
-/// A section's records, each with its file offset.
-pub fn table<'a, T: Pod>(
+pub struct Relocation {
+    /// The place that it changes.
+    pub address: u64,
+    /// An `R_X86_64_` constant.
+    pub kind: u32,
+    /// The index of its symbol.
+    pub symbol: usize,
+    pub addend: Field,
+}
+
+/// An on-disk struct, and its file offset.
+pub struct Stored<'a, T> {
+    pub record: &'a T,
+    offset: u64,
+}
+
+impl<T> Stored<'_, T> {
+    /// The field that lies `offset` bytes into the record, and holds `value`.
+    pub fn field(&self, offset: usize, value: u64) -> Field {
+        let at = self.offset + offset as u64;
+        Field { at, value }
+    }
+}
+
+/// The records of a section that is a table of them.
+pub fn table<'a, T: Pod>(file: &'a [u8], section: &Section) -> Result<&'a [T]> {
+    pod::slice_from_all_bytes(section.content(file)?).map_err(|()| {
+        let cause = "a table's size is no multiple of its records'";
+        Error::malformed(section.offset, cause)
+    })
+}
+
+/// The same, each with its file offset.
+pub fn stored<'a, T: Pod>(
     file: &'a [u8],
     section: &Section,
-) -> Result<impl Iterator<Item = (u64, &'a T)> + use<'a, T>> {
-    let records = pod::slice_from_all_bytes::<T>(section.content(file)?);
-    let records = records.map_err(|()| {
-        Error::malformed(
-            section.offset,
-            "a table's size is no multiple of its records'",
-        )
-    })?;
-    Ok((section.offset..).step_by(size_of::<T>()).zip(records))
+) -> Result<impl Iterator<Item = Stored<'a, T>> + use<'a, T>> {
+    let offsets = (section.offset..).step_by(size_of::<T>());
+    let records = table(file, section)?.iter().zip(offsets);
+    Ok(records.map(|(record, offset)| Stored { record, offset }))
 }
 
-pub fn symbols(file: &[u8], section: &Section) -> Result<Vec<Symbol>> {
-    let symbol = |(at, symbol): (u64, &Sym64<LE>)| Symbol {
-        value_at: at + 8,
-        value: symbol.st_value.get(LE),
-        size: symbol.st_size.get(LE),
-        section: symbol.st_shndx.get(LE).into(),
-        is_section: symbol.st_type() == elf::STT_SECTION,
-    };
-    Ok(table(file, section)?.map(symbol).collect())
-}
-
-/// The symbols of both tables.
-pub fn all_symbols(file: &[u8], layout: &ElfLayout) -> Result<Vec<Symbol>> {
-    if layout.sections.len() >= elf::SHN_LORESERVE.into() {
-        return Err(Error::unsupported(
-            "the file has too many sections for its symbols to be followed",
-        ));
+/// The symbols of one table.
+pub fn symbols(file: &[u8], table: &Section) -> Result<Vec<Symbol>> {
+    let mut symbols = Vec::new();
+    for stored in stored::<Sym64<LE>>(file, table)? {
+        let record = stored.record;
+        symbols.push(Symbol {
+            address: stored.field(offset_of!(Sym64<LE>, st_value), record.st_value.get(LE)),
+            size: stored.field(offset_of!(Sym64<LE>, st_size), record.st_size.get(LE)),
+            section: record.st_shndx.get(LE).into(),
+            is_section: record.st_type() == elf::STT_SECTION,
+        });
     }
-    let first = |kind: u32| layout.sections.iter().find(|section| section.kind == kind);
-    let tables = [elf::SHT_DYNSYM, elf::SHT_SYMTAB]
-        .into_iter()
-        .filter_map(first);
-    Ok(tables
-        .map(|table| symbols(file, table))
-        .collect::<Result<Vec<_>>>()?
-        .concat())
+    Ok(symbols)
 }
 
+/// The symbols of the loader's table, and then those of the linker's.
+pub fn all_symbols(file: &[u8], layout: &ElfLayout) -> Result<Vec<Symbol>> {
+    // With this many, a symbol's section index may be in a separate table, which we do not read.
+    if layout.sections.len() >= elf::SHN_LORESERVE.into() {
+        let cause = "the file has too many sections for its symbols to be followed";
+        return Err(Error::unsupported(cause));
+    }
+    let mut all = Vec::new();
+    for kind in [elf::SHT_DYNSYM, elf::SHT_SYMTAB] {
+        if let Some(table) = layout.first_of_kind(kind) {
+            all.extend(symbols(file, table)?);
+        }
+    }
+    Ok(all)
+}
+
+/// The relocations of one `SHT_RELA` table.
 pub fn relocations<'a>(
     file: &'a [u8],
-    section: &Section,
+    table: &Section,
 ) -> Result<impl Iterator<Item = Relocation> + use<'a>> {
-    Ok(
-        table(file, section)?.map(|(at, record): (u64, &Rela64<LE>)| Relocation {
-            addend_at: at + 16,
-            addend: record.r_addend.get(LE) as u64,
+    let is_mips = false;
+    let records = stored::<Rela64<LE>>(file, table)?;
+    Ok(records.map(move |stored| {
+        let record = stored.record;
+        let addend = record.r_addend.get(LE) as u64;
+        Relocation {
             address: record.r_offset.get(LE),
-            kind: record.r_type(LE, false),
-            symbol: record.r_sym(LE, false) as usize,
-        }),
-    )
+            kind: record.r_type(LE, is_mips),
+            symbol: record.r_sym(LE, is_mips) as usize,
+            addend: stored.field(offset_of!(Rela64<LE>, r_addend), addend),
+        }
+    }))
 }
 
-/// Relocations that keep their addends elsewhere, or are packed, could hide a pointer from us.
+/// Refuses a file with relocations that we do not read, since one could point at a bundle.
 pub fn check_relocation_kinds(layout: &ElfLayout) -> Result<()> {
-    const ANDROID: std::ops::RangeInclusive<u32> = 0x6000_0001..=0x6000_0002;
-    const COMPACT: u32 = 0x4000_0014;
-    match layout
-        .sections
-        .iter()
-        .find(|it| [elf::SHT_REL, COMPACT].contains(&it.kind) || ANDROID.contains(&it.kind))
-    {
-        Some(section) => Err(Error::unsupported(
-            "the file has relocations in a form other than RELA and RELR",
-        )
-        .at(section.offset)),
-        None => Ok(()),
+    for section in &layout.sections {
+        if UNREAD_RELOCATION_KINDS.contains(&section.kind) {
+            let cause = "the file has relocations in a form other than RELA and RELR";
+            return Err(Error::unsupported(cause).at(section.offset));
+        }
     }
+    Ok(())
 }
