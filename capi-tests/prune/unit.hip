@@ -1,18 +1,8 @@
-// One translation unit of the file to be pruned. NUMBER tells the units apart.
+// One translation unit of the file to be pruned, for a HIP compiler.
 #include "../fixtures/sources/hip_prelude.h"
-
-#define JOIN(a, b) a##b
-#define NAMED(a, b) JOIN(a, b)
+#include "unit.h"
 
 // Ballast, so that dropping a target frees whole pages.
-__device__ int NAMED(table, NUMBER)[8192] = {NUMBER};
-__global__ void NAMED(kernel, NUMBER)(int *out) { *out = NAMED(table, NUMBER)[*out]; }
+__device__ int NUMBERED(table)[8192] = {NUMBER};
 
-// Unwinding needs .eh_frame, which lies after the bundles.
-int NAMED(throw_and_catch, NUMBER)() {
-  try {
-    throw NUMBER;
-  } catch (int number) {
-    return number;
-  }
-}
+__global__ void NUMBERED(kernel)(int *out) { *out = NUMBERED(table)[*out]; }

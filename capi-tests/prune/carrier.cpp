@@ -1,0 +1,33 @@
+// One translation unit of the file to be pruned, for any C++ compiler. It carries the file BUNDLE
+// the way that clang carries device code: in .hip_fatbin, behind a wrapper that is registered when
+// the program starts.
+#include "unit.h"
+#include "wrapper.h"
+
+#define QUOTE(text) #text
+#define QUOTE_EXPANDED(text) QUOTE(text)
+#define SYMBOL QUOTE_EXPANDED(NUMBERED(bundle))
+
+asm(".pushsection .hip_fatbin, \"a\"\n"
+    ".balign 4096\n" SYMBOL ":\n"
+    ".incbin \"" BUNDLE "\"\n"
+    ".type " SYMBOL ", @object\n"
+    ".size " SYMBOL ", . - " SYMBOL "\n"
+    ".popsection\n");
+
+#ifdef GLOBAL_SYMBOL
+// As with -fgpu-rdc, a library's loader then finds the bundle through the symbol's value.
+asm(".globl " SYMBOL);
+#endif
+
+extern "C" const char NUMBERED(bundle)[];
+
+namespace {
+
+// Without the stated alignment, GCC would put padding between the units' wrappers.
+[[gnu::section(".hipFatBinSegment"), gnu::aligned(8)]]
+const Wrapper wrapper = {WRAPPER_MAGIC, WRAPPER_VERSION, NUMBERED(bundle), nullptr};
+
+[[gnu::constructor]] void register_bundle() { __hipRegisterFatBinary(&wrapper); }
+
+} // namespace
