@@ -7,10 +7,8 @@
 //! | Does a person who types this target mean the entry? | `extract`, `kernels` | [`EntryId::is_picked_by`] |
 
 use super::nvidia::{Image, Sm};
+use super::target_id::AMD_SPIRV;
 use super::{EntryId, TargetId};
-
-/// The target ID of SPIR-V that HIP compiles for whichever AMD GPU it finds.
-const AMD_SPIRV: &str = "amdgcnspirv";
 
 /// The ways in which the interfaces differ about [`EntryId::serves`].
 #[derive(Clone, Copy)]

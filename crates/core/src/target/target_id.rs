@@ -5,125 +5,217 @@ use std::fmt;
 use super::nvidia::Sm;
 use super::{ISA_PREFIX, Processor};
 
-/// Kept as spelt. It may be empty, and its processor may be one that we do not know.
+/// The target ID of SPIR-V that HIP compiles for whichever AMD GPU it finds.
+pub(super) const AMD_SPIRV: &str = "amdgcnspirv";
+/// How the target ID of every GPU begins.
+pub(super) const GPU_NAME_PREFIXES: [&str; 3] = ["gfx", "sm_", AMD_SPIRV];
+
+/// What a processor that we do not know may have: every feature that any AMD processor has.
+const ALL_FEATURES: &[&str] = &["sramecc", "xnack"];
+
+/// A GPU, or what code was built for.
+///
+/// It is kept as spelt. It may be empty, and its processor may be one that we do not know.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TargetId(String);
 
 impl TargetId {
+    /// Takes `text` as it is. [`Self::fault`] says whether a GPU could have it.
     pub fn new(text: impl Into<String>) -> Self {
         Self(text.into())
     }
 
     /// The target of a COMGR ISA name, if its processor is known and has the features named.
     pub fn of_isa_name(name: &[u8]) -> Option<Self> {
-        let target = Self::new(str::from_utf8(name).ok()?.strip_prefix(ISA_PREFIX)?);
-        (target.known_processor().is_some() && target.fault().is_none()).then_some(target)
+        let name = str::from_utf8(name).ok()?;
+        let target = Self::new(name.strip_prefix(ISA_PREFIX)?);
+        if target.known_processor().is_none() || target.fault().is_some() {
+            return None;
+        }
+        Some(target)
     }
 
-    /// A target as a person gives it: alone, as an ISA name or as an entry ID, in either case.
+    /// Reads what a person types: a target ID, an ISA name or an entry ID, in upper or lower case.
     pub fn typed(text: &str) -> Result<Self, String> {
-        let lower = text.trim().to_ascii_lowercase();
-        let start = ["gfx", "sm_", "amdgcnspirv"]
-            .iter()
-            .find_map(|name| lower.find(&format!("-{name}")));
-        let target = Self::new(&lower[start.map_or(0, |dash| dash + 1)..]);
+        let text = text.trim().to_ascii_lowercase();
+        let target = Self::new(without_triple(&text));
+        if target.processor().is_empty() {
+            return Err("expected a target such as gfx90a or gfx90a:xnack-".into());
+        }
         match target.fault() {
-            _ if target.processor().is_empty() => {
-                Err("expected a target such as gfx90a or gfx90a:xnack-".into())
-            }
             Some(fault) => Err(fault),
             None => Ok(target),
         }
     }
 
+    /// The text, as spelt.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
+    /// The processor's name, without the features.
     pub fn processor(&self) -> &str {
         self.0.split(':').next().unwrap_or_default()
     }
 
+    /// The processor, if it is in our table of AMD's.
     pub fn known_processor(&self) -> Option<&'static Processor> {
         Processor::named(self.processor())
     }
 
+    /// Whether it is a processor's name alone.
     pub fn is_bare(&self) -> bool {
         !self.0.contains(':')
     }
 
-    /// Each feature's name and whether it is on.
+    /// Each feature's name, and whether it is on.
     pub fn features(&self) -> impl Iterator<Item = (&str, bool)> {
-        self.0.split(':').skip(1).filter_map(parse_setting)
+        self.feature_texts().filter_map(parse_feature)
     }
 
-    /// `None` means that either setting will do. Of repeated settings the last counts.
+    fn feature_texts(&self) -> impl Iterator<Item = &str> {
+        self.0.split(':').skip(1)
+    }
+
+    /// Whether `feature` is on. `None` means that either will do. Of two settings the last counts.
     pub fn setting(&self, feature: &str) -> Option<bool> {
-        self.features()
-            .filter(|(name, _)| *name == feature)
-            .last()
-            .map(|(_, on)| on)
+        let settings = self.features().filter(|(name, _)| *name == feature);
+        let (_, is_on) = settings.last()?;
+        Some(is_on)
     }
 
-    pub fn with(&self, feature: &str, on: bool) -> Self {
-        Self(format!("{self}:{feature}{}", if on { '+' } else { '-' }))
+    /// This target with one more feature set.
+    pub fn with(&self, feature: &str, is_on: bool) -> Self {
+        let sign = if is_on { '+' } else { '-' };
+        Self(format!("{self}:{feature}{sign}"))
     }
 
-    /// Why no device can have this target.
+    /// Why no GPU can have this target, if none can.
     pub fn fault(&self) -> Option<String> {
-        let known = self.known_processor();
-        self.0
-            .split(':')
-            .skip(1)
-            .find_map(|text| match parse_setting(text) {
-                None => Some(format!(
+        for text in self.feature_texts() {
+            let Some((name, _)) = parse_feature(text) else {
+                return Some(format!(
                     "the feature '{text}' must be a name followed by + or -"
-                )),
-                Some((name, _))
-                    if known.is_some_and(|processor| !processor.features.contains(&name)) =>
-                {
-                    Some(format!("{} has no feature '{name}'", self.processor()))
-                }
-                Some(_) => None,
-            })
+                ));
+            };
+            if let Some(processor) = self.known_processor()
+                && !processor.features.contains(&name)
+            {
+                return Some(format!("{} has no feature '{name}'", self.processor()));
+            }
+        }
+        None
     }
 
     /// One spelling for all orders of the same features.
     pub fn canonical(&self) -> String {
         let mut parts: Vec<&str> = self.0.split(':').collect();
-        parts[1..].sort_unstable();
+        let features = &mut parts[1..];
+        features.sort_unstable();
         parts.join(":")
     }
 
-    /// The devices that this may mean: one for each way to set the features that it leaves out.
+    /// The GPUs that this may mean: one for each way to set the features that it leaves open.
     pub fn variants(&self) -> Vec<Self> {
-        if Sm::parse(self.processor()).is_some() {
-            return vec![self.clone()];
+        let mut variants = vec![self.clone()];
+        for feature in self.possible_features() {
+            if self.setting(feature).is_none() {
+                let off_and_on = |variant: &Self| [false, true].map(|on| variant.with(feature, on));
+                variants = variants.iter().flat_map(off_and_on).collect();
+            }
         }
-        let features = self
-            .known_processor()
-            .map_or(&["sramecc", "xnack"][..], |processor| processor.features);
-        features
-            .iter()
-            .filter(|feature| self.setting(feature).is_none())
-            .fold(vec![self.clone()], |variants, feature| {
-                variants
-                    .iter()
-                    .flat_map(|variant| [false, true].map(|on| variant.with(feature, on)))
-                    .collect()
-            })
+        variants
+    }
+
+    fn possible_features(&self) -> &'static [&'static str] {
+        if let Some(processor) = self.known_processor() {
+            processor.features
+        } else if Sm::parse(self.processor()).is_some() {
+            &[]
+        } else {
+            ALL_FEATURES
+        }
     }
 }
 
-fn parse_setting(text: &str) -> Option<(&str, bool)> {
-    let name = text
-        .strip_suffix(['+', '-'])
-        .filter(|name| !name.is_empty())?;
+/// The target ID at the end of an ISA name or an entry ID. Any other text comes back whole.
+fn without_triple(text: &str) -> &str {
+    for prefix in GPU_NAME_PREFIXES {
+        if let Some(dash) = text.find(&format!("-{prefix}")) {
+            return &text[dash + 1..];
+        }
+    }
+    text
+}
+
+/// Reads `xnack+` as the name `xnack`, and on.
+fn parse_feature(text: &str) -> Option<(&str, bool)> {
+    let name = text.strip_suffix(['+', '-'])?;
+    if name.is_empty() {
+        return None;
+    }
     Some((name, text.ends_with('+')))
 }
 
 impl fmt::Display for TargetId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn variants(target: &str) -> Vec<String> {
+        let variants = TargetId::new(target).variants();
+        variants.iter().map(TargetId::canonical).collect()
+    }
+
+    #[test]
+    fn a_person_may_type_an_isa_name_or_an_entry_id() {
+        for text in [
+            " GFX90A:xnack- ",
+            "amdgcn-amd-amdhsa--gfx90a:xnack-",
+            "hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-",
+        ] {
+            assert_eq!(TargetId::typed(text).unwrap().as_str(), "gfx90a:xnack-");
+        }
+    }
+
+    #[test]
+    fn a_typed_target_that_no_gpu_can_have_is_refused_with_the_reason() {
+        let reason = |text| TargetId::typed(text).unwrap_err();
+        assert!(reason(":xnack+").starts_with("expected a target"));
+        assert!(reason("gfx90a:xnack").ends_with("followed by + or -"));
+        assert_eq!(reason("gfx1100:xnack+"), "gfx1100 has no feature 'xnack'");
+    }
+
+    #[test]
+    fn an_isa_name_needs_a_known_processor_and_its_own_features() {
+        let read = |target| TargetId::of_isa_name(format!("{ISA_PREFIX}{target}").as_bytes());
+        assert_eq!(read("gfx906:xnack+"), Some(TargetId::new("gfx906:xnack+")));
+        assert_eq!(read("gfx9999"), None);
+        assert_eq!(read("gfx1100:xnack+"), None);
+    }
+
+    #[test]
+    fn the_last_setting_of_a_feature_counts() {
+        let target = TargetId::new("gfx90a:xnack+:xnack-");
+        assert_eq!(target.setting("xnack"), Some(false));
+        assert_eq!(target.setting("sramecc"), None);
+    }
+
+    #[test]
+    fn variants_set_each_open_feature_both_ways() {
+        let expected = ["gfx90a:sramecc-:xnack+", "gfx90a:sramecc+:xnack+"];
+        assert_eq!(variants("gfx90a:xnack+"), expected);
+        assert_eq!(variants("gfx9999").len(), 4);
+    }
+
+    #[test]
+    fn a_processor_without_features_is_its_only_variant() {
+        assert_eq!(variants("gfx1100"), ["gfx1100"]);
+        assert_eq!(variants("sm_90"), ["sm_90"]);
     }
 }
