@@ -12,6 +12,7 @@
 //! ```
 
 mod entry_id;
+mod hardware_limits;
 mod matching;
 pub mod nvidia;
 mod processor;
@@ -19,7 +20,8 @@ mod target_id;
 mod triple;
 
 pub use entry_id::EntryId;
+pub use hardware_limits::Limits;
 pub use matching::{Fit, Rules};
-pub use processor::{ISA_PREFIX, LIMIT_NAMES, PROCESSORS, Processor};
+pub use processor::{ISA_PREFIX, PROCESSORS, Processor};
 pub use target_id::TargetId;
 pub use triple::Triple;

@@ -3,7 +3,7 @@
 use super::document::{Document, Node};
 use super::scalar::Scalar;
 use crate::Result;
-use crate::target::{ISA_PREFIX, LIMIT_NAMES, Processor, TargetId};
+use crate::target::{ISA_PREFIX, Processor, TargetId};
 
 pub fn describe_isa(processor: &Processor, target: &TargetId) -> Result<Document> {
     let mut document = Document::new();
@@ -26,7 +26,7 @@ pub fn describe_isa(processor: &Processor, target: &TargetId) -> Result<Document
     ] {
         root.push((key, document.add_text(text)?));
     }
-    for (key, &limit) in LIMIT_NAMES.into_iter().zip(processor.limits) {
+    for (key, limit) in processor.limits.by_key() {
         root.push((key, document.add_scalar(Scalar::Unsigned(limit.into()))?));
     }
     document.nodes[0] = add_map(&mut document, root)?;
