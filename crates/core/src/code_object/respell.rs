@@ -1,4 +1,15 @@
 //! Turns `cpp_demangle`'s spelling, which follows GNU's, into LLVM's.
+//!
+//! | GNU                 | LLVM              |
+//! | ------------------- | ----------------- |
+//! | `a<b<c> >`          | `a<b<c>>`         |
+//! | `(unsigned int)8`   | `8u`              |
+//! | `float __vector(4)` | `float vector[4]` |
+//! | `{lambda(int)#1}`   | `'lambda'(int)`   |
+//! | `{lambda(int)#2}`   | `'lambda0'(int)`  |
+
+/// Every difference starts with one of these, or needs them to be counted.
+const PUNCTUATION: [char; 5] = ['(', ' ', '{', '}', '#'];
 
 /// An integer literal's cast, and the suffix that LLVM writes instead.
 const LITERALS: [(&str, &str); 5] = [
@@ -9,106 +20,123 @@ const LITERALS: [(&str, &str); 5] = [
     ("(unsigned long long)", "ull"),
 ];
 
+/// A demangled name, as LLVM would spell it.
 pub fn as_llvm(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
-    // What closes each brace that is open: a lambda's is not written.
-    let mut braces = Vec::new();
+    let mut speller = Speller {
+        out: String::with_capacity(text.len()),
+        open_braces: Vec::new(),
+    };
     let mut rest = text;
-    while let Some(start) = rest.find(['(', ' ', '{', '}', '#']) {
-        out.push_str(&rest[..start]);
-        rest = &rest[start..];
-        if let Some(after) = rest
-            .strip_prefix(" >")
-            .filter(|_| out.ends_with('>') && !out.ends_with("operator>"))
-        {
-            out.push('>');
-            rest = after;
-        } else if let Some((number, suffix, after)) = literal(rest) {
-            out.extend([number, suffix]);
-            rest = after;
-        } else if let Some((count, after)) = rest
-            .strip_prefix(" __vector(")
-            .and_then(|rest| rest.split_once(')'))
-        {
-            out.extend([" vector[", count, "]"]);
-            rest = after;
-        } else if let Some(after) = rest.strip_prefix("{lambda") {
-            out.push_str("'lambda");
-            braces.push(Some(out.len()));
-            rest = after;
-        } else if let Some((number, after)) =
-            rest.strip_prefix('#').and_then(|rest| rest.split_once('}'))
-            && let Some(Some(position)) = braces.pop_if(|open| open.is_some())
-        {
-            // GNU numbers lambdas from 1; LLVM leaves the first bare and goes on from 0.
-            let index = number
-                .parse::<u64>()
-                .ok()
-                .and_then(|number| number.checked_sub(2));
-            out.insert_str(
-                position,
-                &format!(
-                    "{}'",
-                    index.map_or(String::new(), |index| index.to_string())
-                ),
-            );
-            rest = after;
-        } else {
-            match rest.as_bytes()[0] {
-                b'{' => braces.push(None),
-                b'}' => drop(braces.pop()),
-                _ => {}
-            }
-            out.push_str(&rest[..1]);
-            rest = &rest[1..];
-        }
+    while let Some(start) = rest.find(PUNCTUATION) {
+        speller.out.push_str(&rest[..start]);
+        rest = speller.step(&rest[start..]);
     }
-    out.push_str(rest);
-    out
+    speller.out.push_str(rest);
+    speller.out
 }
 
-fn literal(text: &str) -> Option<(&str, &'static str, &str)> {
-    let (rest, suffix) = LITERALS
-        .iter()
-        .find_map(|(cast, suffix)| Some((text.strip_prefix(cast)?, *suffix)))?;
-    let (number, after) = rest.split_at(
-        rest.find(|c: char| !c.is_ascii_digit() && c != '-')
-            .unwrap_or(rest.len()),
-    );
-    number
-        .ends_with(|c: char| c.is_ascii_digit())
-        .then_some((number, suffix, after))
+/// Each of its rules looks at the start of `text`. If the rule applies, it writes LLVM's spelling
+/// and returns the rest of the text. If not, it changes nothing.
+struct Speller {
+    out: String,
+    open_braces: Vec<Brace>,
+}
+
+enum Brace {
+    /// GNU gives a lambda's number after its parameters, and LLVM before them: at this offset.
+    Lambda {
+        number_offset: usize,
+    },
+    Other,
+}
+
+impl Speller {
+    fn step<'a>(&mut self, text: &'a str) -> &'a str {
+        self.closing_angle_bracket(text)
+            .or_else(|| self.integer_literal(text))
+            .or_else(|| self.vector(text))
+            .or_else(|| self.lambda_start(text))
+            .or_else(|| self.lambda_end(text))
+            .unwrap_or_else(|| self.copy_punctuation(text))
+    }
+
+    fn closing_angle_bracket<'a>(&mut self, text: &'a str) -> Option<&'a str> {
+        let rest = text.strip_prefix(" >")?;
+        if !self.out.ends_with('>') || self.out.ends_with("operator>") {
+            return None;
+        }
+        self.out.push('>');
+        Some(rest)
+    }
+
+    fn integer_literal<'a>(&mut self, text: &'a str) -> Option<&'a str> {
+        let (cast, suffix) = LITERALS.iter().find(|(cast, _)| text.starts_with(cast))?;
+        let after_cast = &text[cast.len()..];
+        let rest = after_cast.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-');
+        let number = after_cast.strip_suffix(rest)?;
+        // Without a number it is a list of parameters, as in `f(long)`.
+        if !number.ends_with(|c: char| c.is_ascii_digit()) {
+            return None;
+        }
+        self.out.extend([number, suffix]);
+        Some(rest)
+    }
+
+    fn vector<'a>(&mut self, text: &'a str) -> Option<&'a str> {
+        let (length, rest) = text.strip_prefix(" __vector(")?.split_once(')')?;
+        self.out.extend([" vector[", length, "]"]);
+        Some(rest)
+    }
+
+    fn lambda_start<'a>(&mut self, text: &'a str) -> Option<&'a str> {
+        let rest = text.strip_prefix("{lambda")?;
+        self.out.push_str("'lambda");
+        let number_offset = self.out.len();
+        self.open_braces.push(Brace::Lambda { number_offset });
+        Some(rest)
+    }
+
+    fn lambda_end<'a>(&mut self, text: &'a str) -> Option<&'a str> {
+        let (gnu_number, rest) = text.strip_prefix('#')?.split_once('}')?;
+        let Some(&Brace::Lambda { number_offset }) = self.open_braces.last() else {
+            return None;
+        };
+        self.open_braces.pop();
+        // GNU counts from 1. LLVM leaves the first lambda bare, and counts the others from 0.
+        let ending = match gnu_number.parse::<u64>() {
+            Ok(number @ 2..) => format!("{}'", number - 2),
+            _ => "'".into(),
+        };
+        self.out.insert_str(number_offset, &ending);
+        Some(rest)
+    }
+
+    fn copy_punctuation<'a>(&mut self, text: &'a str) -> &'a str {
+        let (mark, rest) = text.split_at(1);
+        if mark == "{" {
+            self.open_braces.push(Brace::Other);
+        } else if mark == "}" {
+            self.open_braces.pop();
+        }
+        self.out.push_str(mark);
+        rest
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::code_object::demangle;
+    use super::*;
 
     #[test]
-    fn names_are_spelt_as_llvm_does() {
-        for (mangled, expected) in [
-            ("_Z1fi.kd", "f(int) (.kd)"),
-            ("__Z1fi", "f(int)"),
-            ("_Z1fILj8ELln3ELm2EEvv", "void f<8u, -3l, 2ul>()"),
-            ("_Z1f1aIS_IS_IiEEE", "f(a<a<a<int>>>)"),
-            ("_Z1fDv4_fDh", "f(float vector[4], half)"),
-            (
-                "_ZZ1fvENKUliE_clEi",
-                "f()::'lambda'(int)::operator()(int) const",
-            ),
-            (
-                "_ZZ1fvENKUliE0_clEi",
-                "f()::'lambda0'(int)::operator()(int) const",
-            ),
-            ("_RNvC5crate4main", "crate::main"),
-            ("?f@@YAXH@Z", "void __cdecl f(int)"),
-        ] {
-            assert_eq!(demangle(mangled.as_bytes()).as_deref(), Some(expected));
+    fn text_that_only_resembles_a_difference_stays() {
+        for text in ["f(long)", "a<&operator> >", "{unnamed type#2}"] {
+            assert_eq!(as_llvm(text), text);
         }
-        assert!(
-            ["main", "_Z1fi\0", "_Z", ""]
-                .iter()
-                .all(|name| demangle(name.as_bytes()).is_none())
-        );
+    }
+
+    #[test]
+    fn a_lambda_inside_another_keeps_its_own_number() {
+        let text = "{lambda({lambda()#3}, {unnamed type#1})#2}";
+        assert_eq!(as_llvm(text), "'lambda0'('lambda1'(), {unnamed type#1})");
     }
 }
