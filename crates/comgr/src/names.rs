@@ -112,10 +112,10 @@ fn dynamic_symbol_names(executable: &Bytes) -> Result<Vec<Bytes>> {
 
 fn symbols_by_expression(executable: &Bytes) -> Result<HashMap<Bytes, Bytes>> {
     let mut symbols = HashMap::new();
-    for (expression, symbol) in Elf::parse(executable)?.name_expressions()? {
+    for expression in Elf::parse(executable)?.name_expressions()? {
         symbols.insert(
-            executable.slice_ref(expression),
-            executable.slice_ref(symbol),
+            executable.slice_ref(expression.text),
+            executable.slice_ref(expression.symbol),
         );
     }
     Ok(symbols)

@@ -1,34 +1,50 @@
 //! The headers, notes and segments of a 64-bit ELF file.
 
 use object::elf::{self, FileHeader64, ProgramHeader64};
-use object::read::elf::{
-    FileHeader, Note, NoteIterator, ProgramHeader, SectionHeader, SectionTable,
-};
+use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader, SectionTable};
 use object::{Endianness, FileKind};
 
 use crate::reader::slice;
 use crate::{Error, Result};
 
-pub(super) type Header = FileHeader64<Endianness>;
+type Header = FileHeader64<Endianness>;
 
-pub(super) const OS_HSA: u8 = 64;
+/// The OS ABI of code for AMD's compute runtime, HSA.
+pub(super) const OS_ABI_HSA: u8 = 64;
+/// The header's ABI version in a code object of version 2.
+pub(super) const ABI_OF_VERSION_2: u8 = 0;
+/// The header's ABI version in a code object of version 4.
+pub(super) const ABI_OF_VERSION_4: u8 = 2;
 
+/// A 64-bit ELF file of any machine, of which only the header has been checked.
 #[derive(Clone, Copy)]
 pub struct Elf<'a> {
     pub(super) bytes: &'a [u8],
-    pub(super) header: &'a Header,
+    header: &'a Header,
     pub(super) order: Endianness,
 }
 
 /// Where a loaded address lies in the file.
 pub struct FileRange {
+    /// From the start of the file.
     pub offset: u64,
     /// The bytes from there to the end of the segment's stored or zero-filled part.
     pub size: u64,
+    /// Whether the address is in the part that the loader fills with zeros, which is not stored.
     pub zero_filled: bool,
 }
 
+/// One ELF note.
+pub(super) struct Note<'a> {
+    /// Who defines the note, such as `AMDGPU`.
+    pub owner: &'a [u8],
+    /// What it holds, in its owner's numbering.
+    pub kind: u32,
+    pub content: &'a [u8],
+}
+
 impl<'a> Elf<'a> {
+    /// Reads the file header.
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         if FileKind::parse(bytes) != Ok(FileKind::Elf64) {
             return Err(Error::malformed(0, "not a 64-bit ELF file"));
@@ -41,22 +57,32 @@ impl<'a> Elf<'a> {
         })
     }
 
+    /// The header's `e_machine`.
     pub fn machine(&self) -> u16 {
         self.header.e_machine(self.order)
     }
 
+    /// The header's `e_flags`.
     pub fn flags(&self) -> u32 {
         self.header.e_flags(self.order)
     }
 
+    /// The header's `EI_OSABI`.
+    pub(super) fn os_abi(&self) -> u8 {
+        self.header.e_ident.os_abi
+    }
+
+    /// The header's `EI_ABIVERSION`.
     pub fn abi_version(&self) -> u8 {
         self.header.e_ident.abi_version
     }
 
+    /// Whether it is code for an AMD GPU.
     pub fn is_amdgpu(&self) -> bool {
         self.machine() == elf::EM_AMDGPU
     }
 
+    /// Whether it is a shared object, as every linked AMDGPU code object is.
     pub fn is_shared_object(&self) -> bool {
         self.header.e_type(self.order) == elf::ET_DYN
     }
@@ -65,8 +91,8 @@ impl<'a> Elf<'a> {
     pub fn is_hsa_executable(&self) -> bool {
         self.is_amdgpu()
             && self.is_shared_object()
-            && self.header.e_ident.os_abi == OS_HSA
-            && self.abi_version() >= 2
+            && self.os_abi() == OS_ABI_HSA
+            && self.abi_version() >= ABI_OF_VERSION_4
     }
 
     pub(super) fn sections(&self) -> Result<SectionTable<'a, Header>> {
@@ -79,71 +105,97 @@ impl<'a> Elf<'a> {
 
     /// Fails unless everything that the headers describe lies inside the bytes.
     pub fn check_extent(&self) -> Result<()> {
-        let (header, order) = (self.header, self.order);
-        let table_size = u64::from(header.e_shnum(order)) * u64::from(header.e_shentsize(order));
+        // The section table is usually last, so this names the fault in most files that are cut.
+        let table_offset = self.header.e_shoff(self.order);
+        let section_count = u64::from(self.header.e_shnum(self.order));
+        let table_size = section_count * u64::from(self.header.e_shentsize(self.order));
         slice(
             self.bytes,
-            header.e_shoff(order),
+            table_offset,
             table_size,
             "the ELF section table",
         )?;
-        let segments = self
-            .segments()?
-            .iter()
-            .map(|segment| (segment.file_range(order), "an ELF segment"));
+
+        let segments = self.segments()?;
         let sections = self.sections()?;
-        let sections = sections
-            .iter()
-            .filter_map(|section| Some((section.file_range(order)?, "an ELF section")));
-        for ((offset, size), what) in segments.chain(sections).filter(|((_, size), _)| *size > 0) {
+        for segment in segments {
+            let (offset, size) = segment.file_range(self.order);
+            self.check_range(offset, size, "an ELF segment")?;
+        }
+        for section in sections.iter() {
+            if let Some((offset, size)) = section.file_range(self.order) {
+                self.check_range(offset, size, "an ELF section")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// An empty range may have any offset.
+    fn check_range(&self, offset: u64, size: u64, what: &str) -> Result<()> {
+        if size > 0 {
             slice(self.bytes, offset, size, what)?;
         }
         Ok(())
     }
 
-    pub(super) fn segment_notes(&self) -> Result<impl Iterator<Item = Note<'a, Header>>> {
+    /// The notes that the program headers lead to. Segments that cannot be read are passed over.
+    pub(super) fn segment_notes(&self) -> Result<impl Iterator<Item = Note<'a>>> {
         let Self { bytes, order, .. } = *self;
-        Ok(self
-            .segments()?
-            .iter()
-            .filter_map(move |segment| segment.notes(order, bytes).ok()?)
-            .flat_map(whole_notes))
+        let segments = self.segments()?.iter();
+        let runs = segments.filter_map(move |segment| segment.notes(order, bytes).ok().flatten());
+        Ok(runs.flat_map(move |run| notes_before_any_damage(run, order)))
     }
 
-    pub(super) fn section_notes(&self) -> Result<impl Iterator<Item = Note<'a, Header>>> {
+    /// The notes that the section headers lead to. Sections that cannot be read are passed over.
+    pub(super) fn section_notes(&self) -> Result<impl Iterator<Item = Note<'a>>> {
         let Self { bytes, order, .. } = *self;
-        Ok(self
-            .sections()?
-            .iter()
-            .filter_map(move |section| section.notes(order, bytes).ok()?)
-            .flat_map(whole_notes))
+        let sections = self.sections()?.iter();
+        let runs = sections.filter_map(move |section| section.notes(order, bytes).ok().flatten());
+        Ok(runs.flat_map(move |run| notes_before_any_damage(run, order)))
     }
 
+    /// Where the byte at a loaded `address` comes from. `None` if no segment is loaded there.
     pub fn locate(&self, address: u64) -> Result<Option<FileRange>> {
-        let order = self.order;
-        Ok(self
-            .segments()?
-            .iter()
-            .filter(|segment| segment.p_type(order) == elf::PT_LOAD)
-            .find_map(|segment| {
-                let distance = address
-                    .checked_sub(segment.p_vaddr(order))
-                    .filter(|&d| d < segment.p_memsz(order))?;
-                let zero_filled = distance >= segment.p_filesz(order);
-                let end = if zero_filled {
-                    segment.p_memsz(order)
-                } else {
-                    segment.p_filesz(order)
-                };
-                Some(FileRange {
-                    offset: segment.p_offset(order).checked_add(distance)?,
-                    size: end - distance,
-                    zero_filled,
-                })
-            }))
+        let mut segments = self.segments()?.iter();
+        Ok(segments.find_map(|segment| self.locate_in(segment, address)))
+    }
+
+    fn locate_in(&self, segment: &ProgramHeader64<Endianness>, address: u64) -> Option<FileRange> {
+        if segment.p_type(self.order) != elf::PT_LOAD {
+            return None;
+        }
+        let stored_size = segment.p_filesz(self.order);
+        let loaded_size = segment.p_memsz(self.order);
+        let distance = address.checked_sub(segment.p_vaddr(self.order))?;
+        if distance >= loaded_size {
+            return None;
+        }
+        let zero_filled = distance >= stored_size;
+        let end = if zero_filled {
+            loaded_size
+        } else {
+            stored_size
+        };
+        Some(FileRange {
+            offset: segment.p_offset(self.order).checked_add(distance)?,
+            size: end - distance,
+            zero_filled,
+        })
     }
 }
 
-fn whole_notes(mut notes: NoteIterator<'_, Header>) -> impl Iterator<Item = Note<'_, Header>> {
-    std::iter::from_fn(move || notes.next().ok()?)
+fn notes_before_any_damage(
+    mut run: NoteIterator<'_, Header>,
+    order: Endianness,
+) -> impl Iterator<Item = Note<'_>> {
+    std::iter::from_fn(move || {
+        let Ok(Some(note)) = run.next() else {
+            return None;
+        };
+        Some(Note {
+            owner: note.name(),
+            kind: note.n_type(order),
+            content: note.desc(),
+        })
+    })
 }

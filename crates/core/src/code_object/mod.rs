@@ -1,4 +1,17 @@
-//! What is inside a GPU ELF file: its ISA, metadata, symbols and names.
+//! What is inside one piece of GPU code: its target, metadata, symbols and names.
+//!
+//! Start from [`Elf::parse`]. Everything is decoded on demand, and borrows from the input.
+//!
+//! ```no_run
+//! use offloadkit_core::code_object::Elf;
+//!
+//! let bytes = std::fs::read("kernels.co")?;
+//! let elf = Elf::parse(&bytes)?;
+//! let metadata = elf.metadata()?;
+//! let kernels = metadata.root().get("amdhsa.kernels");
+//! println!("{} has kernels: {}", elf.target()?, kernels.is_some());
+//! # Ok::<(), offloadkit_core::Error>(())
+//! ```
 
 mod demangle;
 mod elf;
@@ -13,4 +26,4 @@ mod test_files;
 pub use demangle::{DEMANGLING_THREAD_STACK, demangle};
 pub use elf::{Elf, FileRange};
 pub use nvidia::ptx_target;
-pub use symbols::{Symbol, SymbolTable};
+pub use symbols::{NameExpression, Symbol, SymbolTable};

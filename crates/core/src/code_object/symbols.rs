@@ -7,22 +7,42 @@ use object::read::elf::{Rela, SectionHeader, Sym};
 
 use super::Elf;
 use crate::text::until_nul;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
+/// Part of the name of each symbol that marks a name expression.
+const NAME_EXPRESSION_MARK: &[u8] = b"__amdgcn_name_expr_";
+const POINTER_SIZE: u64 = 8;
+
+/// One of an ELF file's two symbol tables.
 #[derive(Clone, Copy)]
 pub enum SymbolTable {
+    /// `.symtab`, which a linker reads.
     Static,
+    /// `.dynsym`, which a loader reads.
     Dynamic,
 }
 
+/// One line of a symbol table.
 #[derive(Clone, Copy)]
 pub struct Symbol<'a> {
+    /// As stored, and so perhaps mangled.
     pub name: &'a [u8],
     /// An `STT_*` value.
     pub kind: u8,
+    /// Its address, or in an object file its offset in its section.
     pub value: u64,
+    /// In bytes.
     pub size: u64,
+    /// Whether this file defines it, and does not merely refer to it.
     pub defined: bool,
+}
+
+/// A C++ expression that was given to `hiprtcAddNameExpression`, and what it turned out to name.
+pub struct NameExpression<'a> {
+    /// Such as `scale<float>`.
+    pub text: &'a [u8],
+    /// The mangled name of the kernel or variable.
+    pub symbol: &'a [u8],
 }
 
 impl<'a> Elf<'a> {
@@ -48,43 +68,69 @@ impl<'a> Elf<'a> {
         }))
     }
 
-    /// Each expression's text, with the symbol of the entity that it names.
+    /// The name expressions of a code object that hipRTC compiled.
     ///
-    /// A marker symbol holds two pointers, to the text and to the entity; their values are relocation addends.
-    pub fn name_expressions(&self) -> Result<Vec<(&'a [u8], &'a [u8])>> {
+    /// For each, hipRTC defines a marker: an array of two pointers, to the text and to what it names.
+    pub fn name_expressions(&self) -> Result<Vec<NameExpression<'a>>> {
         let symbols: Vec<Symbol> = self.symbols(SymbolTable::Dynamic)?.collect::<Result<_>>()?;
-        let names: HashMap<u64, &[u8]> = symbols
+        let pointers = self.relocated_pointers(&symbols)?;
+        let names_by_address: HashMap<u64, &[u8]> = symbols
             .iter()
             .map(|symbol| (symbol.value, symbol.name))
             .collect();
-        let mut pointers = HashMap::new();
-        if let Some((_, section)) = self.sections()?.section_by_name(self.order, b".rela.dyn") {
-            for relocation in section
-                .rela(self.order, self.bytes)?
-                .map_or(&[][..], |(list, _)| list)
-            {
-                let base = (relocation.r_sym(self.order, false) as usize).checked_sub(1);
-                let base = base
-                    .and_then(|index| symbols.get(index))
-                    .map_or(0, |symbol| symbol.value);
-                pointers.insert(
-                    relocation.r_offset(self.order),
-                    base.wrapping_add_signed(relocation.r_addend(self.order)),
-                );
-            }
-        }
-        let resolve = |marker: &Symbol| {
-            let text = self.locate(*pointers.get(&marker.value)?).ok()??;
-            let entity = names.get(pointers.get(&marker.value.checked_add(8)?)?)?;
-            Some((until_nul(self.bytes.get(text.offset as usize..)?), *entity))
+
+        let read_marker = |address: u64| {
+            let text_address = pointers.get(&address)?;
+            let named_address = pointers.get(&address.checked_add(POINTER_SIZE)?)?;
+            Some(NameExpression {
+                text: self.string_at(*text_address)?,
+                symbol: names_by_address.get(named_address)?,
+            })
         };
-        (symbols
-            .iter()
-            .filter(|symbol| memchr::memmem::find(symbol.name, b"__amdgcn_name_expr_").is_some()))
-        .map(|marker| {
-            resolve(marker)
-                .ok_or_else(|| Error::malformed(0, "a name expression has no relocations"))
-        })
-        .collect()
+        let mut expressions = Vec::new();
+        for marker in symbols.iter().filter(|symbol| is_marker(symbol)) {
+            let Some(expression) = read_marker(marker.value) else {
+                let cause = "a name expression has no relocations";
+                return Err(Error::new(ErrorKind::Malformed, cause));
+            };
+            expressions.push(expression);
+        }
+        Ok(expressions)
     }
+
+    /// The value that a loader would give each pointer, by the pointer's own address.
+    fn relocated_pointers(&self, dynamic_symbols: &[Symbol]) -> Result<HashMap<u64, u64>> {
+        const IS_MIPS64EL: bool = false;
+        let mut pointers = HashMap::new();
+        let Some((_, section)) = self.sections()?.section_by_name(self.order, b".rela.dyn") else {
+            return Ok(pointers);
+        };
+        let Some((relocations, _)) = section.rela(self.order, self.bytes)? else {
+            return Ok(pointers);
+        };
+        for relocation in relocations {
+            // Index 0 is the null entry, which `dynamic_symbols` lacks. The addend then stands alone.
+            let symbol = match relocation.r_sym(self.order, IS_MIPS64EL) {
+                0 => None,
+                index => dynamic_symbols.get(index as usize - 1),
+            };
+            let base = symbol.map_or(0, |symbol| symbol.value);
+            let value = base.wrapping_add_signed(relocation.r_addend(self.order));
+            pointers.insert(relocation.r_offset(self.order), value);
+        }
+        Ok(pointers)
+    }
+
+    /// The C string at a loaded address.
+    fn string_at(&self, address: u64) -> Option<&'a [u8]> {
+        let Ok(Some(range)) = self.locate(address) else {
+            return None;
+        };
+        let rest = self.bytes.get(range.offset as usize..)?;
+        Some(until_nul(rest))
+    }
+}
+
+fn is_marker(symbol: &Symbol) -> bool {
+    memchr::memmem::find(symbol.name, NAME_EXPRESSION_MARK).is_some()
 }

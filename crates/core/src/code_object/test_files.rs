@@ -47,3 +47,15 @@ impl ElfFile<'_> {
         file
     }
 }
+
+/// One note, as a section of type `SHT_NOTE` holds it.
+pub fn note(owner: &str, kind: u32, content: &[u8]) -> Vec<u8> {
+    let owner = format!("{owner}\0");
+    let header = [owner.len() as u32, content.len() as u32, kind];
+    let mut note = header.map(u32::to_le_bytes).concat();
+    for part in [owner.as_bytes(), content] {
+        note.extend(part);
+        note.resize(note.len().next_multiple_of(4), 0);
+    }
+    note
+}

@@ -1,163 +1,119 @@
-//! A metadata tree in two flat arrays. It owns its storage, and a node is just an index.
+//! A metadata tree in two flat arrays, and the steps by which parsers build one.
 
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use super::scalar::{LONGEST_NUMBER, Scalar};
-use crate::{Error, Result};
+use super::node::{Kind, Node, NodeId};
+use super::node_ref::NodeRef;
+use super::scalar::{Booleans, Scalar};
+use crate::{Error, ErrorKind, Result};
 
-pub type NodeId = u32;
+pub(super) const ROOT: NodeId = 0;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u32)]
-pub enum Kind {
-    Signed,
-    Unsigned,
-    Nil,
-    Bool,
-    Float,
-    Text,
-    List,
-    /// Its children are keys and values in turn, sorted by key.
-    Map,
-}
-
-/// A scalar's run of the document's text, or a container's run of its nodes.
-#[derive(Clone, Copy)]
-pub(super) struct Node {
-    kind: Kind,
-    start: u32,
-    end: u32,
-}
-
-/// Node 0 is the root.
+/// A tree of metadata whose root is a map. It owns its storage, so it outlives its code object.
 pub struct Document {
+    /// The root comes first. The children of each list or map lie side by side.
     pub(super) nodes: Vec<Node>,
+    /// The printed form of every scalar.
     pub(super) text: Vec<u8>,
-    /// YAML notes print booleans as words, MessagePack ones as digits.
-    pub(super) spells_booleans: bool,
+    booleans: Booleans,
 }
 
-#[derive(Clone, Copy)]
-pub struct NodeRef<'a> {
-    nodes: &'a [Node],
-    text: &'a [u8],
-    pub id: NodeId,
-}
-
-impl Node {
-    const NIL: Self = Self::new(Kind::Nil, 0..0);
-
-    /// The limit on the notes' size keeps the nodes within 32 bits, and [`Document::add_scalar`] the text.
-    pub(super) const fn new(kind: Kind, range: Range<usize>) -> Self {
-        Self {
-            kind,
-            start: range.start as u32,
-            end: range.end as u32,
-        }
-    }
-
-    fn range(self) -> Range<usize> {
-        self.start as usize..self.end as usize
-    }
-
-    fn is_scalar(self) -> bool {
-        !matches!(self.kind, Kind::List | Kind::Map)
-    }
-
-    fn scalar(self, text: &[u8]) -> Option<Scalar<'_>> {
-        self.is_scalar()
-            .then(|| Scalar::load(self.kind, &text[..self.end as usize], self.start as usize))?
-    }
-}
+/// A key of a map, and its value.
+type Pair = [Node; 2];
 
 impl Document {
-    pub(super) fn new() -> Self {
+    /// The map at the top.
+    pub fn root(&self) -> NodeRef<'_> {
+        self.node(ROOT)
+    }
+
+    /// The node with an ID that came from this document.
+    #[inline]
+    pub fn node(&self, id: NodeId) -> NodeRef<'_> {
+        NodeRef::new(&self.nodes, &self.text, id)
+    }
+
+    /// A document whose root is still to be set.
+    pub(super) fn new(booleans: Booleans) -> Self {
         Self {
             nodes: vec![Node::NIL],
             text: Vec::new(),
-            spells_booleans: false,
+            booleans,
         }
     }
 
-    pub(super) fn with_map_at_root(self) -> Result<Self> {
-        if self.root().kind() == Kind::Map {
-            Ok(self)
-        } else {
-            Err(Error::malformed(0, "the root is not a map"))
+    /// Puts `node` in the place of another.
+    pub(super) fn set(&mut self, id: NodeId, node: Node) {
+        self.nodes[id as usize] = node;
+    }
+
+    pub(super) fn check_root_is_map(&self) -> Result<()> {
+        if self.root().kind() != Kind::Map {
+            return Err(Error::new(ErrorKind::Malformed, "the root is not a map"));
         }
+        Ok(())
     }
 
-    pub fn root(&self) -> NodeRef<'_> {
-        self.node(0)
-    }
-
-    #[inline]
-    pub fn node(&self, id: NodeId) -> NodeRef<'_> {
-        NodeRef {
-            nodes: &self.nodes,
-            text: &self.text,
-            id,
-        }
-    }
-
+    /// Stores a scalar's text. The caller gives the node its place in the tree.
     #[inline(always)]
     pub(super) fn add_scalar(&mut self, scalar: Scalar<'_>) -> Result<Node> {
-        let room = if let Scalar::Text(text) = scalar {
-            text.len()
-        } else {
-            LONGEST_NUMBER
-        };
+        let room = scalar.most_stored_size();
         if self.text.len() + room > u32::MAX as usize {
-            return Err(Error::unsupported("the metadata prints as more than 4 GiB"));
+            let cause = "the metadata prints as more than 4 GiB";
+            return Err(Error::new(ErrorKind::LimitExceeded, cause));
         }
         self.text.try_reserve(room)?;
-        let (kind, start) = scalar.store(&mut self.text, self.spells_booleans);
-        Ok(Node::new(kind, start..self.text.len()))
+        Ok(scalar.store(&mut self.text, self.booleans))
     }
 
     pub(super) fn add_text(&mut self, text: &str) -> Result<Node> {
         self.add_scalar(Scalar::Text(text.as_bytes()))
     }
 
+    /// Stores a list's items, and gives the list's own node.
+    pub(super) fn add_list(&mut self, items: &[Node]) -> Result<Node> {
+        let slots = self.add_children(items)?;
+        Ok(Node::new(Kind::List, slots))
+    }
+
+    /// Stores keys and values, given in turn and in any order, and gives the map's own node.
+    pub(super) fn add_map(&mut self, keys_and_values: &[Node]) -> Result<Node> {
+        let slots = self.add_children(keys_and_values)?;
+        self.finish_map(slots)
+    }
+
+    fn add_children(&mut self, children: &[Node]) -> Result<Range<usize>> {
+        let slots = self.add_slots(children.len())?;
+        self.nodes[slots.clone()].copy_from_slice(children);
+        Ok(slots)
+    }
+
     /// Appends `count` nodes for the caller to fill in.
     #[inline]
-    pub(super) fn reserve(&mut self, count: usize) -> Result<Range<usize>> {
+    pub(super) fn add_slots(&mut self, count: usize) -> Result<Range<usize>> {
         let start = self.nodes.len();
         self.nodes.try_reserve(count)?;
         self.nodes.resize(start + count, Node::NIL);
         Ok(start..start + count)
     }
 
-    pub(super) fn add_children(&mut self, children: &[Node]) -> Result<Range<usize>> {
-        let slots = self.reserve(children.len())?;
-        self.nodes[slots.clone()].copy_from_slice(children);
-        Ok(slots)
-    }
-
-    /// Makes a map of the keys and values in `children`, by sorting them.
+    /// Sorts and checks the keys and values in `slots`, and gives the map's own node.
     #[inline]
-    pub(super) fn seal_map(&mut self, children: Range<usize>) -> Result<Node> {
-        let Self { nodes, text, .. } = self;
-        let (pairs, _) = nodes[children.clone()].as_chunks_mut::<2>();
-        // Compilers write sorted text keys, which mostly differ within their first bytes.
-        let is_in_order = |[a, _]: &[Node; 2], [b, _]: &[Node; 2]| {
-            a.kind == Kind::Text
-                && b.kind == Kind::Text
-                && text[a.range()].iter().lt(&text[b.range()])
-        };
-        if pairs.len() < 2 || !pairs.is_sorted_by(is_in_order) {
-            sort_pairs(pairs, text)?;
+    pub(super) fn finish_map(&mut self, slots: Range<usize>) -> Result<Node> {
+        let (pairs, _) = self.nodes[slots.clone()].as_chunks_mut();
+        if !has_ascending_text_keys(pairs, &self.text) {
+            sort_and_check(pairs, &self.text)?;
         }
-        Ok(Node::new(Kind::Map, children))
+        Ok(Node::new(Kind::Map, slots))
     }
 
-    /// A copy of `source` that refers to this document's storage alone.
+    /// Copies a node of another document, with all that lies under it.
     pub(super) fn deep_copy(&mut self, source: NodeRef<'_>) -> Result<Node> {
         if let Some(scalar) = source.scalar() {
             return self.add_scalar(scalar);
         }
-        let slots = self.reserve(source.children().len())?;
+        let slots = self.add_slots(source.children().len())?;
         for (slot, child) in slots.clone().zip(source.children()) {
             self.nodes[slot] = self.deep_copy(child)?;
         }
@@ -165,105 +121,38 @@ impl Document {
     }
 }
 
-#[cold]
-fn sort_pairs(pairs: &mut [[Node; 2]], text: &[u8]) -> Result<()> {
-    let key = |pair: &[Node; 2]| pair[0].scalar(text);
-    let is_key = |pair: &[Node; 2]| {
-        key(pair).is_some_and(|key| !matches!(key, Scalar::Float(x) if x.is_nan()))
+/// Whether a map is as compilers write them, and so needs no more work.
+#[inline]
+fn has_ascending_text_keys(pairs: &[Pair], text: &[u8]) -> bool {
+    // Most keys differ within their first bytes, where a loop is quicker than a call of `memcmp`.
+    let is_ascending = |[first, _]: &Pair, [second, _]: &Pair| {
+        first.kind == Kind::Text
+            && second.kind == Kind::Text
+            && text[first.range()].iter().lt(&text[second.range()])
     };
-    if !pairs.iter().all(is_key) {
-        return Err(Error::malformed(0, "a map key is not a plain value"));
+    // A lone key is compared with nothing, so its kind would go unchecked.
+    pairs.len() >= 2 && pairs.is_sorted_by(is_ascending)
+}
+
+#[cold]
+fn sort_and_check(pairs: &mut [Pair], text: &[u8]) -> Result<()> {
+    let key_of = |[key, _]: &Pair| Scalar::load(*key, text);
+    let can_be_sorted = |pair: &Pair| match key_of(pair) {
+        Some(Scalar::Float(number)) => !number.is_nan(),
+        Some(_) => true,
+        None => false,
+    };
+    if !pairs.iter().all(can_be_sorted) {
+        let cause = "a map key is not a plain value";
+        return Err(Error::new(ErrorKind::Malformed, cause));
     }
-    pairs.sort_unstable_by(|a, b| key(a).partial_cmp(&key(b)).unwrap_or(Ordering::Equal));
-    if !pairs.is_sorted_by(|a, b| key(a) < key(b)) {
-        return Err(Error::malformed(0, "a map has the same key twice"));
+    pairs.sort_unstable_by(|first, second| {
+        let order = key_of(first).partial_cmp(&key_of(second));
+        order.unwrap_or(Ordering::Equal)
+    });
+    if !pairs.is_sorted_by(|first, second| key_of(first) < key_of(second)) {
+        let cause = "a map has the same key twice";
+        return Err(Error::new(ErrorKind::Malformed, cause));
     }
     Ok(())
-}
-
-impl<'a> NodeRef<'a> {
-    /// Stands in where there is no node yet. It must not be read.
-    pub const NOWHERE: Self = Self {
-        nodes: &[],
-        text: &[],
-        id: 0,
-    };
-
-    /// Another node of the same document.
-    #[inline]
-    pub fn at(self, id: NodeId) -> Self {
-        Self { id, ..self }
-    }
-
-    #[inline]
-    pub(super) fn raw(self) -> Node {
-        self.nodes[self.id as usize]
-    }
-
-    #[inline]
-    pub fn kind(self) -> Kind {
-        self.raw().kind
-    }
-
-    pub fn scalar(self) -> Option<Scalar<'a>> {
-        self.raw().scalar(self.text)
-    }
-
-    /// A scalar as COMGR prints it.
-    #[inline]
-    pub fn printed(self) -> Option<&'a [u8]> {
-        let node = self.raw();
-        node.is_scalar().then(|| &self.text[node.range()])
-    }
-
-    /// The children, if this is a container of that kind.
-    #[inline]
-    pub fn child_ids(self, container: Kind) -> Option<Range<NodeId>> {
-        let node = self.raw();
-        (node.kind == container && !node.is_scalar()).then_some(node.start..node.end)
-    }
-
-    fn children(self) -> impl ExactSizeIterator<Item = Self> {
-        self.child_ids(self.kind())
-            .unwrap_or_default()
-            .map(move |id| self.at(id))
-    }
-
-    /// The items, if this is a list.
-    pub fn items(self) -> Option<impl ExactSizeIterator<Item = Self>> {
-        (self.kind() == Kind::List).then(|| self.children())
-    }
-
-    /// The keys with their values, if this is a map.
-    pub fn pairs(self) -> Option<impl ExactSizeIterator<Item = (Self, Self)>> {
-        Some(
-            self.child_ids(Kind::Map)?
-                .step_by(2)
-                .map(move |id| (self.at(id), self.at(id + 1))),
-        )
-    }
-
-    /// The value whose key prints as `key`.
-    pub fn get(self, key: impl AsRef<[u8]>) -> Option<Self> {
-        self.pairs()?
-            .find(|(name, _)| name.printed() == Some(key.as_ref()))
-            .map(|(_, value)| value)
-    }
-
-    pub fn count(self) -> Option<u64> {
-        match self.scalar()? {
-            Scalar::Unsigned(number) => Some(number),
-            Scalar::Signed(number) => number.try_into().ok(),
-            _ => None,
-        }
-    }
-}
-
-/// Nodes compare by content, whichever documents they are in.
-impl PartialEq for NodeRef<'_> {
-    fn eq(&self, other: &Self) -> bool {
-        self.kind() == other.kind()
-            && self.scalar() == other.scalar()
-            && self.children().eq(other.children())
-    }
 }

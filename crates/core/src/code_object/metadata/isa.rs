@@ -1,22 +1,21 @@
-//! The metadata that describes a processor.
+//! The metadata that describes a processor, as `amd_comgr_get_isa_metadata` gives it.
 
-use super::document::{Document, Node};
-use super::scalar::Scalar;
+use super::document::{Document, ROOT};
+use super::node::Node;
+use super::scalar::{Booleans, Scalar};
 use crate::Result;
 use crate::target::{ISA_PREFIX, Processor, TargetId};
 
+/// The names, feature settings and hardware limits of `target`, whose processor is `processor`.
 pub fn describe_isa(processor: &Processor, target: &TargetId) -> Result<Document> {
-    let mut document = Document::new();
-    let mut features = Vec::new();
-    for feature in processor.features {
-        let setting = target
-            .setting(feature)
-            .map_or("any", |on| if on { "on" } else { "off" });
-        features.push((*feature, document.add_text(setting)?));
-    }
-    let mut root = vec![("Features", add_map(&mut document, features)?)];
+    let mut document = Document::new(Booleans::Digits);
+    let mut keys_and_values = vec![
+        document.add_text("Features")?,
+        add_features(&mut document, processor, target)?,
+    ];
+    let isa_name = format!("{ISA_PREFIX}{target}");
     for (key, text) in [
-        ("Name", format!("{ISA_PREFIX}{target}").as_str()),
+        ("Name", isa_name.as_str()),
         ("Architecture", "amdgcn"),
         ("Vendor", "amd"),
         ("OS", "amdhsa"),
@@ -24,20 +23,28 @@ pub fn describe_isa(processor: &Processor, target: &TargetId) -> Result<Document
         ("Processor", processor.name()),
         ("Version", "1.0.0"),
     ] {
-        root.push((key, document.add_text(text)?));
+        keys_and_values.push(document.add_text(key)?);
+        keys_and_values.push(document.add_text(text)?);
     }
     for (key, limit) in processor.limits.by_key() {
-        root.push((key, document.add_scalar(Scalar::Unsigned(limit.into()))?));
+        keys_and_values.push(document.add_text(key)?);
+        keys_and_values.push(document.add_scalar(Scalar::Unsigned(limit.into()))?);
     }
-    document.nodes[0] = add_map(&mut document, root)?;
+    let root = document.add_map(&keys_and_values)?;
+    document.set(ROOT, root);
     Ok(document)
 }
 
-fn add_map(document: &mut Document, pairs: Vec<(&str, Node)>) -> Result<Node> {
-    let mut children = Vec::new();
-    for (key, value) in pairs {
-        children.extend([document.add_text(key)?, value]);
+fn add_features(document: &mut Document, processor: &Processor, target: &TargetId) -> Result<Node> {
+    let mut keys_and_values = Vec::new();
+    for feature in processor.features {
+        let setting = match target.setting(feature) {
+            Some(true) => "on",
+            Some(false) => "off",
+            None => "any",
+        };
+        keys_and_values.push(document.add_text(feature)?);
+        keys_and_values.push(document.add_text(setting)?);
     }
-    let children = document.add_children(&children)?;
-    document.seal_map(children)
+    document.add_map(&keys_and_values)
 }

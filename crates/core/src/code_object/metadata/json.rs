@@ -2,32 +2,42 @@
 
 use serde::{Serialize, Serializer};
 
+use super::document::Document;
+use super::node_ref::NodeRef;
 use super::scalar::Scalar;
-use super::{Document, NodeRef};
 use crate::Error;
 
 impl Document {
+    /// The whole document on one line. Keys that are not text appear as COMGR prints them.
     pub fn to_json(&self) -> crate::Result<Vec<u8>> {
-        serde_json::to_vec(&self.root()).map_err(Error::unsupported)
+        serde_json::to_vec(&self.root()).map_err(|error| Error::internal(&error).caused_by(error))
     }
 }
 
 impl Serialize for NodeRef<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        match (self.scalar(), self.pairs()) {
-            (Some(Scalar::Signed(number)), _) => out.serialize_i64(number),
-            (Some(Scalar::Unsigned(number)), _) => out.serialize_u64(number),
-            (Some(Scalar::Nil), _) => out.serialize_unit(),
-            (Some(Scalar::Bool(truth)), _) => out.serialize_bool(truth),
-            (Some(Scalar::Float(number)), _) => out.serialize_f64(number),
-            (Some(Scalar::Text(text)), _) => out.serialize_str(&String::from_utf8_lossy(text)),
-            (None, Some(pairs)) => out.collect_map(pairs.map(|(key, value)| {
-                (
-                    String::from_utf8_lossy(key.printed().unwrap_or_default()),
-                    value,
-                )
-            })),
-            (None, None) => out.collect_seq(self.items().into_iter().flatten()),
+        if let Some(scalar) = self.scalar() {
+            return scalar.serialize(out);
+        }
+        let Some(pairs) = self.pairs() else {
+            return out.collect_seq(self.children());
+        };
+        out.collect_map(pairs.map(|(key, value)| {
+            let key = key.printed().unwrap_or_default();
+            (String::from_utf8_lossy(key), value)
+        }))
+    }
+}
+
+impl Serialize for Scalar<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Signed(number) => out.serialize_i64(number),
+            Self::Unsigned(number) => out.serialize_u64(number),
+            Self::Nil => out.serialize_unit(),
+            Self::Bool(truth) => out.serialize_bool(truth),
+            Self::Float(number) => out.serialize_f64(number),
+            Self::Text(text) => out.serialize_str(&String::from_utf8_lossy(text)),
         }
     }
 }

@@ -1,30 +1,39 @@
 //! Joins the notes that a linker gathered from several objects, in time linear in their size.
+//!
+//! As in COMGR, the first note is kept whole. Later ones add only to its list of kernels and its
+//! list of `printf` formats.
 
 use std::collections::HashSet;
 
-use super::document::{Document, Kind, Node, NodeId, NodeRef};
+use super::document::{Document, ROOT};
+use super::node::{Kind, Node, NodeId};
+use super::node_ref::NodeRef;
 use crate::Result;
 
 const KERNELS: &str = "amdhsa.kernels";
 const PRINTF: &str = "amdhsa.printf";
 const VERSION: &str = "amdhsa.version";
 
-/// The first note, and what later ones add to its two lists.
+/// The first note, and what later ones add to it.
+///
+/// A list's items lie side by side, so growing one means storing it again. New items therefore
+/// wait here, and each list is stored just once more, by [`Self::finish`].
 pub struct Merger {
     merged: Document,
-    /// Where the first note has its version, if it has both that and kernels as lists.
+    /// The first note's version. `None` unless it has both that and a list of kernels.
     version: Option<NodeId>,
-    kernels: Vec<Node>,
-    /// `None` until a later note has a `printf` list.
-    formats: Option<Vec<Node>>,
+    new_kernels: Vec<Node>,
+    /// `None` until a later note has a list of formats, even an empty one.
+    new_formats: Option<Vec<Node>>,
     known_formats: HashSet<Vec<u8>>,
 }
 
 impl Merger {
     pub fn new(first: Document) -> Self {
-        let version = list(&first, KERNELS)
-            .and(list(&first, VERSION))
-            .map(|version| version.id);
+        let version = match (list(&first, VERSION), list(&first, KERNELS)) {
+            (Some(version), Some(_)) => Some(version.id),
+            _ => None,
+        };
         let known_formats = items(&first, PRINTF)
             .filter_map(NodeRef::printed)
             .map(<[u8]>::to_vec)
@@ -32,82 +41,147 @@ impl Merger {
         Self {
             merged: first,
             version,
-            kernels: Vec::new(),
-            formats: None,
+            new_kernels: Vec::new(),
+            new_formats: None,
             known_formats,
         }
     }
 
+    /// Copies what a later note adds, so that the note may then be dropped.
     pub fn add(&mut self, note: &Document) -> Result<()> {
-        if list(note, PRINTF).is_some() {
-            let formats = self.formats.get_or_insert_default();
-            for format in items(note, PRINTF) {
-                if format
-                    .printed()
-                    .is_some_and(|text| self.known_formats.insert(text.to_vec()))
-                {
-                    formats.push(self.merged.deep_copy(format)?);
-                }
+        self.add_formats(note)?;
+        // Kernels of another metadata version would be misread.
+        if self.has_version_of(note) {
+            self.add_kernels(note)?;
+        }
+        Ok(())
+    }
+
+    fn has_version_of(&self, note: &Document) -> bool {
+        match (self.version, list(note, VERSION)) {
+            (Some(ours), Some(theirs)) => self.merged.node(ours) == theirs,
+            _ => false,
+        }
+    }
+
+    fn add_formats(&mut self, note: &Document) -> Result<()> {
+        let Some(formats) = list(note, PRINTF) else {
+            return Ok(());
+        };
+        let new_formats = self.new_formats.get_or_insert_default();
+        for format in formats.children() {
+            let Some(text) = format.printed() else {
+                continue;
+            };
+            let is_new = self.known_formats.insert(text.to_vec());
+            if is_new {
+                new_formats.push(self.merged.deep_copy(format)?);
             }
         }
-        // Kernels of another metadata version would be misread, so they are left out, as in COMGR.
-        if self
-            .version
-            .is_some_and(|id| list(note, VERSION) == Some(self.merged.node(id)))
-        {
-            for kernel in items(note, KERNELS) {
-                self.kernels.try_reserve(1)?;
-                self.kernels.push(self.merged.deep_copy(kernel)?);
-            }
+        Ok(())
+    }
+
+    fn add_kernels(&mut self, note: &Document) -> Result<()> {
+        for kernel in items(note, KERNELS) {
+            let copy = self.merged.deep_copy(kernel)?;
+            self.new_kernels.try_reserve(1)?;
+            self.new_kernels.push(copy);
         }
         Ok(())
     }
 
     pub fn finish(self) -> Result<Document> {
         let mut merged = self.merged;
-        if !self.kernels.is_empty() {
-            extend_list(&mut merged, KERNELS, &self.kernels)?;
+        if !self.new_kernels.is_empty() {
+            extend_list(&mut merged, KERNELS, &self.new_kernels)?;
         }
-        if let Some(formats) = self.formats {
+        if let Some(formats) = self.new_formats {
             extend_list(&mut merged, PRINTF, &formats)?;
         }
         Ok(merged)
     }
 }
 
+/// The root's value under `key`, if that is a list.
 fn list<'a>(document: &'a Document, key: &str) -> Option<NodeRef<'a>> {
-    document
-        .root()
-        .get(key)
-        .filter(|node| node.kind() == Kind::List)
+    let value = document.root().get(key);
+    value.filter(|value| value.kind() == Kind::List)
 }
 
+/// The items of that list, or none.
 fn items<'a>(document: &'a Document, key: &str) -> impl Iterator<Item = NodeRef<'a>> + use<'a> {
-    document
-        .root()
-        .get(key)
-        .and_then(NodeRef::items)
-        .into_iter()
-        .flatten()
+    list(document, key).into_iter().flat_map(NodeRef::children)
 }
 
 /// Appends to the root's list under `key`, adding the key if need be.
-fn extend_list(document: &mut Document, key: &str, more: &[Node]) -> Result<()> {
-    let all: Vec<Node> = items(document, key)
-        .map(NodeRef::raw)
-        .chain(more.iter().copied())
-        .collect();
-    let longer = Node::new(Kind::List, document.add_children(&all)?);
-    if let Some(id) = document.root().get(key).map(|node| node.id) {
-        document.nodes[id as usize] = longer;
-    } else {
-        let pairs = document.root().pairs().into_iter().flatten();
-        let mut children: Vec<Node> = pairs
-            .flat_map(|(key, value)| [key.raw(), value.raw()])
-            .collect();
-        children.extend([document.add_text(key)?, longer]);
-        let children = document.add_children(&children)?;
-        document.nodes[0] = document.seal_map(children)?;
+fn extend_list(document: &mut Document, key: &str, new_items: &[Node]) -> Result<()> {
+    let old_items = items(document, key).map(NodeRef::stored);
+    let all_items: Vec<Node> = old_items.chain(new_items.iter().copied()).collect();
+    let longer_list = document.add_list(&all_items)?;
+
+    if let Some(old_list) = document.root().get(key) {
+        document.set(old_list.id, longer_list);
+        return Ok(());
     }
+    let mut keys_and_values: Vec<Node> = document.root().children().map(NodeRef::stored).collect();
+    keys_and_values.push(document.add_text(key)?);
+    keys_and_values.push(longer_list);
+    let root = document.add_map(&keys_and_values)?;
+    document.set(ROOT, root);
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::code_object::metadata::yaml;
+
+    /// JSON is also YAML, which is the easiest way to a document. Each note is dropped once added.
+    fn merged(notes: &[Value]) -> Value {
+        let parse = |note: &Value| yaml::parse(note.to_string().as_bytes()).unwrap();
+        let mut merger = Merger::new(parse(&notes[0]));
+        for note in &notes[1..] {
+            merger.add(&parse(note)).unwrap();
+        }
+        let json = merger.finish().unwrap().to_json().unwrap();
+        serde_json::from_slice(&json).unwrap()
+    }
+
+    fn note_with_kernel(name: &str, minor_version: u32) -> Value {
+        let kernel = json!({".name": name, ".args": [{".size": 8}]});
+        json!({VERSION: [1, minor_version], KERNELS: [kernel]})
+    }
+
+    #[test]
+    fn kernels_are_joined_whole_and_in_order() {
+        let notes = ["c", "a", "b"].map(|name| note_with_kernel(name, 2));
+        let kernels = notes.each_ref().map(|note| &note[KERNELS][0]);
+        assert_eq!(merged(&notes)[KERNELS], json!(kernels));
+    }
+
+    #[test]
+    fn kernels_of_another_version_are_left_out() {
+        let notes = [note_with_kernel("a", 2), note_with_kernel("b", 1)];
+        assert_eq!(merged(&notes), notes[0]);
+    }
+
+    #[test]
+    fn a_first_note_without_kernels_gains_none() {
+        let notes = [json!({VERSION: [1, 2]}), note_with_kernel("a", 2)];
+        assert_eq!(merged(&notes), notes[0]);
+    }
+
+    #[test]
+    fn a_format_is_added_only_once() {
+        let notes = [["a", "b"], ["b", "c"], ["c", "a"]].map(|formats| json!({PRINTF: formats}));
+        assert_eq!(merged(&notes), json!({PRINTF: ["a", "b", "c"]}));
+    }
+
+    #[test]
+    fn formats_are_all_that_a_later_note_may_add_to_the_root() {
+        let notes = [json!({"z": 1}), json!({PRINTF: ["a"], "z": 2, "other": 3})];
+        assert_eq!(merged(&notes), json!({PRINTF: ["a"], "z": 1}));
+    }
 }
