@@ -1,8 +1,8 @@
 //! Linker arguments and symbol versions for `liboffloadkit.so`.
 //!
-//! AMD's COMGR calls some of its own exports through the loader. An unversioned `amd_comgr_*` export
-//! of ours would capture those calls and crash it, so ours carry a version that it never asks for.
-//! Programs that were linked without that version still bind.
+//! AMD's COMGR calls some of its own exports through the loader. An unversioned `amd_comgr_*`
+//! export of ours would capture those calls and crash it, so ours carry a version that it never
+//! asks for. Programs that were linked without that version still bind.
 //!
 //! A program built against LLVM's liboffload only needs that library's version to exist, so it is
 //! defined here with no symbols in it.

@@ -1,8 +1,8 @@
 //! Builds `libamd_comgr.so.3`, and a folder with every name that OffloadKit stands in for.
 //!
-//! A program built against AMD's COMGR asks for AMD's symbol versions, which `liboffloadkit.so` must
-//! not offer (see `link.rs`). This thin object offers them, and each of its functions jumps to the
-//! one in `liboffloadkit.so`.
+//! A program built against AMD's COMGR asks for AMD's symbol versions, which `liboffloadkit.so`
+//! must not offer (see `link.rs`). This thin object offers them, and each of its functions jumps to
+//! the one in `liboffloadkit.so`.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::symlink;

@@ -1,7 +1,7 @@
 //! The types of `amd_comgr.h`. Their comments become the header's.
 //!
-//! As in AMD's header, each has a tag that ends in `_s` and a typedef that ends in `_t`. A callback's
-//! status is `MaybeUninit`, since it may be any integer.
+//! As in AMD's header, each has a tag that ends in `_s` and a typedef that ends in `_t`. A
+//! callback's status is `MaybeUninit`, since it may be any integer.
 
 #![allow(non_camel_case_types)]
 

@@ -16,8 +16,8 @@ pub struct OutBuffer {
 
 impl OutBuffer {
     /// # Safety
-    /// Until this is used, `size` is null or readable and writable, and `buffer` is null or has room
-    /// for `*size` bytes. Neither need be aligned.
+    /// Until this is used, `size` is null or readable and writable, and `buffer` is null or has
+    /// room for `*size` bytes. Neither need be aligned.
     #[inline]
     pub unsafe fn new(size: *mut usize, buffer: *mut c_char) -> Result<Self, Null> {
         if size.is_null() {

@@ -1,8 +1,8 @@
 //! The handles of metadata nodes. Each stands for a document and an index into it.
 //!
-//! Nearly all metadata calls come from a callback of `amd_comgr_iterate_map_metadata`, and are about
-//! the keys and values that it was lent. So each thread remembers its innermost such *visit*, and
-//! answers those calls without the table's lock. The table has the lent handles too, for other
+//! Nearly all metadata calls come from a callback of `amd_comgr_iterate_map_metadata`, and are
+//! about the keys and values that it was lent. So each thread remembers its innermost such *visit*,
+//! and answers those calls without the table's lock. The table has the lent handles too, for other
 //! threads, and for the callbacks of visits further in.
 
 use std::cell::Cell;

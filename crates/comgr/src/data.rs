@@ -103,7 +103,8 @@ impl Data {
         drop(old);
     }
 
-    /// Replaces the content with a part of a file. A large part is read by `files`, which may map it.
+    /// Replaces the content with a part of a file. A large part is read by `files`, which may map
+    /// it.
     pub fn set_file_slice(
         &self,
         descriptor: BorrowedFd<'_>,

@@ -3,8 +3,8 @@
 //! A program puts bytes in [`Data`] objects, gathers those in a [`DataSet`], and has an [`Action`]
 //! [performed](perform) on them with the settings of an [`ActionInfo`].
 //!
-//! Unbundling and the reading of code objects are done here. Whatever needs LLVM is forwarded to the
-//! [`vendor`]'s library, unless the [`cache`] already has its result.
+//! Unbundling and the reading of code objects are done here. Whatever needs LLVM is forwarded to
+//! the [`vendor`]'s library, unless the [`cache`] already has its result.
 
 mod action;
 pub mod cache;

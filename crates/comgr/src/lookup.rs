@@ -85,7 +85,8 @@ impl Search {
             && let Some(next) = next_bundle(content, start)
         {
             start = next;
-            // The data may end anywhere after the first table, so a later one that is cut is no error.
+            // The data may end anywhere after the first table, so a later one that is cut is no
+            // error.
             if self.in_table(content, start).is_err() {
                 break;
             }

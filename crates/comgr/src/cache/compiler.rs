@@ -88,7 +88,8 @@ impl Compiler {
 }
 
 impl LoadedCompiler {
-    /// Follows the loaded library at `path` to all that it needs. Gives `None` if anything is unclear.
+    /// Follows the loaded library at `path` to all that it needs. Gives `None` if anything is
+    /// unclear.
     pub fn identify(path: &Path) -> Option<Self> {
         let mut libraries = Vec::new();
         let mut seen = BTreeSet::new();

@@ -2,7 +2,8 @@
 //!
 //! An entry is [`FORMAT`], the length of its table, the table, a digest of all that, and then the
 //! content of each new output. The table has the digest of each content, so every byte is checked.
-//! A large output is hashed only once: the digest that checked it also goes into the next step's key.
+//! A large output is hashed only once: the digest that checked it also goes into the next step's
+//! key.
 //!
 //! Numbers are 64 bits, little-endian. A text is its length and then its bytes.
 

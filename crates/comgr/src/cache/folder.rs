@@ -1,8 +1,8 @@
 //! The folder of entries, which many processes share without a lock.
 //!
-//! An entry is written under a temporary name and renamed, so a reader sees all of it or none. Every
-//! file is reached through the descriptor of the folder that was found trustworthy, so that no other
-//! folder can be swapped in.
+//! An entry is written under a temporary name and renamed, so a reader sees all of it or none.
+//! Every file is reached through the descriptor of the folder that was found trustworthy, so that
+//! no other folder can be swapped in.
 
 use std::fs::{DirBuilder, File};
 use std::io::{self, Read, Write};
@@ -65,7 +65,8 @@ fn path_variable(name: &str) -> Option<PathBuf> {
     value.map(PathBuf::from)
 }
 
-/// How much the folder holds. A missing one is empty, and one that compiles would not use is an error.
+/// How much the folder holds. A missing one is empty, and one that compiles would not use is an
+/// error.
 pub fn usage(path: &Path) -> io::Result<Usage> {
     match Folder::open(path) {
         Ok(folder) => Ok(total(&folder.list()?)),
@@ -167,7 +168,8 @@ impl Folder {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
 
-        // It ends like an entry, so that one left by a killed process is counted and evicted like one.
+        // It ends like an entry, so that one left by a killed process is counted and evicted like
+        // one.
         let temporary = format!("unfinished-{}{ENDING}", unique_text());
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         let mode = Mode::RUSR | Mode::WUSR | Mode::RGRP | Mode::ROTH;

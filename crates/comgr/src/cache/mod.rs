@@ -35,7 +35,8 @@ pub(super) fn forward(
     let snapshots: Vec<Data> = inputs.iter().map(|input| input.snapshot()).collect();
     let inputs: Vec<&Data> = snapshots.iter().collect();
     if turned_off_by().is_some() || !policy::is_self_contained(action, info, &inputs) {
-        // Nothing is stored, but the call must be made: it notices settings that taint later results.
+        // Nothing is stored, but the call must be made: it notices settings that taint later
+        // results.
         trusted_compiler();
         return vendor::forward(action, info, &inputs, outputs);
     }
