@@ -237,8 +237,9 @@ fn nothing_is_stored_after_a_compile_under_other_settings() {
                 .env(variable, "-O1")
                 .env("UNSET_AFTER_FIRST_STEP", variable),
         );
-        let entries = compiler.scratch.offloadkit(&["cache", "--json"]).json()["entries"].as_u64();
-        assert!(entries <= Some(1), "a step after the first was stored");
+        let report = compiler.scratch.offloadkit(&["cache", "--json"]).json();
+        let entries = report["entries"].as_u64().unwrap();
+        assert!(entries <= 1, "a step after the first was stored");
     }
 }
 
