@@ -7,12 +7,12 @@
 
 pub mod abi;
 mod devices;
+mod failure;
 mod info;
 mod memory;
 mod objects;
 mod programs;
 mod queues;
-mod result;
 mod trace;
 
 #[allow(non_camel_case_types, dead_code, unused_unsafe)]
@@ -21,7 +21,7 @@ mod exports {
     use std::mem::MaybeUninit;
 
     use super::abi::*;
-    use super::result::guard;
+    use super::failure::guard;
     use super::{devices, memory, programs, queues, trace};
     use offloadkit_runtime::lifecycle;
 

@@ -9,10 +9,10 @@ mod program;
 mod properties;
 mod queue;
 pub mod transfer;
-mod worker;
 
 pub use device::{Device, Discovery, HiddenPlatform, Platform, PlatformKind};
 pub use error::{Code, Error, Result};
 pub use program::{Program, Symbol, SymbolKind};
 pub use properties::Properties;
+use queue::worker;
 pub use queue::{Event, Queue};

@@ -4,10 +4,12 @@
 //! is idle, and otherwise waits its turn on the worker. Host functions run on the worker too, never as driver
 //! callbacks, so they may call the API and cannot hold up another queue.
 
+pub(crate) mod worker;
+
 use std::sync::{Arc, OnceLock};
 
+use self::worker::Worker;
 use super::backend::{Marker, Operation, Stream};
-use super::worker::Worker;
 use super::{Device, Result};
 
 pub struct Queue {

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use super::{Code, Error, Result};
+use crate::{Code, Error, Result};
 use offloadkit_sys::fork::{self, ForkSafe, lock};
 
 /// Kernels and host functions are C code that expects the usual stack, not Rust's smaller one.
