@@ -29,7 +29,8 @@
   const char __olk_grid_##name[] = "1";             \
   OLK_KERNEL_EXPORT void name(const struct olk_work_group_t *group, const void *arguments)
 
-// What a grid kernel is told about the work-group that it is to compute. Arrays are in the order x, y, z.
+// What a grid kernel is told about the work-group that it is to compute. Arrays are in the order
+// x, y, z.
 typedef struct olk_work_group_t {
   // The size of this struct in the running library. Later versions may append fields.
   size_t struct_size;

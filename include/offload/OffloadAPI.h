@@ -62,8 +62,9 @@ typedef enum ol_platform_info_t {
   OL_PLATFORM_INFO_FORCE_UINT32 = 2147483647,
 } ol_platform_info_t;
 
-// A device's properties. Names, the UID, the vendor and the driver version are C strings; memory sizes are
-// `uint64_t`; `_PER_DIMENSION` ones are `ol_dimensions_t`; the platform is its handle; the rest have 32 bits.
+// A device's properties. Names, the UID, the vendor and the driver version are C strings; memory
+// sizes are `uint64_t`; `_PER_DIMENSION` ones are `ol_dimensions_t`; the platform is its handle;
+// the rest have 32 bits.
 typedef enum ol_device_info_t {
   OL_DEVICE_INFO_TYPE = 0,
   OL_DEVICE_INFO_PLATFORM = 1,
@@ -107,7 +108,8 @@ typedef enum ol_alloc_type_t {
   OL_ALLOC_TYPE_FORCE_UINT32 = 2147483647,
 } ol_alloc_type_t;
 
-// An allocation's properties: an `ol_device_handle_t`, a pointer, a `size_t` and an `ol_alloc_type_t`.
+// An allocation's properties: an `ol_device_handle_t`, a pointer, a `size_t` and an
+// `ol_alloc_type_t`.
 typedef enum ol_mem_info_t {
   OL_MEM_INFO_DEVICE = 0,
   OL_MEM_INFO_BASE = 1,
@@ -200,6 +202,7 @@ typedef struct ol_queue_impl_t ol_queue_impl_t;
 
 typedef struct ol_symbol_impl_t ol_symbol_impl_t;
 
+// What a call that has failed points to.
 typedef struct ol_error_struct_t {
   enum ol_errc_t Code;
   // What was wrong, for a person.
@@ -217,28 +220,35 @@ typedef struct ol_code_location_t {
   uint32_t ColumnNumber;
 } ol_code_location_t;
 
+// The host or a GPU, from `olIterateDevices`.
 typedef struct ol_device_impl_t *ol_device_handle_t;
 
 // Returns whether to go on to the next device.
 typedef bool (*ol_device_iterate_cb_t)(ol_device_handle_t Device, void *UserData);
 
+// The devices of one driver, from `OL_DEVICE_INFO_PLATFORM`.
 typedef struct ol_platform_impl_t *ol_platform_handle_t;
 
 // None is defined; pass 0.
 typedef uint32_t ol_memory_register_flags_t;
 
+// Work that runs in order, from `olCreateQueue`.
 typedef struct ol_queue_impl_t *ol_queue_handle_t;
 
+// Code that is loaded on one device, from `olCreateProgram`.
 typedef struct ol_program_impl_t *ol_program_handle_t;
 
+// A program's kernel or variable, from `olGetSymbol`.
 typedef struct ol_symbol_impl_t *ol_symbol_handle_t;
 
+// A count along each of three axes.
 typedef struct ol_dimensions_t {
   uint32_t x;
   uint32_t y;
   uint32_t z;
 } ol_dimensions_t;
 
+// How many work-groups a launch has, and how many work items are in each.
 typedef struct ol_kernel_launch_size_args_t {
   // Ignored: set the dimensions that you do not use to 1.
   size_t Dimensions;
@@ -248,11 +258,13 @@ typedef struct ol_kernel_launch_size_args_t {
   size_t DynSharedMemory;
 } ol_kernel_launch_size_args_t;
 
+// A point in a queue, from `olCreateEvent`.
 typedef struct ol_event_impl_t *ol_event_handle_t;
 
 // Runs on the queue's own thread. It may call the API, but not wait for its own queue.
 typedef void (*ol_host_function_cb_t)(void *UserData);
 
+// Declared for compatibility. No call takes one.
 typedef struct ol_context_impl_t *ol_context_handle_t;
 
 // A set of `ol_device_fp_capability_flag_t`.
@@ -471,7 +483,8 @@ ol_result_t olInit(void);
 // The same as `olInit`.
 ol_result_t olInitWithCodeLoc(struct ol_code_location_t *CodeLocation);
 
-// Undoes one `olInit`. The last call waits for all queues, then ends every handle and frees every allocation.
+// Undoes one `olInit`. The last call waits for all queues, then ends every handle and frees every
+// allocation.
 ol_result_t olShutDown(void);
 
 // The same as `olShutDown`.
@@ -545,8 +558,8 @@ ol_result_t olMemFree(void *Address);
 // The same as `olMemFree`.
 ol_result_t olMemFreeWithCodeLoc(void *Address, struct ol_code_location_t *CodeLocation);
 
-// Pins host memory, and gives the address at which the device sees it. A range inside a registered one counts as
-// another user of that; a partial overlap is refused.
+// Pins host memory, and gives the address at which the device sees it. A range inside a registered
+// one counts as another user of that; a partial overlap is refused.
 ol_result_t olMemRegister(ol_device_handle_t Device,
                           void *Ptr,
                           size_t Size,
@@ -567,8 +580,8 @@ ol_result_t olMemUnregister(ol_device_handle_t Device, void *Ptr);
 // The same as `olMemUnregister`.
 ol_result_t olMemUnregisterWithCodeLoc(ol_device_handle_t Device, void *Ptr, struct ol_code_location_t *CodeLocation);
 
-// The two devices say where each pointer lives; name the host device for ordinary memory. With a null queue the
-// copy is synchronous.
+// The two devices say where each pointer lives; name the host device for ordinary memory. With a
+// null queue the copy is synchronous.
 ol_result_t olMemcpy(ol_queue_handle_t Queue,
                      void *DstPtr,
                      ol_device_handle_t DstDevice,
@@ -585,7 +598,8 @@ ol_result_t olMemcpyWithCodeLoc(ol_queue_handle_t Queue,
                                 size_t Size,
                                 struct ol_code_location_t *CodeLocation);
 
-// Repeats a pattern of any size, which is copied at once. With a null queue the fill is synchronous.
+// Repeats a pattern of any size, which is copied at once. With a null queue the fill is
+// synchronous.
 ol_result_t olMemFill(ol_queue_handle_t Queue, void *Ptr, size_t PatternSize, const void *PatternPtr, size_t FillSize);
 
 // The same as `olMemFill`.
@@ -615,8 +629,8 @@ ol_result_t olGetMemInfoSizeWithCodeLoc(const void *Ptr,
                                         size_t *PropSizeRet,
                                         struct ol_code_location_t *CodeLocation);
 
-// Copies and loads an image: a shared object for the host; a cubin, PTX or fatbin for NVIDIA; a code object for AMD.
-// It may also be any bundle or offload binary with an entry for the device.
+// Copies and loads an image: a shared object for the host; a cubin, PTX or fatbin for NVIDIA; a
+// code object for AMD. It may also be any bundle or offload binary with an entry for the device.
 ol_result_t olCreateProgram(ol_device_handle_t Device,
                             const void *ProgData,
                             size_t ProgDataSize,
@@ -658,8 +672,8 @@ ol_result_t olGetSymbolWithCodeLoc(ol_program_handle_t Program,
                                    ol_symbol_handle_t *Symbol,
                                    struct ol_code_location_t *CodeLocation);
 
-// The arguments are one naturally aligned struct, which may be reused as soon as the call returns. With a null
-// queue the launch is synchronous.
+// The arguments are one naturally aligned struct, which may be reused as soon as the call returns.
+// With a null queue the launch is synchronous.
 ol_result_t olLaunchKernel(ol_queue_handle_t Queue,
                            ol_device_handle_t Device,
                            ol_symbol_handle_t Kernel,
@@ -731,7 +745,8 @@ ol_result_t olSyncQueue(ol_queue_handle_t Queue);
 // The same as `olSyncQueue`.
 ol_result_t olSyncQueueWithCodeLoc(ol_queue_handle_t Queue, struct ol_code_location_t *CodeLocation);
 
-// Holds back the queue's later work until these events are complete. It does not block, and they may be destroyed.
+// Holds back the queue's later work until these events are complete. It does not block, and they
+// may be destroyed.
 ol_result_t olWaitEvents(ol_queue_handle_t Queue, ol_event_handle_t *Events, size_t NumEvents);
 
 // The same as `olWaitEvents`.

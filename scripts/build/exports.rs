@@ -1,117 +1,279 @@
-//! Writes the repetitive part of the C API, which cbindgen could not see inside a macro.
+//! Writes the repetitive part of the `ol*` API, which cbindgen could not see inside a macro.
 //!
-//! Each `olName` function in `src/ol` gets two exports, `olName` and `olNameWithCodeLoc`, that guard and
-//! trace it, and its `ol_name_params_t`.
+//! A function in `src/ol` is one of the API's calls if it returns `CallResult` or `InitResult`. For
+//! a call named `olName`, this writes the exports `olName` and `olNameWithCodeLoc`, and the struct
+//! `ol_name_params_t`. Both exports go through `call::run`, which guards and traces them.
+//!
+//! A parameter's type says what C passes, wherever in the list it stands:
+//!
+//! | The call takes | C passes |
+//! | --- | --- |
+//! | `Output<T>` | `T *`, which may be null |
+//! | `Input<T>` | `const T *`, which may be null |
+//! | `Text` | `const char *`, which may be null |
+//! | `Enumerator<E>` | the enum `E`, holding any integer |
+//! | Any other type | that type |
+//!
+//! The four are defined in `src/ol/parameters.rs`. How a type is traced is up to its `Traced`
+//! implementation, so a call with a type that has none does not compile.
 
 use std::fs;
 use std::path::Path;
 
 use heck::{ToSnakeCase, ToUpperCamelCase};
-use quote::{ToTokens, format_ident, quote};
-use syn::{FnArg, Ident, Item, ItemFn, Type};
+use quote::ToTokens;
+use syn::{FnArg, GenericArgument, Item, ItemFn, PatType, PathArguments, ReturnType, Type};
 
 use crate::{Result, items, sources};
 
+/// One call of the API.
+struct Call {
+    name: String,
+    /// The module of `src/ol` that defines it.
+    module: String,
+    /// Its `#[doc]` attributes, which become the header's comment.
+    docs: String,
+    /// A variant of `call::Precondition`.
+    precondition: &'static str,
+    is_unsafe: bool,
+    parameters: Vec<Parameter>,
+}
+
+struct Parameter {
+    /// As the header spells it, such as `PropSize`.
+    name: String,
+    /// The type in the export's signature.
+    c_type: String,
+    /// The type of `src/ol/parameters.rs` that the call takes in its place, if any.
+    wrapper: Option<String>,
+}
+
+/// Writes `ol_exports.rs` into the folder `out`.
 pub fn generate(out: &Path) -> Result {
     let mut exports = String::new();
     for file in sources("src/ol")? {
-        let module = format_ident!("{}", file.file_stem().unwrap_or_default().to_string_lossy());
+        let module = file.file_stem().unwrap_or_default().to_string_lossy();
         for item in items(&file)? {
             if let Item::Fn(function) = item
-                && function.sig.ident.to_string().starts_with("ol")
+                && let Some(call) = Call::read(&module, &function)
             {
-                exports += &export(&module, &function);
+                exports += &call.params_struct();
+                exports += &call.shared_body();
+                exports += &call.exports();
             }
         }
     }
-    Ok(fs::write(out.join("ol_exports.rs"), exports)?)
+    fs::write(out.join("ol_exports.rs"), exports)?;
+    Ok(())
 }
 
-fn export(module: &Ident, function: &ItemFn) -> String {
-    let name = &function.sig.ident;
-    let text = name.to_string();
-    let (twin, shared) = (
-        format_ident!("{name}WithCodeLoc"),
-        format_ident!("call_{name}"),
-    );
-    let twin_docs = format!(" The same as `{name}`.");
-    let docs = function
-        .attrs
-        .iter()
-        .filter(|attribute| attribute.path().is_ident("doc"));
-    let (names, types): (Vec<Ident>, Vec<&Type>) = (function.sig.inputs.iter())
-        .filter_map(|input| {
-            if let FnArg::Typed(input) = input {
-                Some(input)
-            } else {
-                None
+impl Call {
+    /// `None` if the function is only a helper.
+    fn read(module: &str, function: &ItemFn) -> Option<Self> {
+        let signature = &function.sig;
+        let ReturnType::Type(_, return_type) = &signature.output else {
+            return None;
+        };
+        let precondition = match NamedType::read(return_type)?.name.as_str() {
+            "CallResult" => "Started",
+            "InitResult" => "None",
+            _ => return None,
+        };
+
+        let mut docs = String::new();
+        for attribute in &function.attrs {
+            if attribute.path().is_ident("doc") {
+                docs += &source_of(attribute);
             }
-        })
-        .map(|input| {
-            (
-                format_ident!(
-                    "{}",
-                    input
-                        .pat
-                        .to_token_stream()
-                        .to_string()
-                        .to_upper_camel_case()
-                ),
-                &*input.ty,
-            )
-        })
-        .unzip();
-    let labels = names.iter().map(Ident::to_string);
-    let shown = names
-        .iter()
-        .zip(&types)
-        .enumerate()
-        .map(|(index, (name, ty))| {
-            let ty = ty.to_token_stream().to_string().replace(' ', "");
-            match ty.as_str() {
-                "*constc_char" => quote!(trace::text(#name)),
-                "usize" | "ol_memory_register_flags_t" => quote!(#name.to_string()),
-                _ if ty.starts_with("MaybeUninit") => quote!(trace::enumerator(#name)),
-                _ if ty.ends_with("_cb_t") => {
-                    quote!(format!("{:#x}", #name.map_or(0, |function| function as usize)))
-                }
-                _ if index + 1 == names.len() && ty.starts_with('*') && ty != "*mutc_void" => {
-                    quote!(trace::pointee(#name, result))
-                }
-                _ => quote!(format!("{:p}", #name)),
+        }
+        let mut parameters = Vec::new();
+        for input in &signature.inputs {
+            if let FnArg::Typed(parameter) = input {
+                parameters.push(Parameter::read(parameter));
             }
+        }
+        Some(Self {
+            name: signature.ident.to_string(),
+            module: module.into(),
+            docs,
+            precondition,
+            is_unsafe: signature.unsafety.is_some(),
+            parameters,
+        })
+    }
+
+    /// The struct with a pointer to each argument, which LLVM's header declares for tracing tools.
+    fn params_struct(&self) -> String {
+        if self.parameters.is_empty() {
+            return String::new();
+        }
+        let name = self.name.to_snake_case();
+        let fields = self.for_each_parameter(|Parameter { name, c_type, .. }| {
+            format!("pub p{name}: *mut {c_type}, ")
         });
-    let started = (text != "olInit").then(|| quote!(lifecycle::epoch()?;));
-    let (parameters, fields) = (
-        format_ident!("{}_params_t", text.to_snake_case()),
-        names.iter().map(|name| format_ident!("p{name}")),
-    );
-    let parameters = (!names.is_empty())
-        .then(|| quote!(#[repr(C)] pub struct #parameters { #(pub #fields: *mut #types),* }));
-    quote! {
-        #parameters
+        format!("#[repr(C)] pub struct {name}_params_t {{ {fields} }}\n")
+    }
 
-        #[inline(always)]
-        unsafe fn #shared(#(#names: #types),*) -> ol_result_t {
-            let result = guard(|| { #started unsafe { #module::#name(#(#names),*) } });
-            if trace::is_on() {
-                trace::print(#text, result, move || unsafe { vec![#((#labels, #shown)),*] });
-            }
-            result
-        }
+    /// The function that both exports call: it wraps the arguments and runs the call.
+    fn shared_body(&self) -> String {
+        let name = &self.name;
+        let precondition = self.precondition;
+        let declarations = self.declarations();
+        let wrapping = self.for_each_parameter(Parameter::wrapping);
+        let invocation = self.invocation();
+        let tracing = self.for_each_parameter(Parameter::tracing);
+        format!(
+            r#"
+            #[inline(always)]
+            unsafe fn run_{name}({declarations}) -> ol_result_t {{
+                {wrapping}
+                let body = move || {{
+                    {invocation}
+                }};
+                let describe = move |_line: &mut super::trace::Line| {{
+                    {tracing}
+                }};
+                super::call::run("{name}", super::call::Precondition::{precondition}, body, describe)
+            }}
+            "#
+        )
+    }
 
-        #(#docs)*
-        #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn #name(#(#names: #types),*) -> ol_result_t {
-            unsafe { #shared(#(#names),*) }
-        }
+    fn exports(&self) -> String {
+        let name = &self.name;
+        let docs = &self.docs;
+        let declarations = self.declarations();
+        let arguments = self.arguments();
+        format!(
+            r#"
+            {docs}
+            #[unsafe(no_mangle)]
+            pub unsafe extern "C" fn {name}({declarations}) -> ol_result_t {{
+                // SAFETY: passed on to the caller.
+                unsafe {{ run_{name}({arguments}) }}
+            }}
 
-        #[doc = #twin_docs]
-        #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn #twin(#(#names: #types,)* CodeLocation: *mut ol_code_location_t) -> ol_result_t {
-            let _ = CodeLocation;
-            unsafe { #shared(#(#names),*) }
+            /// The same as `{name}`.
+            #[unsafe(no_mangle)]
+            pub unsafe extern "C" fn {name}WithCodeLoc(
+                {declarations} CodeLocation: *mut ol_code_location_t
+            ) -> ol_result_t {{
+                let _ = CodeLocation;
+                // SAFETY: passed on to the caller.
+                unsafe {{ run_{name}({arguments}) }}
+            }}
+            "#
+        )
+    }
+
+    /// The expression that calls the function in `src/ol`.
+    fn invocation(&self) -> String {
+        let call = format!(
+            "super::{}::{}({})",
+            self.module,
+            self.name,
+            self.arguments()
+        );
+        if self.is_unsafe {
+            format!("// SAFETY: passed on to the caller.\nunsafe {{ {call} }}")
+        } else {
+            call
         }
     }
-    .to_string()
+
+    fn declarations(&self) -> String {
+        self.for_each_parameter(|Parameter { name, c_type, .. }| format!("{name}: {c_type}, "))
+    }
+
+    fn arguments(&self) -> String {
+        self.for_each_parameter(|Parameter { name, .. }| format!("{name}, "))
+    }
+
+    /// Joins the text that `write` gives for each parameter.
+    fn for_each_parameter(&self, write: impl Fn(&Parameter) -> String) -> String {
+        self.parameters.iter().map(write).collect()
+    }
+}
+
+impl Parameter {
+    fn read(parameter: &PatType) -> Self {
+        let name = source_of(&parameter.pat).to_upper_camel_case();
+        if let Some(named) = NamedType::read(&parameter.ty)
+            && let Some(c_type) = named.wrapped_c_type()
+        {
+            let wrapper = Some(named.name);
+            return Self {
+                name,
+                c_type,
+                wrapper,
+            };
+        }
+        Self {
+            name,
+            c_type: source_of(&parameter.ty),
+            wrapper: None,
+        }
+    }
+
+    /// The statement that turns C's argument into the call's, if they differ.
+    fn wrapping(&self) -> String {
+        let name = &self.name;
+        let Some(wrapper) = &self.wrapper else {
+            return String::new();
+        };
+        format!(
+            "// SAFETY: the argument is valid for what the header says, until the call returns.
+            let {name} = unsafe {{ super::parameters::{wrapper}::new({name}) }};\n"
+        )
+    }
+
+    /// The statement that adds the argument to the trace.
+    fn tracing(&self) -> String {
+        let name = &self.name;
+        format!(
+            "// SAFETY: it is an argument of the call whose line this is.
+            unsafe {{ _line.add(\"{name}\", &{name}) }};\n"
+        )
+    }
+}
+
+/// A type that is written as a name, such as `Text` or `Output<bool>`.
+struct NamedType<'a> {
+    name: String,
+    /// The first type in its angle brackets.
+    argument: Option<&'a Type>,
+}
+
+impl<'a> NamedType<'a> {
+    /// `None` for a pointer, a tuple and the like.
+    fn read(written: &'a Type) -> Option<Self> {
+        let Type::Path(written) = written else {
+            return None;
+        };
+        let segment = written.path.segments.last()?;
+        let mut argument = None;
+        if let PathArguments::AngleBracketed(brackets) = &segment.arguments
+            && let Some(GenericArgument::Type(first)) = brackets.args.first()
+        {
+            argument = Some(first);
+        }
+        let name = segment.ident.to_string();
+        Some(Self { name, argument })
+    }
+
+    /// What C passes in its place, if this is one of the types of `src/ol/parameters.rs`.
+    fn wrapped_c_type(&self) -> Option<String> {
+        let argument = self.argument.map(source_of);
+        match (self.name.as_str(), argument) {
+            ("Output", Some(target)) => Some(format!("*mut {target}")),
+            ("Input", Some(target)) => Some(format!("*const {target}")),
+            ("Text", None) => Some("*const c_char".into()),
+            ("Enumerator", Some(c_enum)) => Some(format!("MaybeUninit<{c_enum}>")),
+            _ => None,
+        }
+    }
+}
+
+fn source_of(syntax: &impl ToTokens) -> String {
+    syntax.to_token_stream().to_string()
 }

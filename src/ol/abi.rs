@@ -1,22 +1,38 @@
-//! The types of `OffloadAPI.h`, laid out as in LLVM 22.
+//! The types of `OffloadAPI.h`, laid out as in LLVM 22. Their comments go into the header.
+//!
+//! A handle's C type is a pointer to a struct that is never defined. Each enum ends in two entries
+//! that are not values: `_LAST` follows the last one, and `_FORCE_UINT32` makes the type 32 bits.
 
 #![allow(non_camel_case_types, non_snake_case, dead_code)]
 
 use std::ffi::{c_char, c_void};
 
 pub struct ol_context_impl_t;
+/// Declared for compatibility. No call takes one.
 pub type ol_context_handle_t = *mut ol_context_impl_t;
+
 pub struct ol_device_impl_t;
+/// The host or a GPU, from `olIterateDevices`.
 pub type ol_device_handle_t = *mut ol_device_impl_t;
+
 pub struct ol_event_impl_t;
+/// A point in a queue, from `olCreateEvent`.
 pub type ol_event_handle_t = *mut ol_event_impl_t;
+
 pub struct ol_platform_impl_t;
+/// The devices of one driver, from `OL_DEVICE_INFO_PLATFORM`.
 pub type ol_platform_handle_t = *mut ol_platform_impl_t;
+
 pub struct ol_program_impl_t;
+/// Code that is loaded on one device, from `olCreateProgram`.
 pub type ol_program_handle_t = *mut ol_program_impl_t;
+
 pub struct ol_queue_impl_t;
+/// Work that runs in order, from `olCreateQueue`.
 pub type ol_queue_handle_t = *mut ol_queue_impl_t;
+
 pub struct ol_symbol_impl_t;
+/// A program's kernel or variable, from `olGetSymbol`.
 pub type ol_symbol_handle_t = *mut ol_symbol_impl_t;
 
 /// Where an allocation lives: pinned on the host, on the device, or reachable from both.
@@ -46,8 +62,9 @@ pub enum ol_device_fp_capability_flag_t {
     OL_DEVICE_FP_CAPABILITY_FLAG_FORCE_UINT32 = 0x7fffffff,
 }
 
-/// A device's properties. Names, the UID, the vendor and the driver version are C strings; memory sizes are
-/// `uint64_t`; `_PER_DIMENSION` ones are `ol_dimensions_t`; the platform is its handle; the rest have 32 bits.
+/// A device's properties. Names, the UID, the vendor and the driver version are C strings; memory
+/// sizes are `uint64_t`; `_PER_DIMENSION` ones are `ol_dimensions_t`; the platform is its handle;
+/// the rest have 32 bits.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub enum ol_device_info_t {
@@ -140,7 +157,8 @@ pub enum ol_event_info_t {
     OL_EVENT_INFO_FORCE_UINT32 = 0x7fffffff,
 }
 
-/// An allocation's properties: an `ol_device_handle_t`, a pointer, a `size_t` and an `ol_alloc_type_t`.
+/// An allocation's properties: an `ol_device_handle_t`, a pointer, a `size_t` and an
+/// `ol_alloc_type_t`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub enum ol_mem_info_t {
@@ -229,6 +247,7 @@ pub struct ol_code_location_t {
     pub ColumnNumber: u32,
 }
 
+/// A count along each of three axes.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct ol_dimensions_t {
@@ -237,6 +256,7 @@ pub struct ol_dimensions_t {
     pub z: u32,
 }
 
+/// What a call that has failed points to.
 #[repr(C)]
 pub struct ol_error_struct_t {
     pub Code: ol_errc_t,
@@ -244,6 +264,7 @@ pub struct ol_error_struct_t {
     pub Details: *const c_char,
 }
 
+/// How many work-groups a launch has, and how many work items are in each.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct ol_kernel_launch_size_args_t {

@@ -1,42 +1,38 @@
-//! Programs, their symbols, and launches.
+//! The calls that load programs, find their symbols, and launch their kernels.
 
-use std::borrow::Cow;
-use std::collections::hash_map::Entry;
-use std::ffi::{c_char, c_void};
-use std::mem::MaybeUninit;
-use std::sync::Arc;
+use std::ffi::c_void;
 
-use super::abi::{ol_symbol_info_t::*, ol_symbol_kind_t::*, *};
-use super::info::{self, Info, property};
-use super::objects::{self, LoadedProgram, PROGRAMS, QUEUES, SYMBOLS, pointer, present};
-use crate::arguments::{Null, Out, array, borrowed, text};
 use offloadkit_core::storage::Bytes;
-use offloadkit_runtime::backend::{Kernel, LaunchSize, Operation};
-use offloadkit_runtime::{Code, Device, Program, Result, Symbol, SymbolKind, transfer};
+use offloadkit_runtime::{LaunchSize, Program, Symbol, SymbolKind, launch};
 
-unsafe fn image(data: *const c_void, size: usize) -> Result<Bytes> {
-    if data.is_null() {
-        return Err(Null("the image").into());
-    }
-    unsafe { borrowed(data.cast(), size, "") }
-        .map_err(|_| Code::InvalidSize.because("no image can be that large"))
-}
+use super::abi::ol_errc_t::*;
+use super::abi::ol_symbol_info_t::*;
+use super::abi::ol_symbol_kind_t::*;
+use super::abi::*;
+use super::call::CallResult;
+use super::failure::{Failure, Result};
+use super::info::{self, Buffer, Value};
+use super::objects::{self, LoadedProgram, PROGRAMS, QUEUES, SYMBOLS, check_not_null};
+use super::parameters::{Enumerator, Input, Output, Text};
+use crate::arguments::{Null, array, borrowed};
 
-/// Copies and loads an image: a shared object for the host; a cubin, PTX or fatbin for NVIDIA; a code object for AMD.
-/// It may also be any bundle or offload binary with an entry for the device.
+/// Copies and loads an image: a shared object for the host; a cubin, PTX or fatbin for NVIDIA; a
+/// code object for AMD. It may also be any bundle or offload binary with an entry for the device.
 pub unsafe fn olCreateProgram(
     device: ol_device_handle_t,
     prog_data: *const c_void,
     prog_data_size: usize,
-    program: *mut ol_program_handle_t,
-) -> Result<()> {
-    present(device, "device")?;
-    let (image, out) = unsafe { (image(prog_data, prog_data_size)?, Out::new(program)?) };
-    let program = Program::new(objects::device(device)?, &image)?;
-    out.set(PROGRAMS.insert(LoadedProgram {
-        program,
-        symbols: Default::default(),
-    })?)
+    program: Output<ol_program_handle_t>,
+) -> CallResult {
+    check_not_null(device, "device")?;
+    // SAFETY: the caller vouches for the image, and the program keeps only a copy of it.
+    let image = unsafe { borrow_image(prog_data, prog_data_size) }?;
+    let out = program.required()?;
+    let device = objects::device(device)?;
+    // SAFETY: running the image's code is what the caller has asked for.
+    let program = unsafe { Program::new(device, &image) }?;
+    let handle = PROGRAMS.insert(LoadedProgram::new(program))?;
+    out.set(handle)
 }
 
 /// Says whether `olCreateProgram` would find a whole image for the device. It loads nothing.
@@ -44,161 +40,157 @@ pub unsafe fn olIsValidBinary(
     device: ol_device_handle_t,
     prog_data: *const c_void,
     prog_data_size: usize,
-    valid: *mut bool,
-) -> Result<()> {
-    present(device, "device")?;
-    let (image, out) = unsafe { (image(prog_data, prog_data_size)?, Out::new(valid)?) };
-    out.set(Program::is_valid(objects::device(device)?, &image)?)
+    valid: Output<bool>,
+) -> CallResult {
+    check_not_null(device, "device")?;
+    // SAFETY: the caller vouches for the image, and nothing keeps it past this call.
+    let image = unsafe { borrow_image(prog_data, prog_data_size) }?;
+    let out = valid.required()?;
+    let device = objects::device(device)?;
+    let is_valid = Program::is_valid(device, &image)?;
+    out.set(is_valid)
 }
 
 /// Ends the program's symbols too. Launches that are pending still run.
-pub fn olDestroyProgram(program: ol_program_handle_t) -> Result<()> {
+pub fn olDestroyProgram(program: ol_program_handle_t) -> CallResult {
     PROGRAMS.remove(program)
 }
 
 /// The same name and kind give the same handle, which lasts as long as the program.
-pub unsafe fn olGetSymbol(
+pub fn olGetSymbol(
     program: ol_program_handle_t,
-    name: *const c_char,
-    kind: MaybeUninit<ol_symbol_kind_t>,
-    symbol: *mut ol_symbol_handle_t,
-) -> Result<()> {
-    present(program, "program")?;
-    let (name, out) = unsafe { (text(name, "the name")?.to_bytes(), Out::new(symbol)?) };
-    let loaded = PROGRAMS.get(program)?;
-    let kind = if matches!(unsafe { property(kind) }?, OL_SYMBOL_KIND_KERNEL) {
-        SymbolKind::Kernel
-    } else {
-        SymbolKind::Global
-    };
-    let handle = match loaded.symbols.lock().entry((name.into(), kind)) {
-        Entry::Occupied(known) => known.get().handle,
-        Entry::Vacant(new) => {
-            new.insert(
-                SYMBOLS
-                    .table
-                    .lend(loaded.program.symbol(name, kind)?.into())?,
-            )
-            .handle
-        }
-    };
-    out.set(pointer(handle))
+    name: Text,
+    kind: Enumerator<ol_symbol_kind_t>,
+    symbol: Output<ol_symbol_handle_t>,
+) -> CallResult {
+    check_not_null(program, "program")?;
+    let name = name.required("the name")?;
+    let out = symbol.required()?;
+    let program = PROGRAMS.get(program)?;
+    let kind = symbol_kind_of(kind.checked()?);
+    let handle = program.symbol_handle(name.to_bytes(), kind)?;
+    out.set(handle)
 }
 
-/// The arguments are one naturally aligned struct, which may be reused as soon as the call returns. With a null
-/// queue the launch is synchronous.
+/// The arguments are one naturally aligned struct, which may be reused as soon as the call returns.
+/// With a null queue the launch is synchronous.
 pub unsafe fn olLaunchKernel(
     queue: ol_queue_handle_t,
     device: ol_device_handle_t,
     kernel: ol_symbol_handle_t,
     arguments_data: *const c_void,
     arguments_size: usize,
-    launch_size_args: *const ol_kernel_launch_size_args_t,
-) -> Result<()> {
-    let arguments =
-        unsafe { array(arguments_data.cast::<u8>(), arguments_size, "") }.map_err(|_| {
-            Code::InvalidArgument
-                .because("ArgumentsData is null, or cannot hold ArgumentsSize bytes")
-        })?;
-    present(device, "device")?;
-    present(kernel, "kernel")?;
-    let size = unsafe { launch_size_args.as_ref() }.ok_or(Null("the launch size"))?;
-    let (queue, device, symbol) = (
-        QUEUES.get_optional(queue)?,
-        objects::device(device)?,
-        SYMBOLS.get(kernel)?,
-    );
-    Code::InvalidDevice.unless(
-        queue.as_ref().is_none_or(|queue| queue.device == device),
-        "the queue belongs to another device",
-    )?;
-    let [groups, group_size] =
-        [size.NumGroups, size.GroupSize].map(|ol_dimensions_t { x, y, z }| [x, y, z]);
-    let (kernel, size) = (
-        kernel_of(&symbol, device)?,
-        LaunchSize {
-            groups,
-            group_size,
-            shared_memory: size.DynSharedMemory,
-        },
-    );
-    kernel.check_launch(arguments, &size)?;
-    let launch = Operation::Launch {
-        kernel: Cow::Borrowed(kernel),
-        arguments: arguments.into(),
-        size,
+    launch_size_args: Input<ol_kernel_launch_size_args_t>,
+) -> CallResult {
+    // SAFETY: passed on to the caller.
+    let arguments = unsafe { array(arguments_data.cast(), arguments_size, "the arguments") };
+    let Ok(arguments) = arguments else {
+        let details = "ArgumentsData is null, or cannot hold ArgumentsSize bytes";
+        return Err(Failure::new(OL_ERRC_INVALID_ARGUMENT, details));
     };
-    unsafe { transfer::perform(queue.as_deref(), device, launch) }
+    check_not_null(device, "device")?;
+    check_not_null(kernel, "kernel")?;
+    let size = launch_size_of(launch_size_args.required("the launch size")?);
+    let queue = QUEUES.get_optional(queue)?;
+    let device = objects::device(device)?;
+    let kernel = SYMBOLS.get(kernel)?;
+    // SAFETY: passed on to the caller.
+    unsafe { launch::launch_kernel(queue.as_deref(), device, &kernel, arguments, size) }?;
+    Ok(())
 }
 
 /// Gives the group size that best fills the device. `SharedMemory` is in bytes for each group.
-pub unsafe fn olCalculateOptimalOccupancy(
+pub fn olCalculateOptimalOccupancy(
     device: ol_device_handle_t,
     kernel: ol_symbol_handle_t,
     shared_memory: usize,
-    group_size: *mut usize,
-) -> Result<()> {
-    present(device, "device")?;
-    present(kernel, "kernel")?;
-    let (out, device) = (unsafe { Out::new(group_size) }?, objects::device(device)?);
-    out.set(kernel_of(&*SYMBOLS.get(kernel)?, device)?.best_group_size(shared_memory)?)
-}
-
-fn kernel_of<'a>(symbol: &'a Symbol, device: &Device) -> Result<&'a Arc<dyn Kernel>> {
-    match symbol {
-        Symbol::Kernel(owner, kernel) if *owner == device => Ok(kernel),
-        Symbol::Kernel(..) => {
-            Err(Code::InvalidDevice.because("the kernel was loaded for another device"))
-        }
-        Symbol::Global { .. } => {
-            Err(Code::SymbolKind.because("the symbol is a global variable, not a kernel"))
-        }
-    }
+    group_size: Output<usize>,
+) -> CallResult {
+    check_not_null(device, "device")?;
+    check_not_null(kernel, "kernel")?;
+    let out = group_size.required()?;
+    let device = objects::device(device)?;
+    let kernel = SYMBOLS.get(kernel)?;
+    let best = launch::best_group_size(device, &kernel, shared_memory)?;
+    out.set(best)
 }
 
 /// Copies a symbol's property into a buffer of at least its size.
 pub unsafe fn olGetSymbolInfo(
     symbol: ol_symbol_handle_t,
-    prop_name: MaybeUninit<ol_symbol_info_t>,
+    prop_name: Enumerator<ol_symbol_info_t>,
     prop_size: usize,
     prop_value: *mut c_void,
-) -> Result<()> {
-    unsafe {
-        info::get(present(symbol, "symbol"), prop_size, prop_value, || {
-            symbol_info(symbol, prop_name)
-        })
-    }
+) -> CallResult {
+    let size = info::buffer_size(prop_size)?;
+    check_not_null(symbol, "symbol")?;
+    // SAFETY: passed on to the caller.
+    let buffer = unsafe { Buffer::new(prop_value, size) }?;
+    let value = symbol_property(symbol, prop_name)?;
+    buffer.store(value)
 }
 
 /// Gives the size that `olGetSymbolInfo` needs.
 #[inline]
-pub unsafe fn olGetSymbolInfoSize(
+pub fn olGetSymbolInfoSize(
     symbol: ol_symbol_handle_t,
-    prop_name: MaybeUninit<ol_symbol_info_t>,
-    prop_size_ret: *mut usize,
-) -> Result<()> {
-    unsafe {
-        info::get_size(present(symbol, "symbol"), prop_size_ret, || {
-            symbol_info(symbol, prop_name)
-        })
+    prop_name: Enumerator<ol_symbol_info_t>,
+    prop_size_ret: Output<usize>,
+) -> CallResult {
+    check_not_null(symbol, "symbol")?;
+    let out = prop_size_ret.required()?;
+    let value = symbol_property(symbol, prop_name)?;
+    out.set(value.size())
+}
+
+fn symbol_property(
+    symbol: ol_symbol_handle_t,
+    property: Enumerator<ol_symbol_info_t>,
+) -> Result<Value> {
+    let symbol = SYMBOLS.get(symbol)?;
+    let property = property.checked()?;
+    let Symbol::Global(global) = &*symbol else {
+        if matches!(property, OL_SYMBOL_INFO_KIND) {
+            return Ok(Value::U32(OL_SYMBOL_KIND_KERNEL as u32));
+        }
+        let details = "a kernel has no address or size to give";
+        return Err(Failure::new(OL_ERRC_SYMBOL_KIND, details));
+    };
+    let value = match property {
+        OL_SYMBOL_INFO_KIND => Value::U32(OL_SYMBOL_KIND_GLOBAL_VARIABLE as u32),
+        OL_SYMBOL_INFO_GLOBAL_VARIABLE_ADDRESS => Value::U64(global.address as u64),
+        OL_SYMBOL_INFO_GLOBAL_VARIABLE_SIZE => Value::U64(global.size as u64),
+        OL_SYMBOL_INFO_LAST | OL_SYMBOL_INFO_FORCE_UINT32 => unreachable!(),
+    };
+    Ok(value)
+}
+
+/// The caller's image, without a copy. Null is refused even for a size of 0.
+///
+/// # Safety
+/// `data` is null, or points to `size` bytes that outlive the result and all its clones.
+unsafe fn borrow_image(data: *const c_void, size: usize) -> Result<Bytes> {
+    if data.is_null() {
+        return Err(Null("the image").into());
+    }
+    // SAFETY: passed on to the caller.
+    let image = unsafe { borrowed(data.cast(), size, "the image") };
+    image.map_err(|_| Failure::new(OL_ERRC_INVALID_SIZE, "no image can be that large"))
+}
+
+fn symbol_kind_of(kind: ol_symbol_kind_t) -> SymbolKind {
+    match kind {
+        OL_SYMBOL_KIND_KERNEL => SymbolKind::Kernel,
+        OL_SYMBOL_KIND_GLOBAL_VARIABLE => SymbolKind::Global,
+        OL_SYMBOL_KIND_LAST | OL_SYMBOL_KIND_FORCE_UINT32 => unreachable!(),
     }
 }
 
-unsafe fn symbol_info(
-    symbol: ol_symbol_handle_t,
-    name: MaybeUninit<ol_symbol_info_t>,
-) -> Result<Info> {
-    Ok(match (&*SYMBOLS.get(symbol)?, unsafe { property(name) }?) {
-        (Symbol::Kernel(..), OL_SYMBOL_INFO_KIND) => Info::Number(OL_SYMBOL_KIND_KERNEL as u32),
-        (Symbol::Kernel(..), _) => {
-            return Err(Code::SymbolKind.because("a kernel has no address or size to give"));
-        }
-        (Symbol::Global { address, .. }, OL_SYMBOL_INFO_GLOBAL_VARIABLE_ADDRESS) => {
-            Info::Wide(*address as u64)
-        }
-        (Symbol::Global { size, .. }, OL_SYMBOL_INFO_GLOBAL_VARIABLE_SIZE) => {
-            Info::Wide(*size as u64)
-        }
-        (Symbol::Global { .. }, _) => Info::Number(OL_SYMBOL_KIND_GLOBAL_VARIABLE as u32),
-    })
+fn launch_size_of(size: ol_kernel_launch_size_args_t) -> LaunchSize {
+    let as_array = |ol_dimensions_t { x, y, z }| [x, y, z];
+    LaunchSize {
+        groups: as_array(size.NumGroups),
+        group_size: as_array(size.GroupSize),
+        shared_memory: size.DynSharedMemory,
+    }
 }

@@ -1,88 +1,215 @@
 //! `OFFLOAD_TRACE`: one line on stderr for each call, in LLVM's form.
+//!
+//! ```text
+//! ---> olCreateQueue(.Device = 0xa9..., .Queue = 0x7ffc... (0xaa...))-> OL_SUCCESS
+//! ```
 
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::fmt::Debug;
 use std::io::Write;
-use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::abi::ol_result_t;
-use crate::arguments::{self, Enumeration};
 use offloadkit_core::text::printable;
 use offloadkit_runtime::{Discovery, HiddenPlatform};
 
-static ON: AtomicBool = AtomicBool::new(false);
+use super::abi::{ol_device_iterate_cb_t, ol_error_struct_t, ol_host_function_cb_t};
+use super::parameters::{Enumerator, Input, Output, Text};
+use crate::arguments::Enumeration;
 
-/// Reads the variable, when the runtime starts.
+static IS_ON: AtomicBool = AtomicBool::new(false);
+
+/// Reads the variable, when the runtime starts. A trace begins with the devices that are missing.
 pub fn configure() {
-    ON.store(
-        std::env::var_os("OFFLOAD_TRACE").is_some(),
-        Ordering::Relaxed,
-    );
-    for HiddenPlatform { platform, reason } in Discovery::get().hidden.iter().filter(|_| is_on()) {
+    let is_on = std::env::var_os("OFFLOAD_TRACE").is_some();
+    IS_ON.store(is_on, Ordering::Relaxed);
+    if !is_on {
+        return;
+    }
+    for HiddenPlatform { platform, reason } in &Discovery::get().hidden {
         write(&format!("---- no {} devices: {reason}\n", platform.name));
     }
 }
 
 #[inline]
 pub fn is_on() -> bool {
-    ON.load(Ordering::Relaxed)
+    IS_ON.load(Ordering::Relaxed)
 }
 
-#[cold]
-#[inline(never)]
-pub fn print(
-    call: &str,
-    result: ol_result_t,
-    arguments: impl FnOnce() -> Vec<(&'static str, String)>,
-) {
-    unsafe { print_line(call, result, &arguments()) }
+/// The line for a call that has just ended.
+pub struct Line<'a> {
+    call: &'a str,
+    /// From [`Failure::intern`](super::failure::Failure::intern), or `None` for success.
+    error: Option<&'static ol_error_struct_t>,
+    arguments: Vec<String>,
 }
 
-unsafe fn print_line(call: &str, result: ol_result_t, arguments: &[(&str, String)]) {
-    let arguments: Vec<String> = arguments
-        .iter()
-        .map(|(name, value)| format!(".{name} = {value}"))
-        .collect();
-    let outcome = match unsafe { result.as_ref() } {
-        None => "OL_SUCCESS".into(),
-        Some(error) => format!(
-            "{:?}\n     *Error Details* {}",
-            error.Code,
-            printable(unsafe { CStr::from_ptr(error.Details) }.to_bytes())
-        ),
-    };
-    write(&format!(
-        "---> {call}({})-> {outcome}\n",
-        arguments.join(", ")
-    ));
+impl<'a> Line<'a> {
+    pub fn new(call: &'a str, error: Option<&'static ol_error_struct_t>) -> Self {
+        Self {
+            call,
+            error,
+            arguments: Vec::new(),
+        }
+    }
+
+    /// # Safety
+    /// `value` is an argument of the call that this line describes.
+    pub unsafe fn add(&mut self, name: &str, value: &impl Traced) {
+        let has_succeeded = self.error.is_none();
+        // SAFETY: passed on to the caller.
+        let value = unsafe { value.describe(has_succeeded) };
+        self.arguments.push(format!(".{name} = {value}"));
+    }
+
+    pub fn print(self) {
+        let call = self.call;
+        let arguments = self.arguments.join(", ");
+        let outcome = match self.error {
+            None => "OL_SUCCESS".into(),
+            Some(error) => describe_error(error),
+        };
+        write(&format!("---> {call}({arguments})-> {outcome}\n"));
+    }
 }
 
-/// In one piece, so that threads do not mix their lines. A closed stderr is not our caller's problem.
+fn describe_error(error: &ol_error_struct_t) -> String {
+    // SAFETY: an interned error's details are a C string that is never freed.
+    let details = unsafe { CStr::from_ptr(error.Details) };
+    let details = printable(details.to_bytes());
+    format!("{:?}\n     *Error Details* {details}", error.Code)
+}
+
+/// Writes in one piece, so that threads do not mix their lines. A closed stderr is no error.
 fn write(line: &str) {
     let _ = std::io::stderr().write_all(line.as_bytes());
 }
 
-pub unsafe fn enumerator<E: Enumeration + Debug>(value: MaybeUninit<E>) -> String {
-    let number = unsafe { arguments::integer(value) };
-    E::from_integer(number).map_or_else(
-        || format!("unknown enumerator {number}"),
-        |known| format!("{known:?}"),
-    )
+/// A type that a call may take, and how the trace shows it.
+pub trait Traced {
+    /// # Safety
+    /// `has_succeeded` says how the call ended that was given this argument.
+    unsafe fn describe(&self, has_succeeded: bool) -> String;
 }
 
-/// An output holds a value only after success.
-pub unsafe fn pointee<T: Debug>(pointer: *const T, result: ol_result_t) -> String {
-    if result.is_null() {
-        format!("{pointer:p} ({:?})", unsafe { pointer.read_unaligned() })
-    } else {
+/// A size or a count.
+impl Traced for usize {
+    unsafe fn describe(&self, _: bool) -> String {
+        self.to_string()
+    }
+}
+
+/// A set of flags.
+impl Traced for u32 {
+    unsafe fn describe(&self, _: bool) -> String {
+        self.to_string()
+    }
+}
+
+/// A handle, an array or untyped memory. It is never followed.
+impl<T> Traced for *mut T {
+    unsafe fn describe(&self, _: bool) -> String {
+        format!("{:p}", *self)
+    }
+}
+
+/// An array or untyped memory. It is never followed.
+impl<T> Traced for *const T {
+    unsafe fn describe(&self, _: bool) -> String {
+        format!("{:p}", *self)
+    }
+}
+
+impl Traced for ol_device_iterate_cb_t {
+    unsafe fn describe(&self, _: bool) -> String {
+        let address = self.map_or(0, |function| function as usize);
+        format!("{address:#x}")
+    }
+}
+
+impl Traced for ol_host_function_cb_t {
+    unsafe fn describe(&self, _: bool) -> String {
+        let address = self.map_or(0, |function| function as usize);
+        format!("{address:#x}")
+    }
+}
+
+impl<E: Enumeration + Debug> Traced for Enumerator<E> {
+    unsafe fn describe(&self, _: bool) -> String {
+        match E::from_integer(self.integer()) {
+            Some(known) => format!("{known:?}"),
+            None => format!("unknown enumerator {}", self.integer()),
+        }
+    }
+}
+
+impl Traced for Text {
+    unsafe fn describe(&self, _: bool) -> String {
+        match self.optional() {
+            Some(text) => format!("{:p} ({})", text.as_ptr(), printable(text.to_bytes())),
+            None => "0x0".into(),
+        }
+    }
+}
+
+/// A call that fails may not have read its input, and then the trace does not either.
+impl<T: Copy + Debug> Traced for Input<T> {
+    unsafe fn describe(&self, has_succeeded: bool) -> String {
+        let pointer = self.as_ptr();
+        if has_succeeded && let Some(value) = self.optional() {
+            return format!("{pointer:p} ({value:?})");
+        }
         format!("{pointer:p}")
     }
 }
 
-pub unsafe fn text(pointer: *const c_char) -> String {
-    unsafe { arguments::text(pointer, "") }.map_or_else(
-        |_| "0x0".into(),
-        |text| format!("{pointer:p} ({})", printable(text.to_bytes())),
-    )
+impl<T: Copy + Debug> Traced for Output<T> {
+    unsafe fn describe(&self, has_succeeded: bool) -> String {
+        let pointer = self.as_ptr();
+        if !has_succeeded || pointer.is_null() {
+            return format!("{pointer:p}");
+        }
+        // SAFETY: a call that succeeds has written each output that is not null.
+        let value = unsafe { pointer.read_unaligned() };
+        format!("{pointer:p} ({value:?})")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ptr;
+
+    use super::*;
+
+    fn describe_output(pointer: *mut u32, has_succeeded: bool) -> String {
+        // SAFETY: each test passes null or a live, initialised local.
+        unsafe { Output::new(pointer).describe(has_succeeded) }
+    }
+
+    #[test]
+    fn an_output_shows_its_value_only_after_success() {
+        let mut value = 7;
+        let pointer = &raw mut value;
+        assert_eq!(describe_output(pointer, true), format!("{pointer:p} (7)"));
+        assert_eq!(describe_output(pointer, false), format!("{pointer:p}"));
+    }
+
+    #[test]
+    fn a_call_may_succeed_with_a_null_output() {
+        assert_eq!(describe_output(ptr::null_mut(), true), "0x0");
+    }
+
+    #[test]
+    fn a_call_may_succeed_with_a_null_input() {
+        // SAFETY: null is allowed.
+        let description = unsafe { Input::<u32>::new(ptr::null()).describe(true) };
+        assert_eq!(description, "0x0");
+    }
+
+    #[test]
+    fn a_pointer_to_an_array_is_not_followed() {
+        let empty = ptr::dangling::<usize>();
+        // SAFETY: a raw pointer's description asks nothing of it.
+        let description = unsafe { empty.describe(true) };
+        assert_eq!(description, format!("{empty:p}"));
+    }
 }

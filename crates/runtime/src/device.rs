@@ -1,99 +1,73 @@
-//! Platforms and devices. They are found once, and last as long as the process.
+//! A device: the host, or one GPU.
 
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use serde::Serialize;
 
-use super::backend::{self, Backend, Operation, Stream};
-use super::{Properties, Result};
+use crate::backend::{Backend, Operation, Stream};
+use crate::{Platform, PlatformKind, Properties, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum PlatformKind {
-    Cuda,
-    Amdgpu,
-    Host,
-}
-
-pub struct Platform {
-    pub kind: PlatformKind,
-    pub name: &'static str,
-    pub vendor: &'static str,
-}
-
+/// Something that holds memory and runs kernels. It lasts as long as the process.
 pub struct Device {
-    /// Its place in [`Discovery::devices`].
+    /// Its place in [`Discovery::devices`](crate::Discovery::devices).
     pub index: usize,
+    /// The family that it belongs to.
     pub platform: &'static Platform,
     pub(crate) backend: &'static dyn Backend,
+    /// Read on first use, so that a program that only looks for the host does not pay for them.
     properties: OnceLock<Properties>,
-    /// For operations that are given no queue.
+    /// Idle streams, kept for operations that are given no queue.
     spare_streams: Mutex<Vec<Arc<dyn Stream>>>,
 }
 
-#[derive(Default)]
-pub struct Discovery {
-    pub devices: Vec<Device>,
-    /// Each platform whose devices are missing, and why.
-    pub hidden: Vec<HiddenPlatform>,
-}
-
-/// A platform that offers no device on this machine.
-pub struct HiddenPlatform {
-    /// Which platform it is.
-    pub platform: &'static Platform,
-    /// Why it has no device, in one line that is safe to print.
-    pub reason: String,
-}
-
-static DISCOVERY: OnceLock<Discovery> = OnceLock::new();
-
-impl Discovery {
-    /// Loads the drivers on the first call.
-    #[inline]
-    pub fn get() -> &'static Self {
-        DISCOVERY.get_or_init(backend::discover)
-    }
-
-    pub fn host(&self) -> &Device {
-        &self.devices[self.devices.len() - 1]
-    }
-
-    pub(crate) fn add(&mut self, platform: &'static Platform, backend: &'static dyn Backend) {
-        let index = self.devices.len();
-        self.devices.push(Device {
+impl Device {
+    pub(crate) fn new(
+        index: usize,
+        platform: &'static Platform,
+        backend: &'static dyn Backend,
+    ) -> Self {
+        Self {
             index,
             platform,
             backend,
             properties: OnceLock::new(),
             spare_streams: Mutex::default(),
-        });
+        }
     }
-}
 
-impl Device {
+    /// Whether this is the host rather than a GPU.
     pub fn is_host(&self) -> bool {
         self.platform.kind == PlatformKind::Host
     }
 
+    /// The device's names and limits.
     #[inline]
     pub fn properties(&self) -> &Properties {
         self.properties.get_or_init(|| self.backend.properties())
+    }
+
+    /// Whether one driver serves both devices.
+    pub(crate) fn shares_platform_with(&self, other: &Self) -> bool {
+        self.platform.kind == other.platform.kind
     }
 
     /// Runs an operation apart from every queue, and waits for it.
     ///
     /// # Safety
     /// As for [`Stream::run`].
-    pub unsafe fn run_now(&self, operation: &Operation<'_>) -> Result<()> {
+    pub(crate) unsafe fn run_now(&self, operation: &Operation<'_>) -> Result<()> {
         if self.is_host() {
-            // Its streams cost nothing, and with no lock here a forked child can always get through.
+            // A host stream costs nothing to make. Leaving the spare ones alone also means that a
+            // forked child never meets a lock that one of its parent's threads was holding.
+            let stream = self.backend.create_stream()?;
             // SAFETY: passed on to the caller.
-            return unsafe { self.backend.create_stream()?.run(operation) };
+            return unsafe { stream.run(operation) };
         }
         let spare = self.spare_streams.lock().pop();
-        let stream = spare.map_or_else(|| self.backend.create_stream(), Ok)?;
+        let stream = match spare {
+            Some(stream) => stream,
+            None => self.backend.create_stream()?,
+        };
         // SAFETY: passed on to the caller.
         unsafe { stream.run(operation) }?;
         stream.synchronize()?;
@@ -101,7 +75,8 @@ impl Device {
         Ok(())
     }
 
-    pub(crate) fn release_streams(&self) {
+    pub(crate) fn release_spare_streams(&self) {
+        // Destroying a stream calls the driver, so it is done after the lock is released.
         let streams = std::mem::take(&mut *self.spare_streams.lock());
         drop(streams);
     }

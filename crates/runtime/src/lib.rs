@@ -1,18 +1,41 @@
-//! Devices, memory, queues, events and programs, written once for every back end.
+//! Devices, memory, queues, events and programs, on the host and on AMD and NVIDIA GPUs.
+//!
+//! [`Discovery`] lists the devices. On one of them, [`memory`] allocates, a [`Program`] holds
+//! loaded code, and a [`Queue`] puts [copies and fills](transfer) and [launches](launch) in order.
+//! All of that is written once, above a back end for each kind of device.
+//!
+//! ```
+//! use offloadkit_runtime::{Discovery, MemoryKind, Queue, memory, transfer};
+//!
+//! let host = Discovery::get().host();
+//! let queue = Queue::new(host)?;
+//! let address = memory::allocate(host, MemoryKind::Device, 1024)?;
+//! // SAFETY: the allocation has 1,024 bytes, and is freed only after the queue has finished.
+//! unsafe { transfer::fill(Some(&queue), address, &[1, 2, 3, 4], 1024) }?;
+//! queue.synchronize()?;
+//! memory::free(address)?;
+//! # Ok::<(), offloadkit_runtime::Error>(())
+//! ```
 
-pub mod backend;
+mod backend;
 mod device;
+mod discovery;
 mod error;
+pub mod launch;
 pub mod lifecycle;
 pub mod memory;
+mod platform;
 mod program;
 mod properties;
 mod queue;
 pub mod transfer;
 
-pub use device::{Device, Discovery, HiddenPlatform, Platform, PlatformKind};
-pub use error::{Code, Error, Result};
-pub use program::{Program, Symbol, SymbolKind};
+pub use backend::host::WorkGroup;
+pub use backend::{Global, LaunchSize, MemoryKind};
+pub use device::Device;
+pub use discovery::{Discovery, HiddenPlatform};
+pub use error::{Error, ErrorKind, Result};
+pub use platform::{Platform, PlatformKind};
+pub use program::{Kernel, Program, Symbol, SymbolKind};
 pub use properties::Properties;
-use queue::worker;
 pub use queue::{Event, Queue};

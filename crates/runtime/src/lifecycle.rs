@@ -1,98 +1,141 @@
-//! Counted start and shutdown.
+//! Counted start and shutdown, for a runtime that several parts of a program share.
+//!
+//! Each user calls [`start`] and later [`stop`]. The last one to stop finishes all work and frees
+//! all memory. The runtime can then be started again, in a new [`epoch`].
 
 use std::cell::Cell;
+use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::{Code, Discovery, Result, memory, worker};
 use offloadkit_sys::fork::{self, ForkSafe};
 
-struct Counts {
+use crate::queue::worker;
+use crate::{Discovery, Error, ErrorKind, Result, memory};
+
+struct State {
+    /// The calls of [`start`] that no [`stop`] has undone yet.
     users: u64,
-    starts: u32,
-    /// Set, to the fork generation, while the last shutdown is collecting the old objects.
-    stopping: Option<u64>,
+    /// The most recent epoch, which outlasts a shutdown.
+    last_epoch: u32,
+    /// Set while the last [`stop`] is collecting the old epoch's objects. It holds the fork
+    /// generation, so that a forked child does not wait for a thread that only its parent has.
+    stopping_in: Option<u64>,
 }
 
-static COUNTS: ForkSafe<Counts> = ForkSafe::new(Counts {
+static STATE: ForkSafe<State> = ForkSafe::new(State {
     users: 0,
-    starts: 0,
-    stopping: None,
+    last_epoch: STOPPED,
+    stopping_in: None,
 });
-/// Which start this is, or 0 while the runtime is down.
-static EPOCH: AtomicU32 = AtomicU32::new(0);
+
+/// Kept outside [`STATE`], since every call of the C API reads it.
+static EPOCH: AtomicU32 = AtomicU32::new(STOPPED);
+
+/// The value of [`EPOCH`] while the runtime has no user.
+const STOPPED: u32 = 0;
+const FIRST_EPOCH: u32 = 1;
 
 thread_local! {
-    static DISCOVERING: Cell<bool> = const { Cell::new(false) };
+    static IS_LOADING_DRIVERS: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Differs after each restart, so that handles from before it can be told apart.
+/// A number that differs after each restart, so that handles from before it can be told apart.
+///
+/// It fails while the runtime is stopped.
 #[inline]
 pub fn epoch() -> Result<u32> {
-    match EPOCH.load(Ordering::Acquire) {
-        0 => {
-            Err(Code::Uninitialized
-                .because("olInit has not been called, or olShutDown has undone it"))
-        }
-        epoch => Ok(epoch),
+    let epoch = EPOCH.load(Ordering::Acquire);
+    if epoch == STOPPED {
+        let message = "olInit has not been called, or olShutDown has undone it";
+        return Err(Error::new(ErrorKind::NotStarted, message));
     }
+    Ok(epoch)
 }
 
-/// Says whether this call is the one that started the runtime.
+/// Counts one more user, and says whether it is the first.
 pub fn start() -> Result<bool> {
-    // A driver may load this very library, as HIP does for its COMGR, so no lock of ours is held meanwhile.
-    Code::BackendFailure.unless(
-        !DISCOVERING.replace(true),
-        "a driver called olInit while olInit was loading it",
-    )?;
-    Discovery::get();
-    DISCOVERING.set(false);
-
-    let mut counts = COUNTS.lock();
-    while counts.stopping == Some(fork::generation()) {
-        drop(counts);
-        std::thread::yield_now();
-        counts = COUNTS.lock();
+    load_drivers()?;
+    let mut state = lock_once_not_stopping();
+    state.users += 1;
+    let is_first = state.users == 1;
+    if is_first {
+        state.last_epoch = state.last_epoch.checked_add(1).unwrap_or(FIRST_EPOCH);
+        EPOCH.store(state.last_epoch, Ordering::Release);
     }
-    counts.users += 1;
-    if counts.users == 1 {
-        counts.starts = counts.starts.checked_add(1).unwrap_or(1);
-        EPOCH.store(counts.starts, Ordering::Release);
-    }
-    Ok(counts.users == 1)
+    Ok(is_first)
 }
 
-/// The last call finishes all work, then drops whatever `take_objects` gives and frees all memory.
+/// Counts one user less. If that was the last, it finishes all work and frees all memory.
+///
+/// In between it calls `take_objects`, which should give up the caller's queues, events and
+/// programs. They are dropped before the memory goes, and after a new start has become possible.
 pub fn stop<T>(take_objects: impl FnOnce() -> T) -> Result<()> {
-    let mut counts = COUNTS.lock();
-    let mut finished = Ok(());
-    if counts.users == 1 {
-        // Pending host functions may still make queries, so the runtime stays up, and unlocked, for them.
-        drop(counts);
+    let mut state = STATE.lock();
+    let mut device_outcome = Ok(());
+    if state.users == 1 {
+        // Pending host functions may still make calls, so the runtime stays up and unlocked.
+        drop(state);
         worker::finish_all()?;
-        finished = Discovery::get()
-            .devices
-            .iter()
-            .map(|device| device.backend.finish())
-            .fold(Ok(()), Result::and);
-        counts = COUNTS.lock();
+        device_outcome = finish_devices();
+        state = STATE.lock();
     }
+    // Other threads may have started or stopped the runtime while it was unlocked.
     epoch()?;
-    counts.users -= 1;
-    if counts.users > 0 {
+    state.users -= 1;
+    if state.users > 0 {
         return Ok(());
     }
-    EPOCH.store(0, Ordering::Release);
-    counts.stopping = Some(fork::generation());
-    drop(counts);
-    let (objects, memory) = (take_objects(), memory::take_all());
-    COUNTS.lock().stopping = None;
+    EPOCH.store(STOPPED, Ordering::Release);
+    state.stopping_in = Some(fork::generation());
+    drop(state);
+
+    release_everything(take_objects);
+    device_outcome
+}
+
+/// A driver may load this very library, as HIP does for its COMGR, so no lock is held meanwhile.
+fn load_drivers() -> Result<()> {
+    if IS_LOADING_DRIVERS.replace(true) {
+        let message = "a driver called olInit while olInit was loading it";
+        return Err(Error::new(ErrorKind::Reentered, message));
+    }
+    Discovery::get();
+    IS_LOADING_DRIVERS.set(false);
+    Ok(())
+}
+
+/// Waits out a shutdown that is under way, which would otherwise take the new epoch's objects too.
+fn lock_once_not_stopping() -> MutexGuard<'static, State> {
+    loop {
+        let state = STATE.lock();
+        if state.stopping_in != Some(fork::generation()) {
+            return state;
+        }
+        drop(state);
+        std::thread::yield_now();
+    }
+}
+
+/// Waits for every device, even after one has failed, and reports the first failure.
+fn finish_devices() -> Result<()> {
+    let mut outcome = Ok(());
+    for device in &Discovery::get().devices {
+        let finished = device.backend.finish();
+        outcome = outcome.and(finished);
+    }
+    outcome
+}
+
+fn release_everything<T>(take_objects: impl FnOnce() -> T) {
+    // Taking is quick, and a new start waits only for that. Releasing may block.
+    let objects = take_objects();
+    let memory = memory::take_all();
+    STATE.lock().stopping_in = None;
 
     drop(objects);
     worker::join_closed();
     memory.release();
-    Discovery::get()
-        .devices
-        .iter()
-        .for_each(|device| device.release_streams());
-    finished
+    for device in &Discovery::get().devices {
+        device.release_spare_streams();
+    }
 }

@@ -3,116 +3,144 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::backend::{Kernel, Module};
-use super::{Code, Device, Result};
 use offloadkit_core::format::{self, FileKind, Scope, select};
 use offloadkit_core::storage::Bytes;
 
+use crate::backend::{Function, Module};
+use crate::queue::worker;
+use crate::{Device, Error, ErrorKind, Global, Result};
+
+/// Code that has been loaded on one device. It may be dropped while its launches are pending.
 pub struct Program {
-    pub device: &'static Device,
+    device: &'static Device,
     module: Arc<dyn Module>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// What [`Program::symbol`] is to find.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SymbolKind {
+    /// A function that can be launched.
     Kernel,
+    /// A global variable.
     Global,
 }
 
+/// Something that a program defines.
 pub enum Symbol {
-    Kernel(&'static Device, Arc<dyn Kernel>),
-    Global { address: usize, size: usize },
+    /// A function that can be [launched](crate::launch).
+    Kernel(Kernel),
+    /// A global variable, which lasts as long as its program.
+    Global(Global),
+}
+
+/// A kernel, which keeps its program's code loaded.
+pub struct Kernel {
+    pub(crate) device: &'static Device,
+    pub(crate) function: Arc<dyn Function>,
 }
 
 impl Program {
-    pub fn new(device: &'static Device, bytes: &Bytes) -> Result<Self> {
-        Ok(Self {
-            device,
-            module: device.backend.load(&image_for(device, bytes)?)?,
-        })
+    /// Copies and loads an image for `device`, or the best one that a container has for it.
+    ///
+    /// # Safety
+    /// The image's constructors run now and its destructors later, so they must be sound.
+    pub unsafe fn new(device: &'static Device, bytes: &Bytes) -> Result<Self> {
+        let image = image_for(device, bytes)?;
+        // SAFETY: `image_for` has checked the image, and the caller vouches for its code.
+        let module = unsafe { device.backend.load(&image) }?;
+        Ok(Self { device, module })
     }
 
-    /// Whether [`Self::new`] would find an image for the device.
+    /// Whether [`Self::new`] would find an image for the device. It loads nothing.
     pub fn is_valid(device: &Device, bytes: &Bytes) -> Result<bool> {
         match image_for(device, bytes) {
-            Err(error) if error.code() != Code::InvalidBinary => Err(error),
-            image => Ok(image.is_ok()),
+            Ok(_) => Ok(true),
+            Err(error) if error.kind() == ErrorKind::InvalidBinary => Ok(false),
+            Err(error) => Err(error),
         }
     }
 
+    /// Finds a kernel or a variable that the program itself defines.
     pub fn symbol(&self, name: &[u8], kind: SymbolKind) -> Result<Symbol> {
-        Ok(match kind {
+        match kind {
             SymbolKind::Kernel => {
-                Symbol::Kernel(self.device, Arc::clone(&self.module).kernel(name)?)
+                let device = self.device;
+                let function = Arc::clone(&self.module).function(name)?;
+                Ok(Symbol::Kernel(Kernel { device, function }))
             }
-            SymbolKind::Global => self
-                .module
-                .global(name)
-                .map(|(address, size)| Symbol::Global { address, size })?,
-        })
+            SymbolKind::Global => {
+                let global = self.module.global(name)?;
+                Ok(Symbol::Global(global))
+            }
+        }
     }
 }
 
-/// A pending copy or fill may name one of the program's variables.
 impl Drop for Program {
     fn drop(&mut self) {
-        super::worker::keep_for_pending_work(&self.module);
+        // A pending copy or fill may name one of the program's variables.
+        worker::keep_for_pending_work(&self.module);
     }
 }
 
+/// `bytes` if the device can load them as they are, or else the best entry that they hold for it.
 fn image_for(device: &Device, bytes: &Bytes) -> Result<Bytes> {
-    Code::InvalidBinary.unless(!bytes.is_empty(), "the image is empty")?;
-    let contents = format::walk(
-        bytes,
-        Scope {
-            ignores_tail: true,
-            ..Scope::EVERYTHING
-        },
-    );
-    let bundles = contents
-        .as_ref()
-        .map_or(&[][..], |contents| &contents.bundles);
-    let mut candidates: Vec<_> = (select::entries(bundles)
-        .filter(|(_, entry)| !entry.payload.is_empty()))
-    .filter_map(|(address, entry)| {
-        Some((
-            Reverse(device.backend.rank(entry.parsed.as_ref()?)?),
-            address,
-        ))
-    })
-    .collect();
-    candidates.sort_unstable();
+    if bytes.is_empty() {
+        return Err(Error::invalid_binary("the image is empty"));
+    }
+    let scope = Scope {
+        ignores_tail: true,
+        ..Scope::EVERYTHING
+    };
+    let contents = match format::walk(bytes, scope) {
+        Ok(contents) => contents,
+        Err(error) => {
+            // Damaged GPU code inside a host library does not stop the host from loading it.
+            if format::is_host_file(bytes) && device.backend.check_image(bytes).is_ok() {
+                return Ok(bytes.clone());
+            }
+            return Err(error.into());
+        }
+    };
 
     // A host library may carry GPU code and still be the host's image itself.
-    let is_container = contents
-        .as_ref()
-        .map_or(!format::is_host_file(bytes), |contents| {
-            contents.kind == FileKind::Bundles
-        });
-    let mut fault = None;
-    if !is_container {
+    if contents.kind != FileKind::Bundles {
         match device.backend.check_image(bytes) {
             Ok(()) => return Ok(bytes.clone()),
-            Err(error) if bundles.is_empty() => {
-                return Err(contents.err().map_or(error, Into::into));
-            }
+            Err(error) if contents.bundles.is_empty() => return Err(error),
             Err(_) => {}
         }
     }
+    best_entry(device, &contents.bundles)
+}
+
+/// Reads the entries that are labelled for the device, best first, until one really is for it.
+fn best_entry(device: &Device, bundles: &[format::Bundle]) -> Result<Bytes> {
+    let mut candidates = Vec::new();
+    for (address, entry) in select::entries(bundles) {
+        if !entry.payload.is_empty()
+            && let Some(id) = &entry.parsed
+            && let Some(rank) = device.backend.rank(id)
+        {
+            candidates.push((Reverse(rank), address));
+        }
+    }
+    candidates.sort_unstable();
+
+    let mut first_fault = None;
     for (_, address) in candidates {
         let (bundle, entry) = address.of(bundles);
         let image = bundle.read_one(entry)?;
         match device.backend.check_image(&image) {
             Ok(()) => return Ok(image),
-            Err(error) => fault = fault.or(Some(error)),
+            Err(error) => first_fault = first_fault.or(Some(error)),
         }
     }
+    if let Some(fault) = first_fault {
+        return Err(fault);
+    }
+    let wanted = &device.properties().name;
     let present = select::describe(&select::targets(bundles));
-    contents?;
-    Err(fault.unwrap_or_else(|| {
-        Code::InvalidBinary.because(format!(
-            "there is no code for {}; the image has {present}",
-            device.properties().name
-        ))
-    }))
+    let message = format!("there is no code for {wanted}; the image has {present}");
+    Err(Error::invalid_binary(message))
 }

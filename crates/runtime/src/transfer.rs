@@ -1,50 +1,67 @@
-//! Copies and fills: which device carries one out, and how it joins a queue.
+//! Copies and fills, and the choice of the device that carries each one out.
 
-use super::backend::{Location, MemoryKind, Operation};
-use super::{Code, Device, Discovery, Queue, Result, memory};
+use std::borrow::Cow;
+
 use offloadkit_core::storage::Buffer;
 
-/// How much of a copy between two vendors' GPUs passes through the host at a time.
-const STAGE: usize = 16 << 20;
+use crate::backend::{Endpoint, Operation};
+use crate::memory::{self, Allocation};
+use crate::{Device, Discovery, Error, ErrorKind, MemoryKind, Queue, Result, queue};
 
-/// Without a queue it is synchronous.
+/// How much of a copy between two vendors' GPUs passes through the host at a time.
+const STAGING_SIZE: usize = 16 << 20;
+
+/// One end of a copy.
+#[derive(Clone, Copy)]
+pub struct Location {
+    /// Where the memory lives. For the program's ordinary memory, that is the host device.
+    pub device: &'static Device,
+    /// The address of the first byte.
+    pub address: usize,
+}
+
+/// Copies `size` bytes between any two devices. Without a queue, it waits for the copy to finish.
 ///
 /// # Safety
 /// Both ranges are valid until the copy has finished.
 pub unsafe fn copy(queue: Option<&Queue>, to: Location, from: Location, size: usize) -> Result<()> {
-    let device = if to.device.is_host() {
+    let gpu_queue = queue.filter(|queue| !queue.device().is_host());
+    if gpu_queue.is_some() && to.device.is_host() && from.device.is_host() {
+        let message = "a GPU's queue cannot copy from host to host";
+        return Err(Error::new(ErrorKind::InvalidArgument, message));
+    }
+    if size == 0 {
+        return Ok(());
+    }
+
+    let is_between_gpus = !to.device.is_host() && !from.device.is_host();
+    if is_between_gpus && !to.device.shares_platform_with(from.device) {
+        // SAFETY: passed on to the caller.
+        let staged_copy = move || unsafe { copy_through_host(to, from, size) };
+        return match queue {
+            Some(queue) => queue.submit_task(staged_copy),
+            None => staged_copy(),
+        };
+    }
+
+    // Either of two GPUs can do the copy. The queue's own needs no help from its thread.
+    let queue_is_at_source = gpu_queue.is_some_and(|queue| queue.device() == from.device);
+    let device = if to.device.is_host() || queue_is_at_source {
         from.device
     } else {
         to.device
     };
-    let on_gpu_queue = queue.is_some_and(|queue| !queue.device.is_host());
-    Code::InvalidArgument.unless(
-        !(device.is_host() && on_gpu_queue),
-        "a GPU's queue cannot copy from host to host",
-    )?;
-    if size == 0 {
-        return Ok(());
-    }
-    let crosses_vendors =
-        !from.device.is_host() && from.device.platform.kind != device.platform.kind;
-    let operation = Operation::Copy { to, from, size };
     // SAFETY: passed on to the caller.
-    unsafe {
-        match queue {
-            Some(queue) if crosses_vendors => {
-                queue.submit_task(move || copy_through_host(to, from, size))
-            }
-            None if crosses_vendors => copy_through_host(to, from, size),
-            Some(queue) if on_gpu_queue && queue.device == from.device => queue.submit(operation),
-            _ => perform(queue, device, operation),
-        }
-    }
+    unsafe { queue::perform(queue, device, copy_operation(to, from, size)) }
 }
 
-/// Without a queue it is synchronous. `size` is a multiple of the pattern's length.
+/// Repeats `pattern` over `size` bytes. Without a queue, it waits for the fill to finish.
+///
+/// The pattern is free for reuse as soon as the call returns.
 ///
 /// # Safety
-/// The range is valid until the fill has finished.
+/// `size` is a multiple of the pattern's length, and the range is valid until the fill has
+/// finished.
 pub unsafe fn fill(
     queue: Option<&Queue>,
     address: usize,
@@ -55,84 +72,77 @@ pub unsafe fn fill(
         return Ok(());
     }
     let allocation = memory::find(address).ok();
-    Code::InvalidSize.unless(
-        allocation.is_none_or(|allocation| size <= allocation.base + allocation.size - address),
-        "the fill reaches past the end of its allocation",
-    )?;
-    let host = Discovery::get().host();
-    let device = match (allocation, queue) {
-        (Some(allocation), _)
-            if allocation.kind == MemoryKind::Host
-                && queue.is_none_or(|queue| queue.device.is_host()) =>
-        {
-            host
-        }
-        (Some(allocation), _) => allocation.device,
-        // It may be a program's variable, which only the queue's device can reach.
-        (None, Some(queue)) => queue.device,
-        (None, None) => host,
+    if allocation.is_some_and(|allocation| size > allocation.end() - address) {
+        let message = "the fill reaches past the end of its allocation";
+        return Err(Error::new(ErrorKind::InvalidSize, message));
+    }
+    let device = filling_device(allocation, queue);
+    let operation = Operation::Fill {
+        address,
+        pattern: Cow::Borrowed(pattern),
+        size,
     };
     // SAFETY: passed on to the caller.
-    unsafe {
-        perform(
-            queue,
-            device,
-            Operation::Fill {
-                address,
-                pattern: pattern.into(),
-                size,
-            },
-        )
+    unsafe { queue::perform(queue, device, operation) }
+}
+
+/// The device that fills a range, which may or may not lie in one of our allocations.
+fn filling_device(allocation: Option<Allocation>, queue: Option<&Queue>) -> &'static Device {
+    let requester = match queue {
+        Some(queue) => queue.device(),
+        None => Discovery::get().host(),
+    };
+    match allocation {
+        // The host can reach this memory without troubling the GPU that pinned it.
+        Some(allocation) if allocation.kind == MemoryKind::Host && requester.is_host() => requester,
+        Some(allocation) => allocation.device,
+        // It may be a program's variable, which only the queue's device can reach.
+        None => requester,
     }
 }
 
-/// Has `device` carry out the operation, in the order of `queue`, which may be another device's.
+/// Copies between GPUs whose drivers know nothing of each other, and waits for it.
 ///
 /// # Safety
-/// As for [`super::backend::Stream::run`].
-pub unsafe fn perform(
-    queue: Option<&Queue>,
-    device: &'static Device,
-    operation: Operation<'_>,
-) -> Result<()> {
-    // SAFETY: passed on to the caller.
-    unsafe {
-        match queue {
-            None => device.run_now(&operation),
-            Some(queue) if queue.device == device => queue.submit(operation),
-            Some(queue) => {
-                let operation = operation.into_owned()?;
-                queue.submit_task(move || device.run_now(&operation))
-            }
-        }
-    }
-}
-
+/// Both ranges are valid.
 unsafe fn copy_through_host(to: Location, from: Location, size: usize) -> Result<()> {
-    let mut buffer = Buffer::with_capacity(size.min(STAGE))?;
-    let stage = Location {
+    let mut buffer = Buffer::with_capacity(size.min(STAGING_SIZE))?;
+    let staging = Location {
         device: Discovery::get().host(),
         address: buffer.start().expose_provenance(),
     };
-    for done in (0..size).step_by(STAGE) {
-        let size = STAGE.min(size - done);
-        let [to, from] = [to, from].map(|end| Location {
-            address: end.address + done,
-            ..end
-        });
-        // SAFETY: the buffer outlives both synchronous copies; the other ends are the caller's to vouch for.
-        unsafe {
-            from.device.run_now(&Operation::Copy {
-                to: stage,
-                from,
-                size,
-            })?;
-            to.device.run_now(&Operation::Copy {
-                to,
-                from: stage,
-                size,
-            })?;
-        }
+    for offset in (0..size).step_by(STAGING_SIZE) {
+        let piece_size = STAGING_SIZE.min(size - offset);
+        let download = copy_operation(staging, from.advanced_by(offset), piece_size);
+        let upload = copy_operation(to.advanced_by(offset), staging, piece_size);
+        // SAFETY: the buffer holds a piece and outlives the copy. The caller vouches for `from`.
+        unsafe { from.device.run_now(&download) }?;
+        // SAFETY: likewise, and the caller vouches for `to`.
+        unsafe { to.device.run_now(&upload) }?;
     }
     Ok(())
+}
+
+fn copy_operation(to: Location, from: Location, size: usize) -> Operation<'static> {
+    Operation::Copy {
+        to: to.endpoint(),
+        from: from.endpoint(),
+        size,
+    }
+}
+
+impl Location {
+    fn advanced_by(self, offset: usize) -> Self {
+        Self {
+            device: self.device,
+            address: self.address + offset,
+        }
+    }
+
+    fn endpoint(self) -> Endpoint {
+        Endpoint {
+            owner: self.device.backend,
+            address: self.address,
+        }
+    }
 }

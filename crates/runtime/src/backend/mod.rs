@@ -1,19 +1,49 @@
-//! What a kind of device must provide. Ordering, bookkeeping and checks are done above it.
+//! What a kind of device must provide. Ordering, bookkeeping and shared checks are done above it.
+//!
+//! A [`Backend`] is one device. It makes [`Stream`]s, which run [`Operation`]s, and it loads
+//! [`Module`]s, which hold [`Function`]s. There are two back ends: [`host`] and [`gpu`].
 
-mod gpu;
-mod host;
+pub mod gpu;
+pub mod host;
 
 use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Device, Discovery, Properties, Result};
+use offloadkit_core::storage;
 use offloadkit_core::target::EntryId;
+
+use crate::{Properties, Result};
+
+/// The stack of a thread that runs kernels or host functions. They are C code that expects the
+/// system's usual size, not Rust's smaller one.
+pub const STACK_SIZE: usize = 8 << 20;
+
+/// Where an allocation lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemoryKind {
+    /// In the host's memory, pinned so that the device can reach it.
+    Host,
+    /// In the device's own memory.
+    Device,
+    /// Reachable from both; the driver moves it to where it is used.
+    Managed,
+}
+
+/// Where a program's global variable lies in its device's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Global {
+    /// The address of its first byte.
+    pub address: usize,
+    /// Its size in bytes.
+    pub size: usize,
+}
 
 /// One device.
 pub trait Backend: Any + Send + Sync {
     fn properties(&self) -> Properties;
 
+    /// Gives the address of `size` new bytes.
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<usize>;
 
     /// # Safety
@@ -26,6 +56,7 @@ pub trait Backend: Any + Send + Sync {
     /// Where this device sees pinned memory.
     fn pinned_address(&self, address: usize) -> Result<usize>;
 
+    /// Undoes the [`Self::pin`] that started at `address`.
     fn unpin(&self, address: usize) -> Result<()>;
 
     fn create_stream(&'static self) -> Result<Arc<dyn Stream>>;
@@ -33,27 +64,34 @@ pub trait Backend: Any + Send + Sync {
     /// Waits for all work given to any stream, destroyed ones included.
     fn finish(&self) -> Result<()>;
 
-    /// `None` if a container's entry is for another device. Greater is better.
+    /// How well a container's entry suits this device, going by its label. Greater is better, and
+    /// `None` means that it is for another device.
     fn rank(&self, entry: &EntryId) -> Option<u32>;
 
     /// Fails unless the image is whole and for this device. It loads nothing.
     fn check_image(&self, image: &[u8]) -> Result<()>;
 
-    /// Copies and loads an image that has passed [`Self::check_image`].
-    fn load(&'static self, image: &[u8]) -> Result<Arc<dyn Module>>;
+    /// Copies and loads an image, and runs its constructors.
+    ///
+    /// # Safety
+    /// The image has passed [`Self::check_image`], and its constructors and destructors are sound.
+    unsafe fn load(&'static self, image: &[u8]) -> Result<Arc<dyn Module>>;
 }
 
 /// Runs operations in order.
 pub trait Stream: Send + Sync {
-    /// Whether [`Self::run`] only starts the work. If not, queues call it from a thread of their own.
+    /// Whether [`Self::run`] only starts the work. If not, a queue calls it from its own thread.
     fn is_asynchronous(&self) -> bool;
 
     /// # Safety
-    /// The memory that the operation names, or that its kernel uses, is valid until it has finished.
+    /// The memory that the operation names, or that its kernel uses, is valid until it has
+    /// finished. A launch has passed [`Function::check_launch`], and its arguments suit the kernel.
     unsafe fn run(&self, operation: &Operation<'_>) -> Result<()>;
 
+    /// Waits for the work so far.
     fn synchronize(&self) -> Result<()>;
 
+    /// Whether the work so far has all finished.
     fn is_idle(&self) -> Result<bool>;
 
     /// Marks the work so far. `None` means that it has all finished.
@@ -63,52 +101,74 @@ pub trait Stream: Send + Sync {
     fn wait_for(&self, marker: &dyn Marker) -> Result<()>;
 }
 
+/// A point in a stream. It is reached once the work before it has finished.
 pub trait Marker: Any + Send + Sync {
+    /// Waits until it is reached.
     fn synchronize(&self) -> Result<()>;
 
     fn is_reached(&self) -> Result<bool>;
 }
 
-/// A loaded image. It is unloaded when it and its kernels are dropped.
+/// A loaded image. It is unloaded when it and its functions have all been dropped.
 pub trait Module: Send + Sync {
-    fn kernel(self: Arc<Self>, name: &[u8]) -> Result<Arc<dyn Kernel>>;
+    /// Finds a kernel.
+    fn function(self: Arc<Self>, name: &[u8]) -> Result<Arc<dyn Function>>;
 
-    /// The variable's address and size.
-    fn global(&self, name: &[u8]) -> Result<(usize, usize)>;
+    /// Finds a variable.
+    fn global(&self, name: &[u8]) -> Result<Global>;
 }
 
-pub trait Kernel: Any + Send + Sync {
+/// A kernel's code. Its own back end's streams recover the concrete type in order to launch it.
+pub trait Function: Any + Send + Sync {
     /// Refuses at once a launch that would otherwise fail later, in a queue.
     fn check_launch(&self, arguments: &[u8], size: &LaunchSize) -> Result<()>;
 
+    /// The group size that best fills the device, if each group has `shared_memory` bytes.
     fn best_group_size(&self, shared_memory: usize) -> Result<usize>;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MemoryKind {
-    Host,
-    Device,
-    Managed,
+/// A back end's own type behind a [`Function`] that one of its streams was given.
+fn concrete_function<T: Function>(function: &Arc<dyn Function>) -> &T {
+    let function: &dyn Any = function.as_ref();
+    function
+        .downcast_ref()
+        .expect("a kernel reaches only its own device's streams")
 }
 
-#[derive(Clone, Copy)]
+/// How many times a kernel runs, and in what shape. Arrays are in the order x, y, z.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LaunchSize {
+    /// The number of work-groups along each axis.
     pub groups: [u32; 3],
+    /// The number of work items along each axis of a group.
     pub group_size: [u32; 3],
+    /// The bytes that the items of a group share, beyond those that the kernel declares.
     pub shared_memory: usize,
 }
 
+impl LaunchSize {
+    /// A single work item.
+    pub const ONE: Self = Self {
+        groups: [1; 3],
+        group_size: [1; 3],
+        shared_memory: 0,
+    };
+}
+
+/// One end of a copy.
 #[derive(Clone, Copy)]
-pub struct Location {
-    pub device: &'static Device,
+pub struct Endpoint {
+    /// The device whose memory it is.
+    pub owner: &'static dyn Backend,
     pub address: usize,
 }
 
-/// It borrows from the caller until it has to wait in a queue.
+/// One piece of work for a stream. It borrows from the caller until it has to wait in a queue.
 pub enum Operation<'a> {
+    /// At least one end is the stream's own device.
     Copy {
-        to: Location,
-        from: Location,
+        to: Endpoint,
+        from: Endpoint,
         size: usize,
     },
     /// `size` is a multiple of the pattern's length, and neither is 0.
@@ -118,16 +178,16 @@ pub enum Operation<'a> {
         size: usize,
     },
     Launch {
-        kernel: Cow<'a, Arc<dyn Kernel>>,
+        function: Cow<'a, Arc<dyn Function>>,
         arguments: Cow<'a, [u8]>,
         size: LaunchSize,
     },
 }
 
 impl Operation<'_> {
+    /// Copies what is borrowed, so that the operation can outlive the call that asked for it.
     pub fn into_owned(self) -> Result<Operation<'static>> {
-        let own = |bytes: &[u8]| offloadkit_core::storage::to_vec(bytes).map(Cow::Owned);
-        Ok(match self {
+        let owned = match self {
             Self::Copy { to, from, size } => Operation::Copy { to, from, size },
             Self::Fill {
                 address,
@@ -135,26 +195,19 @@ impl Operation<'_> {
                 size,
             } => Operation::Fill {
                 address,
-                pattern: own(&pattern)?,
+                pattern: Cow::Owned(storage::to_vec(&pattern)?),
                 size,
             },
             Self::Launch {
-                kernel,
+                function,
                 arguments,
                 size,
             } => Operation::Launch {
-                kernel: Cow::Owned(kernel.into_owned()),
-                arguments: own(&arguments)?,
+                function: Cow::Owned(function.into_owned()),
+                arguments: Cow::Owned(storage::to_vec(&arguments)?),
                 size,
             },
-        })
+        };
+        Ok(owned)
     }
-}
-
-/// Every device of every driver that works. The host comes last.
-pub(super) fn discover() -> Discovery {
-    let mut found = Discovery::default();
-    gpu::discover(&mut found);
-    host::discover(&mut found);
-    found
 }

@@ -1,206 +1,141 @@
-//! The record of allocations and of registered host ranges.
+//! Allocates memory on any device, and pins the host's memory for a GPU to reach.
+//!
+//! Addresses are plain numbers, since the host cannot follow those of a GPU's own memory.
+
+mod registrations;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::ops::Range;
 
-use super::backend::MemoryKind;
-use super::{Code, Device, Discovery, Result};
 use offloadkit_sys::fork::ForkSafe;
 
+use self::registrations::Registrations;
+use crate::{Device, Error, ErrorKind, MemoryKind, Result};
+
+/// A block that [`allocate`] gave out.
 #[derive(Clone, Copy)]
 pub struct Allocation {
+    /// The device that it was asked of.
     pub device: &'static Device,
+    /// Where it lives.
     pub kind: MemoryKind,
+    /// The address of its first byte.
     pub base: usize,
+    /// The size that was asked for.
     pub size: usize,
 }
 
-struct Registration {
-    end: usize,
-    device_address: usize,
-    users: u64,
-    /// A driver pins for all its devices at once, so they share this: who pinned, and from where.
-    /// A host allocation has none, since it is pinned for as long as it lives.
-    pin: Option<Arc<(&'static Device, usize)>>,
-}
-
-/// By base address.
+/// The live allocations, by base address.
 static ALLOCATIONS: ForkSafe<BTreeMap<usize, Allocation>> = ForkSafe::new(BTreeMap::new());
-/// By device index and start. Held while the driver pins, so that two threads cannot both pin one range.
-static REGISTRATIONS: ForkSafe<Registrations> = ForkSafe::new(BTreeMap::new());
 
-type Registrations = BTreeMap<(usize, usize), Registration>;
-
+/// Allocates `size` bytes, aligned to 64 at least, and gives their address.
 pub fn allocate(device: &'static Device, kind: MemoryKind, size: usize) -> Result<usize> {
     let base = device.backend.allocate(kind, size)?;
-    ALLOCATIONS.lock().insert(
+    let allocation = Allocation {
+        device,
+        kind,
         base,
-        Allocation {
-            device,
-            kind,
-            base,
-            size,
-        },
-    );
+        size,
+    };
+    ALLOCATIONS.lock().insert(base, allocation);
     Ok(base)
 }
 
+/// Frees what [`allocate`] gave. It does not wait for queues that still use the memory.
 pub fn free(base: usize) -> Result<()> {
-    let allocation = ALLOCATIONS.lock().remove(&base);
-    let allocation = allocation.ok_or_else(|| {
-        Code::InvalidArgument.because("the address is not the start of a live allocation")
-    })?;
+    let Some(allocation) = ALLOCATIONS.lock().remove(&base) else {
+        let message = "the address is not the start of a live allocation";
+        return Err(Error::new(ErrorKind::InvalidArgument, message));
+    };
     if allocation.kind == MemoryKind::Host {
-        let mut registrations = REGISTRATIONS.lock();
-        siblings(allocation.device)
-            .for_each(|device| drop(registrations.remove(&(device.index, base))));
+        registrations::forget_allocation(allocation.device, base);
     }
-    allocation.release()
+    // SAFETY: it was in the record until now, so it is live and nobody else can free it.
+    unsafe { allocation.free() }
 }
 
 /// The allocation that holds `address`.
 pub fn find(address: usize) -> Result<Allocation> {
-    let below = ALLOCATIONS
-        .lock()
-        .range(..=address)
-        .next_back()
-        .map(|(_, allocation)| *allocation);
-    below
-        .filter(|allocation| address - allocation.base < allocation.size)
-        .ok_or_else(|| Code::NotFound.because("the address is not inside a live allocation"))
+    let allocations = ALLOCATIONS.lock();
+    if let Some((_, nearest)) = allocations.range(..=address).next_back()
+        && address < nearest.end()
+    {
+        return Ok(*nearest);
+    }
+    drop(allocations);
+    let message = "the address is not inside a live allocation";
+    Err(Error::new(ErrorKind::NotFound, message))
 }
 
-/// Gives the address at which the device sees `start`.
+/// Pins `size` bytes of host memory, and gives the address at which `device` sees `start`.
+///
+/// A range inside one that is already registered counts as another user of that one. So does a
+/// range inside a [`MemoryKind::Host`] allocation. A partial overlap is an error.
 pub fn register(device: &'static Device, start: usize, size: usize) -> Result<usize> {
-    let end = start
-        .checked_add(size)
-        .ok_or_else(|| Code::InvalidSize.because("the range wraps around the address space"))?;
-    let overlap = || {
-        Code::InvalidArgument.because("the range partly overlaps one that is already registered")
+    let Some(end) = start.checked_add(size) else {
+        let message = "the range wraps around the address space";
+        return Err(Error::new(ErrorKind::InvalidSize, message));
     };
-    let host_allocation = (ALLOCATIONS
-        .lock()
-        .range(..end)
-        .rev()
-        .map(|(_, allocation)| *allocation))
-    .take_while(|allocation| allocation.base + allocation.size > start)
-    .find(|allocation| {
-        allocation.kind == MemoryKind::Host
-            && allocation.device.platform.kind == device.platform.kind
-    });
-    let mut registrations = REGISTRATIONS.lock();
-    if let Some(Allocation { base, size, .. }) = host_allocation {
-        if start < base || end > base + size {
-            return Err(overlap());
-        }
-        let whole = Registration {
-            end: base + size,
-            device_address: base,
-            users: 0,
-            pin: None,
-        };
-        registrations.entry((device.index, base)).or_insert(whole);
-    }
-    match last_before(&mut registrations, device, end).filter(|(_, known)| known.end > start) {
-        Some((base, known)) if base <= start && end <= known.end => {
-            known.users += 1;
-            Ok(known.device_address + (start - base))
-        }
-        Some(_) => Err(overlap()),
-        None => {
-            let covering = |sibling| {
-                last_before(&mut registrations, sibling, start + 1)
-                    .filter(|(_, known)| end <= known.end)?
-                    .1
-                    .pin
-                    .clone()
-            };
-            let pin = match siblings(device).find_map(covering) {
-                Some(pin) => pin,
-                None => device
-                    .backend
-                    .pin(start, size)
-                    .map(|()| Arc::new((device, start)))?,
-            };
-            let mut registration = Registration {
-                end,
-                device_address: 0,
-                users: 1,
-                pin: Some(pin),
-            };
-            let device_address = match device.backend.pinned_address(start) {
-                Ok(address) => address,
-                Err(error) => return registration.release().and(Err(error)),
-            };
-            registration.device_address = device_address;
-            registrations.insert((device.index, start), registration);
-            Ok(device_address)
-        }
-    }
+    let allocation = host_allocation_overlapping(device, start..end);
+    registrations::add_user(device, start..end, allocation)
 }
 
+/// Drops one user of the registered range that holds `address`. The last one unpins it.
 pub fn unregister(device: &'static Device, address: usize) -> Result<()> {
-    let mut registrations = REGISTRATIONS.lock();
-    let (base, known) = (last_before(&mut registrations, device, address.saturating_add(1))
-        .filter(|(_, known)| address < known.end))
-    .ok_or_else(|| Code::InvalidArgument.because("the address is not inside a registered range"))?;
-    known.users -= 1;
-    if known.users > 0 {
-        return Ok(());
+    registrations::remove_user(device, address)
+}
+
+/// The extent of a host allocation that overlaps `range`, and that `device`'s driver has pinned.
+fn host_allocation_overlapping(device: &Device, range: Range<usize>) -> Option<Range<usize>> {
+    let allocations = ALLOCATIONS.lock();
+    for (_, allocation) in allocations.range(..range.end).rev() {
+        if allocation.end() <= range.start {
+            break;
+        }
+        if allocation.kind == MemoryKind::Host && allocation.device.shares_platform_with(device) {
+            return Some(allocation.base..allocation.end());
+        }
     }
-    registrations
-        .remove(&(device.index, base))
-        .map_or(Ok(()), Registration::release)
-}
-
-fn siblings(device: &Device) -> impl Iterator<Item = &'static Device> {
-    Discovery::get()
-        .devices
-        .iter()
-        .filter(|other| other.platform.kind == device.platform.kind)
-}
-
-fn last_before<'a>(
-    all: &'a mut Registrations,
-    device: &Device,
-    end: usize,
-) -> Option<(usize, &'a mut Registration)> {
-    all.range_mut((device.index, 0)..(device.index, end))
-        .next_back()
-        .map(|(&(_, base), known)| (base, known))
+    None
 }
 
 impl Allocation {
-    fn release(self) -> Result<()> {
-        // SAFETY: only called on an allocation just taken out of the record, so it is live, and freed once.
+    /// The address just past its last byte.
+    pub fn end(&self) -> usize {
+        self.base + self.size
+    }
+
+    /// # Safety
+    /// The allocation is live, and is not freed again.
+    unsafe fn free(self) -> Result<()> {
+        // SAFETY: passed on to the caller.
         unsafe { self.device.backend.free(self.kind, self.base) }
     }
 }
 
-impl Registration {
-    fn release(self) -> Result<()> {
-        self.pin
-            .and_then(Arc::into_inner)
-            .map_or(Ok(()), |(device, start)| device.backend.unpin(start))
+/// The memory that the program still held at shutdown.
+pub(crate) struct Leftovers {
+    allocations: BTreeMap<usize, Allocation>,
+    registrations: Registrations,
+}
+
+/// Empties the records of allocations and registrations, without calling a driver yet.
+pub(crate) fn take_all() -> Leftovers {
+    let allocations = std::mem::take(&mut *ALLOCATIONS.lock());
+    let registrations = registrations::take_all();
+    Leftovers {
+        allocations,
+        registrations,
     }
 }
 
-/// What the program still held at shutdown.
-pub(crate) struct Leftovers(BTreeMap<usize, Allocation>, Registrations);
-
-pub(crate) fn take_all() -> Leftovers {
-    let allocations = std::mem::take(&mut *ALLOCATIONS.lock());
-    Leftovers(allocations, std::mem::take(&mut *REGISTRATIONS.lock()))
-}
-
 impl Leftovers {
-    /// A driver that fails now has nobody left to tell.
+    /// Unpins and frees it all. A driver that fails now has nobody left to tell.
     pub(crate) fn release(self) {
-        self.1
-            .into_values()
-            .for_each(|registration| drop(registration.release()));
-        self.0
-            .into_values()
-            .for_each(|allocation| drop(allocation.release()));
+        self.registrations.release();
+        for allocation in self.allocations.into_values() {
+            // SAFETY: it was taken out of the record, so it is live and nobody else can free it.
+            let _ = unsafe { allocation.free() };
+        }
     }
 }

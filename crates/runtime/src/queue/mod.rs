@@ -1,35 +1,36 @@
 //! In-order queues and their events.
 //!
-//! A queue is a back end's stream and a worker thread. Work goes straight to an asynchronous stream while the worker
-//! is idle, and otherwise waits its turn on the worker. Host functions run on the worker too, never as driver
-//! callbacks, so they may call the API and cannot hold up another queue.
+//! A queue is a back end's stream and a worker thread. Work takes one of two ways:
+//!
+//! - While the worker is idle, work for a GPU goes straight to the driver's stream.
+//! - Otherwise it waits its turn on the worker, which then gives it to the stream. The host's
+//!   streams do the work on the spot, so all the host's work goes this way.
+//!
+//! Host functions run on the worker too, never as driver callbacks. So they may call the runtime,
+//! and they cannot hold up another queue.
 
+mod event;
 pub(crate) mod worker;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use self::worker::Worker;
-use super::backend::{Marker, Operation, Stream};
-use super::{Device, Result};
+pub use self::event::Event;
+use self::event::MarkerSlot;
+use self::worker::{Ticket, Worker};
+use crate::backend::{Operation, Stream};
+use crate::{Device, Result};
 
+/// Runs work on one device in order, apart from its caller and from other queues.
+///
+/// Dropping it does not wait: pending work still runs, and its events stay valid.
 pub struct Queue {
-    pub device: &'static Device,
+    device: &'static Device,
     stream: Arc<dyn Stream>,
     worker: Arc<Worker>,
 }
 
-#[derive(Clone)]
-pub struct Event {
-    device: &'static Device,
-    worker: Arc<Worker>,
-    ticket: u64,
-    /// Set by the time that the worker reaches the ticket, if the stream is asynchronous.
-    marker: Arc<OnceLock<Recorded>>,
-}
-
-type Recorded = Result<Option<Arc<dyn Marker>>>;
-
 impl Queue {
+    /// An empty queue on `device`.
     pub fn new(device: &'static Device) -> Result<Self> {
         Ok(Self {
             device,
@@ -38,35 +39,34 @@ impl Queue {
         })
     }
 
-    /// # Safety
-    /// As for [`Stream::run`].
-    pub unsafe fn submit(&self, operation: Operation<'_>) -> Result<()> {
-        if self.is_direct() {
-            // SAFETY: passed on to the caller.
-            return unsafe { self.stream.run(&operation) };
-        }
-        let operation = operation.into_owned()?;
-        // SAFETY: passed on to the caller.
-        self.defer(move |stream| unsafe { stream.run(&operation) })
-            .map(drop)
+    /// The device that the queue was made for.
+    pub fn device(&self) -> &'static Device {
+        self.device
     }
 
-    /// Runs `task` on the worker once all earlier work has finished, and before any later work starts.
+    /// Runs `task` on the queue's thread, after all earlier work and before any later work.
+    ///
+    /// If it fails, the next [`Self::synchronize`] says so.
     pub fn submit_task(&self, task: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
-        self.defer(|stream| stream.synchronize().and_then(|()| task()))
-            .map(drop)
+        self.defer(|stream| {
+            stream.synchronize()?;
+            task()
+        })?;
+        Ok(())
     }
 
+    /// An event that is complete once the work submitted so far has finished.
     pub fn record(&self) -> Result<Event> {
-        let marker = Arc::new(OnceLock::new());
+        let marker = Arc::new(MarkerSlot::default());
         let ticket = if !self.stream.is_asynchronous() {
+            // Work is finished when the worker is done with it, so no marker is needed.
             self.worker.ticket()
         } else if self.worker.is_idle() {
-            let _ = marker.set(Ok(self.stream.mark()?));
-            0
+            marker.mark(&*self.stream)?;
+            Ticket::NO_JOBS
         } else {
             let marker = Arc::clone(&marker);
-            self.defer(move |stream| marker.get_or_init(|| stream.mark()).clone().map(drop))?
+            self.defer(move |stream| marker.mark(stream))?
         };
         Ok(Event {
             device: self.device,
@@ -78,72 +78,106 @@ impl Queue {
 
     /// Holds back later work until `event` is complete, without blocking the caller.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
-        if Arc::ptr_eq(&self.worker, &event.worker) {
+        let is_own_event = Arc::ptr_eq(&self.worker, &event.worker);
+        if is_own_event {
             return Ok(());
         }
-        let same_platform = self.device.platform.kind == event.device.platform.kind;
-        if same_platform && self.is_direct() && event.worker.has_reached(event.ticket) {
-            return event
-                .marker()?
-                .map_or(Ok(()), |marker| self.stream.wait_for(marker));
+        let driver_can_wait = self.device.shares_platform_with(event.device)
+            && self.can_bypass_worker()
+            && event.has_left_worker();
+        if driver_can_wait {
+            return match event.marker.get()? {
+                Some(marker) => self.stream.wait_for(marker),
+                None => Ok(()),
+            };
         }
-        if event.is_complete()? {
-            return Ok(());
+        if !event.is_complete()? {
+            let event = event.clone();
+            self.defer(move |_| event.synchronize())?;
         }
-        let event = event.clone();
-        self.defer(move |_| event.synchronize()).map(drop)
+        Ok(())
     }
 
+    /// Waits for the work submitted so far, and reports the first of it that failed.
     pub fn synchronize(&self) -> Result<()> {
         let ticket = self.worker.ticket();
         self.worker.wait(ticket)?;
-        let finished = self.stream.synchronize();
-        if ticket == 0 {
-            finished
-        } else {
-            self.worker.take_failure().and(finished)
+        let stream_outcome = self.stream.synchronize();
+        // A worker that has never had a job has no failure, so its lock can be left alone.
+        if ticket != Ticket::NO_JOBS {
+            self.worker.take_failure()?;
         }
+        stream_outcome
     }
 
+    /// Whether all the work submitted so far has finished. It does not block.
     pub fn is_empty(&self) -> Result<bool> {
-        Ok(self.worker.is_idle() && self.stream.is_idle()?)
+        if !self.worker.is_idle() {
+            return Ok(false);
+        }
+        self.stream.is_idle()
     }
 
-    fn is_direct(&self) -> bool {
+    /// Adds an operation for the queue's own device.
+    ///
+    /// # Safety
+    /// As for [`Stream::run`].
+    unsafe fn submit(&self, operation: Operation<'_>) -> Result<()> {
+        if self.can_bypass_worker() {
+            // SAFETY: passed on to the caller.
+            return unsafe { self.stream.run(&operation) };
+        }
+        let operation = operation.into_owned()?;
+        // SAFETY: passed on to the caller.
+        self.defer(move |stream| unsafe { stream.run(&operation) })?;
+        Ok(())
+    }
+
+    /// Whether work can go straight to the stream, without blocking or overtaking earlier work.
+    fn can_bypass_worker(&self) -> bool {
         self.stream.is_asynchronous() && self.worker.is_idle()
     }
 
-    fn defer(&self, job: impl FnOnce(&dyn Stream) -> Result<()> + Send + 'static) -> Result<u64> {
+    /// Leaves `job` to the worker. The job keeps the stream, even if the queue is dropped.
+    fn defer(
+        &self,
+        job: impl FnOnce(&dyn Stream) -> Result<()> + Send + 'static,
+    ) -> Result<Ticket> {
         let stream = Arc::clone(&self.stream);
         self.worker.push(move || job(&*stream))
     }
 }
 
-/// Pending work still runs: each job keeps the stream.
 impl Drop for Queue {
     fn drop(&mut self) {
-        if self.is_direct() && !self.stream.is_idle().unwrap_or(true) {
-            // A driver may wait when a busy stream is destroyed, so the worker does that.
+        // A driver may block when a busy stream is destroyed, so the worker is left to do that.
+        if self.can_bypass_worker() && matches!(self.stream.is_idle(), Ok(false)) {
             let _ = self.defer(|stream| stream.synchronize());
         }
         self.worker.close();
     }
 }
 
-impl Event {
-    pub fn synchronize(&self) -> Result<()> {
-        self.worker.wait(self.ticket)?;
-        self.marker()?.map_or(Ok(()), Marker::synchronize)
+/// Has `device` carry out an operation in the order of `queue`, which may be another device's.
+///
+/// Without a queue, it waits for the operation to finish.
+///
+/// # Safety
+/// As for [`Stream::run`].
+pub(crate) unsafe fn perform(
+    queue: Option<&Queue>,
+    device: &'static Device,
+    operation: Operation<'_>,
+) -> Result<()> {
+    let Some(queue) = queue else {
+        // SAFETY: passed on to the caller.
+        return unsafe { device.run_now(&operation) };
+    };
+    if queue.device == device {
+        // SAFETY: passed on to the caller.
+        return unsafe { queue.submit(operation) };
     }
-
-    pub fn is_complete(&self) -> Result<bool> {
-        Ok(self.worker.has_reached(self.ticket)
-            && self.marker()?.map_or(Ok(true), Marker::is_reached)?)
-    }
-
-    fn marker(&self) -> Result<Option<&dyn Marker>> {
-        self.marker.get().map_or(Ok(None), |marker| {
-            marker.as_ref().map(Option::as_deref).map_err(Clone::clone)
-        })
-    }
+    let operation = operation.into_owned()?;
+    // SAFETY: passed on to the caller.
+    queue.submit_task(move || unsafe { device.run_now(&operation) })
 }

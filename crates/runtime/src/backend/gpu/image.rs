@@ -8,7 +8,7 @@ use offloadkit_core::format::nvidia_images;
 use offloadkit_core::target::nvidia::{Sm, Suffix};
 use offloadkit_core::target::{EntryId, Fit, TargetId};
 
-use crate::{Code, Error, Result};
+use crate::{Error, Result};
 
 const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
 
@@ -37,7 +37,7 @@ impl Architecture {
     pub fn check(&self, image: &[u8]) -> Result<()> {
         if image.starts_with(BITCODE_MAGIC) {
             let cause = "the image is LLVM bitcode, which must be compiled first";
-            return Err(Code::InvalidBinary.because(cause));
+            return Err(Error::invalid_binary(cause));
         }
         match self {
             Self::Nvidia { sm } => check_nvidia(image, nvidia_device(*sm)),
@@ -92,7 +92,7 @@ fn check_amd(image: &[u8], device: &TargetId) -> Result<()> {
     elf.check_extent()?;
     if !elf.is_amdgpu() || !elf.is_shared_object() {
         let cause = "the image is not a linked AMDGPU code object";
-        return Err(Code::InvalidBinary.because(cause));
+        return Err(Error::invalid_binary(cause));
     }
     let id = EntryId::of_kind("hip", &elf.isa_name()?);
     if id.is_some_and(|id| amd_fit(&id, device).is_some()) {
@@ -103,7 +103,7 @@ fn check_amd(image: &[u8], device: &TargetId) -> Result<()> {
 
 fn no_code_for(device: &str, present: &str) -> Error {
     let cause = format!("there is no code for {device}; the image has {present}");
-    Code::InvalidBinary.because(cause)
+    Error::invalid_binary(cause)
 }
 
 #[cfg(test)]

@@ -1,140 +1,53 @@
 //! NVIDIA and AMD GPUs, through drivers that are loaded at run time.
 //!
-//! Every `unsafe` block here is a driver call whose handles are live, being owned by the objects in hand, and whose
-//! outputs are locals. Each use of a device first makes it current, since any thread may be calling.
-#![allow(clippy::undocumented_unsafe_blocks)]
+//! From the bottom up: [`constants`] and [`functions`] declare the two drivers' interfaces,
+//! [`driver`] loads one, and [`device`] makes calls for one GPU. [`kernel`], [`stream`] and
+//! [`module`] each own one kind of the driver's objects, and use only those named before them.
 
+mod constants;
+mod constructors;
+mod device;
 mod driver;
+mod functions;
 mod image;
+mod kernel;
 mod module;
 mod properties;
 mod stream;
 
-use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use super::{Backend, MemoryKind, Module, Stream};
-use crate::{Discovery, HiddenPlatform, Platform, PlatformKind, Properties, Result};
-use driver::{Driver, Functions, Handle, Vendor, needed};
-use image::Architecture;
 use offloadkit_core::target::EntryId;
 
-static CUDA: Platform = Platform {
-    kind: PlatformKind::Cuda,
-    name: "CUDA",
-    vendor: "NVIDIA",
-};
-static AMDGPU: Platform = Platform {
-    kind: PlatformKind::Amdgpu,
-    name: "AMDGPU",
-    vendor: "AMD",
-};
+pub use self::constants::Vendor;
+use self::constants::flag;
+use self::device::Gpu;
+use self::driver::Driver;
+use self::module::GpuModule;
+use self::stream::GpuStream;
+use super::{Backend, MemoryKind, Module, Stream};
+use crate::{Error, ErrorKind, Properties, Result};
 
-// Both drivers give these flags the same values.
-const PORTABLE: u32 = 1;
-const MAPPED: u32 = 2;
-const ATTACH_GLOBAL: u32 = 1;
+/// Loads and starts a vendor's driver, and gives its GPUs. Having none is an error.
+pub fn discover(vendor: Vendor) -> Result<&'static [Gpu]> {
+    let driver: &'static Driver = Box::leak(Box::new(Driver::load(vendor)?));
+    // SAFETY: the call takes no pointer or handle.
+    let status = unsafe { (driver.functions.init)(flag::NONE) };
+    driver.check(status, "start the driver")?;
 
-struct Gpu {
-    driver: &'static Driver,
-    number: c_int,
-    architecture: Architecture,
-    properties: Properties,
-    /// CUDA's primary context. Making it takes a good part of a second, so that waits for the first use.
-    context: OnceLock<Handle>,
-    was_used: AtomicBool,
-    /// A bit for each device that we have asked for direct access to.
-    peers: AtomicU64,
-}
-
-pub fn discover(found: &mut Discovery) {
-    for (vendor, platform) in [(Vendor::Nvidia, &CUDA), (Vendor::Amd, &AMDGPU)] {
-        let driver = Driver::load(vendor).map(|driver| &*Box::leak(Box::new(driver)));
-        match driver.and_then(|driver| devices(driver).map_err(|error| error.to_string())) {
-            Ok(gpus) if gpus.is_empty() => found.hidden.push(HiddenPlatform {
-                platform,
-                reason: "the driver reports none".into(),
-            }),
-            Ok(gpus) => gpus.leak().iter().for_each(|gpu| found.add(platform, gpu)),
-            Err(reason) => found.hidden.push(HiddenPlatform { platform, reason }),
-        }
-    }
-}
-
-fn devices(driver: &'static Driver) -> Result<Vec<Gpu>> {
     let mut count = 0;
-    driver.check(unsafe { (driver.call.init)(0) }, "start the driver")?;
-    driver.check(
-        unsafe { (driver.call.device_count)(&mut count) },
-        "count the devices",
-    )?;
-    let open = |ordinal| {
-        let mut number = 0;
-        driver.check(
-            unsafe { (driver.call.device)(&mut number, ordinal) },
-            "open a device",
-        )?;
-        let (architecture, properties) = properties::read(driver, number)?;
-        Ok(Gpu {
-            driver,
-            number,
-            architecture,
-            properties,
-            context: OnceLock::new(),
-            was_used: false.into(),
-            peers: 0.into(),
-        })
-    };
-    (0..count).map(open).collect()
-}
+    // SAFETY: the output is a local.
+    let status = unsafe { (driver.functions.device_count)(&mut count) };
+    driver.check(status, "count the devices")?;
 
-impl Gpu {
-    /// Makes this device the thread's current one, then runs `call` and checks its status.
-    #[inline]
-    fn run(&self, doing: &'static str, call: impl FnOnce(&Functions) -> u32) -> Result<()> {
-        self.driver.check(call(self.enter()?), doing)
+    let mut gpus = Vec::new();
+    for ordinal in 0..count {
+        gpus.push(Gpu::open(driver, ordinal)?);
     }
-
-    #[inline]
-    fn enter(&self) -> Result<&Functions> {
-        let call = &self.driver.call;
-        if !self.was_used.load(Ordering::Relaxed) {
-            self.was_used.store(true, Ordering::Relaxed);
-        }
-        let status = match self.driver.vendor {
-            Vendor::Nvidia => unsafe { needed(call.cuda_set_context)?(self.context()?) },
-            Vendor::Amd => unsafe { needed(call.hip_set_device)?(self.number) },
-        };
-        self.driver
-            .check(status, "select the device")
-            .map(|()| call)
+    if gpus.is_empty() {
+        return Err(Error::new(ErrorKind::NotFound, "the driver reports none"));
     }
-
-    #[inline]
-    fn context(&self) -> Result<Handle> {
-        if let Some(&context) = self.context.get() {
-            return Ok(context);
-        }
-        // It is never released, so it does no harm if two threads both retain it.
-        let mut context = 0;
-        let status =
-            unsafe { needed(self.driver.call.cuda_retain_context)?(&mut context, self.number) };
-        self.driver
-            .check(status, "create a context")
-            .map(|()| *self.context.get_or_init(|| context))
-    }
-
-    /// For a call that stores one handle or address.
-    fn create(
-        &self,
-        doing: &'static str,
-        call: impl FnOnce(&Functions, *mut usize) -> u32,
-    ) -> Result<usize> {
-        let mut created = 0;
-        self.run(doing, |functions| call(functions, &mut created))
-            .map(|()| created)
-    }
+    Ok(gpus.leak())
 }
 
 impl Backend for Gpu {
@@ -143,54 +56,43 @@ impl Backend for Gpu {
     }
 
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<usize> {
-        // The drivers call an absurd size a bad value, where liboffload calls it a lack of memory.
-        crate::Code::OutOfResources.unless(size < 1 << 48, "no device has that much memory")?;
-        self.create("allocate memory", |call, address| match kind {
-            MemoryKind::Device => unsafe { (call.allocate)(address, size) },
-            MemoryKind::Host => unsafe { (call.allocate_host)(address, size, PORTABLE | MAPPED) },
-            MemoryKind::Managed => unsafe { (call.allocate_managed)(address, size, ATTACH_GLOBAL) },
-        })
+        self.allocate_memory(kind, size)
     }
 
     unsafe fn free(&self, kind: MemoryKind, address: usize) -> Result<()> {
-        self.run("free memory", |call| unsafe {
-            (if kind == MemoryKind::Host {
-                call.free_host
-            } else {
-                call.free
-            })(address)
-        })
+        // SAFETY: passed on to the caller.
+        unsafe { self.free_memory(kind, address) }
     }
 
     fn pin(&self, address: usize, size: usize) -> Result<()> {
-        self.run("pin host memory", |call| unsafe {
-            (call.register)(address, size, PORTABLE | MAPPED)
+        let flags = flag::MEMHOSTREGISTER_PORTABLE | flag::MEMHOSTREGISTER_DEVICEMAP;
+        self.call("pin host memory", |driver| {
+            // SAFETY: the driver checks the range, and neither reads nor writes it.
+            unsafe { (driver.register)(address, size, flags) }
         })
     }
 
     fn pinned_address(&self, address: usize) -> Result<usize> {
-        self.create("map host memory", |call, mapped| unsafe {
-            (call.registered_address)(mapped, address, 0)
+        self.call_for_output("map host memory", |driver, mapped| {
+            // SAFETY: the output is a reference, and the driver only looks the address up.
+            unsafe { (driver.registered_address)(mapped, address, flag::NONE) }
         })
     }
 
     fn unpin(&self, address: usize) -> Result<()> {
-        self.run("unpin host memory", |call| unsafe {
-            (call.unregister)(address)
+        self.call("unpin host memory", |driver| {
+            // SAFETY: the driver only looks the address up.
+            unsafe { (driver.unregister)(address) }
         })
     }
 
     fn create_stream(&'static self) -> Result<Arc<dyn Stream>> {
-        Ok(Arc::new(stream::GpuStream::new(self)?))
+        let stream = GpuStream::new(self)?;
+        Ok(Arc::new(stream))
     }
 
     fn finish(&self) -> Result<()> {
-        if !self.was_used.load(Ordering::Relaxed) {
-            return Ok(());
-        }
-        self.run("finish the device's work", |call| unsafe {
-            (call.device_synchronize)()
-        })
+        self.synchronize()
     }
 
     fn rank(&self, entry: &EntryId) -> Option<u32> {
@@ -201,7 +103,9 @@ impl Backend for Gpu {
         self.architecture.check(image)
     }
 
-    fn load(&'static self, image: &[u8]) -> Result<Arc<dyn Module>> {
-        Ok(Arc::new(module::GpuModule::load(self, image)?))
+    unsafe fn load(&'static self, image: &[u8]) -> Result<Arc<dyn Module>> {
+        // SAFETY: passed on to the caller.
+        let module = unsafe { GpuModule::load(self, image) }?;
+        Ok(Arc::new(module))
     }
 }

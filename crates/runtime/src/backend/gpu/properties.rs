@@ -1,103 +1,232 @@
-//! A GPU's properties, from its driver.
+//! A GPU's architecture and properties, from its driver.
 
 use std::ffi::c_int;
 
-use super::driver::{Driver, Vendor, needed};
-use super::image::Architecture;
-use crate::{Properties, Result};
 use offloadkit_core::target::TargetId;
 use offloadkit_core::text::until_nul;
 
-/// Where `hipDeviceProp_t` has `gcnArchName`, and room for the whole struct, which has 1,472 bytes in HIP 6.
-const HIP_ARCHITECTURE_OFFSET: usize = 1160;
+use super::constants::device_attribute::{self as attribute, Attribute};
+use super::constants::{PerVendor, Status, Vendor};
+use super::driver::{Driver, required};
+use super::functions::Uuid;
+use super::image::Architecture;
+use crate::{Properties, Result};
 
+const VENDOR_NAME: PerVendor<&str> = PerVendor {
+    cuda: "NVIDIA",
+    hip: "AMD",
+};
+
+const VENDOR_PCI_ID: PerVendor<u32> = PerVendor {
+    cuda: 0x10de,
+    hip: 0x1002,
+};
+
+const KHZ_PER_MHZ: u32 = 1000;
+
+/// Room for a product's name and its NUL.
+const NAME_CAPACITY: usize = 256;
+
+/// Where `hipDeviceProp_t` has `gcnArchName`, the target ID.
+const GCN_ARCH_NAME_OFFSET: usize = 1160;
+
+/// Ample room for a `hipDeviceProp_t`, which has 1,472 bytes in HIP 6.
 #[repr(align(16))]
-struct HipProperties([u8; 4096]);
+struct HipDeviceProp([u8; 4096]);
 
-pub fn read(driver: &Driver, device: c_int) -> Result<(Architecture, Properties)> {
-    let (call, vendor) = (&driver.call, driver.vendor);
-    let check = |status| driver.check(status, "read a device's properties");
-    // The two drivers number the attributes differently.
-    let attribute = |cuda: c_int, hip: c_int| {
-        let mut value = 0;
-        check(unsafe { (call.device_attribute)(&mut value, vendor.pick(cuda, hip), device) })
-            .map(|()| value as u32)
-    };
-    let triple = |cuda, hip| -> Result<_> {
-        Ok([
-            attribute(cuda, hip)?,
-            attribute(cuda + 1, hip + 1)?,
-            attribute(cuda + 2, hip + 2)?,
-        ])
-    };
-    let text = |bytes: &[u8]| String::from_utf8_lossy(until_nul(bytes)).into_owned();
+/// All that a driver says about one of its devices.
+pub struct Description {
+    pub architecture: Architecture,
+    pub properties: Properties,
+}
 
-    let (mut product, mut uuid, mut memory, mut version) = ([0u8; 256], [0; 16], 0, 0);
-    check(unsafe {
-        (call.device_name)(product.as_mut_ptr().cast(), product.len() as c_int, device)
-    })?;
-    check(unsafe { (call.device_uuid)(&mut uuid, device) })?;
-    check(unsafe { (call.device_memory)(&mut memory, device) })?;
-    check(unsafe { (call.driver_version)(&mut version) })?;
-    let (architecture, name, uid, driver_version) = match vendor {
-        Vendor::Nvidia => {
-            let hex = format!("{:032x}", u128::from_be_bytes(uuid));
-            let uid = format!(
-                "GPU-{}-{}-{}-{}-{}",
-                &hex[..8],
-                &hex[8..12],
-                &hex[12..16],
-                &hex[16..20],
-                &hex[20..]
-            );
-            let architecture = Architecture::Nvidia {
-                sm: attribute(75, 0)? * 10 + attribute(76, 0)?,
-            };
-            (
-                architecture,
-                text(&product),
-                uid,
-                format!("{}.{}", version / 1000, version % 1000 / 10),
-            )
-        }
-        Vendor::Amd => {
-            let mut properties = HipProperties([0; _]);
-            check(unsafe {
-                needed(call.hip_properties)?(properties.0.as_mut_ptr().cast(), device)
-            })?;
-            let target = TargetId::new(text(&properties.0[HIP_ARCHITECTURE_OFFSET..]));
-            let version = format!("{}.{}", version / 10_000_000, version / 100_000 % 100);
-            (
-                Architecture::Amd(target.clone()),
-                target.processor().into(),
-                format!("GPU-{}", text(&uuid)),
-                version,
-            )
-        }
+/// The part of a description that each vendor gives in a way of its own.
+struct Identity {
+    architecture: Architecture,
+    name: String,
+    uid: String,
+    driver_version: String,
+}
+
+/// Asks the driver about its device `number`. None of this needs the device to be selected.
+pub fn read(driver: &Driver, number: c_int) -> Result<Description> {
+    let query = Query { driver, number };
+    let product_name = query.product_name()?;
+    let memory_bytes = query.memory_bytes()?;
+    let identity = match driver.vendor {
+        Vendor::Nvidia => query.nvidia_identity(&product_name)?,
+        Vendor::Amd => query.amd_identity()?,
     };
-    let (group, groups) = (triple(2, 26)?, triple(5, 29)?);
+    let max_group_size = [
+        query.attribute(attribute::MAX_BLOCK_DIM_X)?,
+        query.attribute(attribute::MAX_BLOCK_DIM_Y)?,
+        query.attribute(attribute::MAX_BLOCK_DIM_Z)?,
+    ];
+    let max_groups = [
+        query.attribute(attribute::MAX_GRID_DIM_X)?,
+        query.attribute(attribute::MAX_GRID_DIM_Y)?,
+        query.attribute(attribute::MAX_GRID_DIM_Z)?,
+    ];
+    let max_items = |axis: usize| max_groups[axis].saturating_mul(max_group_size[axis]);
+    let shared_memory = query.attribute(attribute::MAX_SHARED_MEMORY_PER_BLOCK)?;
+
     let properties = Properties {
-        name,
-        product_name: text(&product),
-        uid,
-        vendor: vendor.pick("NVIDIA", "AMD").into(),
-        vendor_id: vendor.pick(0x10de, 0x1002),
-        driver_version,
-        compute_units: attribute(16, 63)?,
-        clock_mhz: attribute(13, 5)? / 1000,
-        memory_clock_mhz: attribute(36, 60)? / 1000,
-        address_bits: 64,
-        global_memory_bytes: memory as u64,
-        max_allocation_bytes: memory as u64,
-        local_memory_bytes: attribute(8, 74)?.into(),
-        max_work_group_size: attribute(1, 56)?,
-        max_work_group_size_per_dimension: group,
+        name: identity.name,
+        product_name,
+        uid: identity.uid,
+        vendor: VENDOR_NAME.of(driver.vendor).into(),
+        vendor_id: VENDOR_PCI_ID.of(driver.vendor),
+        driver_version: identity.driver_version,
+        compute_units: query.attribute(attribute::MULTIPROCESSOR_COUNT)?,
+        clock_mhz: query.attribute(attribute::CLOCK_RATE)? / KHZ_PER_MHZ,
+        memory_clock_mhz: query.attribute(attribute::MEMORY_CLOCK_RATE)? / KHZ_PER_MHZ,
+        address_bits: u64::BITS,
+        global_memory_bytes: memory_bytes,
+        max_allocation_bytes: memory_bytes,
+        local_memory_bytes: shared_memory.into(),
+        max_work_group_size: query.attribute(attribute::MAX_THREADS_PER_BLOCK)?,
+        max_work_group_size_per_dimension: max_group_size,
         max_work_size: u32::MAX,
-        max_work_size_per_dimension: std::array::from_fn(|axis| {
-            groups[axis].saturating_mul(group[axis])
-        }),
+        max_work_size_per_dimension: std::array::from_fn(max_items),
         vector_bytes: 0,
         fused_multiply_add: true,
     };
-    Ok((architecture, properties))
+    Ok(Description {
+        architecture: identity.architecture,
+        properties,
+    })
+}
+
+/// The questions that can be asked about one device.
+struct Query<'a> {
+    driver: &'a Driver,
+    number: c_int,
+}
+
+impl Query<'_> {
+    fn nvidia_identity(&self, product_name: &str) -> Result<Identity> {
+        let major = self.numbered_attribute(attribute::COMPUTE_CAPABILITY_MAJOR)?;
+        let minor = self.numbered_attribute(attribute::COMPUTE_CAPABILITY_MINOR)?;
+        let sm = major * 10 + minor;
+        Ok(Identity {
+            architecture: Architecture::Nvidia { sm },
+            name: product_name.into(),
+            uid: format!("GPU-{}", hyphenated(self.uuid()?)),
+            driver_version: cuda_version_text(self.driver_version()?),
+        })
+    }
+
+    fn amd_identity(&self) -> Result<Identity> {
+        let target = self.amd_target()?;
+        Ok(Identity {
+            name: target.processor().into(),
+            architecture: Architecture::Amd(target),
+            // HIP's UUID is text already.
+            uid: format!("GPU-{}", text_before_nul(&self.uuid()?)),
+            driver_version: hip_version_text(self.driver_version()?),
+        })
+    }
+
+    fn amd_target(&self) -> Result<TargetId> {
+        let get_properties = required(self.driver.functions.hip_properties)?;
+        let mut all = HipDeviceProp([0; _]);
+        // SAFETY: the output is larger than the driver's struct, and aligned at least as well.
+        let status = unsafe { get_properties(all.0.as_mut_ptr().cast(), self.number) };
+        self.check(status)?;
+        let name = text_before_nul(&all.0[GCN_ARCH_NAME_OFFSET..]);
+        Ok(TargetId::new(name))
+    }
+
+    fn attribute(&self, attribute: Attribute) -> Result<u32> {
+        self.numbered_attribute(attribute.of(self.driver.vendor))
+    }
+
+    fn numbered_attribute(&self, attribute: c_int) -> Result<u32> {
+        let get_attribute = self.driver.functions.device_attribute;
+        let mut value = 0;
+        // SAFETY: the output is a local.
+        let status = unsafe { get_attribute(&mut value, attribute, self.number) };
+        self.check(status)?;
+        Ok(value as u32)
+    }
+
+    fn product_name(&self) -> Result<String> {
+        let get_name = self.driver.functions.device_name;
+        let mut name = [0u8; NAME_CAPACITY];
+        let buffer = name.as_mut_ptr().cast();
+        // SAFETY: the driver is told the buffer's size.
+        let status = unsafe { get_name(buffer, NAME_CAPACITY as c_int, self.number) };
+        self.check(status)?;
+        Ok(text_before_nul(&name))
+    }
+
+    fn uuid(&self) -> Result<Uuid> {
+        let mut uuid = Uuid::default();
+        // SAFETY: the output is a local.
+        let status = unsafe { (self.driver.functions.device_uuid)(&mut uuid, self.number) };
+        self.check(status)?;
+        Ok(uuid)
+    }
+
+    fn memory_bytes(&self) -> Result<u64> {
+        let mut bytes = 0;
+        // SAFETY: the output is a local.
+        let status = unsafe { (self.driver.functions.device_memory)(&mut bytes, self.number) };
+        self.check(status)?;
+        Ok(bytes as u64)
+    }
+
+    fn driver_version(&self) -> Result<c_int> {
+        let mut version = 0;
+        // SAFETY: the output is a local.
+        let status = unsafe { (self.driver.functions.driver_version)(&mut version) };
+        self.check(status)?;
+        Ok(version)
+    }
+
+    fn check(&self, status: Status) -> Result<()> {
+        self.driver.check(status, "read a device's properties")
+    }
+}
+
+fn text_before_nul(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(until_nul(bytes)).into_owned()
+}
+
+/// A UUID in its usual form, with groups of 8, 4, 4, 4 and 12 digits.
+fn hyphenated(uuid: Uuid) -> String {
+    let hex = format!("{:032x}", u128::from_be_bytes(uuid));
+    let groups = [0..8, 8..12, 12..16, 16..20, 20..32].map(|digits| &hex[digits]);
+    groups.join("-")
+}
+
+/// CUDA writes version 12.4 as 12,040.
+fn cuda_version_text(version: c_int) -> String {
+    let major = version / 1000;
+    let minor = version % 1000 / 10;
+    format!("{major}.{minor}")
+}
+
+/// HIP writes version 6.4 as 60,400,000 plus a patch number.
+fn hip_version_text(version: c_int) -> String {
+    let major = version / 10_000_000;
+    let minor = version / 100_000 % 100;
+    format!("{major}.{minor}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_driver_s_version_number_is_read_by_its_own_rule() {
+        assert_eq!(cuda_version_text(12_040), "12.4");
+        assert_eq!(hip_version_text(60_443_482), "6.4");
+    }
+
+    #[test]
+    fn a_uuid_keeps_its_order_and_its_leading_zeros() {
+        let uuid = std::array::from_fn(|index| index as u8);
+        assert_eq!(hyphenated(uuid), "00010203-0405-0607-0809-0a0b0c0d0e0f");
+    }
 }

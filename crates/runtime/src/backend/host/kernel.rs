@@ -1,85 +1,121 @@
-//! Calls a host kernel: once, with one word per parameter, unless it has opted in to a grid.
+//! Calls a host kernel.
+//!
+//! A plain kernel is called once, with one word of the argument struct for each parameter. One that
+//! was defined with `OLK_GRID_KERNEL` is called for each work-group instead, by [`grid`].
 
 use std::sync::Arc;
 
 use super::grid;
-use super::module::SharedObject;
-use crate::backend::{Kernel, LaunchSize};
-use crate::{Code, Result};
+use crate::backend::{Function, LaunchSize, Module};
+use crate::{Error, ErrorKind, Result};
 
-const WORD: usize = size_of::<usize>();
-/// CUDA's classic limit.
-const MOST_ARGUMENT_BYTES: usize = 4096;
+const WORD_SIZE: usize = size_of::<usize>();
 
-pub struct Function {
-    pub address: usize,
-    pub is_grid: bool,
+/// The arguments of a short call, which is enough for nearly every kernel.
+const SHORT_CALL_BYTES: usize = 16 * WORD_SIZE;
+
+/// The arguments of a long call. It is also CUDA's classic limit.
+const MAX_ARGUMENT_BYTES: usize = 4096;
+
+/// A function in a loaded shared object.
+pub struct HostKernel {
+    address: usize,
+    convention: Convention,
     /// Keeps the code loaded while a launch is pending.
-    pub _module: Arc<SharedObject>,
+    _module: Arc<dyn Module>,
 }
 
-/// Calls `$address` with one word for each `_`, after doubling the `_`s once for each `*`.
+/// How a kernel expects to be called.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Convention {
+    /// Once, with a word for each parameter.
+    Plain,
+    /// Once for each work-group, with a pointer to the arguments.
+    Grid,
+}
+
+/// Calls the C function at `$address` with a fixed number of words, each the value of `$next`.
+///
+/// Rust cannot make a call whose number of arguments is known only at run time, and a macro cannot
+/// count. So each `_` in the brackets stands for one argument, and each `double` doubles them:
+/// `[_ _] double double` passes eight.
 macro_rules! call_with_words {
-    ($address:expr, $next:expr, [$($slot:tt)+] * $($more:tt)*) => {
+    ($address:expr, $next:expr, [$($slot:tt)+] double $($more:tt)*) => {
         call_with_words!($address, $next, [$($slot)+ $($slot)+] $($more)*)
     };
-    ($address:expr, $next:expr, [$($slot:tt)+]) => {
-        std::mem::transmute::<usize, unsafe extern "C" fn($($slot: usize),+)>($address)($(call_with_words!($slot $next)),+)
-    };
-    (_ $next:expr) => {
+    ($address:expr, $next:expr, [$($slot:tt)+]) => {{
+        type Target = unsafe extern "C" fn($($slot: usize),+);
+        let function = std::mem::transmute::<usize, Target>($address);
+        function($(call_with_words!(@argument $slot $next)),+)
+    }};
+    (@argument _ $next:expr) => {
         $next
     };
 }
 
-impl Function {
+impl HostKernel {
+    /// The function at `address`, which lies in `module`.
+    pub fn new(module: Arc<dyn Module>, address: usize, convention: Convention) -> Self {
+        Self {
+            address,
+            convention,
+            _module: module,
+        }
+    }
+
+    /// Runs the kernel, and waits for it.
+    ///
     /// # Safety
-    /// The arguments suit the kernel.
+    /// The arguments suit the kernel, and the launch has passed [`Function::check_launch`].
     pub unsafe fn launch(&self, arguments: &[u8], size: &LaunchSize) -> Result<()> {
-        if self.is_grid {
+        if self.convention == Convention::Grid {
             // SAFETY: passed on to the caller.
             return unsafe { grid::run(self.address, arguments, size) };
         }
-        let mut words = arguments.chunks(WORD).map(word);
+        let mut words = arguments.chunks(WORD_SIZE).map(padded_word);
         let mut next = || words.next().unwrap_or(0);
-        // SAFETY: in the C conventions of our targets the caller removes the arguments, so surplus ones do no harm.
-        unsafe {
-            if arguments.len() <= 16 * WORD {
-                call_with_words!(self.address, next(), [_ _ _ _] * *);
-            } else {
-                call_with_words!(self.address, next(), [_ _ _ _] * * * * * * *);
-            }
+        if arguments.len() <= SHORT_CALL_BYTES {
+            // SAFETY: this passes 16 words, which may be more than the kernel takes. In the C
+            // conventions of our targets the caller removes the arguments, so that does no harm.
+            unsafe { call_with_words!(self.address, next(), [_ _ _ _] double double) };
+        } else {
+            // SAFETY: likewise, with 512 words.
+            unsafe {
+                call_with_words!(self.address, next(), [_ _ _ _ _ _ _ _]
+                    double double double double double double)
+            };
         }
         Ok(())
     }
 }
 
+/// Reads a word. The last one of an argument struct may be short, and is padded with zeros.
 #[expect(
     clippy::host_endian_bytes,
     reason = "arguments are in the host's memory, not on disk"
 )]
-fn word(bytes: &[u8]) -> usize {
-    usize::from_ne_bytes(std::array::from_fn(|index| {
-        bytes.get(index).copied().unwrap_or(0)
-    }))
+fn padded_word(bytes: &[u8]) -> usize {
+    let padded = std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0));
+    usize::from_ne_bytes(padded)
 }
 
-impl Kernel for Function {
+impl Function for HostKernel {
     fn check_launch(&self, arguments: &[u8], size: &LaunchSize) -> Result<()> {
-        if self.is_grid {
+        if self.convention == Convention::Grid {
             return grid::check(size);
         }
-        Code::InvalidSize.unless(
-            arguments.len() <= MOST_ARGUMENT_BYTES,
-            "a host kernel takes at most 4096 bytes of arguments",
-        )
+        if arguments.len() > MAX_ARGUMENT_BYTES {
+            let message = "a host kernel takes at most 4096 bytes of arguments";
+            return Err(Error::new(ErrorKind::InvalidSize, message));
+        }
+        Ok(())
     }
 
-    /// A group is one call on one thread, so the largest spreads that call's cost best.
     fn best_group_size(&self, _: usize) -> Result<usize> {
-        Ok(if self.is_grid {
-            grid::MOST_GROUP_SIZE as usize
-        } else {
-            1
-        })
+        match self.convention {
+            Convention::Plain => Ok(1),
+            // A group is one call on one thread, so the largest spreads that call's cost best.
+            Convention::Grid => Ok(grid::MAX_GROUP_SIZE as usize),
+        }
     }
 }

@@ -1,37 +1,56 @@
-//! Shared objects, loaded from memory.
+//! The host's programs: shared objects, loaded from memory.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::Write;
-use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::Arc;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use object::elf;
-
-use super::kernel::Function;
-use crate::backend::{Kernel, Module};
-use crate::{Code, Result};
 use offloadkit_core::code_object::{Elf, SymbolTable};
 use offloadkit_core::text::printable;
 use offloadkit_sys::function_table::loader_message;
 
-/// `OLK_GRID_KERNEL` defines a variable of the kernel's name with this prefix.
-const GRID_PREFIX: &[u8] = b"__olk_grid_";
+use super::kernel::{Convention, HostKernel};
+use super::memory_file::MemoryFile;
+use crate::backend::{Function, Global, Module};
+use crate::{Error, ErrorKind, Result};
 
+/// `OLK_GRID_KERNEL` marks its kernel by defining a variable of the same name with this prefix.
+const GRID_MARK_PREFIX: &[u8] = b"__olk_grid_";
+
+/// A loaded shared object.
 pub struct SharedObject {
     library: Library,
-    /// Each defined symbol's type and size. The loader alone would also find those of the image's dependencies.
-    symbols: HashMap<Vec<u8>, (u8, usize)>,
-    /// Dropped after `library`.
+    /// What the image itself defines. The loader would also find its dependencies' symbols, and
+    /// cannot tell a function from a variable.
+    definitions: HashMap<Vec<u8>, Definition>,
+    /// Declared after `library`, so that it is dropped after it.
     _file: MemoryFile,
 }
 
-/// The loader knows a library by its path, so the descriptor's number must not be reused while it is loaded.
-struct MemoryFile(Option<File>, String);
+/// What the symbol table says of a symbol.
+struct Definition {
+    /// One of ELF's `STT_` values.
+    symbol_type: u8,
+    size: usize,
+}
 
+/// Fails unless the image is a whole shared object for this machine.
 pub fn check(image: &[u8]) -> Result<()> {
-    let machine = match std::env::consts::ARCH {
+    let elf = Elf::parse(image)?;
+    if elf.machine() != host_machine() {
+        let message = "the image is for another kind of processor";
+        return Err(Error::invalid_binary(message));
+    }
+    if !elf.is_shared_object() {
+        return Err(Error::invalid_binary("the image is not a shared object"));
+    }
+    elf.check_extent()?;
+    Ok(())
+}
+
+/// ELF's number for the processor that this code runs on.
+fn host_machine() -> u16 {
+    match std::env::consts::ARCH {
         "x86_64" => elf::EM_X86_64,
         "aarch64" => elf::EM_AARCH64,
         "powerpc64" => elf::EM_PPC64,
@@ -39,99 +58,87 @@ pub fn check(image: &[u8]) -> Result<()> {
         "s390x" => elf::EM_S390,
         "loongarch64" => elf::EM_LOONGARCH,
         _ => elf::EM_NONE,
-    };
-    let elf = Elf::parse(image)?;
-    Code::InvalidBinary.unless(
-        elf.machine() == machine,
-        "the image is for another kind of processor",
-    )?;
-    Code::InvalidBinary.unless(elf.is_shared_object(), "the image is not a shared object")?;
-    Ok(elf.check_extent()?)
+    }
 }
 
 impl SharedObject {
-    pub fn load(image: &[u8]) -> Result<Self> {
-        let mut symbols = HashMap::new();
-        for symbol in Elf::parse(image)?.symbols(SymbolTable::Dynamic)? {
-            let symbol = symbol?;
-            if symbol.defined {
-                symbols.insert(symbol.name.to_vec(), (symbol.kind, symbol.size as usize));
-            }
-        }
+    /// Loads a copy of the image, with global variables of its own.
+    ///
+    /// # Safety
+    /// The image has passed [`check`], and its constructors and destructors are sound.
+    pub unsafe fn load(image: &[u8]) -> Result<Self> {
+        let definitions = read_definitions(image)?;
         let file = MemoryFile::new(image).map_err(|error| {
-            Code::HostIo.because(format!("cannot hold the image in memory: {error}"))
+            let message = format!("cannot hold the image in memory: {error}");
+            Error::new(ErrorKind::Io, message).caused_by(error)
         })?;
-        // SAFETY: running the image's constructors is what the caller asked for.
-        let library =
-            unsafe { Library::open(Some(&file.1), RTLD_NOW | RTLD_LOCAL) }.map_err(|error| {
-                Code::InvalidBinary.because(format!(
-                    "cannot load {}",
-                    loader_message(&error).replace(&file.1, "the image")
-                ))
-            })?;
+        // SAFETY: passed on to the caller.
+        let opened = unsafe { Library::open(Some(file.path()), RTLD_NOW | RTLD_LOCAL) };
+        let library = opened.map_err(|error| {
+            // The loader starts with the path, which means nothing to the caller.
+            let reason = loader_message(&error).replace(file.path(), "the image");
+            let message = format!("cannot load {}", printable(reason));
+            Error::invalid_binary(message).caused_by(error)
+        })?;
         Ok(Self {
             library,
-            symbols,
+            definitions,
             _file: file,
         })
     }
 
-    fn find(&self, name: &[u8], types: &[u8], what: &str) -> Result<(usize, usize)> {
-        let missing = || {
-            Code::NotFound.because(format!(
-                "the program has no {what} named {}",
-                printable(name)
-            ))
-        };
-        let &(_, size) = self
-            .symbols
-            .get(name)
-            .filter(|(kind, _)| types.contains(kind))
-            .ok_or_else(missing)?;
-        // SAFETY: only the address is taken.
-        let symbol = unsafe { self.library.get::<*mut ()>(name) }.map_err(|_| missing())?;
-        Ok((symbol.into_raw().expose_provenance(), size))
+    /// Where the symbol lies, if the image defines it with one of these `STT_` types.
+    fn find(&self, name: &[u8], symbol_types: &[u8]) -> Option<Global> {
+        let definition = self.definitions.get(name)?;
+        if !symbol_types.contains(&definition.symbol_type) {
+            return None;
+        }
+        // SAFETY: only the symbol's address is taken, so its type does not matter.
+        let symbol = unsafe { self.library.get::<*mut ()>(name) }.ok()?;
+        Some(Global {
+            address: symbol.into_raw().expose_provenance(),
+            size: definition.size,
+        })
     }
 }
 
 impl Module for SharedObject {
-    fn kernel(self: Arc<Self>, name: &[u8]) -> Result<Arc<dyn Kernel>> {
-        let (address, _) = self.find(name, &[elf::STT_FUNC, elf::STT_GNU_IFUNC], "kernel")?;
-        let is_grid = self.symbols.contains_key(&[GRID_PREFIX, name].concat());
-        Ok(Arc::new(Function {
-            address,
-            is_grid,
-            _module: self,
-        }))
+    fn function(self: Arc<Self>, name: &[u8]) -> Result<Arc<dyn Function>> {
+        let Some(code) = self.find(name, &[elf::STT_FUNC, elf::STT_GNU_IFUNC]) else {
+            return Err(not_found("kernel", name));
+        };
+        let grid_mark = [GRID_MARK_PREFIX, name].concat();
+        let convention = if self.definitions.contains_key(&grid_mark) {
+            Convention::Grid
+        } else {
+            Convention::Plain
+        };
+        Ok(Arc::new(HostKernel::new(self, code.address, convention)))
     }
 
-    fn global(&self, name: &[u8]) -> Result<(usize, usize)> {
-        self.find(name, &[elf::STT_OBJECT], "global variable")
+    fn global(&self, name: &[u8]) -> Result<Global> {
+        self.find(name, &[elf::STT_OBJECT])
+            .ok_or_else(|| not_found("global variable", name))
     }
 }
 
-impl MemoryFile {
-    fn new(content: &[u8]) -> std::io::Result<Self> {
-        // SAFETY: the name is a C string.
-        let descriptor =
-            unsafe { libc::memfd_create(c"offload-program".as_ptr(), libc::MFD_CLOEXEC) };
-        if descriptor < 0 {
-            return Err(std::io::Error::last_os_error());
+fn read_definitions(image: &[u8]) -> Result<HashMap<Vec<u8>, Definition>> {
+    let mut definitions = HashMap::new();
+    let elf = Elf::parse(image)?;
+    for symbol in elf.symbols(SymbolTable::Dynamic)? {
+        let symbol = symbol?;
+        if symbol.defined {
+            let definition = Definition {
+                symbol_type: symbol.kind,
+                size: symbol.size as usize,
+            };
+            definitions.insert(symbol.name.to_vec(), definition);
         }
-        // SAFETY: the descriptor is new, and has no other owner.
-        let mut file = unsafe { File::from_raw_fd(descriptor) };
-        file.write_all(content)?;
-        let path = format!("/proc/self/fd/{}", file.as_raw_fd());
-        Ok(Self(Some(file), path))
     }
+    Ok(definitions)
 }
 
-impl Drop for MemoryFile {
-    fn drop(&mut self) {
-        // An image with C++'s unique symbols, or linked with `-z nodelete`, is never unloaded.
-        // SAFETY: `RTLD_NOLOAD` runs no code.
-        if unsafe { Library::open(Some(&self.1), RTLD_NOW | libc::RTLD_NOLOAD) }.is_ok() {
-            std::mem::forget(self.0.take());
-        }
-    }
+fn not_found(noun: &str, name: &[u8]) -> Error {
+    let message = format!("the program has no {noun} named {}", printable(name));
+    Error::new(ErrorKind::NotFound, message)
 }

@@ -1,0 +1,225 @@
+//! A GPU's kernels: checking a launch, starting it, and choosing a group size.
+
+use std::ffi::c_int;
+use std::ptr;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::constants::{Vendor, function_attribute, launch_param, status};
+use super::device::Gpu;
+use super::driver::required;
+use super::functions::Handle;
+use crate::backend::{Function, LaunchSize, Module};
+use crate::{Error, ErrorKind, Result};
+
+/// From this much dynamic shared memory on, a CUDA kernel must ask for it before its launch.
+const LARGE_SHARED_MEMORY: usize = 48 << 10;
+
+/// Tells the occupancy calls that any group size will do.
+const NO_GROUP_SIZE_LIMIT: c_int = 0;
+
+/// A kernel in a loaded module.
+pub struct GpuKernel {
+    gpu: &'static Gpu,
+    handle: Handle,
+    /// The size of its arguments without tail padding, which CUDA refuses. Only CUDA 12.4 and later
+    /// can tell.
+    arguments_size: Option<usize>,
+    /// The most dynamic shared memory that it has asked for so far.
+    shared_memory_allowed: Mutex<usize>,
+    /// Keeps the handle valid.
+    _module: Arc<dyn Module>,
+}
+
+impl GpuKernel {
+    /// # Safety
+    /// `handle` is a function of `module`, which is loaded on `gpu`.
+    pub unsafe fn new(gpu: &'static Gpu, module: Arc<dyn Module>, handle: Handle) -> Self {
+        let mut kernel = Self {
+            gpu,
+            handle,
+            arguments_size: None,
+            shared_memory_allowed: Mutex::new(0),
+            _module: module,
+        };
+        kernel.arguments_size = kernel.measure_arguments();
+        kernel
+    }
+
+    /// Starts the kernel.
+    ///
+    /// # Safety
+    /// `stream` is a live stream of the kernel's GPU. The arguments suit the kernel, and the launch
+    /// has passed [`Function::check_launch`].
+    pub unsafe fn launch(&self, stream: Handle, arguments: &[u8], size: &LaunchSize) -> Result<()> {
+        self.allow_shared_memory(size.shared_memory)?;
+        let unpadded = match self.arguments_size {
+            Some(length) => &arguments[..length],
+            None => arguments,
+        };
+        // SAFETY: the module keeps the function, and the caller vouches for the rest.
+        unsafe { launch_function(self.gpu, self.handle, stream, unpadded, size) }
+    }
+
+    /// Where the last parameter ends, if the driver can tell.
+    fn measure_arguments(&self) -> Option<usize> {
+        let get_parameter = self.gpu.driver.functions.cuda_parameter?;
+        let mut end = 0;
+        // There is no call for the number of parameters; asking for one too many fails.
+        for index in 0.. {
+            let mut offset = 0;
+            let mut size = 0;
+            // SAFETY: the module keeps the function, and the outputs are locals.
+            let status = unsafe { get_parameter(self.handle, index, &mut offset, &mut size) };
+            if status != status::SUCCESS {
+                break;
+            }
+            end = offset + size;
+        }
+        Some(end)
+    }
+
+    /// Raises the kernel's limit on dynamic shared memory, if the driver has one and it is too low.
+    #[inline]
+    fn allow_shared_memory(&self, size: usize) -> Result<()> {
+        if size < LARGE_SHARED_MEMORY {
+            return Ok(());
+        }
+        let Some(set_attribute) = self.gpu.driver.functions.cuda_set_attribute else {
+            return Ok(());
+        };
+        let mut allowed = self.shared_memory_allowed.lock();
+        if size <= *allowed {
+            return Ok(());
+        }
+        let attribute = function_attribute::MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let value = c_int::try_from(size).unwrap_or(c_int::MAX);
+        self.gpu.call("get that much shared memory", |_| {
+            // SAFETY: the module keeps the function.
+            unsafe { set_attribute(self.handle, attribute, value) }
+        })?;
+        *allowed = size;
+        Ok(())
+    }
+
+    /// Whether the driver can launch this many work items along one axis.
+    fn can_count_items(&self, groups: u32, group_size: u32) -> bool {
+        match groups.checked_mul(group_size) {
+            Some(items) => items > 0,
+            // AMD's GPUs count an axis's work items in 32 bits. NVIDIA's count its groups.
+            None => self.gpu.vendor() == Vendor::Nvidia,
+        }
+    }
+}
+
+impl Function for GpuKernel {
+    fn check_launch(&self, arguments: &[u8], size: &LaunchSize) -> Result<()> {
+        if arguments.len() < self.arguments_size.unwrap_or(0) {
+            let message = "the kernel takes more bytes of arguments";
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        for (groups, group_size) in size.groups.into_iter().zip(size.group_size) {
+            if !self.can_count_items(groups, group_size) {
+                let message = "a dimension has no work items, or more than the device can count";
+                return Err(Error::new(ErrorKind::InvalidValue, message));
+            }
+        }
+        if c_int::try_from(size.shared_memory).is_err() {
+            let message = "no device has that much shared memory";
+            return Err(Error::new(ErrorKind::InvalidValue, message));
+        }
+        Ok(())
+    }
+
+    fn best_group_size(&self, shared_memory: usize) -> Result<usize> {
+        self.allow_shared_memory(shared_memory)?;
+        let driver = self.gpu.select()?;
+        let mut groups = 0;
+        let mut group_size = 0;
+        let status = match self.gpu.vendor() {
+            Vendor::Nvidia => {
+                let occupancy = required(driver.cuda_occupancy)?;
+                // CUDA can ask a callback how much shared memory each group size needs.
+                let no_callback = ptr::null();
+                // SAFETY: the module keeps the function, and the outputs are locals.
+                unsafe {
+                    occupancy(
+                        &mut groups,
+                        &mut group_size,
+                        self.handle,
+                        no_callback,
+                        shared_memory,
+                        NO_GROUP_SIZE_LIMIT,
+                    )
+                }
+            }
+            Vendor::Amd => {
+                let occupancy = required(driver.hip_occupancy)?;
+                // SAFETY: the module keeps the function, and the outputs are locals.
+                unsafe {
+                    occupancy(
+                        &mut groups,
+                        &mut group_size,
+                        self.handle,
+                        shared_memory,
+                        NO_GROUP_SIZE_LIMIT,
+                    )
+                }
+            }
+        };
+        self.gpu.driver.check(status, "calculate the occupancy")?;
+        if group_size <= 0 {
+            let message = "no group fits with that much shared memory";
+            return Err(Error::new(ErrorKind::OutOfResources, message));
+        }
+        Ok(group_size as usize)
+    }
+}
+
+/// Starts a function. The driver copies the arguments before it returns.
+///
+/// # Safety
+/// `function` and `stream` are live objects of `gpu`, and the arguments suit the function.
+#[inline]
+pub unsafe fn launch_function(
+    gpu: &Gpu,
+    function: Handle,
+    stream: Handle,
+    arguments: &[u8],
+    size: &LaunchSize,
+) -> Result<()> {
+    // The drivers take either a pointer for each argument or, through `extra`, one struct.
+    let no_argument_pointers = ptr::null_mut();
+    let length = arguments.len();
+    let argument_struct = [
+        launch_param::BUFFER_POINTER,
+        arguments.as_ptr().expose_provenance(),
+        launch_param::BUFFER_SIZE,
+        ptr::from_ref(&length).expose_provenance(),
+        launch_param::END.of(gpu.vendor()),
+    ];
+    let extra = if arguments.is_empty() {
+        ptr::null()
+    } else {
+        argument_struct.as_ptr()
+    };
+    gpu.call("launch the kernel", |driver| {
+        // SAFETY: `extra` and what it points to outlive the call. The caller vouches for the rest.
+        unsafe {
+            (driver.launch)(
+                function,
+                size.groups[0],
+                size.groups[1],
+                size.groups[2],
+                size.group_size[0],
+                size.group_size[1],
+                size.group_size[2],
+                size.shared_memory as u32,
+                stream,
+                no_argument_pointers,
+                extra,
+            )
+        }
+    })
+}

@@ -1,0 +1,54 @@
+//! Launches kernels, after checking at once whatever would otherwise fail later, in a queue.
+
+use std::borrow::Cow;
+
+use crate::backend::Operation;
+use crate::{Device, Error, ErrorKind, Kernel, LaunchSize, Queue, Result, Symbol, queue};
+
+/// Runs the kernel `symbol` on `device`. Without a queue, it waits for the kernel to finish.
+///
+/// `arguments` are the bytes of one naturally aligned struct that has a field for each parameter.
+/// They are free for reuse as soon as the call returns.
+///
+/// # Safety
+/// The arguments suit the kernel, and the memory that it uses is valid until it has finished.
+pub unsafe fn launch_kernel(
+    queue: Option<&Queue>,
+    device: &'static Device,
+    symbol: &Symbol,
+    arguments: &[u8],
+    size: LaunchSize,
+) -> Result<()> {
+    if queue.is_some_and(|queue| queue.device() != device) {
+        let message = "the queue belongs to another device";
+        return Err(Error::new(ErrorKind::InvalidDevice, message));
+    }
+    let kernel = kernel_on(device, symbol)?;
+    kernel.function.check_launch(arguments, &size)?;
+    let operation = Operation::Launch {
+        function: Cow::Borrowed(&kernel.function),
+        arguments: Cow::Borrowed(arguments),
+        size,
+    };
+    // SAFETY: the launch has been checked, and the caller vouches for the rest.
+    unsafe { queue::perform(queue, device, operation) }
+}
+
+/// The group size that best fills `device`, if each group has `shared_memory` bytes.
+pub fn best_group_size(device: &Device, symbol: &Symbol, shared_memory: usize) -> Result<usize> {
+    let kernel = kernel_on(device, symbol)?;
+    kernel.function.best_group_size(shared_memory)
+}
+
+/// The symbol as a kernel that `device` can run.
+fn kernel_on<'a>(device: &Device, symbol: &'a Symbol) -> Result<&'a Kernel> {
+    let Symbol::Kernel(kernel) = symbol else {
+        let message = "the symbol is a global variable, not a kernel";
+        return Err(Error::new(ErrorKind::WrongSymbolKind, message));
+    };
+    if kernel.device != device {
+        let message = "the kernel was loaded for another device";
+        return Err(Error::new(ErrorKind::InvalidDevice, message));
+    }
+    Ok(kernel)
+}
