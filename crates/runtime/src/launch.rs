@@ -52,3 +52,73 @@ fn kernel_on<'a>(device: &Device, symbol: &'a Symbol) -> Result<&'a Kernel> {
     }
     Ok(kernel)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::Global;
+    use crate::backend::fake::{Fake, FakeFunction};
+
+    fn kernel_for(device: &'static Device) -> Symbol {
+        let function = Arc::new(FakeFunction);
+        Symbol::Kernel(Kernel { device, function })
+    }
+
+    fn launch(
+        queue: Option<&Queue>,
+        device: &'static Device,
+        symbol: &Symbol,
+        arguments: &[u8],
+    ) -> Result<(), ErrorKind> {
+        // SAFETY: a fake kernel uses no memory.
+        let outcome = unsafe { launch_kernel(queue, device, symbol, arguments, LaunchSize::ONE) };
+        outcome.map_err(|error| error.kind())
+    }
+
+    #[test]
+    fn a_launch_without_a_queue_has_finished_on_return() {
+        let (fake, device) = Fake::asynchronous();
+        assert_eq!(launch(None, device, &kernel_for(device), b"kernel"), Ok(()));
+        assert_eq!(fake.finished(), ["kernel"]);
+    }
+
+    #[test]
+    fn a_variable_cannot_be_launched() {
+        let (_, device) = Fake::asynchronous();
+        let variable = Symbol::Global(Global {
+            address: 64,
+            size: 4,
+        });
+        let outcome = launch(None, device, &variable, b"kernel");
+        assert_eq!(outcome, Err(ErrorKind::WrongSymbolKind));
+    }
+
+    #[test]
+    fn a_kernel_runs_only_on_the_device_that_loaded_it() {
+        let (_, device) = Fake::asynchronous();
+        let (_, other) = Fake::asynchronous();
+        let outcome = launch(None, other, &kernel_for(device), b"kernel");
+        assert_eq!(outcome, Err(ErrorKind::InvalidDevice));
+    }
+
+    #[test]
+    fn another_device_s_queue_is_refused() {
+        let (_, device) = Fake::asynchronous();
+        let (_, other) = Fake::asynchronous();
+        let queue = Queue::new(other).unwrap();
+        let outcome = launch(Some(&queue), device, &kernel_for(device), b"kernel");
+        assert_eq!(outcome, Err(ErrorKind::InvalidDevice));
+    }
+
+    #[test]
+    fn bad_arguments_are_refused_before_they_reach_the_queue() {
+        let (fake, device) = Fake::synchronous();
+        let queue = Queue::new(device).unwrap();
+        let outcome = launch(Some(&queue), device, &kernel_for(device), b"");
+        assert_eq!(outcome, Err(ErrorKind::InvalidArgument));
+        queue.synchronize().unwrap();
+        assert!(fake.finished().is_empty());
+    }
+}

@@ -3,6 +3,8 @@
 //! A [`Backend`] is one device. It makes [`Stream`]s, which run [`Operation`]s, and it loads
 //! [`Module`]s, which hold [`Function`]s. There are two back ends: [`host`] and [`gpu`].
 
+#[cfg(test)]
+pub mod fake;
 pub mod gpu;
 pub mod host;
 

@@ -10,6 +10,8 @@
 //! and they cannot hold up another queue.
 
 mod event;
+#[cfg(test)]
+mod tests;
 pub(crate) mod worker;
 
 use std::sync::Arc;
