@@ -20,7 +20,6 @@ mod library;
 pub mod make;
 pub mod paths;
 mod scratch;
-mod shell;
 mod simulator;
 mod step;
 mod tests;
@@ -29,7 +28,6 @@ pub use client::Client;
 pub use finished::Finished;
 pub use paths::ROOT;
 pub use scratch::Scratch;
-pub use shell::with_sid;
 pub use simulator::{Hip, Simulated, Simulation};
 pub use step::Step;
 
