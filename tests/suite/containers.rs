@@ -4,10 +4,10 @@ use offloadkit_core::code_object::Elf;
 use rustix::process::Resource;
 
 use crate::support::make::{
-    self, ZLIB, ZLIB_STORED, ZSTD, ccob, plain, raw_frame, read_all, skippable_frame, zlib,
-    zlib_ccob, zstd_ccob,
+    self, ZLIB, ZLIB_STORED, ZSTD, ccob, plain, raw_frame, skippable_frame, zlib, zlib_ccob,
+    zstd_ccob,
 };
-use crate::support::{Scratch, fixture};
+use crate::support::{Entry, Scratch, fixture, read_all};
 
 /// Fixtures that hold [`TINY_CODE`], each in a different container.
 const TINY_FILES: [&str; 8] = [
@@ -30,7 +30,7 @@ const CCOB_VERSIONS: [u16; 3] = [1, 2, 3];
 #[track_caller]
 fn device_code(file: &[u8]) -> Vec<String> {
     let mut lines = Vec::new();
-    for (target, content) in read_all(file).unwrap() {
+    for Entry { target, content } in read_all(file).unwrap() {
         if target != "host" {
             lines.push(format!("{target}: {}", String::from_utf8_lossy(&content)));
         }
@@ -66,7 +66,7 @@ fn a_text_bundle_may_have_crlf_line_ends() {
 #[test]
 fn a_bare_code_object_is_its_own_entry() {
     let code = fixture("gfx1100.co");
-    assert_eq!(read_all(&code).unwrap(), [("gfx1100".into(), code)]);
+    assert_eq!(read_all(&code).unwrap(), [Entry::new("gfx1100", code)]);
 }
 
 /// Makes `lib/thin.a`, which refers to `lib/tiny.o`.
@@ -171,7 +171,7 @@ fn a_magic_inside_a_bundle_does_not_end_it() {
         bundles.push(ccob(version, ZLIB, &content, &stored));
     }
 
-    let entries = [("gfx942".to_owned(), payload), ("gfx950".to_owned(), decoy)];
+    let entries = [Entry::new("gfx942", payload), Entry::new("gfx950", decoy)];
     let entries_twice = [entries.clone(), entries].concat();
     for (index, bundle) in bundles.iter().enumerate() {
         let found = read_all(&bundle.repeat(2)).unwrap();

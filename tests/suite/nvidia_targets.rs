@@ -1,6 +1,6 @@
 //! `check` and `prune` follow NVIDIA's rules for which code runs on which GPU.
 
-use crate::support::{Scratch, make};
+use crate::support::{Scratch, make, read_all};
 
 const METHOD_ZSTD: u16 = 1;
 
@@ -54,8 +54,8 @@ fn kept_for(gpu: &str, file: &[u8]) -> Vec<String> {
     scratch.write("code", file);
     let arguments = ["prune", "code", "--keep", gpu, "-o", "pruned"];
     scratch.offloadkit(&arguments).succeeds();
-    let entries = make::read_all(&scratch.read("pruned")).unwrap();
-    entries.into_iter().map(|(target, _)| target).collect()
+    let entries = read_all(&scratch.read("pruned")).unwrap();
+    entries.into_iter().map(|entry| entry.target).collect()
 }
 
 #[test]

@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use rustix::process::Resource;
 
-use crate::support::make::{read_all, sample_with_wrong_hash};
-use crate::support::{Scratch, fixture};
+use crate::support::make::sample_with_wrong_hash;
+use crate::support::{Scratch, fixture, read_all};
 
 /// The exit code of every refusal.
 const ERROR: i32 = 2;
@@ -22,7 +22,7 @@ const ALL_TARGETS: [&str; 5] = [
 
 fn targets(file: &[u8]) -> Vec<String> {
     let entries = read_all(file).unwrap();
-    entries.into_iter().map(|(target, _)| target).collect()
+    entries.into_iter().map(|entry| entry.target).collect()
 }
 
 /// Prunes one of those two bundles, and gives the result.
@@ -43,7 +43,7 @@ fn prune_bundle(input: &str, flags: &str, kept: &[&str]) -> Vec<u8> {
     assert_eq!(targets(&output), kept);
     let originals = read_all(&fixture("plain.hipfb")).unwrap();
     for entry in read_all(&output).unwrap() {
-        assert!(originals.contains(&entry), "{} has changed", entry.0);
+        assert!(originals.contains(&entry), "{} has changed", entry.target);
     }
     output
 }

@@ -4,8 +4,7 @@ use fastrand::Rng;
 use offloadkit_core::format::{Named, archive, ccob, object_bundle, plain, text};
 use offloadkit_core::storage::{Bytes, join};
 
-use crate::support::make::read_all;
-use crate::support::{AMD, fixture};
+use crate::support::{AMD, Entry, fixture, read_all};
 
 const ROUNDS: u64 = 200;
 
@@ -39,11 +38,11 @@ fn assert_reads_back(write: impl Fn(&[Named], &mut Rng) -> Vec<Bytes>) {
         for index in 0..random.usize(1..=5) {
             let target = format!("gfx90{index}");
             ids.push(format!("hip-{AMD}-{target}"));
-            expected.push((target, random_payload(&mut random)));
+            expected.push(Entry::new(&target, random_payload(&mut random)));
         }
         let mut entries = Vec::new();
-        for (id, (_, payload)) in ids.iter().zip(&expected) {
-            entries.push(named(id, payload.clone().into()));
+        for (id, entry) in ids.iter().zip(&expected) {
+            entries.push(named(id, entry.content.clone().into()));
         }
 
         let file = join(&write(&entries, &mut random)).unwrap();
@@ -138,5 +137,5 @@ fn a_bundle_large_enough_for_several_threads_reads_back() {
 
     let level = 1;
     let bundle = ccob::write(&pieces, ccob::Version::Three, level, ccob::Threads::All).unwrap();
-    assert!(read_all(&bundle).unwrap() == [("gfx90a".into(), code)]);
+    assert!(read_all(&bundle).unwrap() == [Entry::new("gfx90a", code)]);
 }

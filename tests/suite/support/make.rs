@@ -157,18 +157,3 @@ fn push_u32(bytes: &mut Vec<u8>, number: usize) {
 fn push_u64(bytes: &mut Vec<u8>, number: usize) {
     bytes.extend((number as u64).to_le_bytes());
 }
-
-/// Every entry of a file, as its target and its bytes.
-pub fn read_all(file: &[u8]) -> offloadkit_core::Result<Vec<(String, Vec<u8>)>> {
-    let contents = offloadkit_core::format::walk(
-        &file.to_vec().into(),
-        offloadkit_core::format::Scope::EVERYTHING,
-    )?;
-    let mut all = Vec::new();
-    for bundle in contents.into_bundles()? {
-        for entry in &bundle.entries {
-            all.push((entry.target_name(), bundle.read_one(entry)?.to_vec()));
-        }
-    }
-    Ok(all)
-}

@@ -14,6 +14,7 @@
 //! When a test fails, it shows the step's command line and output, and its folder is kept.
 
 mod client;
+mod entries;
 mod finished;
 mod hip_clients;
 mod library;
@@ -25,6 +26,7 @@ mod step;
 mod tests;
 
 pub use client::Client;
+pub use entries::{Entry, read_all};
 pub use finished::Finished;
 pub use paths::ROOT;
 pub use scratch::Scratch;
