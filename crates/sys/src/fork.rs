@@ -77,7 +77,7 @@ pub fn generation() -> u64 {
     FORKS.load(Ordering::Relaxed)
 }
 
-/// Locks a mutex even if an earlier holder panicked, so that one failed call does not fail the rest.
+/// Locks a mutex even if an earlier holder panicked, so that one panic does not fail later calls.
 #[inline]
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -183,7 +183,7 @@ fn unmap(addresses: Range<usize>) {
     unsafe { libc::munmap(start, addresses.len()) };
 }
 
-/// Advises the kernel about a run. One that does not know the advice refuses, which only costs speed.
+/// Advises the kernel about a run. An older kernel may refuse, which only costs speed.
 fn advise(run: Run, advice: c_int) {
     if run.is_empty() {
         return;

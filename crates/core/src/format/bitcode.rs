@@ -43,7 +43,7 @@ const UNDEFINED: u32 = 1 << 3;
 const GLOBAL: u32 = 1 << 10;
 const INTERNAL_TO_LLVM: u32 = 1 << 11;
 
-/// The names that a bitcode file defines for other files. `None` if it has no table that we can read.
+/// The names that a bitcode file defines for others. `None` if it has no table that we can read.
 pub fn defined_symbols(bitcode: &[u8]) -> Option<Vec<&[u8]>> {
     let strings = blob(block(bitcode, STRING_TABLE_BLOCK)?)?;
     let table = blob(block(bitcode, SYMBOL_TABLE_BLOCK)?)?;

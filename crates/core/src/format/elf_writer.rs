@@ -20,7 +20,7 @@ pub struct Part {
 
 /// Every section of `file`, in order. Nothing is copied.
 pub fn sections_of(file: &Bytes, layout: &ElfLayout) -> Result<Vec<Part>> {
-    // Each part is written in full, so overlapping sections could make a small file into a huge one.
+    // Each part is written in full, so overlapping ones could make a small file into a huge one.
     let total_size: u64 = layout.sections.iter().map(Section::stored_size).sum();
     if total_size > file.len() as u64 {
         let cause = "the ELF file's sections overlap";
