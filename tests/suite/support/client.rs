@@ -97,7 +97,7 @@ impl Client<'_> {
         self.scratch.absolute(&self.output)
     }
 
-    /// Links a library, which the program looks for in `LD_LIBRARY_PATH` first and then in `folder`.
+    /// Links a library. The program looks in `LD_LIBRARY_PATH` first, and then in `folder`.
     fn link(self, folder: &str, library: &str) -> Self {
         let run_path = format!("-Wl,--enable-new-dtags,-rpath,{folder}");
         self.flags(&["-L", folder, "-l", library, &run_path])
