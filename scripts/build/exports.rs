@@ -133,7 +133,8 @@ impl Call {
                 let describe = move |_line: &mut super::trace::Line| {{
                     {tracing}
                 }};
-                super::call::run("{name}", super::call::Precondition::{precondition}, body, describe)
+                let precondition = super::call::Precondition::{precondition};
+                super::call::run("{name}", precondition, body, describe)
             }}
             "#
         )

@@ -182,7 +182,7 @@ fn alloc_type_of(kind: MemoryKind) -> ol_alloc_type_t {
     }
 }
 
-/// The pointer as the number that the runtime takes. `name` is what an error calls it if it is null.
+/// The pointer as the number that the runtime takes. `name` is what an error calls it.
 fn address_of(pointer: *const c_void, name: &'static str) -> Result<usize> {
     if pointer.is_null() {
         return Err(Null(name).into());

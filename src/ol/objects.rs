@@ -1,4 +1,4 @@
-//! The runtime's objects behind their handles. A handle is a number, though its C type is a pointer.
+//! The runtime's objects behind their handles. A handle is a number that C sees as a pointer.
 //!
 //! Queues, events, programs and symbols come and go, so they are in the library's table of handles.
 //! Devices and platforms last for good, so their handles just hold an index.

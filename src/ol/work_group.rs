@@ -32,7 +32,9 @@ macro_rules! assert_same_fields {
     ($($field:ident),+) => {
         const _: fn(WorkGroup) -> olk_work_group_t =
             |WorkGroup { $($field),+ }| olk_work_group_t { $($field),+ };
-        $(const _: () = assert!(offset_of!(WorkGroup, $field) == offset_of!(olk_work_group_t, $field));)+
+        const _: () = {
+            $(assert!(offset_of!(WorkGroup, $field) == offset_of!(olk_work_group_t, $field));)+
+        };
     };
 }
 

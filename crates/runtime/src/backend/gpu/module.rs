@@ -63,7 +63,7 @@ impl LoadedImage for GpuModule {
         let name = c_string(name);
         self.gpu
             .call_for_output("find the kernel", |driver, function| {
-                // SAFETY: the module is live, the name is a C string, and the output is a reference.
+                // SAFETY: the module is live, the name a C string and the output a reference.
                 unsafe { (driver.module_function)(function, self.handle, name.as_ptr()) }
             })
     }

@@ -106,7 +106,7 @@ impl Processor {
     }
 }
 
-/// The highest clock if the system reports it, which virtual machines rarely do, or the current one.
+/// The highest clock or, where the system does not report that, the current one.
 fn clock_mhz(processor: &Processor) -> u32 {
     let reported = max_clock_mhz().or_else(|| processor.current_clock_mhz());
     match reported {
