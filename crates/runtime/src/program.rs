@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use offloadkit_core::code_object::ptx_target;
 use offloadkit_core::format::{self, FileKind, Scope, select};
 use offloadkit_core::storage::Bytes;
 
@@ -127,14 +128,20 @@ fn best_entry(device: &Device, bundles: &[format::Bundle]) -> Result<Bytes> {
     }
     candidates.sort_unstable();
 
+    let mut best_ptx = None;
     let mut first_fault = None;
     for (_, address) in candidates {
         let (bundle, entry) = address.of(bundles);
         let image = bundle.read_one(entry)?;
         match device.backend.check_image(&image) {
+            // Labels do not say what is PTX, and any cubin that runs is better.
+            Ok(()) if ptx_target(&image).is_some() => best_ptx = best_ptx.or(Some(image)),
             Ok(()) => return Ok(image),
             Err(error) => first_fault = first_fault.or(Some(error)),
         }
+    }
+    if let Some(ptx) = best_ptx {
+        return Ok(ptx);
     }
     if let Some(fault) = first_fault {
         return Err(fault);
@@ -143,4 +150,55 @@ fn best_entry(device: &Device, bundles: &[format::Bundle]) -> Result<Bytes> {
     let present = select::describe(&select::targets(bundles));
     let message = format!("there is no code for {wanted}; the image has {present}");
     Err(Error::invalid_binary(message))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroU64;
+
+    use offloadkit_core::format::{Named, plain};
+
+    use super::*;
+    use crate::backend::fake::Fake;
+
+    const PTX_80: &[u8] = b".version 8.0\n.target sm_80\n";
+    const PTX_86: &[u8] = b".version 8.0\n.target sm_86\n";
+
+    /// A cubin that is nothing but its ELF header.
+    fn cubin_80() -> Vec<u8> {
+        const EM_CUDA: u8 = 190;
+        let mut header = b"\x7fELF\x02\x01\x01\x41\x08".to_vec();
+        header.resize(64, 0);
+        header[18] = EM_CUDA;
+        // The second byte of `e_flags`.
+        header[49] = 80;
+        header
+    }
+
+    /// What an SM 86 GPU takes from a bundle that has `older_code` for SM 80, and PTX for SM 86.
+    fn chosen_beside_own_ptx(older_code: &[u8]) -> Bytes {
+        let entries = [
+            Named {
+                name: b"openmp-nvptx64-nvidia-cuda--sm_80",
+                content: Bytes::copy_from_slice(older_code),
+            },
+            Named {
+                name: b"openmp-nvptx64-nvidia-cuda--sm_86",
+                content: PTX_86.into(),
+            },
+        ];
+        let bundle = plain::write(&entries, NonZeroU64::MIN).unwrap().concat();
+        let (_, device) = Fake::synchronous();
+        image_for(device, &bundle.into()).unwrap()
+    }
+
+    #[test]
+    fn an_older_cubin_that_runs_is_preferred_to_ptx() {
+        assert_eq!(chosen_beside_own_ptx(&cubin_80()), cubin_80());
+    }
+
+    #[test]
+    fn the_nearest_ptx_is_preferred_to_older_ptx() {
+        assert_eq!(chosen_beside_own_ptx(PTX_80), PTX_86);
+    }
 }

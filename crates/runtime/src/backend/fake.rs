@@ -10,11 +10,15 @@ use std::sync::{Arc, Mutex};
 
 use offloadkit_core::target::EntryId;
 
+use super::gpu::image::Architecture;
 use super::{Backend, Function, LaunchSize, Marker, MemoryKind, Module, Operation, Stream};
 use crate::{Device, Error, ErrorKind, Platform, Properties, Result};
 
 /// A launch whose label starts with this is refused by the stream. The label is the error's text.
 pub const BAD: &str = "bad";
+
+/// Decides which images a fake accepts.
+const ARCHITECTURE: Architecture = Architecture::Nvidia { sm: 86 };
 
 /// One fake device.
 pub struct Fake {
@@ -124,12 +128,12 @@ impl Backend for Fake {
         unimplemented!()
     }
 
-    fn rank(&self, _: &EntryId) -> Option<u32> {
-        unimplemented!()
+    fn rank(&self, entry: &EntryId) -> Option<u32> {
+        ARCHITECTURE.rank(entry)
     }
 
-    fn check_image(&self, _: &[u8]) -> Result<()> {
-        unimplemented!()
+    fn check_image(&self, image: &[u8]) -> Result<()> {
+        ARCHITECTURE.check(image)
     }
 
     unsafe fn load(&'static self, _: &[u8]) -> Result<Arc<dyn Module>> {

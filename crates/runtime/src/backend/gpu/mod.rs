@@ -9,7 +9,7 @@ mod constructors;
 mod device;
 mod driver;
 mod functions;
-mod image;
+pub(super) mod image;
 mod kernel;
 mod module;
 mod properties;
