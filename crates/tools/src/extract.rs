@@ -13,7 +13,7 @@ use offloadkit_core::target::TargetId;
 use rayon::prelude::*;
 
 use crate::output::Outputs;
-use crate::{Input, Progress};
+use crate::{Input, Progress, threads};
 
 /// Leaves room for both parts of a name, and the address, within a file system's 255 bytes.
 const LONGEST_NAME_PART: usize = 96;
@@ -95,6 +95,7 @@ pub fn extract(
             outputs: &outputs,
             progress,
         };
+        threads::start();
         let by_bundle = chosen.par_chunk_by(|a, b| a.bundle == b.bundle);
         let sizes = by_bundle.map(|group| writer.write(group));
         bytes = sizes.sum::<Result<u64>>()?;

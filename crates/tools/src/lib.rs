@@ -13,6 +13,7 @@ pub mod kernels;
 pub mod output;
 pub mod prune;
 mod scan;
+pub mod threads;
 pub mod unbundle_archive;
 pub mod verify;
 

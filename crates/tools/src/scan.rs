@@ -11,7 +11,7 @@ use offloadkit_core::format::{Contents, FileKind, Scope};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use crate::Input;
+use crate::{Input, threads};
 
 /// For files that nobody named. Text that merely quotes a bundle's markers is common among them.
 const WITHOUT_TEXT: Scope = Scope {
@@ -38,6 +38,7 @@ pub fn scan<T: Send>(
     if let [only] = &candidates[..] {
         return scan_file(only, &summarise);
     }
+    threads::start();
     let scan_one = |candidate| scan_file(candidate, &summarise);
     flatten_in_order(candidates.par_iter().map(scan_one).collect())
 }
@@ -79,6 +80,7 @@ fn scan_wheel<T: Send>(
             None => Ok(Vec::new()),
         }
     };
+    threads::start();
     let indexes = (0..wheel.member_count()).into_par_iter();
     flatten_in_order(indexes.map_with(wheel, scan_member).collect())
 }

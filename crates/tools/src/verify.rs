@@ -4,7 +4,7 @@ use offloadkit_core::format::Bundle;
 use offloadkit_core::{Error, ErrorKind, Result};
 use rayon::prelude::*;
 
-use crate::{Input, Progress};
+use crate::{Input, Progress, threads};
 
 /// What was found in one file.
 pub struct Verification {
@@ -31,6 +31,7 @@ pub fn verify(input: &Input, progress: &dyn Progress) -> Result<Verification> {
         let fault = content.err()?.within(format_args!("bundle {index}"));
         Some(input.locate(fault))
     };
+    threads::start();
     let numbered = bundles.par_iter().enumerate();
     let faults: Vec<Error> = numbered.filter_map(fault_of).collect();
 

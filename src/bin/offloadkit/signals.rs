@@ -1,6 +1,7 @@
 //! Leaves no unfinished output behind when the command is interrupted.
 
 use std::mem::MaybeUninit;
+use std::sync::mpsc;
 use std::{ptr, thread};
 
 use libc::{SIGHUP, SIGINT, SIGTERM, c_int};
@@ -16,16 +17,23 @@ pub fn clean_up_on_interrupt() {
     // SAFETY: ignoring a signal runs no code.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 
-    let handled = INTERRUPTS.into_iter().filter(|&signal| !is_ignored(signal));
-    let Ok(mut signals) = Signals::new(handled) else {
+    // The thread comes first. Without it nobody would act on a caught signal, so none is caught.
+    let (sender, receiver) = mpsc::channel();
+    let watcher = thread::Builder::new().spawn(move || receiver.recv().map(die_of_first));
+    if watcher.is_err() {
         return;
-    };
-    let _ = thread::Builder::new().spawn(move || {
-        if let Some(signal) = signals.forever().next() {
-            output::abandon_all();
-            let _ = emulate_default_handler(signal);
-        }
-    });
+    }
+    let handled = INTERRUPTS.into_iter().filter(|&signal| !is_ignored(signal));
+    if let Ok(signals) = Signals::new(handled) {
+        let _ = sender.send(signals);
+    }
+}
+
+fn die_of_first(mut signals: Signals) {
+    if let Some(signal) = signals.forever().next() {
+        output::abandon_all();
+        let _ = emulate_default_handler(signal);
+    }
 }
 
 /// Whether our parent chose to ignore `signal`, as `nohup` does. That choice stands.

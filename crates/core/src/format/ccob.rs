@@ -16,7 +16,7 @@ pub use super::codec::Method;
 use super::codec::{self, Extent, Settings};
 use crate::reader::{Reader, slice};
 use crate::storage::{self, Buffer, Bytes};
-use crate::{Error, Result, limits};
+use crate::{Error, ErrorKind, Result, limits};
 
 /// The first bytes of every compressed bundle.
 pub const MAGIC: &[u8] = b"CCOB";
@@ -207,8 +207,14 @@ pub fn write(pieces: &[Bytes], version: Version, level: i32, threads: Threads) -
 
 fn compress(header: &[u8], pieces: &[Bytes], level: i32, threads: Threads) -> Result<Buffer> {
     if threads == Threads::All && storage::total_size(pieces) >= LEAST_SIZE_FOR_THREADS {
-        let workers = thread::available_parallelism().map_or(1, usize::from) as u32;
-        return codec::encode(header, pieces, Settings { level, workers });
+        let mut workers = thread::available_parallelism().map_or(1, usize::from) as u32;
+        while workers > 0 {
+            match codec::encode(header, pieces, Settings { level, workers }) {
+                // That is also how zstd reports a thread that it could not start.
+                Err(error) if error.kind() == ErrorKind::OutOfMemory => workers /= 2,
+                result => return result,
+            }
+        }
     }
     // Given everything at once, zstd needs no window of its own and writes what LLVM does.
     let whole = storage::join(pieces)?;
@@ -242,7 +248,6 @@ fn hash(pieces: &[impl AsRef<[u8]>]) -> Hash {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ErrorKind;
 
     const CONTENT: &[u8] = b"the bundle inside";
 

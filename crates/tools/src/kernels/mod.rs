@@ -5,7 +5,6 @@ mod read;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::io;
 use std::path::Path;
 
 use offloadkit_core::Result;
@@ -15,8 +14,8 @@ use offloadkit_core::target::TargetId;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::Input;
 use crate::scan::scan;
+use crate::{Input, threads};
 pub use baseline::{Baseline, Regression};
 
 /// Which kernels to report, and how.
@@ -150,10 +149,9 @@ struct FileSurvey {
 
 /// Finds the kernels in files, folders and wheels.
 pub fn survey(inputs: &[Input], query: &Query<'_>) -> Result<Report> {
-    let pool = rayon::ThreadPoolBuilder::new().stack_size(DEMANGLING_THREAD_STACK);
-    let pool = pool.build().map_err(io::Error::other)?;
+    threads::start_with_stacks(DEMANGLING_THREAD_STACK);
     let survey_one = |path: &Path, contents| survey_file(path, contents, query.targets);
-    let files = pool.install(|| scan(inputs, survey_one))?;
+    let files = scan(inputs, survey_one)?;
 
     let mut present_targets = BTreeSet::new();
     let mut kernels = Vec::new();

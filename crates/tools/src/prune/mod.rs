@@ -20,7 +20,7 @@ use offloadkit_core::{Error, Result};
 use serde::Serialize;
 
 use crate::output::{Outputs, behind_links, write_failure};
-use crate::{Input, Output, Progress};
+use crate::{Input, Output, Progress, threads};
 use plan::Plan;
 use schedule::InParallel;
 
@@ -109,6 +109,7 @@ pub fn prune(
         check.map_err(|error| Refusal::WouldEmpty(locate(error)))?;
     }
 
+    threads::start();
     progress.begin("Pruning", work(&tree));
     let schedule = InParallel::new(output.as_deref(), input.files(), progress);
     let rewritten = format::rewrite(&tree, &plan.edits, &schedule).map_err(locate)?;
