@@ -95,6 +95,12 @@ impl<'a> Elf<'a> {
             && self.abi_version() >= ABI_OF_VERSION_4
     }
 
+    /// Whether it has the linker's symbol table, which `strip` removes.
+    pub fn has_symbol_table(&self) -> Result<bool> {
+        let mut sections = self.sections()?.iter();
+        Ok(sections.any(|section| section.sh_type(self.order) == elf::SHT_SYMTAB))
+    }
+
     pub(super) fn sections(&self) -> Result<SectionTable<'a, Header>> {
         Ok(self.header.sections(self.order, self.bytes)?)
     }
@@ -182,6 +188,16 @@ impl<'a> Elf<'a> {
             zero_filled,
         })
     }
+}
+
+/// The version of the HSA code object that begins with `start`, if one does. 64 bytes are enough.
+pub fn code_object_version(start: &[u8]) -> Option<u8> {
+    const FIRST_VERSION: u8 = 2;
+    let elf = Elf::parse(start).ok()?;
+    if !elf.is_amdgpu() || elf.os_abi() != OS_ABI_HSA {
+        return None;
+    }
+    elf.abi_version().checked_add(FIRST_VERSION)
 }
 
 fn notes_before_any_damage(

@@ -24,6 +24,6 @@ mod symbols;
 mod test_files;
 
 pub use demangle::{DEMANGLING_THREAD_STACK, demangle};
-pub use elf::{Elf, FileRange};
+pub use elf::{Elf, FileRange, code_object_version};
 pub use nvidia::ptx_target;
 pub use symbols::{NameExpression, Symbol, SymbolTable};

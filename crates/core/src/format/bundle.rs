@@ -78,6 +78,8 @@ pub struct Entry {
     pub parsed: Option<EntryId>,
     /// Where its bytes lie within the bundle, once that is decompressed.
     pub payload: Range<usize>,
+    /// Its code object version, if its header was decompressed along with the bundle's table.
+    pub(super) version_seen: Option<u8>,
 }
 
 impl From<Record<'_>> for Entry {
@@ -86,6 +88,7 @@ impl From<Record<'_>> for Entry {
             parsed: EntryId::parse(&record.id),
             id: record.id.into_owned(),
             payload: record.payload,
+            version_seen: None,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use object::{FileKind, LittleEndian, Object, ObjectKind, ObjectSection, elf, pe};
 
 use super::elf_layout::ElfLayout;
-use super::{Record, kpack, plain};
+use super::{Record, Unread, kpack, plain, unread};
 use crate::reader::slice;
 use crate::{Error, Result, limits};
 
@@ -15,9 +15,16 @@ pub const WRAPPER_MAGIC: u32 = 0x4849_5046;
 pub const WRAPPER_SIZE: usize = 24;
 
 // PE cuts section names to eight bytes, so each has a second spelling.
-const BUNDLE_SECTIONS: [&str; 4] = [".hip_fatbin", ".hip_fat", ".llvm.offloading", ".llvm.of"];
+const BUNDLE_SECTIONS: [&str; 5] = [
+    ".hip_fatbin",
+    ".hip_fat",
+    ".llvm.offloading",
+    ".llvm.offloading.relocatable",
+    ".llvm.of",
+];
+const NVIDIA_SECTIONS: [&[u8]; 4] = [b".nv_fatbin", b".nv_fatb", b"__nv_relfatbin", b"__nv_rel"];
 const KPACK_SECTIONS: [&[u8]; 2] = [b".rocm_kpack_ref", b".kpackrf"];
-const WRAPPER_SECTIONS: [&[u8]; 2] = [b".hipFatBinSegment", b".hipFatB"];
+pub const WRAPPER_SECTIONS: [&[u8]; 2] = [b".hipFatBinSegment", b".hipFatB"];
 
 /// What a host file's section table says about device code.
 #[derive(Default)]
@@ -27,6 +34,8 @@ pub struct HostFile<'a> {
     pub entries: Vec<Record<'a>>,
     pub sections: Vec<BundleSection>,
     pub kpack: Option<kpack::Reference>,
+    pub has_wrappers: bool,
+    pub unread: Option<Unread>,
 }
 
 /// A section that holds whole bundles, one after another.
@@ -76,9 +85,17 @@ pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
             host.sections.push(BundleSection { name, range });
         } else if KPACK_SECTIONS.contains(&name) {
             host.kpack = Some(kpack::Reference::read(&bytes[range()?]));
-        } else if WRAPPER_SECTIONS.contains(&name) && has_kpack_wrapper(&file, &bytes[range()?]) {
-            host.kpack.get_or_insert_default();
+        } else if WRAPPER_SECTIONS.contains(&name) {
+            host.has_wrappers = true;
+            if has_kpack_wrapper(&file, &bytes[range()?]) {
+                host.kpack.get_or_insert_default();
+            }
+        } else if NVIDIA_SECTIONS.contains(&name) && section.file_range().is_some() {
+            host.unread = Some(Unread::NvidiaCode);
         }
+    }
+    if file.sections().next().is_none() && unread::registers_device_code(bytes) {
+        host.unread = Some(Unread::NoSectionTable);
     }
     Ok(host)
 }

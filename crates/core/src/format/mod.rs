@@ -15,6 +15,7 @@ pub mod fat_section;
 pub mod fatbin;
 mod fit;
 mod host_file;
+mod inspect;
 pub mod kpack;
 pub mod object_bundle;
 mod offload_binary;
@@ -26,8 +27,10 @@ pub mod select;
 mod table;
 pub mod text;
 mod tree;
+mod unread;
 mod walker;
 pub mod wheel;
+mod wrappers;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -35,9 +38,11 @@ use std::ops::Range;
 pub use bundle::{Bundle, Entry, Format, Member};
 pub use fit::nvidia_images;
 pub use host_file::{WRAPPER_MAGIC, is_host_file};
+pub use inspect::{CodeKind, Flaw, Inspection};
 pub use rewrite::{Edit, Edits, InTurn, Rebuild, Rebuilt, Schedule, rewrite};
 pub use tree::{Contents, FileKind, HostNode, MemberNode, Node, NodeKind, SectionNode};
-pub use walker::{Origin, Scope, Sections, may_hold_code, walk};
+pub use unread::Unread;
+pub use walker::{Origin, Scope, Sections, has_clear_magic, may_hold_code, walk};
 
 use crate::storage::Bytes;
 

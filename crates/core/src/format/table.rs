@@ -1,13 +1,16 @@
 //! Reading the table of one bundle, whichever its format. No more is decoded than that takes.
 
 use super::{Entry, Format, Record, ccob, offload_binary, plain, text};
+use crate::code_object::code_object_version;
 use crate::{Error, ErrorKind, Result, limits, reader};
 
 /// The first bytes of the containers that may follow one another in a file or a section.
 const MAGICS: [&[u8]; 3] = [plain::MAGIC, ccob::MAGIC, offload_binary::MAGIC];
 
 /// How much of a compressed bundle to decode in the hope of finding its whole table.
-const FIRST_GUESS: usize = 4096;
+///
+/// It reaches over the header of a first payload that is aligned to a page, as clang's are.
+const FIRST_GUESS: usize = 4096 + 64;
 /// By what factor to decode more when the table goes on.
 const GROWTH: usize = 4;
 /// How many unexpected bytes an error quotes.
@@ -74,6 +77,14 @@ impl Table {
         })
     }
 
+    /// Keeps the versions of the code objects whose headers lie in `start`, which is then dropped.
+    fn note_versions(&mut self, start: &[u8]) {
+        for entry in &mut self.entries {
+            let decoded_part = entry.payload.start..entry.payload.end.min(start.len());
+            entry.version_seen = start.get(decoded_part).and_then(code_object_version);
+        }
+    }
+
     /// Decodes more and more of a compressed bundle, until its whole table can be read.
     fn of_content(header: &ccob::Header, bundle: &[u8]) -> Result<Self> {
         let size = header.content_size as usize;
@@ -88,7 +99,9 @@ impl Table {
                     wanted = start.len() * GROWTH;
                     continue;
                 }
-                return Self::of_plain(&start, size).map_err(Error::after_decompression);
+                let mut table = Self::of_plain(&start, size).map_err(Error::after_decompression)?;
+                table.note_versions(&start);
+                return Ok(table);
             }
             if text::comment_sign(&start).is_none() {
                 let cause = "the compressed data is neither a plain nor a text bundle";

@@ -4,9 +4,10 @@
 //! themselves are kept in one list in file order, since that is how entries are addressed, and each
 //! node names its part of that list.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::{Bundle, kpack};
+use super::{Bundle, Unread, kpack};
 use crate::storage::Bytes;
 use crate::{Error, Result};
 
@@ -20,6 +21,10 @@ pub struct Contents {
     pub bundles: Vec<Bundle>,
     /// Set if device code was moved out of the file.
     pub kpack: Option<kpack::Reference>,
+    /// The kinds of container in the file that could not be looked into.
+    pub unread: BTreeSet<Unread>,
+    /// Whether the file has the records that hand bundles to HIP, with or without the bundles.
+    pub has_wrappers: bool,
 }
 
 /// A file, or a file inside another.
@@ -135,6 +140,11 @@ impl Node {
 }
 
 impl Contents {
+    /// Whether the file has device code, or had it, or may have it where we cannot look.
+    pub fn has_any_sign_of_code(&self) -> bool {
+        !self.bundles.is_empty() || self.kpack.is_some() || !self.unread.is_empty()
+    }
+
     /// The groups of bundles from each of which a runtime loads one entry.
     ///
     /// One of clang's bundles has an entry for each target, so it is a group by itself. An offload
@@ -169,6 +179,9 @@ impl Contents {
 
     /// Fails unless [`Self::bundles`] is all the device code that the file can be seen to have.
     pub fn check_recognised(&self) -> Result<()> {
+        if let (FileKind::Unrecognised, Some(unread)) = (self.kind, self.unread.first()) {
+            return Err(Error::unsupported(unread));
+        }
         if matches!(self.kind, FileKind::Unrecognised | FileKind::Wheel) {
             let cause =
                 "not a bundle, offload binary, code object, archive, or ELF, COFF or PE file";

@@ -2,6 +2,7 @@
 //!
 //! Content decides what a file is, never its name. Each bundle ends where its structure says.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
@@ -12,7 +13,7 @@ use super::archive::{self, ArchiveMember};
 use super::bundle::within_member;
 use super::plain::{self, padding};
 use super::table::{Table, starts_with_magic};
-use super::{Bundle, Format, Member, Record, host_file, kpack, text, wheel};
+use super::{Bundle, Format, Member, Record, Unread, host_file, kpack, text, wheel};
 use super::{Contents, HostNode, MemberNode, Node, NodeKind, SectionNode};
 use crate::code_object::Elf;
 use crate::storage::{Bytes, FileReader};
@@ -66,9 +67,19 @@ pub enum Sections {
 
 /// Whether a file that begins with `start` is worth reading whole. Text bundles are not counted.
 pub fn may_hold_code(start: &[u8]) -> bool {
+    has_clear_magic(start)
+        || host_file::may_be_host_file(start)
+        || start.starts_with(wheel::MAGIC)
+        || Unread::may_be(start)
+}
+
+/// Whether `start` begins a container of ours by a magic that other data would not have by chance.
+///
+/// COFF's and PE's are only two bytes long.
+pub fn has_clear_magic(start: &[u8]) -> bool {
     archive::is_archive(start)
         || starts_with_magic(start, LEAST_CUT_MAGIC)
-        || host_file::may_be_host_file(start)
+        || start.starts_with(&object::elf::ELFMAG)
 }
 
 /// Finds every bundle in `file`, and reads its table.
@@ -77,6 +88,8 @@ pub fn walk(file: &Bytes, scope: Scope<'_>) -> Result<Contents> {
         scope,
         bundles: Vec::new(),
         kpack: None,
+        unread: BTreeSet::new(),
+        has_wrappers: false,
         item_count: 0,
         table_size: 0,
     };
@@ -86,6 +99,8 @@ pub fn walk(file: &Bytes, scope: Scope<'_>) -> Result<Contents> {
         root,
         bundles: walker.bundles,
         kpack: walker.kpack,
+        unread: walker.unread,
+        has_wrappers: walker.has_wrappers,
     })
 }
 
@@ -121,6 +136,8 @@ struct Walker<'a> {
     scope: Scope<'a>,
     bundles: Vec<Bundle>,
     kpack: Option<kpack::Reference>,
+    unread: BTreeSet<Unread>,
+    has_wrappers: bool,
     /// The entries, bundles and members so far, for [`limits::ENTRIES`].
     item_count: u64,
     /// The bytes of their tables, for [`limits::TABLE_SIZE`].
@@ -139,12 +156,16 @@ impl Walker<'_> {
         } else if host_file::is_host_file(&bytes) {
             self.host_file(&bytes, place)?
         } else if bytes.starts_with(wheel::MAGIC) {
+            if place.member.is_some() {
+                self.unread.insert(Unread::NestedZip);
+            }
             NodeKind::Wheel
         } else if self.scope.text && text::comment_sign(&bytes).is_some() {
             let table = Table::of_text(&bytes).map_err(|error| place.locate(error))?;
             self.add(&bytes, place, table)?;
             NodeKind::Bundles
         } else {
+            self.unread.extend(Unread::of_file(&bytes));
             NodeKind::Unrecognised
         };
         Ok(Node {
@@ -220,7 +241,11 @@ impl Walker<'_> {
     /// Walks an ELF, COFF or PE file, which may also turn out to be a code object.
     fn host_file(&mut self, bytes: &Bytes, place: &Place) -> Result<NodeKind> {
         let locate = |error| place.locate(error);
-        let code_object = Elf::parse(bytes).ok().filter(Elf::is_amdgpu);
+        let elf = Elf::parse(bytes).ok();
+        if elf.is_some_and(|elf| elf.machine() == object::elf::EM_CUDA) {
+            self.unread.insert(Unread::NvidiaCode);
+        }
+        let code_object = elf.filter(Elf::is_amdgpu);
         if let Some(elf) = &code_object {
             elf.check_extent().map_err(locate)?;
         }
@@ -255,6 +280,8 @@ impl Walker<'_> {
             if host.kpack.is_some() {
                 self.kpack = host.kpack;
             }
+            self.unread.extend(host.unread);
+            self.has_wrappers |= host.has_wrappers;
         }
         Ok(NodeKind::Host(HostNode {
             is_relocatable: host.is_relocatable,

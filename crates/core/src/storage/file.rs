@@ -48,7 +48,8 @@ impl FileReader {
         Ok(buffer.share())
     }
 
-    fn read_whole(self, path: &Path) -> Result<Bytes> {
+    /// Like [`Self::read`], for a caller that will itself name the file in an error.
+    pub fn read_whole(self, path: &Path) -> Result<Bytes> {
         let file = File::open(path)?;
         let status = file.metadata()?;
         // The files of `/proc` state a length of 0, whatever they hold.

@@ -18,6 +18,7 @@ pub mod nvidia;
 mod processor;
 mod target_id;
 mod triple;
+mod vendor;
 
 pub use entry_id::EntryId;
 pub use hardware_limits::Limits;
@@ -25,3 +26,4 @@ pub use matching::{Fit, Rules};
 pub use processor::{ISA_PREFIX, PROCESSORS, Processor};
 pub use target_id::TargetId;
 pub use triple::Triple;
+pub use vendor::Vendor;

@@ -63,6 +63,11 @@ impl TargetId {
         Processor::named(self.processor())
     }
 
+    /// Whether it stands for a machine number that our table lacks, and so is nobody's name.
+    pub fn is_unnamed(&self) -> bool {
+        self.processor().starts_with("gfx_")
+    }
+
     /// Whether it is a processor's name alone.
     pub fn is_bare(&self) -> bool {
         !self.0.contains(':')

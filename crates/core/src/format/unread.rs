@@ -1,0 +1,91 @@
+//! Containers that we recognise but cannot look into. They must never pass for "no device code".
+
+use std::fmt;
+
+use memchr::memmem;
+
+use super::{bitcode, fatbin};
+use crate::target::Vendor;
+
+const KPACK_ARCHIVE_MAGIC: &[u8] = b"KPAK";
+
+/// The functions that a program calls to hand its device code to a runtime.
+const REGISTRATION_FUNCTIONS: [&str; 3] = [
+    "__hipRegisterFatBinary",
+    "__cudaRegisterFatBinary",
+    "__tgt_register_lib",
+];
+/// The variable in which clang embeds offload binaries in bitcode.
+const EMBEDDED_OBJECT: &str = "llvm.embedded.object";
+
+/// Something that holds device code, or may, and was not read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unread {
+    /// NVIDIA's fatbins, alone or in a section, or a bare cubin.
+    NvidiaCode,
+    /// One of ROCm's kpack archives.
+    KpackArchive,
+    /// A linked file that registers device code, but has lost its section table.
+    NoSectionTable,
+    /// The host's LLVM bitcode, with device code in one of its variables.
+    HostBitcode,
+    /// A zip file inside an archive, or too deep inside other zip files.
+    NestedZip,
+}
+
+impl Unread {
+    /// What a file of no format that we read may still be seen to be.
+    pub(super) fn of_file(bytes: &[u8]) -> Option<Self> {
+        if bytes.starts_with(fatbin::MAGIC) {
+            return Some(Self::NvidiaCode);
+        }
+        if bytes.starts_with(KPACK_ARCHIVE_MAGIC) {
+            return Some(Self::KpackArchive);
+        }
+        let is_bitcode = bytes.starts_with(bitcode::MAGIC);
+        if is_bitcode && (registers_device_code(bytes) || mentions(bytes, EMBEDDED_OBJECT)) {
+            return Some(Self::HostBitcode);
+        }
+        None
+    }
+
+    /// Whether [`Self::of_file`] could find anything in a file that begins with `start`.
+    pub(super) fn may_be(start: &[u8]) -> bool {
+        let magics = [fatbin::MAGIC, KPACK_ARCHIVE_MAGIC, bitcode::MAGIC];
+        magics.iter().any(|magic| start.starts_with(magic))
+    }
+
+    /// Whose code it holds, if its kind says.
+    pub fn vendor(self) -> Option<Vendor> {
+        match self {
+            Self::NvidiaCode => Some(Vendor::Nvidia),
+            Self::KpackArchive => Some(Vendor::Amd),
+            Self::NoSectionTable | Self::HostBitcode | Self::NestedZip => None,
+        }
+    }
+}
+
+/// Whether a file whose structure we cannot follow names a function that registers device code.
+pub(super) fn registers_device_code(bytes: &[u8]) -> bool {
+    REGISTRATION_FUNCTIONS
+        .iter()
+        .any(|name| mentions(bytes, name))
+}
+
+fn mentions(bytes: &[u8], name: &str) -> bool {
+    memmem::find(bytes, name.as_bytes()).is_some()
+}
+
+/// A sentence about the file that holds it.
+impl fmt::Display for Unread {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let what = match self {
+            Self::NvidiaCode => "NVIDIA's fatbins and cubins",
+            Self::KpackArchive => "a kpack archive",
+            Self::NoSectionTable => "the device code of a file with no section table",
+            Self::HostBitcode => "the device code inside the host's LLVM bitcode",
+            Self::NestedZip => "a zip file inside another archive",
+        };
+        write!(out, "unread: OffloadKit cannot look into {what}")
+    }
+}
