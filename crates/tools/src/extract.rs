@@ -1,25 +1,24 @@
 //! `extract`: one file for each chosen entry.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Component, Path, PathBuf};
 use std::slice;
 
 use object::elf::{EM_AMDGPU, EM_CUDA};
 use offloadkit_core::Result;
 use offloadkit_core::code_object::Elf;
 use offloadkit_core::format::select::{self, Address};
-use offloadkit_core::format::{self, Bundle, Entry, Format};
-use offloadkit_core::target::TargetId;
+use offloadkit_core::format::{self, Bundle, CodeKind, Contents, Entry, Format, Unread};
+use offloadkit_core::target::{TargetId, Vendor};
+use parking_lot::{Mutex, RwLock};
 use rayon::prelude::*;
 
 use crate::output::Outputs;
+use crate::scan::{Found, Problems, code_out_of_reach, scan};
 use crate::{Input, Progress, threads};
 
 /// Leaves room for both parts of a name, and the address, within a file system's 255 bytes.
 const LONGEST_NAME_PART: usize = 96;
-
-const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
-const SPIRV_MAGIC: &[u8] = b"\x03\x02\x23\x07";
 
 /// Which entries to extract. If both lists are empty, that is all of them.
 pub struct Selection<'a> {
@@ -39,6 +38,8 @@ pub struct Extraction {
     pub unmatched: Vec<String>,
     /// The targets that the input has.
     pub present: BTreeSet<String>,
+    /// What could not be read.
+    pub problems: Problems,
 }
 
 impl Selection<'_> {
@@ -48,98 +49,192 @@ impl Selection<'_> {
             || (!is_by_address_alone && entry.is_picked_by(self.targets))
     }
 
-    /// The parts of the selection that none of the `chosen` entries answers to.
-    fn unmatched(&self, bundles: &[Bundle], chosen: &[Address]) -> Vec<String> {
-        let mut unmatched = Vec::new();
+    /// Whether whatever could not be read of `tree` is known to hold nothing that is selected.
+    fn rules_out(&self, tree: &Contents) -> bool {
+        let is_foreign = |unread: &Unread| {
+            let mut targets = self.targets.iter();
+            targets.all(|target| Vendor::is_foreign(unread.vendor(), target))
+        };
+        let is_everything = self.targets.is_empty() && self.addresses.is_empty();
+        !is_everything && tree.kpack.is_none() && tree.unread.iter().all(is_foreign)
+    }
+
+    /// What people call each part of the selection.
+    fn parts(&self) -> impl Iterator<Item = String> {
+        let targets = self.targets.iter().map(TargetId::to_string);
+        targets.chain(self.addresses.iter().map(address_name))
+    }
+
+    /// The parts that any of the `chosen` entries answers to.
+    fn matched_parts(&self, bundles: &[Bundle], chosen: &[Address]) -> Vec<String> {
+        let mut matched = Vec::new();
         for target in self.targets {
             let mut entries = chosen.iter().map(|address| address.of(bundles).1);
-            if !entries.any(|entry| entry.is_picked_by(slice::from_ref(target))) {
-                unmatched.push(target.to_string());
+            if entries.any(|entry| entry.is_picked_by(slice::from_ref(target))) {
+                matched.push(target.to_string());
             }
         }
-        for address in self.addresses {
-            if !chosen.contains(address) {
-                unmatched.push(format!("entry {address}"));
-            }
-        }
-        unmatched
+        let addresses = self
+            .addresses
+            .iter()
+            .filter(|address| chosen.contains(address));
+        matched.extend(addresses.map(address_name));
+        matched
     }
 }
 
+fn address_name(address: &Address) -> String {
+    format!("entry {address}")
+}
+
+/// What was taken from one file.
+struct Taken {
+    files: usize,
+    bytes: u64,
+    matched: Vec<String>,
+    present: BTreeSet<String>,
+    problems: Problems,
+}
+
 /// Writes the selected entries that are not empty into `folder`, which is made if any are.
+///
+/// The entries of a file in a folder or a wheel go into the same subfolders as it lies in.
 pub fn extract(
     input: &Input,
     selection: &Selection<'_>,
     folder: &Path,
     progress: &dyn Progress,
 ) -> Result<Extraction> {
-    let bundles = input.bundles()?;
-    let mut chosen = Vec::new();
-    let mut work = 0;
-    for (address, entry) in select::entries(&bundles) {
-        if !entry.payload.is_empty() && selection.picks(address, entry) {
-            chosen.push(address);
-            work += entry.payload.len() as u64;
-        }
+    progress.begin("Extracting", 0);
+    let writer = Writer {
+        selection,
+        folder,
+        outputs: RwLock::default(),
+        stems: Mutex::default(),
+        write_failure: Mutex::default(),
+        progress,
+    };
+    let scan = scan(slice::from_ref(input), |found, tree| {
+        writer.take(found, tree)
+    });
+    if let Some(error) = writer.write_failure.into_inner() {
+        return Err(error);
     }
+    let scan = scan?;
+    writer.outputs.into_inner().commit()?;
 
-    let mut bytes = 0;
-    if !chosen.is_empty() {
-        let mut outputs = Outputs::default();
-        outputs.create_folder(folder)?;
-        progress.begin("Extracting", work);
-        let writer = Writer {
-            input,
-            bundles: &bundles,
-            folder,
-            outputs: &outputs,
-            progress,
-        };
-        threads::start();
-        let by_bundle = chosen.par_chunk_by(|a, b| a.bundle == b.bundle);
-        let sizes = by_bundle.map(|group| writer.write(group));
-        bytes = sizes.sum::<Result<u64>>()?;
-        outputs.commit()?;
+    let mut report = Extraction {
+        files: 0,
+        bytes: 0,
+        unmatched: selection.parts().collect(),
+        present: BTreeSet::new(),
+        problems: scan.problems,
+    };
+    for taken in scan.summaries {
+        report.files += taken.files;
+        report.bytes += taken.bytes;
+        report
+            .unmatched
+            .retain(|part| !taken.matched.contains(part));
+        report.present.extend(taken.present);
+        report.problems.append(taken.problems);
     }
-    Ok(Extraction {
-        files: chosen.len(),
-        bytes,
-        unmatched: selection.unmatched(&bundles, &chosen),
-        present: select::targets(&bundles),
-    })
+    Ok(report)
 }
 
 /// What every thread of one extraction needs.
 struct Writer<'a> {
-    input: &'a Input,
-    bundles: &'a [Bundle],
+    selection: &'a Selection<'a>,
     folder: &'a Path,
-    outputs: &'a Outputs,
+    outputs: RwLock<Outputs>,
+    /// The folder and the start of the names that each input's outputs have been given.
+    stems: Mutex<HashSet<PathBuf>>,
+    /// A scan goes on past an input that it cannot read, but this ends the whole job.
+    write_failure: Mutex<Option<offloadkit_core::Error>>,
     progress: &'a dyn Progress,
 }
 
 impl Writer<'_> {
+    fn take(&self, found: &Found, tree: Contents) -> Result<Taken> {
+        let bundles = &tree.bundles;
+        let mut chosen = Vec::new();
+        for (address, entry) in select::entries(bundles) {
+            if !entry.payload.is_empty() && self.selection.picks(address, entry) {
+                chosen.push(address);
+                self.progress.extend(entry.payload.len() as u64);
+            }
+        }
+        let mut bytes = 0;
+        if !chosen.is_empty() {
+            let stem = self.prepare_stem(found)?;
+            threads::start();
+            let by_bundle = chosen.par_chunk_by(|a, b| a.bundle == b.bundle);
+            let sizes = by_bundle.map(|group| self.write(&stem, bundles, group));
+            bytes = sizes.sum::<Result<u64>>()?;
+        }
+
+        let mut problems = Problems::default();
+        let out_of_reach = code_out_of_reach(found, &tree);
+        if self.selection.rules_out(&tree) {
+            problems.warnings = out_of_reach;
+        } else {
+            problems.errors = out_of_reach;
+        }
+        Ok(Taken {
+            files: chosen.len(),
+            bytes,
+            matched: self.selection.matched_parts(bundles, &chosen),
+            present: select::targets(bundles),
+            problems,
+        })
+    }
+
+    /// Makes the folder for one input's entries, and gives the path that their names start with.
+    fn prepare_stem(&self, found: &Found) -> Result<PathBuf> {
+        let parts: Vec<Component> = found.path.components().collect();
+        let own_parts = &parts[parts.len().saturating_sub(found.depth.max(1))..];
+        let mut stem = PathBuf::from(self.folder);
+        for part in own_parts {
+            stem.push(name_part(&part.as_os_str().to_string_lossy()));
+        }
+        // Two names may differ only in what was replaced or cut off.
+        let mut stems = self.stems.lock();
+        let mut unique = stem.clone();
+        for number in 2.. {
+            if stems.insert(unique.clone()) {
+                break;
+            }
+            unique = stem.clone();
+            unique.as_mut_os_string().push(format!("~{number}"));
+        }
+        let folder = unique.parent().unwrap_or(self.folder);
+        self.note_failure(self.outputs.write().create_folder(folder))?;
+        Ok(unique)
+    }
+
     /// Writes some entries of one bundle, and gives their total size.
-    fn write(&self, addresses: &[Address]) -> Result<u64> {
-        let bundle = &self.bundles[addresses[0].bundle];
+    fn write(&self, stem: &Path, bundles: &[Bundle], addresses: &[Address]) -> Result<u64> {
+        let bundle = &bundles[addresses[0].bundle];
         let entry_at = |address: &Address| &bundle.entries[address.entry];
         let entries: Vec<&Entry> = addresses.iter().map(entry_at).collect();
-        let contents = bundle.read_briefly(&entries);
-        let contents = contents.map_err(|error| self.input.locate(error))?;
 
-        let input_name = self.input.path().file_name().unwrap_or_default();
-        let stem = name_part(&input_name.to_string_lossy());
         let mut total_size = 0;
-        for (address, content) in addresses.iter().zip(contents) {
+        for (address, content) in addresses.iter().zip(bundle.read_briefly(&entries)?) {
             let entry = entry_at(address);
             let target = name_part(&entry.target_name());
             let extension = extension(bundle, &content);
-            let name = format!("{stem}-{address}-{target}.{extension}");
+            let mut path = PathBuf::from(stem);
+            path.as_mut_os_string()
+                .push(format!("-{address}-{target}.{extension}"));
             total_size += content.len() as u64;
-            self.outputs.stage(&self.folder.join(name), &[content])?;
+            self.note_failure(self.outputs.read().stage(&path, &[content]))?;
             self.progress.advance(entry.payload.len() as u64);
         }
         Ok(total_size)
+    }
+
+    fn note_failure<T>(&self, written: Result<T>) -> Result<T> {
+        written.inspect_err(|error| *self.write_failure.lock() = Some(error.clone()))
     }
 }
 
@@ -158,8 +253,8 @@ fn extension(bundle: &Bundle, content: &[u8]) -> &'static str {
     match Elf::parse(content).map(|elf| elf.machine()) {
         Ok(EM_AMDGPU) => "co",
         Ok(EM_CUDA) => "cubin",
-        _ if content.starts_with(BITCODE_MAGIC) => "bc",
-        _ if content.starts_with(SPIRV_MAGIC) => "spv",
+        _ if CodeKind::of(content) == CodeKind::Bitcode => "bc",
+        _ if CodeKind::of(content) == CodeKind::SpirV => "spv",
         _ if format::is_host_file(content) => "o",
         _ if bundle.format == Format::Text => "txt",
         _ => "bin",

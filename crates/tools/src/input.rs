@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use offloadkit_core::format::{self, Bundle, Contents, Origin, Scope};
+use offloadkit_core::format::{self, Contents, Origin, Scope};
 use offloadkit_core::storage::{Bytes, FileReader};
 use offloadkit_core::{Error, Result};
 
@@ -40,9 +40,14 @@ impl Input {
 
     /// All its bytes.
     pub fn read(&self) -> Result<Bytes> {
+        self.read_unnamed().map_err(|error| self.locate(error))
+    }
+
+    /// The same, but an error does not name the input.
+    pub(crate) fn read_unnamed(&self) -> Result<Bytes> {
         match &self.content {
             Some(content) => Ok(content.clone()),
-            None => self.files.read(&self.path),
+            None => self.files.read_whole(&self.path),
         }
     }
 
@@ -72,11 +77,5 @@ impl Input {
     pub(crate) fn walk(&self, scope: Scope<'_>) -> Result<Contents> {
         let file = self.read()?;
         format::walk(&file, self.beside(scope)).map_err(|error| self.locate(error))
-    }
-
-    /// Its bundles, for a job that needs the code itself.
-    pub(crate) fn bundles(&self) -> Result<Vec<Bundle>> {
-        let contents = self.walk(Scope::EVERYTHING)?;
-        contents.into_bundles().map_err(|error| self.locate(error))
     }
 }

@@ -1,15 +1,26 @@
 //! `list`: what is in some files, and what each target costs.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
 
 use offloadkit_core::Result;
-use offloadkit_core::format::{Bundle, Contents, kpack, select};
+use offloadkit_core::code_object::code_object_version;
+use offloadkit_core::format::{Bundle, Contents, Entry, kpack, select};
+use offloadkit_core::target::Vendor;
+use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::Input;
-use crate::scan::scan;
+use crate::scan::{Found, Problems, scan};
+use crate::{Input, threads};
+
+/// Which entries' code object versions are wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Versions {
+    /// Those that need no decompressing beyond a bundle's table. That reaches its first entry.
+    AtHand,
+    /// Every entry's.
+    All,
+}
 
 /// All the device code in some files.
 #[derive(Serialize)]
@@ -20,6 +31,11 @@ pub struct Inventory {
     pub total: Cost,
     /// The files that have, or had, device code.
     pub files: Vec<FileReport>,
+    /// The code object versions that were seen.
+    pub code_object_versions: BTreeSet<u8>,
+    /// What could not be read.
+    #[serde(flatten)]
+    pub problems: Problems,
 }
 
 /// What one target costs.
@@ -50,6 +66,8 @@ pub struct FileReport {
     pub path: String,
     /// Set if its code was moved to kpack archives.
     pub kpack: Option<kpack::Reference>,
+    /// A sentence for each kind of container in it that cannot be looked into.
+    pub unread: Vec<String>,
     /// Its bundles, in file order.
     pub bundles: Vec<BundleReport>,
 }
@@ -95,6 +113,8 @@ pub struct EntryReport {
     pub target: String,
     /// Its size after decompression.
     pub bytes: u64,
+    /// Its version, if it is an AMDGPU code object whose header was read.
+    pub code_object_version: Option<u8>,
 }
 
 impl Cost {
@@ -106,9 +126,11 @@ impl Cost {
 }
 
 /// Takes stock of files, folders and wheels.
-pub fn take(inputs: &[Input]) -> Result<Inventory> {
-    let files = scan(inputs, describe_file)?;
+pub fn take(inputs: &[Input], versions: Versions) -> Result<Inventory> {
+    let scan = scan(inputs, |found, tree| describe_file(found, tree, versions))?;
+    let files = scan.summaries;
 
+    let mut code_object_versions = BTreeSet::new();
     let mut by_target = BTreeMap::<&str, Cost>::new();
     let mut total = Cost::default();
     for bundle in files.iter().flat_map(|file| &file.bundles) {
@@ -121,6 +143,7 @@ pub fn take(inputs: &[Input]) -> Result<Inventory> {
             let cost = by_target.entry(&entry.target).or_default();
             cost.add_entry(entry.bytes, stored_bytes);
             total.add_entry(entry.bytes, stored_bytes);
+            code_object_versions.extend(entry.code_object_version);
         }
     }
 
@@ -134,6 +157,8 @@ pub fn take(inputs: &[Input]) -> Result<Inventory> {
         targets,
         total,
         files,
+        code_object_versions,
+        problems: scan.problems,
     })
 }
 
@@ -142,16 +167,41 @@ fn share(amount: u64, part: u64, whole: u128) -> u64 {
     (u128::from(amount) * u128::from(part) / whole.max(1)) as u64
 }
 
-fn describe_file(path: &Path, contents: Contents) -> Result<FileReport> {
+fn describe_file(found: &Found, contents: Contents, versions: Versions) -> Result<FileReport> {
     let mut bundles = Vec::new();
     for (index, bundle) in contents.bundles.iter().enumerate() {
         bundles.push(describe_bundle(index, bundle)?);
     }
+    let is_compressed = |bundle: &Bundle| bundle.compression.is_some();
+    if versions == Versions::All && contents.bundles.iter().any(is_compressed) {
+        threads::start();
+        let pairs = bundles.par_iter_mut().zip(&contents.bundles);
+        pairs.for_each(|(report, bundle)| decode_versions(report, bundle));
+    }
     Ok(FileReport {
-        path: path.display().to_string(),
+        path: found.path.display().to_string(),
+        unread: contents.unread.iter().map(ToString::to_string).collect(),
         kpack: contents.kpack,
         bundles,
     })
+}
+
+/// Decompresses a bundle as far as its last AMD entry, for the versions that were not at hand.
+fn decode_versions(report: &mut BundleReport, bundle: &Bundle) {
+    let mut reports = Vec::new();
+    let mut entries: Vec<&Entry> = Vec::new();
+    for (report, entry) in report.entries.iter_mut().zip(&bundle.entries) {
+        let is_amd = entry.is_device_code() && Vendor::of_entry(&entry.id) == Some(Vendor::Amd);
+        if is_amd && report.code_object_version.is_none() {
+            reports.push(report);
+            entries.push(entry);
+        }
+    }
+    // A damaged stream leaves the versions unknown. Its table is still worth listing.
+    let contents = bundle.read_briefly(&entries).unwrap_or_default();
+    for (report, content) in reports.into_iter().zip(contents) {
+        report.code_object_version = code_object_version(&content);
+    }
 }
 
 fn describe_bundle(index: usize, bundle: &Bundle) -> Result<BundleReport> {
@@ -162,6 +212,7 @@ fn describe_bundle(index: usize, bundle: &Bundle) -> Result<BundleReport> {
             id: String::from_utf8_lossy(&entry.id).into(),
             target: entry.target_name(),
             bytes: bundle.size_of(entry)? as u64,
+            code_object_version: bundle.version_at_hand(entry),
         });
     }
     let compression = bundle.compression.map(|header| Compression {

@@ -6,6 +6,7 @@
 
 pub mod bundler;
 pub mod check;
+mod damage;
 pub mod extract;
 mod input;
 pub mod inventory;
@@ -19,11 +20,14 @@ pub mod verify;
 
 pub use input::Input;
 pub use output::Output;
+pub use scan::Problems;
 
 /// Hears how far a long job has got, in bytes.
 pub trait Progress: Sync {
     /// A stage of `total` bytes starts.
     fn begin(&self, stage: &'static str, total: u64);
+    /// The stage turns out to have `amount` more bytes.
+    fn extend(&self, amount: u64);
     /// Another `amount` bytes of it are done.
     fn advance(&self, amount: u64);
 }

@@ -1,47 +1,132 @@
-//! `verify`: decompresses every bundle, and checks it against its stored size and hash.
+//! `verify`: checks every bundle against its stored size and hash, and every entry against its ID.
 
-use offloadkit_core::format::Bundle;
+use std::path::PathBuf;
+
+use offloadkit_core::format::{Bundle, Contents, FileKind, Flaw, Format, select};
 use offloadkit_core::{Error, ErrorKind, Result};
 use rayon::prelude::*;
 
-use crate::{Input, Progress, threads};
+use crate::scan::{Found, Problems, code_out_of_reach, scan_with};
+use crate::{Input, Progress, damage, threads};
 
-/// What was found in one file.
-pub struct Verification {
-    /// How many bundles it has.
-    pub bundles: usize,
-    /// How many of those have a hash. Of the others, only the tables can be checked.
-    pub compressed: usize,
-    /// What is wrong with each damaged bundle.
-    pub mismatches: Vec<Error>,
+/// What was found in all the inputs.
+pub struct Report {
+    /// The files that have device code, or ought to.
+    pub files: Vec<Verification>,
+    /// What could not be read.
+    pub problems: Problems,
 }
 
-/// Checks one file. Damage inside a bundle's stream is a finding, and any other fault an error.
-pub fn verify(input: &Input, progress: &dyn Progress) -> Result<Verification> {
-    let bundles = input.bundles()?;
-    let is_compressed = |bundle: &&Bundle| bundle.compression.is_some();
-    let compressed = bundles.iter().filter(is_compressed);
-    let work = compressed.clone().map(Bundle::content_size).sum();
-    progress.begin("Verifying", work);
+/// What was found in one file.
+#[derive(Default)]
+pub struct Verification {
+    /// Its path.
+    pub path: PathBuf,
+    /// How many bundles it has.
+    pub bundles: usize,
+    /// How many of those have a hash.
+    pub compressed: usize,
+    /// What is damaged. Each names the file.
+    pub faults: Vec<Error>,
+    /// Whether all its device code could be read.
+    pub was_read_whole: bool,
+    /// What is doubtful, and what was not read.
+    problems: Problems,
+}
 
-    let fault_of = |(index, bundle): (usize, &Bundle)| {
-        bundle.compression?;
-        let content = bundle.checked_content();
-        progress.advance(bundle.content_size());
-        let fault = content.err()?.within(format_args!("bundle {index}"));
-        Some(input.locate(fault))
+/// Checks files, folders and wheels. Damage inside a bundle is a finding, and not an error.
+pub fn verify(inputs: &[Input], progress: &dyn Progress) -> Result<Report> {
+    progress.begin("Verifying", 0);
+    // A file that is named gets an answer, even if that is "no device code".
+    let is_wanted = |found: &Found, tree: Option<&Contents>| {
+        found.is_named() || damage::should_have_code(found, tree)
     };
-    threads::start();
-    let numbered = bundles.par_iter().enumerate();
-    let faults: Vec<Error> = numbered.filter_map(fault_of).collect();
-
-    let is_not_damage = |fault: &&Error| fault.kind() != ErrorKind::Malformed;
-    if let Some(error) = faults.iter().find(is_not_damage) {
-        return Err(error.clone());
+    let mut scan = scan_with(inputs, is_wanted, |found, tree| {
+        verify_file(found, tree, progress)
+    })?;
+    for file in &mut scan.summaries {
+        scan.problems.append(std::mem::take(&mut file.problems));
     }
-    Ok(Verification {
-        bundles: bundles.len(),
-        compressed: compressed.count(),
-        mismatches: faults,
+    Ok(Report {
+        files: scan.summaries,
+        problems: scan.problems,
     })
+}
+
+fn verify_file(found: &Found, tree: Contents, progress: &dyn Progress) -> Result<Verification> {
+    let mut file = Verification {
+        path: found.path.clone(),
+        bundles: tree.bundles.len(),
+        ..Verification::default()
+    };
+    let finding = |cause: String| Error::new(ErrorKind::Malformed, cause).in_file(&found.path);
+    if let Some(damage) = damage::of_file(&tree)? {
+        file.faults.push(finding(damage));
+    } else if tree.kind == FileKind::Unrecognised && tree.unread.is_empty() {
+        if found.is_named() {
+            tree.check_recognised()?;
+        }
+        file.problems.warnings.push(finding(damage::NO_CODE.into()));
+    }
+    file.problems.errors = code_out_of_reach(found, &tree);
+    file.was_read_whole = file.problems.errors.is_empty();
+
+    progress.extend(tree.bundles.iter().map(Bundle::content_size).sum());
+    let verify_one = |index| verify_bundle(&tree, index, progress);
+    threads::start();
+    let indexes = (0..tree.bundles.len()).into_par_iter();
+    let results: Vec<Findings> = indexes.map(verify_one).collect::<Result<_>>()?;
+    for (bundle, findings) in tree.bundles.iter().zip(results) {
+        file.compressed += usize::from(bundle.compression.is_some());
+        let in_file = |error: Error| error.in_file(&found.path);
+        file.faults.extend(findings.faults.into_iter().map(in_file));
+        let doubts = findings.doubts.into_iter().map(in_file);
+        file.problems.warnings.extend(doubts);
+    }
+    Ok(file)
+}
+
+/// What is wrong with one bundle, and what may be.
+#[derive(Default)]
+struct Findings {
+    faults: Vec<Error>,
+    doubts: Vec<Error>,
+}
+
+fn verify_bundle(tree: &Contents, index: usize, progress: &dyn Progress) -> Result<Findings> {
+    let bundle = &tree.bundles[index];
+    let mut findings = Findings::default();
+    let content = bundle.checked_content();
+    progress.advance(bundle.content_size());
+    let content = match content.map_err(|error| error.within(format_args!("bundle {index}"))) {
+        Ok(content) => content,
+        Err(error) if error.kind() == ErrorKind::Malformed => {
+            findings.faults.push(error);
+            return Ok(findings);
+        }
+        Err(error) => return Err(error),
+    };
+    // Its entries are source text.
+    if bundle.format == Format::Text {
+        return Ok(findings);
+    }
+
+    for (address, entry) in select::entries_of(index, bundle) {
+        let Some(id) = entry.parsed.as_ref().filter(|_| bundle.offers_code(entry)) else {
+            continue;
+        };
+        let code = &content[entry.payload.clone()];
+        let inspection = bundle.inspect(entry, code, tree.kind == FileKind::Linked);
+        let Err(flaw) = inspection.and_then(|seen| seen.check_runs_on(&id.target)) else {
+            continue;
+        };
+        let cause = format!("entry {address}, labelled {}, {flaw}", id.target_name());
+        let finding = Error::new(ErrorKind::Malformed, cause);
+        match flaw {
+            // A bundle may hold any file, so this may be just what its maker meant.
+            Flaw::NotCode => findings.doubts.push(finding),
+            _ => findings.faults.push(finding),
+        }
+    }
+    Ok(findings)
 }

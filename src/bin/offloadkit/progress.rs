@@ -24,6 +24,10 @@ impl Progress for Bar {
         self.0.set_message(stage);
     }
 
+    fn extend(&self, amount: u64) {
+        self.0.inc_length(amount);
+    }
+
     fn advance(&self, amount: u64) {
         self.0.inc(amount);
     }

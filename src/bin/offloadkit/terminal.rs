@@ -1,5 +1,6 @@
 //! Small pieces of presentation that several commands share.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
@@ -31,6 +32,16 @@ pub fn size(bytes: u64) -> String {
 pub fn counted(count: usize, noun: &str) -> String {
     let ending = if count == 1 { "" } else { "s" };
     format!("{count} {noun}{ending}")
+}
+
+/// Such as `code object version 6`, or `code object versions 4, 6`. `None` if there are none.
+pub fn code_object_versions(versions: &BTreeSet<u8>) -> Option<String> {
+    let numbers: Vec<String> = versions.iter().map(u8::to_string).collect();
+    match &numbers[..] {
+        [] => None,
+        [only] => Some(format!("code object version {only}")),
+        _ => Some(format!("code object versions {}", numbers.join(", "))),
+    }
 }
 
 /// Ascending numbers with their runs folded, such as `0-3, 7`.

@@ -1,10 +1,13 @@
 //! `offloadkit check`, which answers as the HIP runtime would choose.
 
+use crate::support::code_objects::code_for;
 use crate::support::make::plain;
 use crate::support::{Scratch, fixture};
 
 const YES: i32 = 0;
 const NO: i32 = 1;
+
+const SPIRV_MAGIC: &[u8] = b"\x03\x02\x23\x07";
 
 /// Checks a file named `library` that has this content, and requires this exit code and report.
 #[track_caller]
@@ -21,16 +24,19 @@ fn assert_answer(content: &[u8], flags: &str, code: i32, report: &str) {
 
 /// A bundle whose code for gfx90a needs XNACK to be on.
 fn only_with_xnack() -> Vec<u8> {
-    plain(&[("@gfx90a:xnack+", b"code"), ("@gfx906", b"code")])
+    plain(&[
+        ("@gfx90a:xnack+", &code_for("gfx90a:xnack+")),
+        ("@gfx906", &code_for("gfx906")),
+    ])
 }
 
 #[test]
 fn a_gpu_is_served_by_its_own_code() {
     let expected = "\
 gfx1100: yes
-  yes  library: 1 bundle
+  yes  library: 1 bundle; code object version 6
 gfx90a: yes
-  yes  library: 1 bundle
+  yes  library: 1 bundle; code object version 6
 ";
     assert_answer(
         &fixture("sample.hipfb"),
@@ -44,7 +50,7 @@ gfx90a: yes
 fn a_gpu_is_served_by_its_generic_target() {
     let expected = "\
 gfx902:xnack+: yes
-  yes  library: 1 bundle
+  yes  library: 1 bundle; code object version 6
 ";
     assert_answer(&fixture("sample.hipfb"), "-t gfx902:xnack+", YES, expected);
 }
@@ -52,7 +58,7 @@ gfx902:xnack+: yes
 #[test]
 fn any_gpu_is_served_by_spirv() {
     let bundle = plain(&[
-        ("hip-spirv64-amd-amdhsa--amdgcnspirv", b"code"),
+        ("hip-spirv64-amd-amdhsa--amdgcnspirv", SPIRV_MAGIC),
         ("@gfx906", b"code"),
     ]);
     let expected = "\
@@ -64,18 +70,18 @@ gfx1201: yes
 
 #[test]
 fn offload_binaries_of_one_target_each_are_judged_together() {
+    // The fixture's images are text. Given its magic, each passes for bitcode.
+    let mut binaries = fixture("offload-v1.bin");
+    while let Some(image) = binaries.windows(8).position(|bytes| bytes == b"code for") {
+        binaries[image..][..4].copy_from_slice(b"BC\xc0\xde");
+    }
     let expected = "\
 gfx906: yes
   yes  library: 2 bundles
 gfx1100: yes
   yes  library: 2 bundles
 ";
-    assert_answer(
-        &fixture("offload-v1.bin"),
-        "-t gfx906,gfx1100",
-        YES,
-        expected,
-    );
+    assert_answer(&binaries, "-t gfx906,gfx1100", YES, expected);
 }
 
 #[test]
@@ -93,7 +99,7 @@ fn every_bundle_of_a_library_must_serve() {
     let library = [fixture("sample.hipfb"), only_with_xnack()].concat();
     let expected = "\
 gfx1100: no
-  no   library: 2 bundles
+  no   library: 2 bundles; code object version 6
          bundle 1 has gfx906, gfx90a:xnack+
 ";
     assert_answer(&library, "-t gfx1100", NO, expected);
@@ -113,7 +119,7 @@ gfx90a:xnack-: no
 fn a_target_that_leaves_features_open_is_told_which_settings_work() {
     let expected = "\
 gfx90a: yes, but only as gfx90a:sramecc-:xnack+ or gfx90a:sramecc+:xnack+
-  yes  library: 1 bundle
+  yes  library: 1 bundle; code object version 6
 ";
     assert_answer(&only_with_xnack(), "-t gfx90a", YES, expected);
 }

@@ -1,11 +1,6 @@
 //! Folders and wheels as inputs. Each test runs on the same files in both forms.
 
-use std::fs::File;
-use std::io::Write;
-
-use zip::ZipWriter;
-use zip::write::SimpleFileOptions;
-
+use crate::support::make::zip;
 use crate::support::{Scratch, column, fixture};
 
 const FOLDER: &str = "tree";
@@ -14,8 +9,8 @@ const WHEEL: &str = "package.whl";
 /// Each file's path, and the fixture that it is a copy of.
 const FILES: [(&str, &str); 4] = [
     ("lib/main", "sample.hipfb"),
-    ("lib/side/a.co", "gfx1100.co"),
-    ("lib/side/b.co", "merged.co"),
+    ("lib/side/a-gfx1100.co", "gfx1100.co"),
+    ("lib/side/b-gfx906.co", "merged.co"),
     ("notes", "build.sh"),
 ];
 
@@ -27,13 +22,8 @@ fn with_folder_and_wheel() -> Scratch {
     scratch.symlink(&format!("{FOLDER}/lib/alias"), "main");
     scratch.symlink(&format!("{FOLDER}/dangling"), "nowhere");
 
-    let mut wheel = ZipWriter::new(File::create(scratch.path(WHEEL)).unwrap());
-    for (path, original) in FILES {
-        let options = SimpleFileOptions::default();
-        wheel.start_file(path, options).unwrap();
-        wheel.write_all(&fixture(original)).unwrap();
-    }
-    wheel.finish().unwrap();
+    let members = FILES.map(|(path, original)| (path.into(), fixture(original)));
+    scratch.write(WHEEL, zip(&members));
     scratch
 }
 
@@ -42,7 +32,7 @@ fn list_finds_each_file_with_device_code_once() {
     let scratch = with_folder_and_wheel();
     for input in [FOLDER, WHEEL] {
         let report = scratch.offloadkit(&["list", input, "--json"]).json();
-        let paths = ["lib/main", "lib/side/a.co", "lib/side/b.co"];
+        let paths = ["lib/main", "lib/side/a-gfx1100.co", "lib/side/b-gfx906.co"];
         let expected = paths.map(|path| format!("{input}/{path}"));
         assert_eq!(column(&report["files"], "path"), expected);
     }
@@ -69,7 +59,7 @@ fn a_folder_of_per_gpu_files_with_none_for_the_gpu_is_a_no() {
         let expected = format!(
             "\
 gfx90a: no
-  yes  {input}/lib/main: 1 bundle
+  yes  {input}/lib/main: 1 bundle; code object version 6
   no   {input}/lib/side/: 0 of 2 per-GPU files
          the folder has gfx1100, gfx906
 "

@@ -25,7 +25,7 @@ fn a_targets_row_sums_its_entries_in_all_bundles() {
 fn the_table_ends_with_a_total() {
     let scratch = with_two_bundles();
     let table = scratch.command("offloadkit list two.hipfb").stdout();
-    let total = " 10  total, in 2 bundles of 1 file\n";
+    let total = " 10  total, in 2 bundles of 1 file; code object version 6\n";
     assert!(table.ends_with(total), "{table}");
 }
 

@@ -150,6 +150,17 @@ pub fn bsd_archive(name: &[u8], content: &[u8]) -> Vec<u8> {
     [b"!<arch>\n", header.as_bytes(), name, content].concat()
 }
 
+/// A zip file, such as a wheel, of these paths and contents.
+pub fn zip(members: &[(String, Vec<u8>)]) -> Vec<u8> {
+    let mut writer = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (path, content) in members {
+        let options = zip::write::SimpleFileOptions::default();
+        writer.start_file(path, options).unwrap();
+        writer.write_all(content).unwrap();
+    }
+    writer.finish().unwrap().into_inner()
+}
+
 fn push_u32(bytes: &mut Vec<u8>, number: usize) {
     bytes.extend((number as u32).to_le_bytes());
 }

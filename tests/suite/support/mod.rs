@@ -14,6 +14,7 @@
 //! When a test fails, it shows the step's command line and output, and its folder is kept.
 
 mod client;
+pub mod code_objects;
 mod entries;
 mod finished;
 mod hip_clients;

@@ -6,7 +6,7 @@ use zip::ZipArchive;
 use zip::result::ZipError;
 
 use super::ccob::Method;
-use super::{Contents, Scope, may_hold_code, walk};
+use super::{Contents, Scope, walk};
 use crate::storage::{Buffer, Bytes};
 use crate::{Error, ErrorKind, Result, limits};
 
@@ -21,14 +21,6 @@ pub struct Wheel {
     zip: ZipArchive<Cursor<Bytes>>,
     /// The most that any member of a file of this size can inflate to.
     largest_possible_member: u64,
-}
-
-/// What was found in one member of a wheel.
-pub struct WheelMember {
-    /// Its path inside the wheel.
-    pub name: String,
-    /// Its tree, or `None` if its first bytes rule out device code.
-    pub contents: Result<Option<Contents>>,
 }
 
 impl Wheel {
@@ -46,17 +38,32 @@ impl Wheel {
         self.zip.len()
     }
 
-    /// Inflates and walks one member.
-    pub fn walk_member(&mut self, index: usize, scope: Scope<'_>) -> Result<WheelMember> {
-        let member = self.zip.by_index(index).map_err(damaged)?;
-        let name = String::from_utf8_lossy(member.name_raw()).into_owned();
-        let stated_size = member.size();
-        let contents = match inflate(member, stated_size, self.largest_possible_member) {
-            Ok(Some(bytes)) => walk(&bytes, scope).map(Some),
-            Ok(None) => Ok(None),
-            Err(error) => Err(error),
-        };
-        Ok(WheelMember { name, contents })
+    /// A member's path inside the wheel.
+    pub fn member_name(&self, index: usize) -> String {
+        self.zip
+            .name_for_index(index)
+            .and_then(Result::ok)
+            .unwrap_or_default()
+            .into()
+    }
+
+    /// Inflates and walks one member, if `is_wanted` says so of its first bytes.
+    pub fn walk_member(
+        &mut self,
+        index: usize,
+        scope: Scope<'_>,
+        is_wanted: impl FnOnce(&[u8]) -> bool,
+    ) -> Result<Option<Contents>> {
+        let mut member = self.zip.by_index(index).map_err(damaged)?;
+        let size = member.size();
+        let mut start = Vec::new();
+        let start_length = size.min(START_LENGTH);
+        member.by_ref().take(start_length).read_to_end(&mut start)?;
+        if !is_wanted(&start) {
+            return Ok(None);
+        }
+        let bytes = inflate(start.chain(member), size, self.largest_possible_member)?;
+        walk(&bytes, scope).map(Some)
     }
 }
 
@@ -65,27 +72,20 @@ fn damaged(error: ZipError) -> Error {
     Error::new(ErrorKind::Malformed, cause).caused_by(error)
 }
 
-/// The member's bytes, or `None` if the first of them rule out device code.
-fn inflate(mut member: impl Read, size: u64, largest_possible: u64) -> Result<Option<Bytes>> {
-    let mut start = Vec::new();
-    let start_length = size.min(START_LENGTH);
-    member.by_ref().take(start_length).read_to_end(&mut start)?;
-    if !may_hold_code(&start) {
-        return Ok(None);
-    }
-
+/// All of a member, whose stated size is `size`.
+fn inflate(mut member: impl Read, size: u64, largest_possible: u64) -> Result<Bytes> {
     limits::DECOMPRESSED_SIZE.check(size)?;
     if size > largest_possible {
         let cause = format!("the archive is too small to hold the {size} bytes that it states");
         return Err(Error::new(ErrorKind::Malformed, cause));
     }
     let mut buffer = Buffer::zeroed(size as usize)?;
-    start.chain(&mut member).read_exact(&mut buffer)?;
+    member.read_exact(&mut buffer)?;
 
     // The zip reader compares the checksum only when it is asked for bytes past the end.
     if member.read(&mut [0])? > 0 {
         let cause = "the member is longer than the archive states";
         return Err(Error::malformed(size, cause));
     }
-    Ok(Some(buffer.share()))
+    Ok(buffer.share())
 }

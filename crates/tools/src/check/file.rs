@@ -1,112 +1,124 @@
 //! What `check` keeps of one file, and how that file is judged.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
-use std::path::{Path, PathBuf};
 
 use offloadkit_core::Result;
-use offloadkit_core::format::{Bundle, Contents, FileKind, kpack};
-use offloadkit_core::target::nvidia::Image;
-use offloadkit_core::target::{EntryId, TargetId};
+use offloadkit_core::format::{Contents, FileKind, Unread, kpack};
+use offloadkit_core::target::{TargetId, Vendor};
+use rayon::prelude::*;
 
+use super::unit::{Outcome, Unit};
 use super::{FileVerdict, Unserved};
+use crate::scan::Found;
+use crate::{damage, threads};
 
 /// One file's device code, without its bytes.
 pub struct File {
-    pub path: PathBuf,
-    /// Whether it is nothing but device code for one processor. A library picks such files by name.
-    pub is_side_file: bool,
+    pub found: Found,
+    /// Whether it is nothing but device code for one processor, or is named as if it were.
+    pub is_for_one_gpu: bool,
+    /// Whether it is of no format that we know, and not empty either.
+    pub is_unrecognised: bool,
+    pub unread: BTreeSet<Unread>,
     kpack: Option<kpack::Reference>,
+    /// What keeps any AMD GPU from using it, whatever its entries are.
+    damage: Option<String>,
     units: Vec<Unit>,
 }
 
-/// Bundles of which a runtime must be able to load one entry.
-struct Unit {
-    bundles: Range<usize>,
-    code: Vec<Code>,
-}
-
-/// All that decides where one entry runs.
-struct Code {
-    id: EntryId,
-    nvidia_images: Vec<Image>,
-}
-
 impl File {
-    pub fn new(path: &Path, contents: Contents) -> Result<Self> {
-        let mut units = Vec::new();
-        for group in contents.alternatives() {
-            units.push(Unit::new(&contents.bundles, group)?);
+    /// Keeps what is needed to judge the file for any of `devices`.
+    pub fn new(found: &Found, tree: Contents, devices: &[TargetId]) -> Result<Self> {
+        let groups = tree.alternatives();
+        let unit_of = |group| Unit::new(&tree, group, devices);
+        let is_compressed = tree
+            .bundles
+            .iter()
+            .any(|bundle| bundle.compression.is_some());
+        // Without decompression, starting threads costs more than the work.
+        let units: Vec<Unit> = if is_compressed && groups.len() > 1 {
+            threads::start();
+            groups.into_par_iter().map(unit_of).collect::<Result<_>>()?
+        } else {
+            groups.into_iter().map(unit_of).collect::<Result<_>>()?
+        };
+
+        let processors: BTreeSet<_> = units.iter().flat_map(|unit| &unit.processors).collect();
+        let is_bare = matches!(tree.kind, FileKind::Bundles | FileKind::CodeObject);
+        let only_named_as_code = !tree.has_any_sign_of_code() && !tree.has_wrappers;
+        let mut damage = damage::of_file(&tree)?;
+        let is_unrecognised = only_named_as_code && damage.is_none();
+        if is_unrecognised {
+            damage = Some(damage::NO_CODE.into());
         }
-        let code = units.iter().flat_map(|unit| &unit.code);
-        let processors: BTreeSet<&str> = code.map(|code| code.id.target.processor()).collect();
-        let is_bare = matches!(contents.kind, FileKind::Bundles | FileKind::CodeObject);
         Ok(Self {
-            path: path.into(),
-            is_side_file: is_bare && processors.len() == 1,
-            kpack: contents.kpack,
+            found: found.clone(),
+            is_for_one_gpu: only_named_as_code || (is_bare && processors.len() == 1),
+            is_unrecognised,
+            unread: tree.unread,
+            kpack: tree.kpack,
+            damage,
             units,
         })
     }
 
-    /// How many things keep it from running on `device`.
-    pub fn fault_count(&self, device: &TargetId) -> usize {
-        self.unserved(device).count() + usize::from(self.kpack.is_some())
-    }
-
-    pub fn serves(&self, device: &TargetId) -> bool {
-        self.fault_count(device) == 0
-    }
-
     /// The names of the targets that it has code for.
     pub fn targets(&self) -> impl Iterator<Item = String> {
-        self.units.iter().flat_map(Unit::targets)
+        self.units.iter().flat_map(|unit| unit.targets.clone())
     }
 
-    pub fn verdict(&self, device: &TargetId) -> FileVerdict {
-        let mut bundles_by_targets = BTreeMap::<BTreeSet<String>, Vec<usize>>::new();
-        for unit in self.unserved(device) {
-            let bundles = bundles_by_targets.entry(unit.targets().collect());
-            bundles.or_default().extend(unit.bundles.clone());
-        }
-        let mut unserved = Vec::new();
-        for (has, bundles) in bundles_by_targets {
-            unserved.push(Unserved { bundles, has });
-        }
-        FileVerdict {
-            path: self.path.display().to_string(),
-            runs: self.serves(device),
-            bundles: self.units.iter().map(|unit| unit.bundles.len()).sum(),
-            kpack: self.kpack.clone(),
-            unserved,
-        }
+    /// Whether it has code for the processor of `device`, whatever the features.
+    pub fn has_processor(&self, device: &TargetId) -> bool {
+        let mut units = self.units.iter();
+        units.any(|unit| unit.processors.contains(device.processor()))
     }
 
-    fn unserved(&self, device: &TargetId) -> impl Iterator<Item = &Unit> {
-        self.units.iter().filter(|unit| !unit.serves(device))
+    /// Whether it has no entries at all to say which GPU it is for.
+    pub fn is_blank(&self) -> bool {
+        self.units.is_empty()
     }
-}
 
-impl Unit {
-    fn new(all_bundles: &[Bundle], bundles: Range<usize>) -> Result<Self> {
-        let mut code = Vec::new();
-        for bundle in &all_bundles[bundles.clone()] {
-            for entry in bundle.entries.iter().filter(|entry| entry.is_device_code()) {
-                if let Some(id) = entry.parsed.clone() {
-                    let nvidia_images = bundle.nvidia_images(entry)?;
-                    code.push(Code { id, nvidia_images });
+    /// The verdict for `device`, or `None` if nothing in the file is for that vendor's GPUs.
+    pub fn judge(&self, device: &TargetId) -> Option<FileVerdict> {
+        let mut verdict = FileVerdict {
+            path: self.found.path.display().to_string(),
+            ..FileVerdict::default()
+        };
+        if !Vendor::is_foreign(Some(Vendor::Amd), device) {
+            verdict.kpack = self.kpack.clone();
+            verdict.faults.extend(self.damage.clone());
+        }
+        let unread = self.unread_for(device);
+        verdict
+            .faults
+            .extend(unread.map(|unread| unread.to_string()));
+
+        let mut lacking = BTreeMap::<&BTreeSet<String>, Vec<usize>>::new();
+        for unit in &self.units {
+            match unit.outcome(device) {
+                Outcome::Foreign => continue,
+                Outcome::Served(version) => verdict.code_object_versions.extend(version),
+                Outcome::Flawed(reason) => verdict.faults.push(reason),
+                Outcome::Lacking => {
+                    let bundles = lacking.entry(&unit.targets).or_default();
+                    bundles.extend(unit.bundles.clone());
                 }
             }
+            verdict.bundles += unit.bundles.len();
         }
-        Ok(Self { bundles, code })
+        for (has, bundles) in lacking {
+            let has = has.clone();
+            verdict.unserved.push(Unserved { bundles, has });
+        }
+
+        verdict.runs = verdict.fault_count() == 0;
+        let is_concerned = verdict.bundles > 0 || !verdict.runs;
+        is_concerned.then_some(verdict)
     }
 
-    fn serves(&self, device: &TargetId) -> bool {
-        let fits = |code: &Code| code.id.fit_with(device, &code.nvidia_images).is_some();
-        self.code.iter().any(fits)
-    }
-
-    fn targets(&self) -> impl Iterator<Item = String> {
-        self.code.iter().map(|code| code.id.target_name())
+    /// The containers that were not read, and may hold code for `device`.
+    pub fn unread_for(&self, device: &TargetId) -> impl Iterator<Item = Unread> {
+        let unread = self.unread.iter().copied();
+        unread.filter(|unread| !Vendor::is_foreign(unread.vendor(), device))
     }
 }

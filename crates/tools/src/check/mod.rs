@@ -1,110 +1,127 @@
 //! `check`: whether the device code in some files will run on a GPU.
 //!
-//! A library must serve the GPU with every bundle. A side file holds one GPU's code and nothing
-//! else, so those are judged by folder: some file there must be for the GPU.
+//! A library must serve the GPU with every bundle. Files that hold one GPU's code and nothing else
+//! are judged by folder. Either way a "yes" is earned from the bytes of the code that would be loaded.
 
 mod file;
+mod folder;
+mod gpu_names;
+mod install;
 mod report;
+mod tensile;
+mod unit;
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::collections::{HashMap, HashSet};
 
-use offloadkit_core::Result;
+use offloadkit_core::format::Contents;
 use offloadkit_core::target::TargetId;
+use offloadkit_core::{Error, Result};
 
-use crate::Input;
-use crate::output::folder_of;
-use crate::scan::scan;
+use crate::scan::{Found, Problems, Scan, scan_with};
+use crate::{Input, damage};
 use file::File;
-pub use report::{FileVerdict, FolderVerdict, Report, Unserved, Verdict};
+use folder::Catalogue;
+use install::Install;
+pub use report::{FileVerdict, FolderVerdict, Mention, Report, Unserved, Verdict};
+use tensile::Index;
+
+/// What is kept of a file.
+enum Summary {
+    Code(File),
+    TensileData {
+        found: Found,
+        is_empty: bool,
+        /// Set if it is the index for one of the targets.
+        index: Option<Index>,
+    },
+}
 
 /// Judges files, folders and wheels for each of `targets`.
 pub fn check(inputs: &[Input], targets: &[TargetId]) -> Result<Report> {
-    let mut install = Install::default();
-    for file in scan(inputs, File::new)? {
-        if file.is_side_file {
-            let folder = side_folder(&file.path).into();
-            install.side_folders.entry(folder).or_default().push(file);
-        } else {
-            install.libraries.push(file);
+    let devices: Vec<TargetId> = targets.iter().flat_map(TargetId::variants).collect();
+    let is_wanted = |found: &Found, tree: Option<&Contents>| {
+        tensile::is_data_file(&found.file_name()) || damage::should_have_code(found, tree)
+    };
+    let scan = scan_with(inputs, is_wanted, |found, tree| {
+        summarise(found, tree, &devices)
+    })?;
+
+    let install = sort(&scan);
+    let mut verdicts: Vec<Verdict> = targets.iter().map(|target| install.judge(target)).collect();
+    // What could not be read may be just what a GPU lacks.
+    if !scan.problems.errors.is_empty() {
+        for verdict in &mut verdicts {
+            verdict.runs = false;
+            verdict.only_as.clear();
         }
     }
-    let verdicts: Vec<Verdict> = targets.iter().map(|target| install.judge(target)).collect();
+    let mut problems = scan.problems;
+    note_unread(&scan.summaries, targets, &mut problems);
     Ok(Report {
         runs: verdicts.iter().all(|verdict| verdict.runs),
         targets: verdicts,
+        problems,
     })
 }
 
-/// Where side files lie in a folder for each GPU, those folders are judged together.
-fn side_folder(file: &Path) -> &Path {
-    let folder = folder_of(file);
-    let name = folder.file_name().unwrap_or_default();
-    if name.as_encoded_bytes().starts_with(b"gfx") {
-        folder_of(folder)
-    } else {
-        folder
+fn summarise(found: &Found, tree: Contents, devices: &[TargetId]) -> Result<Summary> {
+    let name = found.file_name();
+    if !tensile::is_data_file(&name) {
+        return Ok(Summary::Code(File::new(found, tree, devices)?));
     }
+    let content = &tree.root.bytes;
+    let mut processors = devices.iter().map(TargetId::processor);
+    let is_needed = processors.any(|processor| tensile::is_index_for(&name, processor));
+    Ok(Summary::TensileData {
+        found: found.clone(),
+        is_empty: content.is_empty(),
+        index: is_needed.then(|| Index::read(&found.path, content)),
+    })
 }
 
-/// Everything that was found.
-#[derive(Default)]
-struct Install {
-    libraries: Vec<File>,
-    side_folders: BTreeMap<PathBuf, Vec<File>>,
-}
-
-impl Install {
-    /// A real GPU has each feature on or off, so every way to complete `target` is tried.
-    fn judge(&self, target: &TargetId) -> Verdict {
-        let devices = target.variants();
-        let mut working = Vec::new();
-        for device in &devices {
-            if self.fault_count(device) == 0 {
-                working.push(device.canonical());
+fn sort(scan: &Scan<Summary>) -> Install<'_> {
+    let mut catalogue = Catalogue {
+        names: &scan.names,
+        files: HashMap::new(),
+        indexes: HashMap::new(),
+        empty_files: HashSet::new(),
+    };
+    let mut files = Vec::new();
+    let mut tensile_data = Vec::new();
+    for summary in &scan.summaries {
+        match summary {
+            Summary::Code(file) => {
+                files.push(file);
+                catalogue.files.insert(&file.found.path, file);
+            }
+            Summary::TensileData {
+                found,
+                is_empty,
+                index,
+            } => {
+                tensile_data.push(found);
+                if *is_empty {
+                    catalogue.empty_files.insert(&found.path);
+                }
+                if let Some(index) = index {
+                    catalogue.indexes.insert(&found.path, index);
+                }
             }
         }
-        let is_empty = self.libraries.is_empty() && self.side_folders.is_empty();
-        let runs = !working.is_empty() && !is_empty;
-        if working.len() == devices.len() {
-            working.clear();
-        }
-
-        // The details are those of the setting that comes nearest to running.
-        let best = devices.iter().min_by_key(|device| self.fault_count(device));
-        let best = best.unwrap_or(target);
-        let mut side_folders = Vec::new();
-        for (path, files) in &self.side_folders {
-            let serves_any = |file: &&File| devices.iter().any(|device| file.serves(device));
-            side_folders.push(FolderVerdict {
-                path: path.display().to_string(),
-                runs: any_serves(files, best),
-                files: files.len(),
-                serving: files.iter().filter(serves_any).count(),
-                has: files.iter().flat_map(File::targets).collect(),
-            });
-        }
-        Verdict {
-            target: target.to_string(),
-            runs,
-            only_as: working,
-            files: self
-                .libraries
-                .iter()
-                .map(|file| file.verdict(best))
-                .collect(),
-            side_folders,
-        }
     }
-
-    fn fault_count(&self, device: &TargetId) -> usize {
-        let in_libraries = self.libraries.iter().map(|file| file.fault_count(device));
-        let folders = self.side_folders.values();
-        let unserved_folders = folders.filter(|files| !any_serves(files, device));
-        in_libraries.sum::<usize>() + unserved_folders.count()
-    }
+    Install::new(&files, &tensile_data, catalogue)
 }
 
-fn any_serves(files: &[File], device: &TargetId) -> bool {
-    files.iter().any(|file| file.serves(device))
+/// Adds an error for each container that was not read, and may hold code for one of `targets`.
+fn note_unread(summaries: &[Summary], targets: &[TargetId], problems: &mut Problems) {
+    for summary in summaries {
+        if let Summary::Code(file) = summary
+            && let Some(unread) = targets
+                .iter()
+                .find_map(|target| file.unread_for(target).next())
+        {
+            let error = Error::unsupported(unread).in_file(&file.found.path);
+            problems.errors.push(error);
+        }
+    }
 }

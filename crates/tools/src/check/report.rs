@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use offloadkit_core::format::kpack;
 use serde::Serialize;
 
+use crate::Problems;
+
 /// The answer for all targets.
 #[derive(Serialize)]
 pub struct Report {
@@ -12,10 +14,13 @@ pub struct Report {
     pub runs: bool,
     /// The answer for each.
     pub targets: Vec<Verdict>,
+    /// What could not be read.
+    #[serde(flatten)]
+    pub problems: Problems,
 }
 
 /// The answer for one target.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Verdict {
     /// The target, as it was asked for.
     pub target: String,
@@ -27,21 +32,36 @@ pub struct Verdict {
     pub files: Vec<FileVerdict>,
     /// The folders of files that are each for one GPU.
     pub side_folders: Vec<FolderVerdict>,
+    /// The files that count neither for the target nor against it.
+    pub not_counted: Vec<Mention>,
+}
+
+/// A file that does not count.
+#[derive(Serialize)]
+pub struct Mention {
+    /// Its path.
+    pub path: String,
+    /// Why it does not.
+    pub reason: String,
 }
 
 /// The answer for one file.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct FileVerdict {
     /// Its path.
     pub path: String,
     /// Whether all of its bundles serve the target.
     pub runs: bool,
-    /// How many bundles it has.
+    /// How many bundles it has, apart from other vendors'.
     pub bundles: usize,
     /// If set, the code is elsewhere, so the file does not count as running.
     pub kpack: Option<kpack::Reference>,
     /// The bundles that lack the target.
     pub unserved: Vec<Unserved>,
+    /// Why code that is labelled for the target would not load, and what was not read.
+    pub faults: Vec<String>,
+    /// The versions of the code objects that would be loaded.
+    pub code_object_versions: BTreeSet<u8>,
 }
 
 /// Bundles that lack the target, and have the same others.
@@ -54,11 +74,11 @@ pub struct Unserved {
 }
 
 /// The answer for a folder of files that are each for one GPU.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct FolderVerdict {
     /// Its path.
     pub path: String,
-    /// Whether any of its files is for the target.
+    /// Whether it has files for the target, all sound and with none missing.
     pub runs: bool,
     /// How many such files it has.
     pub files: usize,
@@ -66,4 +86,31 @@ pub struct FolderVerdict {
     pub serving: usize,
     /// The targets that its files have.
     pub has: BTreeSet<String>,
+    /// The files that a Tensile index names for the target, but that are not there to serve it.
+    pub missing: Vec<String>,
+    /// Why files that are for the target would not load.
+    pub faults: Vec<String>,
+    /// The versions of the code objects that would be loaded.
+    pub code_object_versions: BTreeSet<u8>,
+}
+
+impl Verdict {
+    pub(super) fn fault_count(&self) -> usize {
+        let in_files = self.files.iter().map(FileVerdict::fault_count);
+        let in_folders = self.side_folders.iter().map(FolderVerdict::fault_count);
+        in_files.chain(in_folders).sum()
+    }
+}
+
+impl FileVerdict {
+    pub(super) fn fault_count(&self) -> usize {
+        let unserved: usize = self.unserved.iter().map(|group| group.bundles.len()).sum();
+        unserved + self.faults.len() + usize::from(self.kpack.is_some())
+    }
+}
+
+impl FolderVerdict {
+    pub(super) fn fault_count(&self) -> usize {
+        self.missing.len() + self.faults.len() + usize::from(self.serving == 0)
+    }
 }

@@ -7,14 +7,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use offloadkit_core::Result;
 use offloadkit_core::code_object::DEMANGLING_THREAD_STACK;
 use offloadkit_core::format::{Contents, select};
 use offloadkit_core::target::TargetId;
+use offloadkit_core::{Error, Result};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::scan::scan;
+use crate::scan::{Found, Problems, scan};
 use crate::{Input, threads};
 pub use baseline::{Baseline, Regression};
 
@@ -63,6 +63,9 @@ pub struct Report {
     /// How many kernels the wanted targets have, whatever their names and spills.
     #[serde(skip)]
     pub unfiltered_count: usize,
+    /// What could not be read.
+    #[serde(flatten)]
+    pub problems: Problems,
 }
 
 /// One kernel, as compiled for one target.
@@ -145,17 +148,20 @@ impl Order {
 struct FileSurvey {
     targets: BTreeSet<String>,
     kernels_by_bundle: Vec<Vec<Kernel>>,
+    unread: Vec<Error>,
 }
 
 /// Finds the kernels in files, folders and wheels.
 pub fn survey(inputs: &[Input], query: &Query<'_>) -> Result<Report> {
     threads::start_with_stacks(DEMANGLING_THREAD_STACK);
-    let survey_one = |path: &Path, contents| survey_file(path, contents, query.targets);
-    let files = scan(inputs, survey_one)?;
+    let survey_one = |found: &Found, contents| survey_file(&found.path, contents, query.targets);
+    let scan = scan(inputs, survey_one)?;
 
     let mut present_targets = BTreeSet::new();
     let mut kernels = Vec::new();
-    for file in files {
+    let mut problems = scan.problems;
+    for file in scan.summaries {
+        problems.warnings.extend(file.unread);
         present_targets.extend(file.targets);
         kernels.extend(file.kernels_by_bundle.into_iter().flatten());
     }
@@ -171,11 +177,17 @@ pub fn survey(inputs: &[Input], query: &Query<'_>) -> Result<Report> {
         regressions,
         present_targets,
         unfiltered_count,
+        problems,
     })
 }
 
 fn survey_file(path: &Path, contents: Contents, targets: &[TargetId]) -> Result<FileSurvey> {
-    let bundles = contents.into_bundles()?;
+    let as_warning = |unread| Error::unsupported(unread).in_file(path);
+    let unread = contents.unread.iter().map(as_warning).collect();
+    let bundles = match contents.kpack {
+        Some(_) => contents.into_bundles()?,
+        None => contents.bundles,
+    };
     let kernels_by_bundle = bundles
         .par_iter()
         .enumerate()
@@ -184,5 +196,6 @@ fn survey_file(path: &Path, contents: Contents, targets: &[TargetId]) -> Result<
     Ok(FileSurvey {
         targets: select::targets(&bundles),
         kernels_by_bundle,
+        unread,
     })
 }

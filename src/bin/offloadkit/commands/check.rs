@@ -1,5 +1,6 @@
 //! `offloadkit check`: says whether some files will run on a GPU.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -8,18 +9,20 @@ use offloadkit_core::target::TargetId;
 use offloadkit_core::text::printable;
 use offloadkit_tools::check::{FileVerdict, FolderVerdict, Verdict, check};
 
-use super::Answer;
+use super::{Answer, report_problems};
 use crate::paths;
-use crate::terminal::{counted, json, ranges};
+use crate::terminal::{code_object_versions, counted, json, ranges};
 
 /// Lines up the details of a file with its path.
 const DETAIL_INDENT: &str = "         ";
+/// How many faults of one file or folder are shown.
+const MOST_DETAILS: usize = 10;
 
 /// Say whether some libraries will run on a GPU
 #[derive(clap::Args)]
 #[command(after_help = "\
-Every bundle of a library must have the GPU's own code, its generic target's, or SPIR-V. Files that hold
-one GPU's code each are judged by folder: some file there must be for the GPU.
+Every bundle of a library must have sound code for the GPU: its own, its generic target's, or SPIR-V.
+Files that hold one GPU's code each are judged by folder, and a Tensile folder by its index.
 
 Examples:
   offloadkit check /opt/rocm/lib --target gfx1100
@@ -42,9 +45,10 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         json(out, &report)?;
     } else {
         for verdict in &report.targets {
-            print_verdict(verdict, out)?;
+            print_verdict(verdict, !report.problems.errors.is_empty(), out)?;
         }
     }
+    report_problems(&report.problems, out)?;
     Ok(report.runs)
 }
 
@@ -52,10 +56,15 @@ fn yes_or_no(runs: bool) -> &'static str {
     if runs { "yes" } else { "no" }
 }
 
-fn print_verdict(verdict: &Verdict, out: &mut dyn Write) -> io::Result<()> {
+fn print_verdict(verdict: &Verdict, is_incomplete: bool, out: &mut dyn Write) -> io::Result<()> {
     let mut headline = format!("{}: {}", verdict.target, yes_or_no(verdict.runs));
-    if verdict.files.is_empty() && verdict.side_folders.is_empty() {
+    let is_empty = verdict.files.is_empty() && verdict.side_folders.is_empty();
+    if is_incomplete && !verdict.runs {
+        headline += ", and not everything could be read";
+    } else if is_empty && verdict.not_counted.is_empty() {
         headline += ", no device code found";
+    } else if is_empty {
+        headline += ", no code for it found";
     } else if !verdict.only_as.is_empty() {
         headline += &format!(", but only as {}", verdict.only_as.join(" or "));
     }
@@ -67,17 +76,31 @@ fn print_verdict(verdict: &Verdict, out: &mut dyn Write) -> io::Result<()> {
     for folder in &verdict.side_folders {
         print_folder(folder, out)?;
     }
+    for mention in &verdict.not_counted {
+        let summary = format!("not counted: {}", mention.reason);
+        print_row("-", &mention.path, &summary, &BTreeSet::new(), out)?;
+    }
     Ok(())
 }
 
 fn print_file(file: &FileVerdict, out: &mut dyn Write) -> io::Result<()> {
-    let answer = yes_or_no(file.runs);
-    let path = printable(&file.path);
-    let summary = match &file.kpack {
-        Some(reference) => reference.to_string(),
-        None => counted(file.bundles, "bundle"),
+    let mut faults = &file.faults[..];
+    let summary = match (&file.kpack, faults) {
+        (Some(reference), _) => reference.to_string(),
+        (None, [first, others @ ..]) if file.bundles == 0 => {
+            faults = others;
+            first.clone()
+        }
+        (None, _) => counted(file.bundles, "bundle"),
     };
-    writeln!(out, "  {answer:<4} {path}: {summary}")?;
+    let answer = yes_or_no(file.runs);
+    print_row(
+        answer,
+        &file.path,
+        &summary,
+        &file.code_object_versions,
+        out,
+    )?;
 
     for group in &file.unserved {
         let numbers = ranges(&group.bundles);
@@ -88,17 +111,48 @@ fn print_file(file: &FileVerdict, out: &mut dyn Write) -> io::Result<()> {
             writeln!(out, "{DETAIL_INDENT}bundles {numbers} have {targets}")?;
         }
     }
-    Ok(())
+    print_details("", faults, out)
 }
 
 fn print_folder(folder: &FolderVerdict, out: &mut dyn Write) -> io::Result<()> {
     let answer = yes_or_no(folder.runs);
-    let path = printable(&folder.path);
-    let files = counted(folder.files, "per-GPU file");
-    writeln!(out, "  {answer:<4} {path}/: {} of {files}", folder.serving)?;
-    if !folder.runs {
+    let path = format!("{}/", folder.path);
+    let summary = format!(
+        "{} of {}",
+        folder.serving,
+        counted(folder.files, "per-GPU file")
+    );
+    print_row(answer, &path, &summary, &folder.code_object_versions, out)?;
+
+    if folder.serving == 0 {
         let targets = describe(&folder.has);
         writeln!(out, "{DETAIL_INDENT}the folder has {targets}")?;
+    }
+    print_details("", &folder.faults, out)?;
+    print_details("missing or unusable: ", &folder.missing, out)
+}
+
+fn print_row(
+    answer: &str,
+    path: &str,
+    summary: &str,
+    versions: &BTreeSet<u8>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut row = format!("  {answer:<4} {path}: {summary}");
+    if let Some(versions) = code_object_versions(versions) {
+        row += &format!("; {versions}");
+    }
+    writeln!(out, "{}", printable(row))
+}
+
+fn print_details(label: &str, details: &[String], out: &mut dyn Write) -> io::Result<()> {
+    for detail in details.iter().take(MOST_DETAILS) {
+        writeln!(out, "{DETAIL_INDENT}{label}{}", printable(detail))?;
+    }
+    if details.len() > MOST_DETAILS {
+        let others = details.len() - MOST_DETAILS;
+        writeln!(out, "{DETAIL_INDENT}and {others} more, which --json lists")?;
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use offloadkit_core::target::TargetId;
 use offloadkit_core::text::printable;
 use offloadkit_tools::extract::{Selection, extract};
 
-use super::Answer;
+use super::{Answer, report_problems};
 use crate::progress::Bar;
 use crate::terminal::{counted, printable_path, remark, size};
 use crate::{paths, signals};
@@ -22,6 +22,8 @@ Examples:
   offloadkit extract librocblas.so --target gfx90a -o code
   offloadkit extract kernels.hipfb --entry 0.2 -o code")]
 pub struct Arguments {
+    /// A file, a folder or a Python wheel
+    #[arg(value_name = "PATH")]
     file: PathBuf,
     /// A processor, for all its variants, or a full target ID, for what is compatible with it
     #[arg(short, long, value_parser = TargetId::typed, value_delimiter = ',')]
@@ -52,6 +54,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         let folder = printable_path(&arguments.output);
         writeln!(out, "Wrote {files} ({}) to {folder}", size(report.bytes))?;
     }
+    report_problems(&report.problems, out)?;
     let complaint = if !report.unmatched.is_empty() {
         format!("nothing for {}", printable(report.unmatched.join(", ")))
     } else if report.files == 0 {

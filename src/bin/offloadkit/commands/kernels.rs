@@ -10,7 +10,7 @@ use offloadkit_tools::kernels::{
     Baseline, Kernel, Order, Query, Regression, Report, Spills, survey,
 };
 
-use super::Answer;
+use super::{Answer, report_problems};
 use crate::paths;
 use crate::table::{LongLabels, Table};
 use crate::terminal::{counted, json, remark};
@@ -93,6 +93,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         json(out, &report)?;
     }
     if report.unfiltered_count == 0 {
+        report_problems(&report.problems, out)?;
         let present = describe(&report.present_targets);
         remark(format!(
             "offloadkit: no AMDGPU kernels found; the input has {present}"
@@ -107,6 +108,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         };
         print(&report, long_names, out)?;
     }
+    report_problems(&report.problems, out)?;
     Ok(match &report.regressions {
         Some(regressions) => regressions.is_empty(),
         None => !report.kernels.is_empty(),

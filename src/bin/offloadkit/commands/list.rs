@@ -4,12 +4,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use offloadkit_core::text::printable;
-use offloadkit_tools::inventory::{self, Cost, Inventory};
+use offloadkit_tools::inventory::{self, Cost, Inventory, Versions};
 
-use super::Answer;
+use super::{Answer, report_problems};
 use crate::paths;
 use crate::table::{LongLabels, Table};
-use crate::terminal::{counted, json, remark, size};
+use crate::terminal::{code_object_versions, counted, json, remark, size};
 
 /// Show which GPUs have code in some files, and what each costs
 #[derive(clap::Args)]
@@ -31,7 +31,12 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
-    let inventory = inventory::take(&paths::inputs(&arguments.paths)?)?;
+    let versions = if arguments.json || arguments.entries {
+        Versions::All
+    } else {
+        Versions::AtHand
+    };
+    let inventory = inventory::take(&paths::inputs(&arguments.paths)?, versions)?;
     if arguments.json {
         json(out, &inventory)?;
     } else if arguments.entries {
@@ -39,6 +44,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     } else {
         print(&inventory, &target_table(&inventory), out)?;
     }
+    report_problems(&inventory.problems, out)?;
     if inventory.files.is_empty() {
         remark("offloadkit: no device code found");
         return Ok(false);
@@ -53,6 +59,9 @@ fn print(inventory: &Inventory, table: &Table, out: &mut dyn Write) -> io::Resul
     for file in &inventory.files {
         if let Some(reference) = &file.kpack {
             writeln!(out, "{}: {reference}", printable(&file.path))?;
+        }
+        for unread in &file.unread {
+            writeln!(out, "{}: {unread}", printable(&file.path))?;
         }
     }
     Ok(())
@@ -79,12 +88,16 @@ fn target_table(inventory: &Inventory) -> Table {
     }
     let bundles = counted(bundle_count(inventory), "bundle");
     let files = counted(inventory.files.len(), "file");
-    add_row(inventory.total, format!("total, in {bundles} of {files}"));
+    let mut label = format!("total, in {bundles} of {files}");
+    if let Some(versions) = code_object_versions(&inventory.code_object_versions) {
+        label += &format!("; {versions}");
+    }
+    add_row(inventory.total, label);
     table
 }
 
 fn entry_table(inventory: &Inventory) -> Table {
-    let mut table = Table::new(&["ADDRESS", "BYTES"], &["FORMAT", "ID", "FILE"]);
+    let mut table = Table::new(&["ADDRESS", "BYTES", "VERSION"], &["FORMAT", "ID", "FILE"]);
     for file in &inventory.files {
         for bundle in &file.bundles {
             let format = match &bundle.compression {
@@ -99,6 +112,9 @@ fn entry_table(inventory: &Inventory) -> Table {
                 table.row([
                     entry.address.clone(),
                     entry.bytes.to_string(),
+                    entry
+                        .code_object_version
+                        .map_or("-".into(), |number| number.to_string()),
                     format.clone(),
                     entry.id.clone(),
                     place.clone(),

@@ -16,7 +16,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::terminal::remark;
+use offloadkit_tools::Problems;
+
+use crate::terminal::{counted, remark};
 
 const EXIT_NO: u8 = 1;
 const EXIT_ERROR: u8 = 2;
@@ -72,6 +74,25 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
         Err(error) => {
             remark(format_args!("offloadkit: error: {error}"));
             ExitCode::from(EXIT_ERROR)
+        }
+    }
+}
+
+/// Prints what a scan could not read, after its report. Fails if any of that may hold device code.
+fn report_problems(problems: &Problems, out: &mut dyn Write) -> Result<(), Box<dyn Error>> {
+    out.flush()?;
+    for warning in &problems.warnings {
+        remark(format_args!("offloadkit: warning: {warning}"));
+    }
+    match &problems.errors[..] {
+        [] => Ok(()),
+        [only] => Err(only.clone().into()),
+        errors => {
+            for error in errors {
+                remark(format_args!("offloadkit: error: {error}"));
+            }
+            let count = counted(errors.len(), "thing");
+            Err(format!("{count} that may hold device code could not be read").into())
         }
     }
 }

@@ -1,48 +1,48 @@
-//! `offloadkit verify`: checks every bundle against its stored size and hash.
+//! `offloadkit verify`: finds damaged bundles, and code that is not what its ID says.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use offloadkit_tools::verify::{Verification, verify};
 
-use super::Answer;
+use super::{Answer, report_problems};
 use crate::paths;
 use crate::progress::Bar;
 use crate::terminal::{counted, printable_path};
 
-/// Decompress every bundle, and check its stored size and hash
+/// Check every bundle against its size and hash, and every entry against its ID
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  offloadkit verify hipblaslt/library/*.co")]
+#[command(after_help = "Example:\n  offloadkit verify /opt/rocm/lib torch.whl")]
 pub struct Arguments {
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
+    /// Files, folders or Python wheels
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
 }
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
-    let bar = Bar::new();
-    let mut reports = Vec::new();
-    for input in paths::inputs(&arguments.files)? {
-        reports.push(verify(&input, &bar)?);
+    let report = verify(&paths::inputs(&arguments.paths)?, &Bar::new())?;
+    for file in &report.files {
+        print(file, out)?;
     }
-    drop(bar);
-
-    for (file, report) in arguments.files.iter().zip(&reports) {
-        print(file, report, out)?;
+    report_problems(&report.problems, out)?;
+    if report.files.is_empty() {
+        writeln!(out, "No device code found")?;
     }
-    Ok(reports.iter().all(|report| report.mismatches.is_empty()))
+    Ok(report.files.iter().all(|file| file.faults.is_empty()))
 }
 
-fn print(file: &Path, report: &Verification, out: &mut dyn Write) -> io::Result<()> {
-    let name = printable_path(file);
-    if report.bundles == 0 {
-        writeln!(out, "{name}: no device code")?;
-    } else if report.mismatches.is_empty() {
-        let bundles = counted(report.bundles, "bundle");
-        let hashed = report.compressed;
-        writeln!(out, "{name}: ok, {bundles} ({hashed} with a hash)")?;
+fn print(file: &Verification, out: &mut dyn Write) -> io::Result<()> {
+    for fault in &file.faults {
+        writeln!(out, "{fault}")?;
     }
-    for mismatch in &report.mismatches {
-        writeln!(out, "{mismatch}")?;
+    if !file.faults.is_empty() || !file.was_read_whole {
+        return Ok(());
     }
-    Ok(())
+    let name = printable_path(&file.path);
+    if file.bundles == 0 {
+        return writeln!(out, "{name}: no device code");
+    }
+    let bundles = counted(file.bundles, "bundle");
+    let hashed = file.compressed;
+    writeln!(out, "{name}: ok, {bundles} ({hashed} with a hash)")
 }

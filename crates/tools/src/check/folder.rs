@@ -1,0 +1,169 @@
+//! Judging a folder of files that are each for one GPU, from which a library picks by name.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use offloadkit_core::format::select::describe;
+use offloadkit_core::target::TargetId;
+
+use super::FolderVerdict;
+use super::file::File;
+use super::gpu_names::gpus_in;
+use super::tensile::{self, Index};
+use crate::scan::Names;
+
+/// Files that are judged together. Their GPUs' own folders, if they have such, lie in one folder.
+#[derive(Default)]
+pub struct SideFolder<'a> {
+    pub files: Vec<SideFile<'a>>,
+    pub tensile_folders: Vec<TensileFolder>,
+}
+
+pub struct SideFile<'a> {
+    pub file: &'a File,
+    /// The processors that its path names.
+    pub named_for: Vec<String>,
+}
+
+pub struct TensileFolder {
+    pub path: PathBuf,
+    /// The processor whose folder it is or lies in, unless it is for all.
+    pub gpu: Option<String>,
+}
+
+/// Looks up the files of a whole scan, under any of their names.
+pub struct Catalogue<'a> {
+    pub names: &'a Names,
+    pub files: HashMap<&'a Path, &'a File>,
+    pub indexes: HashMap<&'a Path, &'a Index>,
+    pub empty_files: HashSet<&'a Path>,
+}
+
+impl SideFolder<'_> {
+    /// The verdict for `device`, or `None` if nothing here is for that vendor's GPUs.
+    pub fn judge(
+        &self,
+        path: &Path,
+        device: &TargetId,
+        catalogue: &Catalogue,
+    ) -> Option<FolderVerdict> {
+        let mut verdict = FolderVerdict {
+            path: path.display().to_string(),
+            ..FolderVerdict::default()
+        };
+        for side_file in &self.files {
+            side_file.add_to(&mut verdict, path, device);
+        }
+        let is_amd = device.processor().starts_with("gfx");
+        if verdict.files == 0 && (self.tensile_folders.is_empty() || !is_amd) {
+            return None;
+        }
+        for folder in self.tensile_folders_for(device) {
+            let path = &folder.path;
+            match tensile::missing_files(&Listed { path, catalogue }, device) {
+                Ok(missing) => verdict.missing.extend(missing),
+                Err(error) => verdict
+                    .faults
+                    .push(format!("the index is damaged: {error}")),
+            }
+        }
+        verdict.runs = verdict.fault_count() == 0;
+        Some(verdict)
+    }
+
+    /// How many of the files serve any of `devices`.
+    pub fn count_serving(&self, devices: &[TargetId]) -> usize {
+        let serves_any = |side: &&SideFile| devices.iter().any(|device| serves(side.file, device));
+        self.files.iter().filter(serves_any).count()
+    }
+
+    /// rocBLAS uses a subfolder that is named after the GPU in place of the folder for all.
+    fn tensile_folders_for(&self, device: &TargetId) -> Vec<&TensileFolder> {
+        let named = |gpu: Option<&str>| -> Vec<&TensileFolder> {
+            let folders = self.tensile_folders.iter();
+            folders
+                .filter(|folder| folder.gpu.as_deref() == gpu)
+                .collect()
+        };
+        let own = named(Some(device.processor()));
+        if own.is_empty() { named(None) } else { own }
+    }
+}
+
+impl SideFile<'_> {
+    fn add_to(&self, verdict: &mut FolderVerdict, folder: &Path, device: &TargetId) {
+        let Some(own) = self.file.judge(device) else {
+            return;
+        };
+        verdict.files += 1;
+        verdict.has.extend(self.file.targets());
+        let is_named_for_device = self.named_for.iter().any(|gpu| gpu == device.processor());
+        if own.runs {
+            verdict.serving += 1;
+            verdict
+                .code_object_versions
+                .extend(own.code_object_versions);
+            return;
+        }
+
+        let mut faults = own.faults;
+        if self.file.is_blank() && !is_named_for_device {
+            faults.clear();
+        }
+        // Another setting of the features is no fault: the file's twin is for this one.
+        let is_misnamed = faults.is_empty() && !self.file.has_processor(device);
+        if is_misnamed && self.named_for == [device.processor()] {
+            let targets: BTreeSet<String> = self.file.targets().collect();
+            let name = device.processor();
+            faults.push(format!(
+                "its path names {name}, but it has {}",
+                describe(&targets)
+            ));
+        }
+        let path = &self.file.found.path;
+        let name = path.strip_prefix(folder).unwrap_or(path).display();
+        let with_name = |fault| format!("{name}: {fault}");
+        verdict.faults.extend(faults.into_iter().map(with_name));
+    }
+}
+
+/// The processors that the last part of `path` names.
+pub fn gpus_in_name(path: &Path) -> Vec<String> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    gpus_in(&name).into_iter().map(String::from).collect()
+}
+
+fn serves(file: &File, device: &TargetId) -> bool {
+    file.judge(device).is_some_and(|verdict| verdict.runs)
+}
+
+/// One folder, as the scan saw it. Nothing is opened by a name that an index gives.
+struct Listed<'a> {
+    path: &'a Path,
+    catalogue: &'a Catalogue<'a>,
+}
+
+impl Listed<'_> {
+    /// The name under which the scan looked into the file.
+    fn first_name(&self, name: &str) -> Option<&Path> {
+        let path = self.path.join(name);
+        Some(self.catalogue.names.get(&path)?)
+    }
+}
+
+impl tensile::Folder for Listed<'_> {
+    fn has_data(&self, name: &str) -> bool {
+        let path = self.first_name(name);
+        path.is_some_and(|path| !self.catalogue.empty_files.contains(path))
+    }
+
+    fn has_code(&self, name: &str, device: &TargetId) -> bool {
+        let path = self.first_name(name);
+        let file = path.and_then(|path| self.catalogue.files.get(path));
+        file.is_some_and(|file| serves(file, device))
+    }
+
+    fn index(&self, name: &str) -> Option<&Index> {
+        self.catalogue.indexes.get(self.first_name(name)?).copied()
+    }
+}

@@ -1,0 +1,180 @@
+//! Listing the files under some folders: through links, each file once, and with an end.
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use offloadkit_core::Error;
+use offloadkit_core::storage::Bytes;
+
+use super::{Found, Names, Problems};
+use crate::Input;
+
+/// What release 0.1 left behind when it was killed while writing.
+const LEFTOVER_PREFIX: &str = ".offloadkit-";
+
+/// A file to look into.
+pub struct Candidate {
+    pub input: Input,
+    pub found: Found,
+}
+
+/// What is under the inputs.
+#[derive(Default)]
+pub struct Listing {
+    pub candidates: Vec<Candidate>,
+    pub names: Names,
+    pub problems: Problems,
+    seen_folders: HashSet<Identity>,
+    /// The first name of each file.
+    seen_files: HashMap<Identity, PathBuf>,
+}
+
+/// What two names of one file or folder have in common.
+#[derive(PartialEq, Eq, Hash)]
+struct Identity {
+    device: u64,
+    inode: u64,
+}
+
+impl Identity {
+    fn of(status: &Metadata) -> Self {
+        Self {
+            device: status.dev(),
+            inode: status.ino(),
+        }
+    }
+}
+
+/// A name that is yet to be looked at.
+struct Pending<'a> {
+    /// The folder, among the inputs, that it was found under.
+    root: &'a Input,
+    found: Found,
+}
+
+impl Listing {
+    /// Lists `inputs`. Links come after everything else, so that a file goes by its own name.
+    pub fn of(inputs: &[Input]) -> Self {
+        let mut listing = Self::default();
+        let mut links = VecDeque::new();
+        for input in inputs {
+            let found = Found::named(input.path());
+            let status = fs::metadata(input.path()).ok();
+            match status.filter(|_| input.is_on_disk()) {
+                Some(status) if status.is_dir() => {
+                    listing.add_tree(Pending { root: input, found }, &mut links);
+                }
+                status => listing.add_file(input.clone(), found, status.as_ref()),
+            }
+        }
+        while let Some(link) = links.pop_front() {
+            if leads_above(&link.found.path, link.root.path()) {
+                let cause = "not followed, since it leads to a folder above the one being scanned";
+                listing.warn(Error::unsupported(cause), &link.found.path);
+            } else {
+                listing.add_tree(link, &mut links);
+            }
+        }
+        listing
+    }
+
+    /// Adds a file, or a folder with all under it but its links, which are left in `links`.
+    fn add_tree<'a>(&mut self, top: Pending<'a>, links: &mut VecDeque<Pending<'a>>) {
+        let root = top.root;
+        // The next is the last.
+        let mut pending = vec![top.found];
+        while let Some(found) = pending.pop() {
+            let status = match fs::metadata(&found.path) {
+                Ok(status) => status,
+                Err(error) => {
+                    self.note_unreachable(error, &found.path);
+                    continue;
+                }
+            };
+            if status.is_file() {
+                self.add_found_file(root, found, &status);
+            } else if status.is_dir() && self.seen_folders.insert(Identity::of(&status)) {
+                let mut own = Vec::new();
+                for path in self.paths_in(&found.path) {
+                    let depth = found.depth + 1;
+                    let found = Found { path, depth };
+                    if found.path.is_symlink() {
+                        links.push_back(Pending { root, found });
+                    } else {
+                        own.push(found);
+                    }
+                }
+                pending.extend(own.into_iter().rev());
+            }
+        }
+    }
+
+    fn add_found_file(&mut self, root: &Input, found: Found, status: &Metadata) {
+        if found.file_name().starts_with(LEFTOVER_PREFIX) {
+            let cause = "passed over, since it is the leftover of an interrupted run";
+            self.warn(Error::unsupported(cause), &found.path);
+            return;
+        }
+        // Reading one of the kernel's files, which claim to be empty, might never end.
+        let input = match status.len() {
+            0 => Input::in_memory(&found.path, Bytes::new(), root.files()),
+            _ => Input::at(&found.path, root.files()),
+        };
+        self.add_file(input, found, Some(status));
+    }
+
+    fn add_file(&mut self, input: Input, found: Found, status: Option<&Metadata>) {
+        if let Some(status) = status {
+            match self.seen_files.entry(Identity::of(status)) {
+                Entry::Occupied(first) => {
+                    self.names.insert(found.path, first.get().clone());
+                    return;
+                }
+                Entry::Vacant(place) => place.insert(found.path.clone()),
+            };
+        }
+        self.names.insert(found.path.clone(), found.path.clone());
+        self.candidates.push(Candidate { input, found });
+    }
+
+    /// What a folder holds, in the order of the names.
+    fn paths_in(&mut self, folder: &Path) -> Vec<PathBuf> {
+        let list = || -> io::Result<Vec<PathBuf>> {
+            let entries = fs::read_dir(folder)?;
+            entries.map(|entry| Ok(entry?.path())).collect()
+        };
+        let mut paths = list().unwrap_or_else(|error| {
+            self.problems
+                .errors
+                .push(Error::from(error).in_file(folder));
+            Vec::new()
+        });
+        paths.sort();
+        paths
+    }
+
+    /// A link that leads nowhere hides no code. What we are not allowed to see may.
+    fn note_unreachable(&mut self, error: io::Error, path: &Path) {
+        if error.kind() == io::ErrorKind::PermissionDenied {
+            self.problems.errors.push(Error::from(error).in_file(path));
+        } else {
+            self.warn(error.into(), path);
+        }
+    }
+
+    fn warn(&mut self, warning: Error, path: &Path) {
+        self.problems.warnings.push(warning.in_file(path));
+    }
+}
+
+/// Whether `link` leads to a folder that holds `root`, and so to all that lies beside it.
+fn leads_above(link: &Path, root: &Path) -> bool {
+    match (link.canonicalize(), root.canonicalize()) {
+        (Ok(target), Ok(root)) => root != target && root.starts_with(target),
+        _ => false,
+    }
+}
