@@ -19,6 +19,7 @@ mod devices;
 mod hip_loading;
 mod hip_programs;
 mod hip_start;
+mod hip_verdicts;
 mod nvidia_targets;
 mod packaging;
 mod process;

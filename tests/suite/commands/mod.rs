@@ -2,6 +2,7 @@
 //! share.
 
 mod check;
+mod damage;
 mod extract;
 mod folders;
 mod help;
@@ -10,4 +11,6 @@ mod kpack;
 mod list;
 mod odd_names;
 mod outputs;
+mod per_gpu_files;
+mod scans;
 mod verify;
