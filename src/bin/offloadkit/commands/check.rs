@@ -15,7 +15,7 @@ use crate::terminal::{code_object_versions, counted, json, ranges};
 
 /// Lines up the details of a file with its path.
 const DETAIL_INDENT: &str = "         ";
-/// How many faults of one file or folder are shown.
+/// How many lines of one list of faults, or of files that do not count, are shown.
 const MOST_DETAILS: usize = 10;
 
 /// Say whether some libraries will run on a GPU
@@ -76,11 +76,11 @@ fn print_verdict(verdict: &Verdict, is_incomplete: bool, out: &mut dyn Write) ->
     for folder in &verdict.side_folders {
         print_folder(folder, out)?;
     }
-    for mention in &verdict.not_counted {
+    for mention in verdict.not_counted.iter().take(MOST_DETAILS) {
         let summary = format!("not counted: {}", mention.reason);
         print_row("-", &mention.path, &summary, &BTreeSet::new(), out)?;
     }
-    Ok(())
+    print_omitted(verdict.not_counted.len(), out)
 }
 
 fn print_file(file: &FileVerdict, out: &mut dyn Write) -> io::Result<()> {
@@ -150,8 +150,13 @@ fn print_details(label: &str, details: &[String], out: &mut dyn Write) -> io::Re
     for detail in details.iter().take(MOST_DETAILS) {
         writeln!(out, "{DETAIL_INDENT}{label}{}", printable(detail))?;
     }
-    if details.len() > MOST_DETAILS {
-        let others = details.len() - MOST_DETAILS;
+    print_omitted(details.len(), out)
+}
+
+/// Says how much was left out of a list of `length` lines.
+fn print_omitted(length: usize, out: &mut dyn Write) -> io::Result<()> {
+    if length > MOST_DETAILS {
+        let others = length - MOST_DETAILS;
         writeln!(out, "{DETAIL_INDENT}and {others} more, which --json lists")?;
     }
     Ok(())
