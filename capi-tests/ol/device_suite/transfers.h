@@ -91,6 +91,25 @@ CASE(copies_reach_every_device_of_any_vendor_in_the_order_of_one_queue) {
   }
 }
 
+CASE(a_copy_may_reach_the_end_of_an_allocation_but_not_pass_it) {
+  constexpr size_t SIZE = 100;
+  Queue queue;
+  for (ol_alloc_type_t type : {OL_ALLOC_TYPE_HOST, OL_ALLOC_TYPE_DEVICE, OL_ALLOC_TYPE_MANAGED}) {
+    for (ol_queue_handle_t chosen : {ol_queue_handle_t(queue), ol_queue_handle_t(NO_QUEUE)}) {
+      char *block = allocate<char>(SIZE, type);
+      std::vector<char> sent = make_pattern(SIZE);
+      std::vector<char> received(SIZE, UNTOUCHED);
+      OK(olMemcpy(chosen, block, device, sent.data(), host, SIZE));
+      FAILS(INVALID_SIZE, olMemcpy(chosen, block + 1, device, sent.data(), host, SIZE));
+      FAILS(INVALID_SIZE, olMemcpy(chosen, received.data(), host, block + 1, device, SIZE));
+      OK(olSyncQueue(queue));
+      CHECK(download(block, SIZE) == sent);
+      CHECK(received == std::vector<char>(SIZE, UNTOUCHED));
+      OK(olMemFree(block));
+    }
+  }
+}
+
 CASE_IF(is_gpu, a_gpu_queue_refuses_a_copy_within_the_host) {
   Queue queue;
   const char from = 'a';

@@ -33,6 +33,9 @@ pub unsafe fn copy(queue: Option<&Queue>, to: Location, from: Location, size: us
     if size == 0 {
         return Ok(());
     }
+    let [destination, source] = memory::find_each([to.address, from.address]);
+    check_bounds(destination, to.address, size, "the copy's destination")?;
+    check_bounds(source, from.address, size, "the copy's source")?;
 
     let is_between_gpus = !to.device.is_host() && !from.device.is_host();
     if is_between_gpus && !to.device.shares_platform_with(from.device) {
@@ -71,11 +74,8 @@ pub unsafe fn fill(
     if size == 0 {
         return Ok(());
     }
-    let allocation = memory::find(address).ok();
-    if allocation.is_some_and(|allocation| size > allocation.end() - address) {
-        let message = "the fill reaches past the end of its allocation";
-        return Err(Error::new(ErrorKind::InvalidSize, message));
-    }
+    let [allocation] = memory::find_each([address]);
+    check_bounds(allocation, address, size, "the fill")?;
     let device = filling_device(allocation, queue);
     let operation = Operation::Fill {
         address,
@@ -84,6 +84,18 @@ pub unsafe fn fill(
     };
     // SAFETY: passed on to the caller.
     unsafe { queue::perform(queue, device, operation) }
+}
+
+/// Refuses a range that starts in one of our allocations and ends outside it.
+///
+/// The extent of any other memory is unknown. `name` is what an error calls the range.
+#[inline]
+fn check_bounds(holder: Option<Allocation>, address: usize, size: usize, name: &str) -> Result<()> {
+    if holder.is_some_and(|allocation| size > allocation.end() - address) {
+        let message = format!("{name} reaches past the end of its allocation");
+        return Err(Error::new(ErrorKind::InvalidSize, message));
+    }
+    Ok(())
 }
 
 /// The device that fills a range, which may or may not lie in one of our allocations.

@@ -56,15 +56,19 @@ pub fn free(base: usize) -> Result<()> {
 
 /// The allocation that holds `address`.
 pub fn find(address: usize) -> Result<Allocation> {
-    let allocations = ALLOCATIONS.lock();
-    if let Some((_, nearest)) = allocations.range(..=address).next_back()
-        && address < nearest.end()
-    {
-        return Ok(*nearest);
-    }
-    drop(allocations);
+    let [found] = find_each([address]);
     let message = "the address is not inside a live allocation";
-    Err(Error::new(ErrorKind::NotFound, message))
+    found.ok_or_else(|| Error::new(ErrorKind::NotFound, message))
+}
+
+/// The allocation that holds each address, if any does, at the price of one lock.
+#[inline]
+pub(crate) fn find_each<const N: usize>(addresses: [usize; N]) -> [Option<Allocation>; N] {
+    let allocations = ALLOCATIONS.lock();
+    addresses.map(|address| {
+        let (_, nearest) = allocations.range(..=address).next_back()?;
+        (address < nearest.end()).then_some(*nearest)
+    })
 }
 
 /// Pins `size` bytes of host memory, and gives the address at which `device` sees `start`.
