@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
 
 use offloadkit_core::text::c_string;
 
@@ -16,7 +15,6 @@ thread_local! {
 /// Runs `body`. If it panics, `on_panic` turns the message into the API's own error.
 #[inline(always)]
 pub fn catch<E>(body: impl FnOnce() -> Result<(), E>, on_panic: fn(String) -> E) -> Result<(), E> {
-    silence_panics();
     match panic::catch_unwind(AssertUnwindSafe(body)) {
         Ok(result) => result,
         Err(payload) => Err(on_panic(describe(payload))),
@@ -26,14 +24,12 @@ pub fn catch<E>(body: impl FnOnce() -> Result<(), E>, on_panic: fn(String) -> E)
 /// Stops Rust from printing panics to the host program's standard error.
 ///
 /// The library has its own copy of the hook, so a Rust program that loads it is not affected.
-#[inline(always)]
-fn silence_panics() {
-    static SILENCED: Once = Once::new();
+pub fn silence_panics() {
     // Tests and fuzzers want to see a panic.
-    if cfg!(debug_assertions) || SILENCED.is_completed() {
+    if cfg!(debug_assertions) {
         return;
     }
-    SILENCED.call_once(|| panic::set_hook(Box::new(|_| {})));
+    panic::set_hook(Box::new(|_| {}));
 }
 
 #[cold]

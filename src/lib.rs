@@ -13,11 +13,13 @@ mod handles;
 mod ol;
 mod olk;
 
-/// Runs when the library is loaded, so that `fork` is handled before any thread can hold a lock.
+/// Runs when the library is loaded, before any thread can hold a lock or be in a call.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static ON_LOAD: extern "C" fn() = on_load;
 
 extern "C" fn on_load() {
-    offloadkit_sys::fork::install_handlers();
+    // After a failure, each use of a lock tries again, and `olInit` reports it.
+    let _ = offloadkit_sys::fork::install_handlers();
+    guard::silence_panics();
 }

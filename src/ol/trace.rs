@@ -6,11 +6,11 @@
 
 use std::ffi::CStr;
 use std::fmt::Debug;
-use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use offloadkit_core::text::printable;
 use offloadkit_runtime::{Discovery, HiddenPlatform};
+use offloadkit_sys::standard_error;
 
 use super::abi::{ol_device_iterate_cb_t, ol_error_struct_t, ol_host_function_cb_t};
 use super::parameters::{Enumerator, Input, Output, Text};
@@ -26,7 +26,7 @@ pub fn configure() {
         return;
     }
     for HiddenPlatform { platform, reason } in &Discovery::get().hidden {
-        write(&format!("---- no {} devices: {reason}\n", platform.name));
+        standard_error::write(&format!("---- no {} devices: {reason}\n", platform.name));
     }
 }
 
@@ -68,7 +68,7 @@ impl<'a> Line<'a> {
             None => "OL_SUCCESS".into(),
             Some(error) => describe_error(error),
         };
-        write(&format!("---> {call}({arguments})-> {outcome}\n"));
+        standard_error::write(&format!("---> {call}({arguments})-> {outcome}\n"));
     }
 }
 
@@ -77,11 +77,6 @@ fn describe_error(error: &ol_error_struct_t) -> String {
     let details = unsafe { CStr::from_ptr(error.Details) };
     let details = printable(details.to_bytes());
     format!("{:?}\n     *Error Details* {details}", error.Code)
-}
-
-/// Writes in one piece, so that threads do not mix their lines. A closed stderr is no error.
-fn write(line: &str) {
-    let _ = std::io::stderr().write_all(line.as_bytes());
 }
 
 /// A type that a call may take, and how the trace shows it.

@@ -37,6 +37,26 @@ fn threads_and_forked_children_get_right_answers_for_a_minute() {
 }
 
 #[test]
+fn a_fork_may_come_while_libraries_and_programs_are_loading() {
+    let scratch = Scratch::new();
+    let stalling = scratch.client("forks/stalling.c");
+    let stalling = stalling.shared_library("libcuda.so.1").build();
+    let numbered = |number: u32| {
+        let program = scratch.client("forks/numbered.c");
+        let program = program.flags(&[&format!("-DNUMBER={number}")]);
+        program.shared_library(&format!("{number}.so")).build()
+    };
+    let client = scratch.client("forks/forks.cpp").flags(&["-rdynamic"]);
+    scratch
+        .step(&client.with_offloadkit().flags(&["-ldl"]).build())
+        .args(&[&stalling, &numbered(1), &numbered(2)])
+        .env("LD_LIBRARY_PATH", scratch.path(""))
+        .env("OFFLOADKIT_VENDOR_COMGR", &stalling)
+        .env("OFFLOAD_TRACE", "1")
+        .succeeds();
+}
+
+#[test]
 fn the_library_can_be_closed_while_in_use_and_opened_again() {
     let scratch = Scratch::new();
     scratch

@@ -1,6 +1,9 @@
 // Using one device from many threads at once.
 #pragma once
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <thread>
 
@@ -51,4 +54,22 @@ CASE(threads_share_a_program_and_a_queue) {
 
   CHECK(host_function_calls == THREADS * ROUNDS);
   OK(olDestroyProgram(program));
+}
+
+// A driver's threads do not come along, so a call that reached it could wait for ever.
+CASE_IF(is_gpu, a_forked_child_is_refused_a_gpu_that_its_parent_has_used) {
+  Queue queue;
+  pid_t child = fork();
+  CHECK(child >= 0);
+  if (child == 0) {
+    void *block;
+    FAILS(INVALID_DEVICE, olMemAlloc(device, OL_ALLOC_TYPE_DEVICE, 1, &block));
+    FAILS(INVALID_DEVICE, olSyncQueue(queue));
+    // An ordinary exit would have Valgrind report the memory of the parent's threads as lost.
+    execlp("true", "true", nullptr);
+    _exit(EXIT_FAILURE);
+  }
+  int status;
+  CHECK(waitpid(child, &status, 0) == child);
+  CHECK(status == 0);
 }

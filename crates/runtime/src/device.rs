@@ -1,8 +1,8 @@
 //! A device: the host, or one GPU.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
+use offloadkit_sys::fork::{ForkSafe, SetOnce};
 
 use crate::backend::{Backend, Operation, Stream};
 use crate::{Platform, PlatformKind, Properties, Result};
@@ -15,9 +15,9 @@ pub struct Device {
     pub platform: &'static Platform,
     pub(crate) backend: &'static dyn Backend,
     /// Read on first use, so that a program that only looks for the host does not pay for them.
-    properties: OnceLock<Properties>,
+    properties: SetOnce<Properties>,
     /// Idle streams, kept for operations that are given no queue.
-    spare_streams: Mutex<Vec<Arc<dyn Stream>>>,
+    spare_streams: ForkSafe<Vec<Arc<dyn Stream>>>,
 }
 
 impl Device {
@@ -30,8 +30,8 @@ impl Device {
             index,
             platform,
             backend,
-            properties: OnceLock::new(),
-            spare_streams: Mutex::default(),
+            properties: SetOnce::new(),
+            spare_streams: ForkSafe::new(Vec::new()),
         }
     }
 
@@ -55,10 +55,9 @@ impl Device {
     ///
     /// # Safety
     /// As for [`Stream::run`].
-    pub(crate) unsafe fn run_now(&self, operation: &Operation<'_>) -> Result<()> {
+    pub(crate) unsafe fn run_now(&'static self, operation: &Operation<'_>) -> Result<()> {
         if self.is_host() {
-            // A host stream costs nothing to make. Leaving the spare ones alone also means that a
-            // forked child never meets a lock that one of its parent's threads was holding.
+            // A host stream costs nothing to make.
             let stream = self.backend.create_stream()?;
             // SAFETY: passed on to the caller.
             return unsafe { stream.run(operation) };
@@ -75,7 +74,7 @@ impl Device {
         Ok(())
     }
 
-    pub(crate) fn release_spare_streams(&self) {
+    pub(crate) fn release_spare_streams(&'static self) {
         // Destroying a stream calls the driver, so it is done after the lock is released.
         let streams = std::mem::take(&mut *self.spare_streams.lock());
         drop(streams);

@@ -1,6 +1,8 @@
 //! Finds the devices, once for the life of the process.
 
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use offloadkit_sys::fork::{self, SetOnce};
 
 use crate::backend::Backend;
 use crate::backend::gpu::{self, Vendor};
@@ -23,13 +25,20 @@ pub struct HiddenPlatform {
     pub reason: String,
 }
 
-static DISCOVERY: OnceLock<Discovery> = OnceLock::new();
+static DISCOVERY: SetOnce<Discovery> = SetOnce::new();
+
+/// The earliest fork generation in which a search has begun.
+static FIRST_SEARCHED_IN: AtomicU64 = AtomicU64::new(u64::MAX);
 
 impl Discovery {
     /// The machine's devices. The first call loads the GPU drivers.
     #[inline]
     pub fn get() -> &'static Self {
-        DISCOVERY.get_or_init(Self::search)
+        match DISCOVERY.get() {
+            Some(found) => found,
+            // Several threads may search at once, which the drivers allow.
+            None => fork::postponed_during(|| DISCOVERY.get_or_init(Self::search)),
+        }
     }
 
     /// The host device, which every machine has.
@@ -44,6 +53,7 @@ impl Discovery {
             .filter(|other| other.shares_platform_with(device))
     }
 
+    #[cold]
     fn search() -> Self {
         let mut found = Self {
             devices: Vec::new(),
@@ -57,6 +67,11 @@ impl Discovery {
 
     /// A driver that is missing or broken only hides its devices.
     fn add_gpus(&mut self, platform: &'static Platform, vendor: Vendor) {
+        if was_interrupted_by_fork() {
+            let reason = "the process was forked while the drivers were starting".to_owned();
+            self.hidden.push(HiddenPlatform { platform, reason });
+            return;
+        }
         match gpu::discover(vendor) {
             Ok(gpus) => {
                 for gpu in gpus {
@@ -74,4 +89,12 @@ impl Discovery {
         let index = self.devices.len();
         self.devices.push(Device::new(index, platform, backend));
     }
+}
+
+/// Notes that this process is searching, and says whether a parent had left a search unfinished.
+///
+/// A driver is then half started, and may hold locks that nobody will release.
+fn was_interrupted_by_fork() -> bool {
+    let generation = fork::generation();
+    FIRST_SEARCHED_IN.fetch_min(generation, Ordering::Relaxed) < generation
 }

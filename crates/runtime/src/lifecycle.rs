@@ -54,7 +54,13 @@ pub fn epoch() -> Result<u32> {
 
 /// Counts one more user, and says whether it is the first.
 pub fn start() -> Result<bool> {
-    load_drivers()?;
+    fork::install_handlers().map_err(|error| {
+        let message = format!("cannot prepare for fork: {error}");
+        Error::new(ErrorKind::OutOfResources, message).caused_by(error)
+    })?;
+    load_drivers(|| {
+        Discovery::get();
+    })?;
     let mut state = lock_once_not_stopping();
     state.users += 1;
     let is_first = state.users == 1;
@@ -94,13 +100,22 @@ pub fn stop<T>(take_objects: impl FnOnce() -> T) -> Result<()> {
 }
 
 /// A driver may load this very library, as HIP does for its COMGR, so no lock is held meanwhile.
-fn load_drivers() -> Result<()> {
+fn load_drivers(load: impl FnOnce()) -> Result<()> {
+    /// Clears the flag after a panic too.
+    struct Loading;
+
+    impl Drop for Loading {
+        fn drop(&mut self) {
+            IS_LOADING_DRIVERS.set(false);
+        }
+    }
+
     if IS_LOADING_DRIVERS.replace(true) {
         let message = "a driver called olInit while olInit was loading it";
         return Err(Error::new(ErrorKind::Reentered, message));
     }
-    Discovery::get();
-    IS_LOADING_DRIVERS.set(false);
+    let _loading = Loading;
+    load();
     Ok(())
 }
 
@@ -137,5 +152,27 @@ fn release_everything<T>(take_objects: impl FnOnce() -> T) {
     memory.release();
     for device in &Discovery::get().devices {
         device.release_spare_streams();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::panic::catch_unwind;
+
+    use super::*;
+
+    #[test]
+    fn loading_the_drivers_cannot_be_entered_twice() {
+        let reenter = || {
+            let error = load_drivers(|| {}).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Reentered);
+        };
+        load_drivers(reenter).unwrap();
+    }
+
+    #[test]
+    fn loading_the_drivers_can_be_tried_again_after_a_panic() {
+        assert!(catch_unwind(|| load_drivers(|| panic!("bug"))).is_err());
+        load_drivers(|| {}).unwrap();
     }
 }

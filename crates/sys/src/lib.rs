@@ -11,3 +11,4 @@ pub mod function_table;
 pub mod loaded_library;
 pub mod mapping;
 pub mod pages;
+pub mod standard_error;

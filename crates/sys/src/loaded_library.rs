@@ -12,6 +12,8 @@ use object::NativeEndian;
 use object::elf::{self, Dyn64, FileHeader64, Rela64, Sym64};
 use object::read::elf::{NoteIterator, Sym};
 
+use crate::fork::{self, ForkSafe};
+
 type Notes<'a> = NoteIterator<'a, FileHeader64<NativeEndian>>;
 
 /// The relocations that store a function's address for calls, on x86-64 and AArch64.
@@ -21,6 +23,9 @@ const CALL_RELOCATIONS: [u32; 4] = [
     elf::R_AARCH64_JUMP_SLOT,
     elf::R_AARCH64_GLOB_DAT,
 ];
+
+/// Held while a page is made writable, so that no other thread protects it again too soon.
+static UNPROTECTING: ForkSafe<()> = ForkSafe::new(());
 
 /// The public start of the loader's `struct link_map`.
 #[repr(C)]
@@ -43,6 +48,10 @@ impl LoadedLibrary {
     /// The library with this path or soname, if the process has it already.
     pub fn find(name: &OsStr) -> Option<Self> {
         let name = CString::new(name.as_bytes()).ok()?;
+        fork::postponed_during(|| Self::ask_loader(&name))
+    }
+
+    fn ask_loader(name: &CStr) -> Option<Self> {
         // SAFETY: with `RTLD_NOLOAD` no code is loaded or run.
         let handle = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
         if handle.is_null() {
@@ -143,6 +152,7 @@ impl LoadedLibrary {
             slot.store(function, Ordering::Release);
             return Ok(());
         }
+        let _unprotecting = UNPROTECTING.lock();
         // SAFETY: the page holds data, and only gains a right.
         unsafe { protect_page(address, libc::PROT_READ | libc::PROT_WRITE) }?;
         slot.store(function, Ordering::Release);

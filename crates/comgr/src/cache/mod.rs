@@ -14,8 +14,9 @@ mod key;
 mod policy;
 
 use std::path::Path;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use offloadkit_sys::fork::SetOnce;
 
 use crate::{Action, ActionInfo, Data, Output, Result, vendor};
 use compiler::{Compiler, LoadedCompiler};
@@ -96,7 +97,7 @@ fn find_by(
 /// That library reads some settings only once, and keeps them. So one compile under other settings
 /// than it was identified with taints it, and this process then stores nothing more.
 fn trusted_compiler() -> Option<&'static LoadedCompiler> {
-    static LOADED: OnceLock<Option<LoadedCompiler>> = OnceLock::new();
+    static LOADED: SetOnce<Option<LoadedCompiler>> = SetOnce::new();
     static IS_TAINTED: AtomicBool = AtomicBool::new(false);
 
     let library = vendor::load().ok()?;

@@ -4,8 +4,9 @@
 //! so [`Gpu::call`] selects the device first, every time.
 
 use std::ffi::c_int;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use offloadkit_sys::fork::{self, SetOnce};
 
 use super::constants::{Status, Vendor, flag};
 use super::driver::{Driver, required};
@@ -18,6 +19,9 @@ use crate::{Error, ErrorKind, Properties, Result};
 /// More bytes than a GPU can address.
 const IMPOSSIBLE_SIZE: usize = 1 << 48;
 
+/// Stands for a fork generation while a GPU has not been used.
+const NEVER: u64 = u64::MAX;
+
 /// One GPU. It lasts as long as the process.
 pub struct Gpu {
     pub driver: &'static Driver,
@@ -26,9 +30,9 @@ pub struct Gpu {
     pub architecture: Architecture,
     pub properties: Properties,
     /// CUDA's primary context. Making it takes a good part of a second, so that waits for a use.
-    context: OnceLock<Handle>,
-    /// Whether it has ever been selected. If not, there is no work to finish at shutdown.
-    was_used: AtomicBool,
+    context: SetOnce<Handle>,
+    /// The fork generation in which it was first selected, or [`NEVER`].
+    used_in: AtomicU64,
     /// A bit for each device that this one has asked for direct access to.
     peers: AtomicU64,
 }
@@ -46,8 +50,8 @@ impl Gpu {
             number,
             architecture: description.architecture,
             properties: description.properties,
-            context: OnceLock::new(),
-            was_used: AtomicBool::new(false),
+            context: SetOnce::new(),
+            used_in: AtomicU64::new(NEVER),
             peers: AtomicU64::new(0),
         })
     }
@@ -83,9 +87,8 @@ impl Gpu {
     /// Makes this device the thread's current one, for callers that check statuses themselves.
     #[inline]
     pub fn select(&self) -> Result<&Functions> {
-        // Reading first keeps threads from contending for the flag's cache line.
-        if !self.was_used.load(Ordering::Relaxed) {
-            self.was_used.store(true, Ordering::Relaxed);
+        if !self.is_used_by_this_process() {
+            self.begin_use()?;
         }
         let functions = &self.driver.functions;
         let status = match self.vendor() {
@@ -103,6 +106,24 @@ impl Gpu {
         };
         self.driver.check(status, "select the device")?;
         Ok(functions)
+    }
+
+    #[inline]
+    fn is_used_by_this_process(&self) -> bool {
+        self.used_in.load(Ordering::Relaxed) == fork::generation()
+    }
+
+    /// Refuses a GPU that a parent has used: the driver would wait for threads that are not here.
+    #[cold]
+    fn begin_use(&self) -> Result<()> {
+        let generation = fork::generation();
+        // Generations only grow, and `NEVER` is above them all.
+        let earlier_use = self.used_in.fetch_min(generation, Ordering::Relaxed);
+        if earlier_use < generation {
+            let message = "the GPU was in use before a fork, so the child cannot use it";
+            return Err(Error::new(ErrorKind::InvalidDevice, message));
+        }
+        Ok(())
     }
 
     /// The primary context of an NVIDIA GPU, which is shared with the rest of the program.
@@ -182,7 +203,7 @@ impl Gpu {
 
     /// Waits for all the work that the driver has for this device.
     pub fn synchronize(&self) -> Result<()> {
-        if !self.was_used.load(Ordering::Relaxed) {
+        if !self.is_used_by_this_process() {
             return Ok(());
         }
         self.call("finish the device's work", |driver| {

@@ -5,11 +5,11 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 
 use offloadkit_core::storage;
+use offloadkit_sys::fork::SetOnce;
 
 use crate::backend::{LaunchSize, STACK_SIZE};
 use crate::{Error, ErrorKind, Result};
@@ -67,7 +67,7 @@ struct Grid<'a> {
 
 /// How many threads can run at once.
 pub fn cores() -> usize {
-    static CORES: OnceLock<usize> = OnceLock::new();
+    static CORES: SetOnce<usize> = SetOnce::new();
     *CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from))
 }
 

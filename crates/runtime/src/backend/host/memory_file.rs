@@ -2,14 +2,15 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::unix::fs::MetadataExt;
 
-use libloading::os::unix::{Library, RTLD_NOW};
-
-/// An image with a path under `/proc`. Drop it only after closing the library loaded from it.
+/// An image with a path under `/proc`.
+///
+/// Drop it as soon as the image is loaded, which then needs it no more. A descriptor that is kept
+/// may be closed by the program, as a daemon does, and its number given to another file.
 pub struct MemoryFile {
-    /// `None` only while it is being dropped.
-    file: Option<File>,
+    _file: File,
     path: String,
 }
 
@@ -24,30 +25,32 @@ impl MemoryFile {
         // SAFETY: the descriptor is new, and has no other owner.
         let mut file = unsafe { File::from_raw_fd(descriptor) };
         file.write_all(content)?;
-        Ok(Self {
-            path: format!("/proc/self/fd/{}", file.as_raw_fd()),
-            file: Some(file),
-        })
+        let path = unique_path(file.as_raw_fd(), file.metadata()?.ino());
+        Ok(Self { _file: file, path })
     }
 
     pub fn path(&self) -> &str {
         &self.path
     }
-
-    fn is_still_loaded(&self) -> bool {
-        // SAFETY: with `RTLD_NOLOAD`, the loader runs no code.
-        let library = unsafe { Library::open(Some(&self.path), RTLD_NOW | libc::RTLD_NOLOAD) };
-        library.is_ok()
-    }
 }
 
-impl Drop for MemoryFile {
-    fn drop(&mut self) {
-        // The loader never unloads an image that has C++'s unique symbols, or that was linked with
-        // `-z nodelete`. It knows a library by its path, so if another image got this descriptor's
-        // number, loading that one would give the old code. The descriptor is left open for good.
-        if self.is_still_loaded() {
-            std::mem::forget(self.file.take());
-        }
+/// A path to the descriptor that no library in this process has been loaded by.
+///
+/// Given a path that it has seen, the loader hands out the old library without opening anything,
+/// and descriptors' numbers are used again. An inode's number is not while its file is mapped. So
+/// the path spells that in binary, with steps that lead nowhere: `./` for a 1, and `/` for a 0.
+fn unique_path(descriptor: RawFd, inode: u64) -> String {
+    let steps = format!("{inode:b}").replace('1', "./").replace('0', "/");
+    format!("/proc/self/fd/{steps}{descriptor}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_descriptor_has_another_path_for_each_file() {
+        assert_eq!(unique_path(3, 0b101), "/proc/self/fd/.//./3");
+        assert_eq!(unique_path(3, 0b110), "/proc/self/fd/././/3");
     }
 }

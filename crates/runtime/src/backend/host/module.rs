@@ -1,12 +1,14 @@
 //! The host's programs: shared objects, loaded from memory.
 
 use std::collections::HashMap;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use object::elf;
 use offloadkit_core::code_object::{Elf, SymbolTable};
 use offloadkit_core::text::printable;
+use offloadkit_sys::fork;
 use offloadkit_sys::function_table::loader_message;
 
 use super::kernel::{Convention, HostKernel};
@@ -19,12 +21,10 @@ const GRID_MARK_PREFIX: &[u8] = b"__olk_grid_";
 
 /// A loaded shared object.
 pub struct SharedObject {
-    library: Library,
+    library: ManuallyDrop<Library>,
     /// What the image itself defines. The loader would also find its dependencies' symbols, and
     /// cannot tell a function from a variable.
     definitions: HashMap<Vec<u8>, Definition>,
-    /// Declared after `library`, so that it is dropped after it.
-    _file: MemoryFile,
 }
 
 /// What the symbol table says of a symbol.
@@ -73,17 +73,16 @@ impl SharedObject {
             Error::new(ErrorKind::Io, message).caused_by(error)
         })?;
         // SAFETY: passed on to the caller.
-        let opened = unsafe { Library::open(Some(file.path()), RTLD_NOW | RTLD_LOCAL) };
-        let library = opened.map_err(|error| {
+        let open = || unsafe { Library::open(Some(file.path()), RTLD_NOW | RTLD_LOCAL) };
+        let library = fork::postponed_during(open).map_err(|error| {
             // The loader starts with the path, which means nothing to the caller.
             let reason = loader_message(&error).replace(file.path(), "the image");
             let message = format!("cannot load {}", printable(reason));
             Error::invalid_binary(message).caused_by(error)
         })?;
         Ok(Self {
-            library,
+            library: ManuallyDrop::new(library),
             definitions,
-            _file: file,
         })
     }
 
@@ -99,6 +98,14 @@ impl SharedObject {
             address: symbol.into_raw().expose_provenance(),
             size: definition.size,
         })
+    }
+}
+
+impl Drop for SharedObject {
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        let library = unsafe { ManuallyDrop::take(&mut self.library) };
+        fork::postponed_during(|| drop(library));
     }
 }
 
