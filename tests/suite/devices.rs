@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::paths::{fixture, in_peers, in_repository};
+use crate::support::paths::{client_source, fixture, in_peers, in_repository};
 use crate::support::{Client, Scratch, Step};
 
 const SUITE: &str = "ol/device_suite.cpp";
@@ -97,6 +97,39 @@ fn the_grid_example_runs() {
         .arg(kernel)
         .succeeds()
         .with_stdout("837799 takes 524 steps\n");
+}
+
+#[test]
+fn an_executable_is_not_a_host_program() {
+    let scratch = Scratch::new();
+    let reader = scratch.client("ol/read_variable.cpp");
+    let reader = reader.flags(&["-fPIE", "-pie"]).with_offloadkit().build();
+    scratch
+        .step(&reader)
+        .args(&[&reader, "absent"])
+        .succeeds()
+        .with_stdout("the image is an executable, not a shared object\n");
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn the_host_loads_the_image_inside_an_openmp_program_or_library() {
+    let scratch = Scratch::new();
+    let reader = scratch.client("ol/read_variable.cpp");
+    let reader = reader.with_offloadkit().build();
+    let target = format!("-fopenmp-targets={}-pc-linux-gnu", std::env::consts::ARCH);
+    for kind in ["-pie", "-no-pie", "-shared"] {
+        scratch
+            .step("clang-22")
+            .args(&["-fopenmp", &target, "-fPIC", kind, "-o", "outer"])
+            .arg(client_source("ol/openmp_program.c"))
+            .succeeds();
+        scratch
+            .step(&reader)
+            .args(&["outer", "in_image"])
+            .succeeds()
+            .with_stdout("7\n");
+    }
 }
 
 #[test]

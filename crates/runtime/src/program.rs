@@ -84,7 +84,7 @@ impl Drop for Program {
     }
 }
 
-/// `bytes` if the device can load them as they are, or else the best entry that they hold for it.
+/// The best entry that `bytes` hold for the device, or `bytes` if it loads them as they are.
 fn image_for(device: &Device, bytes: &Bytes) -> Result<Bytes> {
     if bytes.is_empty() {
         return Err(Error::invalid_binary("the image is empty"));
@@ -104,7 +104,17 @@ fn image_for(device: &Device, bytes: &Bytes) -> Result<Bytes> {
         }
     };
 
-    // A host library may carry GPU code and still be the host's image itself.
+    // OpenMP puts the code for the host device inside the host's own file.
+    if device.is_host() && contents.kind != FileKind::Bundles && !contents.bundles.is_empty() {
+        let embedded = best_entry(device, &contents.bundles);
+        let has_none = matches!(&embedded, Err(error) if error.kind() == ErrorKind::InvalidBinary);
+        // A host library may carry only GPU code, and is then the host's image itself.
+        if has_none && device.backend.check_image(bytes).is_ok() {
+            return Ok(bytes.clone());
+        }
+        return embedded;
+    }
+
     if contents.kind != FileKind::Bundles {
         match device.backend.check_image(bytes) {
             Ok(()) => return Ok(bytes.clone()),

@@ -5,7 +5,8 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
-use object::elf;
+use object::read::elf::{Dyn, FileHeader, ProgramHeader};
+use object::{Endianness, elf};
 use offloadkit_core::code_object::{Elf, SymbolTable};
 use offloadkit_core::text::printable;
 use offloadkit_sys::fork;
@@ -45,7 +46,25 @@ pub fn check(image: &[u8]) -> Result<()> {
         return Err(Error::invalid_binary("the image is not a shared object"));
     }
     elf.check_extent()?;
+    if is_executable(image).unwrap_or(false) {
+        let message = "the image is an executable, not a shared object";
+        return Err(Error::invalid_binary(message));
+    }
     Ok(())
+}
+
+/// A position-independent executable has a shared object's type, but the loader refuses it.
+fn is_executable(image: &[u8]) -> object::Result<bool> {
+    let header = elf::FileHeader64::<Endianness>::parse(image)?;
+    let order = header.endian()?;
+    for segment in header.program_headers(order, image)? {
+        for entry in segment.dynamic(order, image)?.unwrap_or_default() {
+            if entry.tag32(order) == Some(elf::DT_FLAGS_1) {
+                return Ok(entry.d_val(order) & u64::from(elf::DF_1_PIE) != 0);
+            }
+        }
+    }
+    Ok(false)
 }
 
 /// ELF's number for the processor that this code runs on.
