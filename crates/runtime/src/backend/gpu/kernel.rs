@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::amd_kernels::KernelMetadata;
 use super::constants::{Vendor, function_attribute, launch_param, status};
 use super::device::Gpu;
 use super::driver::required;
@@ -23,6 +24,8 @@ const NO_GROUP_SIZE_LIMIT: c_int = 0;
 pub struct GpuKernel {
     gpu: &'static Gpu,
     handle: Handle,
+    /// What its image says about it, on an AMD GPU.
+    metadata: Option<KernelMetadata>,
     /// The size of its arguments without tail padding, which CUDA refuses. Only CUDA 12.4 and later
     /// can tell.
     arguments_size: Option<usize>,
@@ -35,10 +38,16 @@ pub struct GpuKernel {
 impl GpuKernel {
     /// # Safety
     /// `handle` is a function of `module`, which is loaded on `gpu`.
-    pub unsafe fn new(gpu: &'static Gpu, module: Arc<dyn Module>, handle: Handle) -> Self {
+    pub unsafe fn new(
+        gpu: &'static Gpu,
+        module: Arc<dyn Module>,
+        handle: Handle,
+        metadata: Option<KernelMetadata>,
+    ) -> Self {
         let mut kernel = Self {
             gpu,
             handle,
+            metadata,
             arguments_size: None,
             shared_memory_allowed: Mutex::new(0),
             _module: module,

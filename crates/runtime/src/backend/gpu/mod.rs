@@ -4,6 +4,7 @@
 //! [`driver`] loads one, and [`device`] makes calls for one GPU. [`kernel`], [`stream`] and
 //! [`module`] each own one kind of the driver's objects, and use only those named before them.
 
+mod amd_kernels;
 mod constants;
 mod constructors;
 mod device;

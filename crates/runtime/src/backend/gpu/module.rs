@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use offloadkit_core::code_object::Elf;
 use offloadkit_core::storage::{self, Bytes};
 use offloadkit_core::text::c_string;
 
+use super::amd_kernels::{AmdKernels, KernelMetadata};
 use super::constants::Vendor;
 use super::constructors::{self, LoadedImage, Stage};
 use super::device::Gpu;
@@ -19,6 +21,8 @@ pub struct GpuModule {
     handle: Handle,
     /// Drivers load lazily, and may go on reading this. It ends in the NUL that PTX needs.
     image: Bytes,
+    /// `None` on an NVIDIA GPU.
+    amd_kernels: Option<AmdKernels>,
     /// Whether we have run its constructors. HIP is left to run those of AMD's images itself.
     needs_destructors: bool,
 }
@@ -29,6 +33,10 @@ impl GpuModule {
     /// # Safety
     /// The image is whole, and its constructors and destructors are sound.
     pub unsafe fn load(gpu: &'static Gpu, image: &[u8]) -> Result<Self> {
+        let amd_kernels = match gpu.vendor() {
+            Vendor::Nvidia => None,
+            Vendor::Amd => Some(AmdKernels::read(&Elf::parse(image)?)?),
+        };
         let image = storage::join(&[image, b"\0"])?;
         let handle = gpu.call_for_output("load the image", |driver, module| {
             // SAFETY: the driver reads as far as the image says, and the caller has checked that.
@@ -39,6 +47,7 @@ impl GpuModule {
             gpu,
             handle,
             image,
+            amd_kernels,
             needs_destructors: false,
         };
         if gpu.vendor() == Vendor::Nvidia {
@@ -47,6 +56,11 @@ impl GpuModule {
             module.needs_destructors = true;
         }
         Ok(module)
+    }
+
+    /// The metadata of an AMD kernel.
+    fn metadata(&self, name: &[u8]) -> Option<&KernelMetadata> {
+        self.amd_kernels.as_ref()?.get(name)
     }
 }
 
@@ -83,8 +97,9 @@ impl LoadedImage for GpuModule {
 impl Module for GpuModule {
     fn function(self: Arc<Self>, name: &[u8]) -> Result<Arc<dyn Function>> {
         let handle = self.find_function(name)?;
+        let metadata = self.metadata(name).cloned();
         // SAFETY: the function was just found in this module.
-        let kernel = unsafe { GpuKernel::new(self.gpu, self, handle) };
+        let kernel = unsafe { GpuKernel::new(self.gpu, self, handle, metadata) };
         Ok(Arc::new(kernel))
     }
 
