@@ -25,6 +25,8 @@ mod packaging;
 mod process;
 mod prune;
 mod prune_linked;
+mod prune_rights;
 mod real_libraries;
 mod round_trips;
+mod thread_limit;
 mod unbundle_archive;

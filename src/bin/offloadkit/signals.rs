@@ -1,4 +1,4 @@
-//! Leaves no unfinished output behind when the command is interrupted.
+//! Makes an interrupt wait while outputs get their names, so that all appear or none does.
 
 use std::mem::MaybeUninit;
 use std::sync::mpsc;

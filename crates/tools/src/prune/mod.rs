@@ -8,10 +8,10 @@ mod plan;
 mod schedule;
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::fs::File;
-use std::os::unix::fs::{MetadataExt, fchown};
-use std::path::{Path, PathBuf};
-use std::{fmt, io};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 
 use offloadkit_core::format::{self, Bundle, Contents, Edits, Scope};
 use offloadkit_core::storage::{Bytes, total_size};
@@ -19,7 +19,7 @@ use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
 use serde::Serialize;
 
-use crate::output::{Outputs, behind_links, write_failure};
+use crate::output::{Outputs, Rights, Succession, behind_links, folder_of};
 use crate::{Input, Output, Progress, threads};
 use plan::Plan;
 use schedule::InParallel;
@@ -65,6 +65,12 @@ pub struct Report {
     pub emptied: Vec<usize>,
     /// Set if the new bundles would not fit where the old ones are. The result is then a copy.
     pub unchanged: bool,
+    /// How many other names the replaced file has. They still lead to its old bytes.
+    #[serde(skip)]
+    pub other_hard_links: u64,
+    /// What the replaced file had and the new one could not be given, such as "its owner, 0".
+    #[serde(skip)]
+    pub lost_rights: Vec<String>,
 }
 
 /// Why nothing was written. A caller may know how its user can get past the first two.
@@ -119,12 +125,19 @@ pub fn prune(
     }
     let pieces = rewritten.unwrap_or_else(|| vec![tree.root.bytes.clone()]);
 
+    let mut other_hard_links = 0;
+    let mut lost_rights = Vec::new();
     if let Some(output) = &output {
-        let outputs = Outputs::default();
-        let written = outputs.stage(output, &pieces)?;
-        read_back(input, &plan, &written, &pieces, progress)?;
-        let inherited = inherit(&written, input.path(), destination);
-        inherited.map_err(|error| write_failure(error, output))?;
+        let mut outputs = Outputs::default();
+        outputs.create_folder(folder_of(output))?;
+        let rights = rights_of(input, destination).map_err(locate)?;
+        let staged = outputs.stage_with(output, &pieces, rights)?;
+        read_back(input, &plan, &staged.file, &pieces, progress)?;
+        if matches!(destination, Destination::InPlace) {
+            let names = output.metadata().map_or(1, |status| status.nlink());
+            other_hard_links = names.saturating_sub(1);
+        }
+        lost_rights = staged.lost_rights;
         outputs.commit()?;
     }
     Ok(Report {
@@ -136,6 +149,8 @@ pub fn prune(
         unserved: plan.unserved(choice.keep),
         emptied: plan.emptied_bundles(),
         unchanged,
+        other_hard_links,
+        lost_rights,
     })
 }
 
@@ -156,11 +171,11 @@ fn output_path(input: &Input, destination: &Destination) -> Result<Option<PathBu
 
     let is_in_place = matches!(destination, Destination::InPlace);
     let has_a_place = input.is_on_disk() || !is_in_place;
-    let Some(path) = output.regular_file().filter(|_| has_a_place) else {
+    let Some(path) = output.regular_file()?.filter(|_| has_a_place) else {
         let cause = "the output must be a regular file, since it is read back and checked";
         return Err(refusal(cause).into());
     };
-    if !is_in_place && path == behind_links(input.path()) {
+    if !is_in_place && behind_links(input.path()).is_ok_and(|input| input == path) {
         return Err(Refusal::OutputIsInput(refusal("the output is the input")));
     }
     Ok(Some(path))
@@ -183,16 +198,14 @@ fn read_back(
     })
 }
 
-/// Gives the new file the input's mode and, if it replaces the input, its owner.
-fn inherit(written: &File, input: &Path, destination: &Destination) -> io::Result<()> {
-    let Some(original) = input.metadata().ok().filter(|status| status.is_file()) else {
-        return Ok(());
-    };
-    if matches!(destination, Destination::InPlace) {
-        // Only root may give a file away; anyone else becomes its owner, as with any editor.
-        let _ = fchown(written, Some(original.uid()), Some(original.gid()));
-        // The original is about to go, so a crash must not find the new file still unwritten.
-        written.sync_all()?;
+/// What the new file takes over from the input, if that is a regular file.
+fn rights_of(input: &Input, destination: &Destination) -> Result<Option<Rights>> {
+    if !input.is_on_disk() || !input.path().is_file() {
+        return Ok(None);
     }
-    written.set_permissions(original.permissions())
+    let succession = match destination {
+        Destination::InPlace => Succession::Revision,
+        _ => Succession::Copy,
+    };
+    Ok(Some(Rights::of(input.path(), succession)?))
 }

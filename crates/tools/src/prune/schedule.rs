@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use crate::Progress;
-use crate::output::{folder_of, write_failure};
+use crate::output::{nameless_file_near, write_failure};
 
 /// Smaller bundles wait in memory, since a process may have only so many mappings.
 const LEAST_SIZE_SET_ASIDE: usize = 256 << 10;
@@ -66,7 +66,7 @@ impl<'a> InParallel<'a> {
         let store = match &mut *store {
             Some(store) => store,
             absent => {
-                let file = tempfile::tempfile_in(folder_of(output)).map_err(unwritable)?;
+                let file = nameless_file_near(output).map_err(unwritable)?;
                 absent.insert(Store { file, length: 0 })
             }
         };

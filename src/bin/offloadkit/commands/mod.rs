@@ -15,6 +15,7 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use offloadkit_tools::output;
 
 use offloadkit_tools::Problems;
 
@@ -106,7 +107,10 @@ fn print_answer(command: Command) -> Answer {
     let out = &mut BufWriter::new(io::stdout().lock());
     let answer = match command {
         Command::List(arguments) => list::run(&arguments, out),
-        Command::Extract(arguments) => extract::run(&arguments, out),
+        Command::Extract(arguments) => {
+            output::prepare_for_many();
+            extract::run(&arguments, out)
+        }
         Command::Verify(arguments) => verify::run(&arguments, out),
         Command::Check(arguments) => check::run(&arguments, out),
         Command::Kernels(arguments) => kernels::run(&arguments, out),

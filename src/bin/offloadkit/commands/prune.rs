@@ -1,7 +1,7 @@
 //! `offloadkit prune`: keeps only some GPUs' code in a file.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ArgGroup;
 use offloadkit_core::format::ccob;
@@ -40,7 +40,7 @@ pub struct Arguments {
     #[arg(long, default_value_t = ccob::DEFAULT_LEVEL)]
     #[arg(value_parser = clap::value_parser!(i32).range(1..=HIGHEST_ZSTD_LEVEL))]
     level: i32,
-    /// The file to write
+    /// The file to write. Missing folders are made
     #[arg(short, long, value_name = "OUT", conflicts_with = "in_place")]
     output: Option<PathBuf>,
     /// Replace the input
@@ -86,6 +86,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
             "offloadkit: warning: the file has no code for {target}"
         ));
     }
+    warn_of_losses(&arguments.file, &report);
     if arguments.json {
         json(out, &report)?;
         return Ok(true);
@@ -95,6 +96,22 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         writeln!(out, "This was a dry run: nothing was written")?;
     }
     Ok(true)
+}
+
+/// Says what replacing `file` did not carry over.
+fn warn_of_losses(file: &Path, report: &Report) {
+    let warn = |text: String| {
+        let text = printable(format!("{}: {text}", file.display()));
+        remark(format_args!("offloadkit: warning: {text}"));
+    };
+    match report.other_hard_links {
+        0 => {}
+        1 => warn("1 other hard link keeps the old bytes".into()),
+        count => warn(format!("{count} other hard links keep the old bytes")),
+    }
+    for lost in &report.lost_rights {
+        warn(format!("could not keep {lost}"));
+    }
 }
 
 /// Names the flag that overrides a refusal.
