@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use offloadkit_runtime::{Device, Discovery, PlatformKind, lifecycle};
+use offloadkit_runtime::{Device, PlatformKind, lifecycle};
 
 use super::abi::ol_device_fp_capability_flag_t::*;
 use super::abi::ol_device_info_t::*;
@@ -32,7 +32,12 @@ const IEEE_754_CAPABILITIES: u32 = OL_DEVICE_FP_CAPABILITY_FLAG_CORRECTLY_ROUNDE
 
 /// Starts the runtime, or counts one more user of it.
 pub fn olInit() -> InitResult {
-    let is_first_user = lifecycle::start()?;
+    start(&PlatformKind::ALL)
+}
+
+/// What `olInit` does, for these platforms and the host.
+pub fn start(platforms: &[PlatformKind]) -> Result<()> {
+    let is_first_user = lifecycle::start(platforms)?;
     if is_first_user {
         trace::configure();
     }
@@ -52,7 +57,7 @@ pub unsafe fn olIterateDevices(
     user_data: *mut c_void,
 ) -> CallResult {
     let callback = callback.ok_or(Null("the callback"))?;
-    for device in &Discovery::get().devices {
+    for device in lifecycle::chosen().devices {
         let handle = objects::device_handle(device)?;
         // SAFETY: the caller vouches that its callback accepts its data.
         let wants_more = unsafe { callback(objects::to_pointer(handle), user_data) };

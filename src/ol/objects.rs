@@ -9,9 +9,7 @@ use std::collections::hash_map::Entry;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use offloadkit_runtime::{
-    Device, Discovery, Event, Platform, Program, Queue, Symbol, SymbolKind, lifecycle,
-};
+use offloadkit_runtime::{Device, Event, Platform, Program, Queue, Symbol, SymbolKind, lifecycle};
 use parking_lot::Mutex;
 
 use super::abi::ol_errc_t::*;
@@ -154,8 +152,7 @@ pub fn device_handle(device: &Device) -> Result<u64> {
 /// The handle of the device's platform, which holds the index of the platform's first device.
 pub fn platform_handle(device: &Device) -> Result<u64> {
     let epoch = lifecycle::epoch()?;
-    let mut devices = Discovery::get().devices.iter();
-    let first = devices.find(|other| other.platform.kind == device.platform.kind);
+    let first = device.platform.kind.devices().first();
     let index = first.unwrap_or(device).index;
     Ok(Kind::Platform.permanent_handle(epoch, index))
 }
@@ -167,7 +164,7 @@ fn indexed_device(kind: Kind, handle: u64) -> Result<Option<&'static Device>> {
     let Some(index) = kind.permanent_index(epoch, handle) else {
         return Ok(None);
     };
-    Ok(Discovery::get().devices.get(index))
+    Ok(Device::with_index(index))
 }
 
 /// A handle as C sees it.

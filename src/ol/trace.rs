@@ -9,7 +9,7 @@ use std::fmt::Debug;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use offloadkit_core::text::printable;
-use offloadkit_runtime::{Discovery, HiddenPlatform};
+use offloadkit_runtime::{HiddenPlatform, lifecycle};
 use offloadkit_sys::standard_error;
 
 use super::abi::{ol_device_iterate_cb_t, ol_error_struct_t, ol_host_function_cb_t};
@@ -25,7 +25,7 @@ pub fn configure() {
     if !is_on {
         return;
     }
-    for HiddenPlatform { platform, reason } in &Discovery::get().hidden {
+    for HiddenPlatform { platform, reason } in lifecycle::chosen().hidden {
         standard_error::write(&format!("---- no {} devices: {reason}\n", platform.name));
     }
 }

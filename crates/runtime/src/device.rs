@@ -9,7 +9,7 @@ use crate::{Platform, PlatformKind, Properties, Result};
 
 /// Something that holds memory and runs kernels. It lasts as long as the process.
 pub struct Device {
-    /// Its place in [`Discovery::devices`](crate::Discovery::devices).
+    /// A small number that no other device has, and that [`Self::with_index`] takes.
     pub index: usize,
     /// The family that it belongs to.
     pub platform: &'static Platform,

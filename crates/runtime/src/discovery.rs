@@ -1,4 +1,6 @@
-//! Finds the devices, once for the life of the process.
+//! Finds each platform's devices, once for the life of the process.
+//!
+//! A platform is searched only when it is asked for, since starting a driver is slow.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -7,14 +9,14 @@ use offloadkit_sys::fork::{self, SetOnce};
 use crate::backend::Backend;
 use crate::backend::gpu::{self, Vendor};
 use crate::backend::host::Host;
-use crate::{Device, Platform};
+use crate::{Device, Platform, PlatformKind};
 
-/// What this machine offers.
+/// What some platforms offer on this machine.
 pub struct Discovery {
     /// Every device of every driver that works: NVIDIA's GPUs, then AMD's, then the host.
-    pub devices: Vec<Device>,
+    pub devices: Vec<&'static Device>,
     /// The platforms that have no device here.
-    pub hidden: Vec<HiddenPlatform>,
+    pub hidden: Vec<&'static HiddenPlatform>,
 }
 
 /// A platform that offers no device on this machine.
@@ -25,76 +27,123 @@ pub struct HiddenPlatform {
     pub reason: String,
 }
 
-static DISCOVERY: SetOnce<Discovery> = SetOnce::new();
+/// The search for one platform's devices.
+struct Search {
+    outcome: SetOnce<Outcome>,
+    /// The earliest fork generation in which it has begun.
+    first_begun_in: AtomicU64,
+}
 
-/// The earliest fork generation in which a search has begun.
-static FIRST_SEARCHED_IN: AtomicU64 = AtomicU64::new(u64::MAX);
+type Outcome = Result<Vec<Device>, HiddenPlatform>;
+
+/// One for each [`PlatformKind`], by its number.
+static SEARCHES: [Search; PlatformKind::ALL.len()] = [const { Search::new() }; _];
+
+/// A device's index has its platform's number in this many low bits, and its ordinal above them.
+const PLATFORM_BITS: u32 = 2;
 
 impl Discovery {
     /// The machine's devices. The first call loads the GPU drivers.
-    #[inline]
     pub fn get() -> &'static Self {
-        match DISCOVERY.get() {
-            Some(found) => found,
-            // Several threads may search at once, which the drivers allow.
-            None => fork::postponed_during(|| DISCOVERY.get_or_init(Self::search)),
-        }
+        static ALL: SetOnce<Discovery> = SetOnce::new();
+        ALL.get_or_init(|| Self::of(PlatformKind::ALL))
     }
 
-    /// The host device, which every machine has.
-    pub fn host(&self) -> &Device {
-        self.devices.last().expect("the host is always added")
-    }
-
-    /// All the devices of `device`'s platform, itself included.
-    pub(crate) fn platform_devices(&self, device: &Device) -> impl Iterator<Item = &Device> {
-        self.devices
-            .iter()
-            .filter(|other| other.shares_platform_with(device))
-    }
-
-    #[cold]
-    fn search() -> Self {
+    /// The devices of these platforms. No other platform's driver is loaded.
+    pub fn of(platforms: impl IntoIterator<Item = PlatformKind>) -> Self {
         let mut found = Self {
             devices: Vec::new(),
             hidden: Vec::new(),
         };
-        found.add_gpus(&Platform::CUDA, Vendor::Nvidia);
-        found.add_gpus(&Platform::AMDGPU, Vendor::Amd);
-        found.add_device(&Platform::HOST, &Host);
+        for kind in platforms {
+            match outcome_for(kind) {
+                Ok(devices) => found.devices.extend(devices),
+                Err(hidden) => found.hidden.push(hidden),
+            }
+        }
         found
-    }
-
-    /// A driver that is missing or broken only hides its devices.
-    fn add_gpus(&mut self, platform: &'static Platform, vendor: Vendor) {
-        if was_interrupted_by_fork() {
-            let reason = "the process was forked while the drivers were starting".to_owned();
-            self.hidden.push(HiddenPlatform { platform, reason });
-            return;
-        }
-        match gpu::discover(vendor) {
-            Ok(gpus) => {
-                for gpu in gpus {
-                    self.add_device(platform, gpu);
-                }
-            }
-            Err(error) => {
-                let reason = error.to_string();
-                self.hidden.push(HiddenPlatform { platform, reason });
-            }
-        }
-    }
-
-    fn add_device(&mut self, platform: &'static Platform, backend: &'static dyn Backend) {
-        let index = self.devices.len();
-        self.devices.push(Device::new(index, platform, backend));
     }
 }
 
-/// Notes that this process is searching, and says whether a parent had left a search unfinished.
-///
-/// A driver is then half started, and may hold locks that nobody will release.
-fn was_interrupted_by_fork() -> bool {
-    let generation = fork::generation();
-    FIRST_SEARCHED_IN.fetch_min(generation, Ordering::Relaxed) < generation
+impl Device {
+    /// The host device, which every machine has.
+    pub fn host() -> &'static Self {
+        &PlatformKind::Host.devices()[0]
+    }
+
+    /// The device that has this [`index`](Self::index), if it has been found. It loads no driver.
+    #[inline]
+    pub fn with_index(index: usize) -> Option<&'static Self> {
+        let search = SEARCHES.get(index % (1 << PLATFORM_BITS))?;
+        let devices = search.outcome.get()?.as_ref().ok()?;
+        devices.get(index >> PLATFORM_BITS)
+    }
+}
+
+impl PlatformKind {
+    /// The platform's devices. The first call loads its driver.
+    #[inline]
+    pub fn devices(self) -> &'static [Device] {
+        outcome_for(self).as_deref().unwrap_or_default()
+    }
+}
+
+impl Search {
+    const fn new() -> Self {
+        Self {
+            outcome: SetOnce::new(),
+            first_begun_in: AtomicU64::new(u64::MAX),
+        }
+    }
+
+    #[cold]
+    fn run(&self, kind: PlatformKind) -> Outcome {
+        match kind {
+            PlatformKind::Cuda => self.find_gpus(&Platform::CUDA, Vendor::Nvidia),
+            PlatformKind::Amdgpu => self.find_gpus(&Platform::AMDGPU, Vendor::Amd),
+            PlatformKind::Host => Ok(vec![new_device(&Platform::HOST, 0, &Host)]),
+        }
+    }
+
+    /// A driver that is missing or broken only hides its devices.
+    fn find_gpus(&self, platform: &'static Platform, vendor: Vendor) -> Outcome {
+        let hidden = |reason| HiddenPlatform { platform, reason };
+        if self.was_interrupted_by_fork() {
+            let reason = "the process was forked while the drivers were starting";
+            return Err(hidden(reason.to_owned()));
+        }
+        let gpus = gpu::discover(vendor).map_err(|error| hidden(error.to_string()))?;
+        let mut devices = Vec::new();
+        for (ordinal, gpu) in gpus.iter().enumerate() {
+            devices.push(new_device(platform, ordinal, gpu));
+        }
+        Ok(devices)
+    }
+
+    /// Notes that this process is searching, and says whether a parent had left that unfinished.
+    ///
+    /// The driver is then half started, and may hold locks that nobody will release.
+    fn was_interrupted_by_fork(&self) -> bool {
+        let generation = fork::generation();
+        self.first_begun_in.fetch_min(generation, Ordering::Relaxed) < generation
+    }
+}
+
+#[inline]
+fn outcome_for(kind: PlatformKind) -> &'static Outcome {
+    let search = &SEARCHES[kind as usize];
+    match search.outcome.get() {
+        Some(outcome) => outcome,
+        // Several threads may search at once, which the drivers allow.
+        None => fork::postponed_during(|| search.outcome.get_or_init(|| search.run(kind))),
+    }
+}
+
+fn new_device(
+    platform: &'static Platform,
+    ordinal: usize,
+    backend: &'static dyn Backend,
+) -> Device {
+    let index = ordinal << PLATFORM_BITS | platform.kind as usize;
+    Device::new(index, platform, backend)
 }

@@ -5,9 +5,9 @@
 //! All of that is written once, above a back end for each kind of device.
 //!
 //! ```
-//! use offloadkit_runtime::{Discovery, MemoryKind, Queue, memory, transfer};
+//! use offloadkit_runtime::{Device, MemoryKind, Queue, memory, transfer};
 //!
-//! let host = Discovery::get().host();
+//! let host = Device::host();
 //! let queue = Queue::new(host)?;
 //! let address = memory::allocate(host, MemoryKind::Device, 1024)?;
 //! // SAFETY: the allocation has 1,024 bytes, and is freed only after the queue has finished.

@@ -10,11 +10,13 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use offloadkit_sys::fork::{self, ForkSafe};
 
 use crate::queue::worker;
-use crate::{Discovery, Error, ErrorKind, Result, memory};
+use crate::{Discovery, Error, ErrorKind, PlatformKind, Result, memory};
 
 struct State {
     /// The calls of [`start`] that no [`stop`] has undone yet.
     users: u64,
+    /// The platforms that any user has asked for in the most recent epoch.
+    platforms: Vec<PlatformKind>,
     /// The most recent epoch, which outlasts a shutdown.
     last_epoch: u32,
     /// Set while the last [`stop`] is collecting the old epoch's objects. It holds the fork
@@ -24,6 +26,7 @@ struct State {
 
 static STATE: ForkSafe<State> = ForkSafe::new(State {
     users: 0,
+    platforms: Vec::new(),
     last_epoch: STOPPED,
     stopping_in: None,
 });
@@ -53,22 +56,37 @@ pub fn epoch() -> Result<u32> {
 }
 
 /// Counts one more user, and says whether it is the first.
-pub fn start() -> Result<bool> {
+///
+/// It loads the drivers of `platforms`, and no others. The host is always included.
+pub fn start(platforms: &[PlatformKind]) -> Result<bool> {
     fork::install_handlers().map_err(|error| {
         let message = format!("cannot prepare for fork: {error}");
         Error::new(ErrorKind::OutOfResources, message).caused_by(error)
     })?;
     load_drivers(|| {
-        Discovery::get();
+        Discovery::of(platforms.iter().copied());
     })?;
     let mut state = lock_once_not_stopping();
     state.users += 1;
     let is_first = state.users == 1;
     if is_first {
+        state.platforms = vec![PlatformKind::Host];
         state.last_epoch = state.last_epoch.checked_add(1).unwrap_or(FIRST_EPOCH);
         EPOCH.store(state.last_epoch, Ordering::Release);
     }
+    for kind in platforms {
+        if !state.platforms.contains(kind) {
+            state.platforms.push(*kind);
+        }
+    }
     Ok(is_first)
+}
+
+/// The devices of the platforms that any user has asked for since the runtime was started.
+pub fn chosen() -> Discovery {
+    let mut platforms = STATE.lock().platforms.clone();
+    platforms.sort();
+    Discovery::of(platforms)
 }
 
 /// Counts one user less. If that was the last, it finishes all work and frees all memory.
@@ -134,7 +152,7 @@ fn lock_once_not_stopping() -> MutexGuard<'static, State> {
 /// Waits for every device, even after one has failed, and reports the first failure.
 fn finish_devices() -> Result<()> {
     let mut outcome = Ok(());
-    for device in &Discovery::get().devices {
+    for device in chosen().devices {
         let finished = device.backend.finish();
         outcome = outcome.and(finished);
     }
@@ -145,12 +163,13 @@ fn release_everything<T>(take_objects: impl FnOnce() -> T) {
     // Taking is quick, and a new start waits only for that. Releasing may block.
     let objects = take_objects();
     let memory = memory::take_all();
+    let devices = chosen().devices;
     STATE.lock().stopping_in = None;
 
     drop(objects);
     worker::join_closed();
     memory.release();
-    for device in &Discovery::get().devices {
+    for device in devices {
         device.release_spare_streams();
     }
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 /// Tells the platforms apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum PlatformKind {
     /// NVIDIA's GPUs, through the CUDA driver.
@@ -12,6 +12,11 @@ pub enum PlatformKind {
     Amdgpu,
     /// The processors that run the program itself.
     Host,
+}
+
+impl PlatformKind {
+    /// Every platform, in the order in which devices are listed.
+    pub const ALL: [Self; 3] = [Self::Cuda, Self::Amdgpu, Self::Host];
 }
 
 /// A family of devices that share a driver.

@@ -6,7 +6,7 @@ use offloadkit_core::storage::Buffer;
 
 use crate::backend::{Endpoint, Operation};
 use crate::memory::{self, Allocation};
-use crate::{Device, Discovery, Error, ErrorKind, MemoryKind, Queue, Result, queue};
+use crate::{Device, Error, ErrorKind, MemoryKind, Queue, Result, queue};
 
 /// How much of a copy between two vendors' GPUs passes through the host at a time.
 const STAGING_SIZE: usize = 16 << 20;
@@ -102,7 +102,7 @@ fn check_bounds(holder: Option<Allocation>, address: usize, size: usize, name: &
 fn filling_device(allocation: Option<Allocation>, queue: Option<&Queue>) -> &'static Device {
     let requester = match queue {
         Some(queue) => queue.device(),
-        None => Discovery::get().host(),
+        None => Device::host(),
     };
     match allocation {
         // The host can reach this memory without troubling the GPU that pinned it.
@@ -120,7 +120,7 @@ fn filling_device(allocation: Option<Allocation>, queue: Option<&Queue>) -> &'st
 unsafe fn copy_through_host(to: Location, from: Location, size: usize) -> Result<()> {
     let mut buffer = Buffer::with_capacity(size.min(STAGING_SIZE))?;
     let staging = Location {
-        device: Discovery::get().host(),
+        device: Device::host(),
         address: buffer.start().expose_provenance(),
     };
     for offset in (0..size).step_by(STAGING_SIZE) {

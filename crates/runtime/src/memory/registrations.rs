@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use offloadkit_sys::fork::ForkSafe;
 
-use crate::{Device, Discovery, Error, ErrorKind, Result};
+use crate::{Device, Error, ErrorKind, Result};
 
 /// It is held while a driver pins, so that two threads cannot both pin one range.
 static REGISTRATIONS: ForkSafe<Registrations> = ForkSafe::new(Registrations(BTreeMap::new()));
@@ -88,7 +88,7 @@ pub fn remove_user(device: &Device, address: usize) -> Result<()> {
 /// Drops the registrations of a host allocation that is being freed.
 pub fn forget_allocation(owner: &Device, base: usize) {
     let mut registrations = REGISTRATIONS.lock();
-    for device in Discovery::get().platform_devices(owner) {
+    for device in owner.platform.kind.devices() {
         registrations.0.remove(&Key::new(device, base));
     }
 }
@@ -145,7 +145,7 @@ impl Registrations {
 
     /// A pin that covers `range`, held by another device of the same driver.
     fn pin_enclosing(&mut self, device: &Device, range: &Range<usize>) -> Option<Arc<Pin>> {
-        for sibling in Discovery::get().platform_devices(device) {
+        for sibling in device.platform.kind.devices() {
             if let Some(known) = self.holding(sibling, range.start)
                 && encloses(&known.range, range)
                 && let Some(pin) = &known.pin
