@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use rustix::process::Resource;
 
-use crate::support::make::sample_with_wrong_hash;
+use crate::support::make::{sample_with_wrong_hash, zstd_ccob};
 use crate::support::{Scratch, fixture, read_all};
 
 /// The exit code of every refusal.
@@ -72,6 +72,24 @@ fn compressing_alone_keeps_everything_and_writes_version_2() {
 fn a_compressed_bundle_stays_compressed_in_its_version() {
     let output = prune_bundle("sample.hipfb", "--keep gfx1100", &["host", "gfx1100"]);
     assert!(output.starts_with(b"CCOB\x03"));
+}
+
+#[test]
+fn a_level_applies_to_a_bundle_that_is_compressed_already() {
+    prune_bundle("sample.hipfb", "--compress --level 19", &ALL_TARGETS);
+}
+
+#[test]
+fn compressing_rewrites_version_1_and_leaves_later_ones() {
+    let scratch = Scratch::with_fixtures(&["sample.hipfb"]);
+    scratch.write("old", zstd_ccob(1, &fixture("plain.hipfb")));
+    for name in ["old", "sample.hipfb"] {
+        let prune = scratch.command("offloadkit prune --compress --in-place");
+        prune.arg(name).succeeds();
+    }
+    assert!(scratch.read("old").starts_with(b"CCOB\x02"));
+    assert_eq!(targets(&scratch.read("old")), ALL_TARGETS);
+    scratch.assert_holds("sample.hipfb", fixture("sample.hipfb"));
 }
 
 /// A folder in which `out` is a fixture with only its code for gfx906.
@@ -141,6 +159,11 @@ fn another_processors_elf_file_is_refused() {
 fn an_offload_binary_is_refused() {
     let binary = fixture("offload-v2.bin");
     assert_refused(&binary, "--keep gfx1100 -o out", "cannot be pruned");
+    assert_refused(
+        &binary,
+        "--compress -o out",
+        "OpenMP code must be built again",
+    );
 }
 
 /// A folder with a bundle called `file`, and `link`, a symbolic link to it.

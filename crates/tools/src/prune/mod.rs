@@ -30,8 +30,8 @@ pub struct Choice<'a> {
     pub keep: &'a [TargetId],
     /// Whether to compress the bundles that are not compressed yet.
     pub compress: bool,
-    /// The zstd level.
-    pub level: i32,
+    /// The zstd level. If one is given, bundles that are compressed already get it too.
+    pub level: Option<i32>,
     /// Whether a bundle may be left with no device code.
     pub allows_empty: bool,
 }

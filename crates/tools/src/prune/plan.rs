@@ -102,8 +102,13 @@ fn check_prunable(tree: &Contents) -> Result<()> {
     }
     for bundle in &tree.bundles {
         if bundle.format == Format::OffloadBinary {
-            let cause =
-                "LLVM offload binaries cannot be pruned; prune the file that they are linked into";
+            let advice = if tree.kind == FileKind::Linked {
+                "build the file again with fewer --offload-arch targets"
+            } else {
+                "HIP code can be once it is linked, but OpenMP code must be built again with \
+                 fewer --offload-arch targets"
+            };
+            let cause = format!("LLVM offload binaries cannot be pruned; {advice}");
             return Err(bundle.locate(Error::unsupported(cause)));
         }
     }

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::ArgGroup;
-use offloadkit_core::format::ccob;
 use offloadkit_core::format::select::describe;
 use offloadkit_core::target::TargetId;
 use offloadkit_core::text::printable;
@@ -36,10 +35,10 @@ pub struct Arguments {
     /// Compress the bundles, which then need HIP 6.2 or later. Compressed ones stay so in any case
     #[arg(long)]
     compress: bool,
-    /// zstd's level
-    #[arg(long, default_value_t = ccob::DEFAULT_LEVEL)]
+    /// zstd's level. If given, compressed bundles are compressed again [default: 3]
+    #[arg(long)]
     #[arg(value_parser = clap::value_parser!(i32).range(1..=HIGHEST_ZSTD_LEVEL))]
-    level: i32,
+    level: Option<i32>,
     /// The file to write. Missing folders are made
     #[arg(short, long, value_name = "OUT", conflicts_with = "in_place")]
     output: Option<PathBuf>,

@@ -29,10 +29,10 @@ pub enum Edit {
 pub struct Edits {
     /// An entry that is not listed here is kept.
     pub entries: BTreeMap<Address, Edit>,
-    /// Whether to compress the bundles that are not compressed yet. The others stay so anyway.
+    /// Whether to compress the bundles that are not compressed yet, and to rewrite version 1.
     pub compress: bool,
-    /// The zstd level for the bundles that are compressed anew.
-    pub level: i32,
+    /// A zstd level for every compressed bundle, even one that does not otherwise change.
+    pub level: Option<i32>,
 }
 
 impl Edits {
@@ -40,7 +40,7 @@ impl Edits {
     pub const NONE: Self = Self {
         entries: BTreeMap::new(),
         compress: false,
-        level: super::ccob::DEFAULT_LEVEL,
+        level: None,
     };
 
     /// What becomes of the entry at `address`.

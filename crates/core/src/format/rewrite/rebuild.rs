@@ -80,15 +80,23 @@ impl<'a> Rebuild<'a> {
         self.entry_edits.iter().all(|edit| **edit == Edit::Keep)
     }
 
+    /// Whether the bundle must be compressed anew even if all its entries stay.
+    fn changes_form(&self) -> bool {
+        let Some(header) = self.bundle.compression else {
+            return self.edits.compress;
+        };
+        // A header does not record its level, and no runtime reads version 1.
+        self.edits.level.is_some() || (self.edits.compress && header.version == 1)
+    }
+
     fn unchanged(&self) -> Rebuilt {
         Rebuilt::Views(vec![self.bundle.stored.clone()])
     }
 
     fn repack(&self) -> Result<Rebuilt> {
         let content = self.bundle.checked_content()?;
-        let was_compressed = self.bundle.compression.is_some();
-        let compresses = was_compressed || self.edits.compress;
-        if self.keeps_all() && compresses == was_compressed {
+        let compresses = self.bundle.compression.is_some() || self.edits.compress;
+        if self.keeps_all() && !self.changes_form() {
             return Ok(self.unchanged());
         }
 
@@ -106,7 +114,8 @@ impl<'a> Rebuild<'a> {
         }
 
         let version = self.version_for(total_size(&pieces));
-        let compressed = ccob::write(&pieces, version, self.edits.level, ccob::Threads::One)?;
+        let level = self.edits.level.unwrap_or(ccob::DEFAULT_LEVEL);
+        let compressed = ccob::write(&pieces, version, level, ccob::Threads::One)?;
         Ok(Rebuilt::Compressed(compressed))
     }
 
