@@ -27,7 +27,7 @@ pub fn archive_bundles(file: &Bytes, scope: Scope<'_>) -> Result<Vec<Bundle>> {
     Ok(format::walk(file, scope)?.bundles)
 }
 
-/// For each request, an archive of the device entries that serve it.
+/// For each request, an archive of the entries that serve it. A host gets the host objects.
 pub fn device_archives(
     bundles: &[Bundle],
     requests: &[EntryId],
@@ -35,9 +35,7 @@ pub fn device_archives(
 ) -> Result<Vec<DeviceArchive>> {
     let mut chosen: Vec<Vec<Address>> = Vec::new();
     for request in requests {
-        let serving = select::serving(bundles, request, rules);
-        let device_code = serving.filter(|address| !address.of(bundles).1.is_host());
-        chosen.push(device_code.collect());
+        chosen.push(select::serving(bundles, request, rules).collect());
     }
     let contents = select::read(bundles, chosen.iter().flatten().copied())?;
 
