@@ -1,6 +1,7 @@
 //! Our `clang-offload-bundler`, where it differs from LLVM's or needs no original to compare with.
 
-use crate::support::make::plain;
+use crate::support::make::{plain, sample_with_wrong_hash};
+use crate::support::paths::in_llvm_22;
 use crate::support::{AMD, Scratch, Step, fixture};
 
 const HOST: &str = "host-x86_64-unknown-linux-gnu";
@@ -193,4 +194,62 @@ fn a_response_file_in_utf_16_is_an_error() {
     scratch
         .command("offloadkit bundler @wide")
         .fails(1, "UTF-16");
+}
+
+#[test]
+fn a_host_target_gets_an_archive_of_the_host_objects() {
+    let scratch = with_object_bundle();
+    scratch.command("ar rc fat.a bundle.o").succeeds();
+    bundler(&scratch, "-type=a -unbundle -input=fat.a -output=host.a")
+        .arg(format!("-targets={HOST}"))
+        .succeeds();
+    let members = scratch.command("ar t host.a").stdout();
+    assert_eq!(members, format!("bundle-{HOST}-bundle.o\n"));
+    link_and_run(&scratch, "other.o host.a");
+}
+
+#[test]
+fn verbose_says_when_the_hash_is_wrong() {
+    let scratch = Scratch::new();
+    scratch.write("bad", sample_with_wrong_hash());
+    bundler(&scratch, "-type=o -list -verbose -input=bad")
+        .succeeds()
+        .with_stderr_containing("Size after decompression: 34,472 bytes\n")
+        .with_stderr_containing("Hashes match: No\n");
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn errors_and_figures_are_in_llvms_words() {
+    let scratch = Scratch::with_fixtures(&["sample.hipfb", "gnu.a"]);
+    let gpu = format!("hip-{AMD}-gfx80");
+    let unbundle = "-unbundle -input=sample.hipfb";
+    let cases = [
+        "-list".into(),
+        "-type=o -list=x".into(),
+        "-type=o -bundle-align=x".into(),
+        "-type=o -input=gnu.a".into(),
+        "-type=o -list -input=missing".into(),
+        "-type=o -list -verbose -input=sample.hipfb".into(),
+        "-type=o -input=gnu.a -output=a -targets=foo".into(),
+        format!("-type=o -input=gnu.a -output=missing/a -targets={HOST}"),
+        format!("-type=o {unbundle} -output=a -output=b -targets={gpu}1,{gpu}1"),
+        format!("-type=o {unbundle} -output=a -output=b -output=c -targets={gpu}3,{gpu}1,{gpu}2"),
+        format!("-type=a {unbundle} -output=a -targets={gpu}3"),
+        format!("-type=a -unbundle -input=gnu.a -output=a -targets={gpu}3"),
+    ];
+    let llvms = in_llvm_22("bin/clang-offload-bundler");
+    for flags in cases {
+        let words_of = |program: &str| {
+            let stderr = scratch.step(program).words(&flags).run().stderr;
+            let stderr = stderr.replace(&llvms, "clang-offload-bundler");
+            let is_comparable = |line: &&str| !line.contains("note:") && !line.contains("speed:");
+            Vec::from_iter(stderr.lines().filter(is_comparable).map(String::from))
+        };
+        assert_eq!(
+            words_of("clang-offload-bundler"),
+            words_of(&llvms),
+            "{flags}"
+        );
+    }
 }

@@ -147,7 +147,8 @@ impl Header {
         content.map_err(|error| error.shifted(self.stream_offset))
     }
 
-    fn stream<'a>(&self, bundle: &'a [u8]) -> &'a [u8] {
+    /// The compressed stream in `bundle`, which this header starts.
+    pub fn stream<'a>(&self, bundle: &'a [u8]) -> &'a [u8] {
         &bundle[self.stream_offset as usize..]
     }
 }
@@ -236,7 +237,8 @@ fn header_bytes(
     Ok(header)
 }
 
-fn hash(pieces: &[impl AsRef<[u8]>]) -> Hash {
+/// The hash that a header stores for the content that `pieces` make up.
+pub fn hash(pieces: &[impl AsRef<[u8]>]) -> Hash {
     let mut hasher = Md5::new();
     for piece in pieces {
         hasher.update(piece);

@@ -2,12 +2,13 @@
 
 use std::mem;
 use std::num::NonZeroU64;
+use std::time::{Duration, Instant};
 
+use offloadkit_core::Result;
 use offloadkit_core::format::{self, Named, ccob, object_bundle, plain, text};
 use offloadkit_core::target::EntryId;
-use offloadkit_core::{Error, Result};
 
-use super::{CompressedBundle, FileType};
+use super::{CompressedBundle, Failure, FileType};
 use crate::output::Outputs;
 use crate::{Input, Output};
 
@@ -41,25 +42,31 @@ pub enum Bundled {
     /// A bundle that is not compressed was written.
     Uncompressed,
     /// A compressed bundle was written.
-    Compressed(CompressedBundle),
+    Compressed {
+        /// The bundle.
+        bundle: CompressedBundle,
+        /// How long compressing it took.
+        time: Duration,
+    },
     /// Nothing was written, because of [`Bundling::skips_objects`].
     SkippedObject,
 }
 
 /// Writes one bundle of all the `sources`.
-pub fn bundle(job: &Bundling, sources: &[Source], output: Output) -> Result<Bundled> {
+pub fn bundle(job: &Bundling, sources: &[Source], output: Output) -> Result<Bundled, Failure> {
     let host_count = sources.iter().filter(|source| source.id.is_host()).count();
     if host_count != 1 && !sources.iter().all(|source| source.id.is_hip()) {
         let cause = format_args!("expecting exactly one host target but got {host_count}");
-        return Err(Error::invalid_argument(cause));
+        return Err(Failure::new(cause));
     }
 
     let ids: Vec<String> = sources.iter().map(|source| source.id.to_string()).collect();
     let mut entries = Vec::new();
     for (id, source) in ids.iter().zip(sources) {
+        let content = source.input.read();
         entries.push(Named {
             name: id.as_bytes(),
-            content: source.input.read()?,
+            content: content.map_err(|error| Failure::of_file(source.input.path(), error))?,
         });
     }
 
@@ -81,18 +88,24 @@ pub fn bundle(job: &Bundling, sources: &[Source], output: Output) -> Result<Bund
             _ => plain::write(&entries, job.alignment)?,
         };
         if let Some(version) = job.compression {
+            let start = Instant::now();
             let compressed = ccob::write(&pieces, version, job.level, ccob::Threads::All)?;
-            outcome = Bundled::Compressed(CompressedBundle {
+            let time = start.elapsed();
+            let bundle = CompressedBundle {
                 header: ccob::Header::read(&compressed[..])?,
-                length: compressed.len(),
-            });
+                stored: compressed.clone(),
+            };
+            outcome = Bundled::Compressed { bundle, time };
             pieces = vec![compressed];
         }
     }
 
     let mut outputs = Outputs::default();
-    outputs.write(output, pieces)?;
-    outputs.commit()?;
+    let name = output.name().to_owned();
+    let written = outputs
+        .write(output, pieces)
+        .and_then(|()| outputs.commit());
+    written.map_err(|error| Failure::of_file(&name, error))?;
     Ok(outcome)
 }
 

@@ -1,65 +1,74 @@
 //! Which lists of entry IDs the bundler accepts.
 
 use std::collections::HashSet;
-use std::fmt;
 
 use offloadkit_core::target::EntryId;
-use offloadkit_core::{Error, Result};
+
+use super::Failure;
 
 const OFFLOAD_KINDS: [&str; 4] = ["host", "hip", "hipv4", "openmp"];
 
-/// Two IDs that may not share a bundle.
-pub struct Conflict<'a>(&'a EntryId, &'a EntryId);
+const TARGET_FORMAT: &str = "Targets need to follow the format '<offload kind>-<target triple>', \
+    where '<target triple>' follows the format \
+    '<kind>-<arch>-<vendor>-<os>-<env>[-<target id>[:target features]]'.";
 
-impl fmt::Display for Conflict<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "'{}' and '{}'", self.0, self.1)
-    }
+/// Two IDs that may not share a bundle, in alphabetical order.
+pub struct Conflict {
+    pub first: String,
+    pub second: String,
 }
 
 /// Parses the IDs of one bundle, none of which may repeat another or conflict with it.
-pub fn parse_targets(texts: &[String]) -> Result<Vec<EntryId>> {
+pub fn parse_targets(texts: &[String]) -> Result<Vec<EntryId>, Failure> {
     let mut ids = Vec::new();
     let mut seen = HashSet::new();
     for text in texts {
         let id = parse_target(text)?;
         let one_spelling = format!("{}-{}-{}", id.kind, id.triple, id.target.canonical());
         if !seen.insert(one_spelling) {
-            return Err(Error::invalid_argument(format_args!(
-                "Duplicate targets are not allowed: '{text}' repeats an earlier one"
-            )));
+            let failure = Failure::new("Duplicate targets are not allowed");
+            return Err(failure.with_note(format_args!("'{text}' repeats an earlier one")));
         }
         ids.push(id);
     }
-    if let Some(pair) = find_conflict(&ids) {
-        let cause = format_args!("Cannot bundle inputs with conflicting targets: {pair}");
-        return Err(Error::invalid_argument(cause));
+    if let Some(Conflict { first, second }) = find_conflict(&ids) {
+        return Err(Failure::new(format_args!(
+            "Cannot bundle inputs with conflicting targets: '{first}' and '{second}'"
+        )));
     }
     Ok(ids)
 }
 
-fn parse_target(text: &str) -> Result<EntryId> {
-    let fault = match EntryId::parse(text.as_bytes()) {
-        None => "expected <offload kind>-<target triple>[-<target id>]".into(),
-        Some(id) if !OFFLOAD_KINDS.contains(&id.kind.as_str()) => {
-            format!("unknown offloading kind '{}'", id.kind)
-        }
-        Some(id) if !id.triple.has_known_architecture() => {
-            format!("unknown target triple '{}'", id.triple)
-        }
-        Some(id) => return Ok(id),
+fn parse_target(text: &str) -> Result<EntryId, Failure> {
+    let Some(id) = EntryId::parse(text.as_bytes()) else {
+        let note = format_args!("invalid target '{text}'");
+        return Err(Failure::new(TARGET_FORMAT).with_note(note));
     };
-    let cause = format_args!("invalid target '{text}', {fault}");
-    Err(Error::invalid_argument(cause))
+    let mut faults = String::new();
+    if !OFFLOAD_KINDS.contains(&id.kind.as_str()) {
+        faults += &format!(", unknown offloading kind '{}'", id.kind);
+    }
+    if !id.triple.has_known_architecture() {
+        faults += &format!(", unknown target triple '{}'", id.triple);
+    }
+    if faults.is_empty() {
+        return Ok(id);
+    }
+    Err(Failure::new(format_args!(
+        "invalid target '{text}'{faults}"
+    )))
 }
 
 /// Some two of `ids` that conflict, if any do.
-pub fn find_conflict<'a>(ids: impl IntoIterator<Item = &'a EntryId>) -> Option<Conflict<'a>> {
+pub fn find_conflict<'a>(ids: impl IntoIterator<Item = &'a EntryId>) -> Option<Conflict> {
     // Only IDs for one processor can conflict, and they do when they set different features. So
     // once they stand together, it is enough to compare neighbours.
     let mut ids: Vec<&EntryId> = ids.into_iter().collect();
     ids.sort_by_cached_key(|id| format!("{}-{}-{}", id.kind, id.triple, id.target.processor()));
     let mut neighbours = ids.windows(2);
     let pair = neighbours.find(|pair| pair[0].conflicts_with(pair[1]))?;
-    Some(Conflict(pair[0], pair[1]))
+    let mut names = [pair[0].to_string(), pair[1].to_string()];
+    names.sort();
+    let [first, second] = names;
+    Some(Conflict { first, second })
 }

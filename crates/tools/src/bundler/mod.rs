@@ -1,12 +1,15 @@
 //! The jobs of `clang-offload-bundler`: bundling, unbundling and listing.
 
 mod bundle;
+mod failure;
 mod ids;
 mod unbundle;
 
 use offloadkit_core::format::ccob;
+use offloadkit_core::storage::Bytes;
 
 pub use bundle::{Bundled, Bundling, Source, bundle};
+pub use failure::Failure;
 pub use ids::parse_targets;
 pub use unbundle::{Listing, Unbundling, Wanted, list, unbundle};
 
@@ -27,6 +30,6 @@ pub enum FileType {
 pub struct CompressedBundle {
     /// Its header.
     pub header: ccob::Header,
-    /// Its length with that header.
-    pub length: usize,
+    /// Its bytes, with that header.
+    pub stored: Bytes,
 }

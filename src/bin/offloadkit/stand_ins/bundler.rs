@@ -15,7 +15,7 @@ use offloadkit_tools::bundler::{
 };
 
 use super::options::{Options, switch, valued};
-use super::{Result, Tool};
+use super::{Result, Tool, figures};
 use crate::terminal::remark;
 use crate::{paths, signals};
 
@@ -98,15 +98,19 @@ fn run(options: &Options) -> Result {
         level: compression_level(options)?,
         version: compression_version(),
     };
-    let compressed = if options.is_on("list") {
+    let decompressed = if options.is_on("list") {
         list(options, &values)?
     } else {
         write_outputs(options, &values)?
     };
-    if flag_or_variable(options, "verbose", VERBOSE_VARIABLE) {
-        compressed.iter().for_each(print_figures);
+    if is_verbose(options) {
+        decompressed.iter().for_each(figures::print_decompression);
     }
     Ok(())
+}
+
+fn is_verbose(options: &Options) -> bool {
+    flag_or_variable(options, "verbose", VERBOSE_VARIABLE)
 }
 
 fn list(options: &Options, values: &Values) -> Result<Vec<CompressedBundle>> {
@@ -129,24 +133,30 @@ fn list(options: &Options, values: &Values) -> Result<Vec<CompressedBundle>> {
     Ok(listing.compressed)
 }
 
+/// Gives the compressed bundles that it read.
 fn write_outputs(options: &Options, values: &Values) -> Result<Vec<CompressedBundle>> {
     if values.outputs.is_empty() {
-        return Err("no output file specified".into());
+        return Err("no output file specified!".into());
     }
     if values.ids.is_empty() {
-        return Err("the --targets option must be specified at least once".into());
+        return Err("for the --targets option: must be specified at least once!".into());
     }
     let unbundles = options.is_on("unbundle");
-    let unbundles_archive = unbundles && values.file_type == FileType::Archive;
-    if options.is_on("check-input-archive") && !unbundles_archive {
-        return Err("-check-input-archive needs -unbundle -type=a".into());
+    let checks_archive = options.is_on("check-input-archive");
+    if checks_archive && !unbundles {
+        return Err("-check-input-archive cannot be used while bundling".into());
+    }
+    if checks_archive && values.file_type != FileType::Archive {
+        let cause = "-check-input-archive can only be used for unbundling archives (-type=a)";
+        return Err(cause.into());
     }
 
     signals::clean_up_on_interrupt();
     if unbundles {
         unbundle(options, values)
     } else {
-        bundle(options, values)
+        bundle(options, values)?;
+        Ok(Vec::new())
     }
 }
 
@@ -178,7 +188,7 @@ fn unbundle(options: &Options, values: &Values) -> Result<Vec<CompressedBundle>>
     Ok(bundler::unbundle(&job, &paths::input(input)?, wanted)?)
 }
 
-fn bundle(options: &Options, values: &Values) -> Result<Vec<CompressedBundle>> {
+fn bundle(options: &Options, values: &Values) -> Result {
     if values.file_type == FileType::Archive {
         return Err("Archive files are only supported for unbundling".into());
     }
@@ -204,14 +214,16 @@ fn bundle(options: &Options, values: &Values) -> Result<Vec<CompressedBundle>> {
         sources.push(Source { id, input });
     }
     match bundler::bundle(&job, &sources, paths::output(output))? {
-        Bundled::Compressed(bundle) => return Ok(vec![bundle]),
-        Bundled::Uncompressed => {}
+        Bundled::Compressed { bundle, time } if is_verbose(options) => {
+            figures::print_compression(&bundle, values.level, time);
+        }
+        Bundled::Compressed { .. } | Bundled::Uncompressed => {}
         Bundled::SkippedObject => TOOL.warn(
             "there is no command to print, since object bundles need no llvm-objcopy; \
              nothing was written",
         ),
     }
-    Ok(Vec::new())
+    Ok(())
 }
 
 /// Scripts from Windows name its null device for the empty host entry.
@@ -254,8 +266,11 @@ fn variable(name: &str) -> Option<String> {
     env::var(name).ok()
 }
 
-fn warn_of_variable(name: &str, value: &str) {
-    TOOL.warn(&format!("Invalid value for {name}: {value}. Ignoring it"));
+fn warn_of_variable(name: &str, value: &str, consequence: &str) {
+    let value = printable(value);
+    remark(format_args!(
+        "Warning: Invalid value for {name}: {value}. {consequence}"
+    ));
 }
 
 /// A switch that the environment can also turn on. The flag wins.
@@ -271,7 +286,7 @@ fn compression_level(options: &Options) -> Result<i32> {
     if let Some(value) = variable(LEVEL_VARIABLE) {
         match value.parse() {
             Ok(level) => usual_level = level,
-            Err(_) => warn_of_variable(LEVEL_VARIABLE, &value),
+            Err(_) => warn_of_variable(LEVEL_VARIABLE, &value, "Ignoring it."),
         }
     }
     Ok(options.number("compression-level")?.unwrap_or(usual_level))
@@ -282,24 +297,9 @@ fn compression_version() -> Version {
         Some("2") => Version::Two,
         Some("3") | None => Version::Three,
         Some(other) => {
-            warn_of_variable(VERSION_VARIABLE, other);
+            let consequence = "Valid values are 2 or 3. Using default version 3.";
+            warn_of_variable(VERSION_VARIABLE, other, consequence);
             Version::Three
         }
     }
-}
-
-fn print_figures(CompressedBundle { header, length }: &CompressedBundle) {
-    let version = header.version;
-    let method = header.method.name();
-    let content_size = header.content_size;
-    let rate = content_size as f64 / *length as f64;
-    let hash = u64::from_le_bytes(header.hash);
-    remark(format_args!(
-        "Compressed bundle format version: {version}\n\
-         Total file size (including headers): {length} bytes\n\
-         Compression method: {method}\n\
-         Uncompressed size: {content_size} bytes\n\
-         Compression rate: {rate:.2}\n\
-         Truncated MD5 hash: {hash:#018x}"
-    ));
 }

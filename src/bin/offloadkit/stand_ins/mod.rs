@@ -1,6 +1,7 @@
 //! The two LLVM tools that we stand in for. They keep their originals' syntax, and exit with 0 or 1.
 
 mod bundler;
+mod figures;
 mod options;
 mod response_file;
 mod unbundle_archive;
@@ -11,9 +12,10 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use offloadkit_core::text::printable;
+use offloadkit_tools::bundler::Failure;
 
 use crate::terminal::remark;
-use options::{Flag, Options};
+use options::{Flag, Options, SyntaxError};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -56,7 +58,18 @@ impl Tool {
             return ExitCode::SUCCESS;
         };
         let message = printable(error.to_string());
-        remark(format_args!("{}: error: {message}", self.name));
+        let name = self.name;
+        match error.downcast_ref() {
+            Some(SyntaxError::Unknown(_)) => {
+                remark(format_args!("{name}: {message}  Try: '{name} --help'"));
+            }
+            Some(SyntaxError::Option { .. }) => remark(format_args!("{name}: {message}")),
+            None => remark(format_args!("{name}: error: {message}")),
+        }
+        let failure = error.downcast_ref::<Failure>();
+        if let Some(note) = failure.and_then(|failure| failure.note.as_ref()) {
+            remark(format_args!("{name}: note: {}", printable(note)));
+        }
         ExitCode::FAILURE
     }
 

@@ -1,6 +1,7 @@
 //! LLVM's option syntax, which `clap` cannot express: one dash or two, and a boolean's value only after `=`.
 
 use std::ffi::{OsStr, OsString};
+use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 
 use super::Result;
@@ -51,6 +52,28 @@ const OFF: &str = "0";
 /// The prefixes of numbers that are not decimal, in the order to try them.
 const BASES: [(&str, u32); 4] = [("0x", 16), ("0b", 2), ("0o", 8), ("0", 8)];
 
+/// A command line that cannot be parsed, in the words of LLVM's parser.
+#[derive(Debug)]
+pub enum SyntaxError {
+    /// A word that is no option.
+    Unknown(OsString),
+    /// An option that is missing, or has no good value.
+    Option { name: &'static str, fault: String },
+}
+
+impl fmt::Display for SyntaxError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unknown(word) => {
+                write!(out, "Unknown command line argument '{}'.", word.display())
+            }
+            Self::Option { name, fault } => write!(out, "for the --{name} option: {fault}"),
+        }
+    }
+}
+
+impl std::error::Error for SyntaxError {}
+
 /// A parsed command line.
 pub struct Options {
     flags: &'static [Flag],
@@ -83,7 +106,7 @@ impl Options {
             let value = match attached {
                 _ if flag.value.is_none() => switch_setting(name, attached)?.into(),
                 Some(value) => value.into(),
-                None => words.next().ok_or(format!("--{name} requires a value"))?,
+                None => words.next().ok_or_else(|| bad(name, "requires a value!"))?,
             };
             given.push(Given { name, value });
         }
@@ -109,7 +132,7 @@ impl Options {
     }
 
     pub fn required(&self, name: &'static str) -> Result<&OsStr> {
-        let missing = || format!("the --{name} option must be specified at least once").into();
+        let missing = || bad(name, "must be specified at least once!").into();
         self.last(name).ok_or_else(missing)
     }
 
@@ -129,7 +152,12 @@ impl Options {
         };
         match parse_number(value).map(T::try_from) {
             Some(Ok(number)) => Ok(Some(number)),
-            _ => Err(format!("'{}' is not a valid value for --{name}", value.display()).into()),
+            _ => {
+                let is_signed = T::try_from(-1).is_ok();
+                let kind = if is_signed { "integer" } else { "uint" };
+                let fault = format!("'{}' value invalid for {kind} argument!", value.display());
+                Err(bad(name, fault).into())
+            }
         }
     }
 
@@ -160,20 +188,25 @@ fn without_dashes(word: &OsStr) -> Option<&[u8]> {
     Some(text.strip_prefix(b"-").unwrap_or(text))
 }
 
-fn unknown(word: &OsStr) -> String {
-    let shown = word.display();
-    if word.as_bytes().starts_with(b"@") {
-        format!("cannot find the response file '{shown}'")
-    } else {
-        format!("Unknown command line argument '{shown}'. Try --help")
-    }
+fn unknown(word: &OsStr) -> SyntaxError {
+    SyntaxError::Unknown(word.into())
 }
 
-fn switch_setting(name: &str, attached: Option<&OsStr>) -> Result<&'static str> {
-    match attached.unwrap_or_default().as_bytes() {
+fn bad(name: &'static str, fault: impl Into<String>) -> SyntaxError {
+    let fault = fault.into();
+    SyntaxError::Option { name, fault }
+}
+
+fn switch_setting(name: &'static str, attached: Option<&OsStr>) -> Result<&'static str> {
+    let value = attached.unwrap_or_default();
+    match value.as_bytes() {
         b"" | b"1" | b"true" | b"True" | b"TRUE" => Ok(ON),
         b"0" | b"false" | b"False" | b"FALSE" => Ok(OFF),
-        _ => Err(format!("--{name} takes 0, 1, true or false").into()),
+        _ => {
+            let value = value.display();
+            let fault = format!("'{value}' is invalid value for boolean argument! Try 0 or 1");
+            Err(bad(name, fault).into())
+        }
     }
 }
 
