@@ -16,6 +16,7 @@ constexpr int VERSION_12_4 = 12040;
 // The GPUs are sm_86.
 constexpr int CAPABILITY_MAJOR = 8;
 constexpr int CAPABILITY_MINOR = 6;
+constexpr size_t MAX_SHARED_BYTES_ON_REQUEST = 99 * 1024;
 
 // A device's context is the address of its element.
 static char contexts[model::DEVICE_COUNT];
@@ -262,9 +263,20 @@ CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, s
   return CUDA_SUCCESS;
 }
 
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+  CHECK(attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  *value = model::function_of(function).kernel.static_shared_bytes;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
   CHECK(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
-  model::function_of(function).max_shared_bytes = value;
+  model::Function &found = model::function_of(function);
+  size_t total = found.kernel.static_shared_bytes + value;
+  if (total > MAX_SHARED_BYTES_ON_REQUEST) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  found.max_shared_bytes = total;
   return CUDA_SUCCESS;
 }
 

@@ -67,7 +67,7 @@ static int attribute_value(hipDeviceAttribute_t attribute) {
       {hipDeviceAttributeMaxGridDimX, model::MAX_GROUPS_X},
       {hipDeviceAttributeMaxGridDimY, model::MAX_GROUPS_Y},
       {hipDeviceAttributeMaxGridDimZ, model::MAX_GROUPS_Z},
-      {hipDeviceAttributeMaxSharedMemoryPerBlock, model::SHARED_MEMORY_BYTES},
+      {hipDeviceAttributeMaxSharedMemoryPerBlock, MAX_SHARED_BYTES},
       {hipDeviceAttributeClockRate, model::CLOCK_KHZ},
       {hipDeviceAttributeMemoryClockRate, model::MEMORY_CLOCK_KHZ},
       {hipDeviceAttributeMultiprocessorCount, model::COMPUTE_UNITS},
@@ -282,9 +282,14 @@ hipError_t hipModuleGetGlobal(hipDeviceptr_t *address, size_t *size, hipModule_t
 hipError_t hipModuleOccupancyMaxPotentialBlockSize(int *least_groups, int *group_size,
                                                    hipFunction_t, size_t /*shared_bytes*/,
                                                    int size_limit) {
-  CHECK(size_limit == 0);
+  // HIP looks neither at the kernel's launch bounds nor at whether the shared memory fits.
+  constexpr int WAVE_SIZE = 64;
   *least_groups = 0;
   *group_size = model::SUGGESTED_GROUP_SIZE;
+  if (size_limit != 0) {
+    int whole_waves = (size_limit + WAVE_SIZE - 1) / WAVE_SIZE * WAVE_SIZE;
+    *group_size = std::min(*group_size, whole_waves);
+  }
   return hipSuccess;
 }
 

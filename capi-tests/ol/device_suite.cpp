@@ -3,6 +3,7 @@
 // IMAGE holds the kernels: host_kernels.c as a shared library, fixtures/kernels.ptx or
 // fixtures/kernels.hipfb. The cases are headers, so that one short command builds the suite on any
 // machine with a GPU.
+#include "device_suite/gpu_limits.h"
 #include "device_suite/handles.h"
 #include "device_suite/host_conventions.h"
 #include "device_suite/images.h"

@@ -275,11 +275,12 @@ impl Doubles {
             "compute_units": 80,
             "clock_mhz": 1500,
             "memory_clock_mhz": 900,
-            "local_memory_bytes": 48 * 1024,
             "max_work_group_size": 1000,
             "max_work_group_size_per_dimension": [1001, 1002, 1003],
             "max_work_size_per_dimension": [1001 * 10, 1002 * 100, 1003 * 2000],
         });
+        assert_eq!(cuda_gpu["local_memory_bytes"], 48 * 1024);
+        assert_eq!(amd_gpu["local_memory_bytes"], 64 * 1024);
         assert_has(cuda_gpu, &shared);
         assert_has(amd_gpu, &shared);
     }

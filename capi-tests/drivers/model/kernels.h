@@ -93,6 +93,8 @@ struct Parameter {
 struct Kernel {
   void (*run)(const Launch &);
   std::vector<Parameter> parameters;
+  size_t static_shared_bytes = 0;
+  unsigned max_group_size = 1024;
 
   // Up to the end of the last parameter, with no padding after it.
   size_t argument_size() const {
@@ -114,6 +116,10 @@ static std::map<std::string, Kernel> all_kernels() {
   kernels["store"] = {store, {PARAMETER(StoreArguments, to), PARAMETER(StoreArguments, value)}};
   kernels["bump"] = {bump, {}};
   kernels["mirror"] = {mirror, {Parameter{0, sizeof(int *)}}};
+  kernels["bounded"] = {bump, {}};
+  kernels["bounded"].max_group_size = 100;
+  kernels["tiled"] = {bump, {}};
+  kernels["tiled"].static_shared_bytes = 32 * 1024;
   kernels["nvptx$device$init"] = {run_constructors, {}};
   return kernels;
 }

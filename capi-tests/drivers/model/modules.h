@@ -14,6 +14,7 @@ struct Module;
 struct Function {
   Module *module;
   Kernel kernel;
+  // Static and dynamic together.
   size_t max_shared_bytes;
 };
 
@@ -111,7 +112,10 @@ static Status launch(void *handle, Dimensions groups, Dimensions group_size, siz
   // The model's kernels know only one dimension.
   CHECK(groups.y == 1 && groups.z == 1);
   CHECK(group_size.y == 1 && group_size.z == 1);
-  if (groups.x == 0 || group_size.x == 0 || shared_bytes > function->max_shared_bytes) {
+  if (groups.x == 0 || group_size.x == 0 || group_size.x > function->kernel.max_group_size) {
+    return INVALID_VALUE;
+  }
+  if (function->kernel.static_shared_bytes + shared_bytes > function->max_shared_bytes) {
     return INVALID_VALUE;
   }
 

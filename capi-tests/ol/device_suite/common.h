@@ -106,8 +106,8 @@ void launch(ol_queue_handle_t queue, ol_symbol_handle_t kernel, Arguments argume
   OK(olLaunchKernel(queue, device, kernel, &arguments, sizeof arguments, &size));
 }
 
-// Launches one work item, and leaves the result to the caller.
-inline ol_result_t launch_without_arguments(ol_queue_handle_t queue, ol_symbol_handle_t kernel) {
-  ol_kernel_launch_size_args_t size = line_of(1, 1);
+// Launches one work item unless told otherwise, and leaves the result to the caller.
+inline ol_result_t launch_without_arguments(ol_queue_handle_t queue, ol_symbol_handle_t kernel,
+                                            ol_kernel_launch_size_args_t size = line_of(1, 1)) {
   return olLaunchKernel(queue, device, kernel, nullptr, 0, &size);
 }

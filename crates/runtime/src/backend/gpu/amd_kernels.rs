@@ -27,6 +27,8 @@ pub struct KernelMetadata {
     pub segment_size: usize,
     /// The most work items that it was compiled for in a group: its launch bounds.
     pub max_group_size: Option<u32>,
+    /// The shared memory that it declares itself, in bytes.
+    pub static_shared_memory: usize,
 }
 
 /// The kernels of one code object, by name.
@@ -66,6 +68,7 @@ fn read_kernel(kernel: NodeRef) -> KernelMetadata {
         parameters,
         segment_size: size_of_field(kernel, ".kernarg_segment_size"),
         max_group_size: number_of(kernel, ".max_flat_workgroup_size"),
+        static_shared_memory: size_of_field(kernel, ".group_segment_fixed_size"),
     }
 }
 

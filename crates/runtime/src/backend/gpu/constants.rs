@@ -108,10 +108,12 @@ pub mod device_attribute {
     pub const COMPUTE_CAPABILITY_MINOR: c_int = 76;
 }
 
-/// `CU_FUNC_ATTRIBUTE_*`, which is set for CUDA only.
+/// `CU_FUNC_ATTRIBUTE_*`, which is used for CUDA only.
 pub mod function_attribute {
     use super::c_int;
 
+    /// The shared memory that a kernel declares itself.
+    pub const SHARED_SIZE_BYTES: c_int = 1;
     pub const MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 }
 

@@ -72,6 +72,7 @@ function_table! {
         cuda_enable_peer(Handle, c_uint);
         cuda_copy_peer(usize, Handle, usize, Handle, usize, Handle);
         cuda_occupancy(*mut c_int, *mut c_int, Handle, *const c_void, usize, c_int);
+        cuda_get_attribute(*mut c_int, c_int, Handle);
         cuda_set_attribute(Handle, c_int, c_int);
         cuda_parameter(Handle, usize, *mut usize, *mut usize);
         hip_set_device(c_int);
@@ -128,6 +129,7 @@ const NAMES: &str = "\
     cuda_enable_peer    cuCtxEnablePeerAccess               -
     cuda_copy_peer      cuMemcpyPeerAsync                   -
     cuda_occupancy      cuOccupancyMaxPotentialBlockSize    -
+    cuda_get_attribute  cuFuncGetAttribute                  -
     cuda_set_attribute  cuFuncSetAttribute                  -
     cuda_parameter      cuFuncGetParamInfo                  -
     hip_set_device      -                                   hipSetDevice

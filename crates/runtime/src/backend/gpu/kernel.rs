@@ -1,24 +1,15 @@
 //! A GPU's kernels: checking a launch, starting it, and choosing a group size.
 
-use std::ffi::c_int;
 use std::ptr;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use super::amd_kernels::KernelMetadata;
-use super::constants::{Vendor, function_attribute, launch_param, status};
+use super::constants::{Vendor, launch_param, status};
 use super::device::Gpu;
-use super::driver::required;
 use super::functions::Handle;
+use super::limits::Limits;
 use crate::backend::{Function, LaunchSize, Module};
 use crate::{Error, ErrorKind, Result};
-
-/// From this much dynamic shared memory on, a CUDA kernel must ask for it before its launch.
-const LARGE_SHARED_MEMORY: usize = 48 << 10;
-
-/// Tells the occupancy calls that any group size will do.
-const NO_GROUP_SIZE_LIMIT: c_int = 0;
 
 /// A kernel in a loaded module.
 pub struct GpuKernel {
@@ -29,8 +20,7 @@ pub struct GpuKernel {
     /// The size of its arguments without tail padding, which CUDA refuses. Only CUDA 12.4 and later
     /// can tell.
     arguments_size: Option<usize>,
-    /// The most dynamic shared memory that it has asked for so far.
-    shared_memory_allowed: Mutex<usize>,
+    limits: Limits,
     /// Keeps the handle valid.
     _module: Arc<dyn Module>,
 }
@@ -43,17 +33,19 @@ impl GpuKernel {
         module: Arc<dyn Module>,
         handle: Handle,
         metadata: Option<KernelMetadata>,
-    ) -> Self {
+    ) -> Result<Self> {
+        // SAFETY: the kernel keeps the module for as long as the limits.
+        let limits = unsafe { Limits::read(gpu, handle, metadata.as_ref()) }?;
         let mut kernel = Self {
             gpu,
             handle,
             metadata,
             arguments_size: None,
-            shared_memory_allowed: Mutex::new(0),
+            limits,
             _module: module,
         };
         kernel.arguments_size = kernel.measure_arguments();
-        kernel
+        Ok(kernel)
     }
 
     /// Starts the kernel.
@@ -62,7 +54,7 @@ impl GpuKernel {
     /// `stream` is a live stream of the kernel's GPU. The arguments suit the kernel, and the launch
     /// has passed [`Function::check_launch`].
     pub unsafe fn launch(&self, stream: Handle, arguments: &[u8], size: &LaunchSize) -> Result<()> {
-        self.allow_shared_memory(size.shared_memory)?;
+        self.limits.allow_shared_memory(size.shared_memory)?;
         let unpadded = match self.arguments_size {
             Some(length) => &arguments[..length],
             None => arguments,
@@ -89,29 +81,6 @@ impl GpuKernel {
         Some(end)
     }
 
-    /// Raises the kernel's limit on dynamic shared memory, if the driver has one and it is too low.
-    #[inline]
-    fn allow_shared_memory(&self, size: usize) -> Result<()> {
-        if size < LARGE_SHARED_MEMORY {
-            return Ok(());
-        }
-        let Some(set_attribute) = self.gpu.driver.functions.cuda_set_attribute else {
-            return Ok(());
-        };
-        let mut allowed = self.shared_memory_allowed.lock();
-        if size <= *allowed {
-            return Ok(());
-        }
-        let attribute = function_attribute::MAX_DYNAMIC_SHARED_SIZE_BYTES;
-        let value = c_int::try_from(size).unwrap_or(c_int::MAX);
-        self.gpu.call("get that much shared memory", |_| {
-            // SAFETY: the module keeps the function.
-            unsafe { set_attribute(self.handle, attribute, value) }
-        })?;
-        *allowed = size;
-        Ok(())
-    }
-
     /// Whether the driver can launch this many work items along one axis.
     fn can_count_items(&self, groups: u32, group_size: u32) -> bool {
         match groups.checked_mul(group_size) {
@@ -134,55 +103,11 @@ impl Function for GpuKernel {
                 return Err(Error::new(ErrorKind::InvalidValue, message));
             }
         }
-        if c_int::try_from(size.shared_memory).is_err() {
-            let message = "no device has that much shared memory";
-            return Err(Error::new(ErrorKind::InvalidValue, message));
-        }
-        Ok(())
+        self.limits.check(size)
     }
 
     fn best_group_size(&self, shared_memory: usize) -> Result<usize> {
-        self.allow_shared_memory(shared_memory)?;
-        let driver = self.gpu.select()?;
-        let mut groups = 0;
-        let mut group_size = 0;
-        let status = match self.gpu.vendor() {
-            Vendor::Nvidia => {
-                let occupancy = required(driver.cuda_occupancy)?;
-                // CUDA can ask a callback how much shared memory each group size needs.
-                let no_callback = ptr::null();
-                // SAFETY: the module keeps the function, and the outputs are locals.
-                unsafe {
-                    occupancy(
-                        &mut groups,
-                        &mut group_size,
-                        self.handle,
-                        no_callback,
-                        shared_memory,
-                        NO_GROUP_SIZE_LIMIT,
-                    )
-                }
-            }
-            Vendor::Amd => {
-                let occupancy = required(driver.hip_occupancy)?;
-                // SAFETY: the module keeps the function, and the outputs are locals.
-                unsafe {
-                    occupancy(
-                        &mut groups,
-                        &mut group_size,
-                        self.handle,
-                        shared_memory,
-                        NO_GROUP_SIZE_LIMIT,
-                    )
-                }
-            }
-        };
-        self.gpu.driver.check(status, "calculate the occupancy")?;
-        if group_size <= 0 {
-            let message = "no group fits with that much shared memory";
-            return Err(Error::new(ErrorKind::OutOfResources, message));
-        }
-        Ok(group_size as usize)
+        self.limits.best_group_size(shared_memory)
     }
 }
 

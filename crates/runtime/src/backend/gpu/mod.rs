@@ -12,6 +12,7 @@ mod driver;
 mod functions;
 pub(super) mod image;
 mod kernel;
+mod limits;
 mod module;
 mod properties;
 mod stream;

@@ -99,7 +99,7 @@ impl Module for GpuModule {
         let handle = self.find_function(name)?;
         let metadata = self.metadata(name).cloned();
         // SAFETY: the function was just found in this module.
-        let kernel = unsafe { GpuKernel::new(self.gpu, self, handle, metadata) };
+        let kernel = unsafe { GpuKernel::new(self.gpu, self, handle, metadata) }?;
         Ok(Arc::new(kernel))
     }
 
