@@ -52,8 +52,9 @@ pub struct EntryDetails {
 
 /// The compressed bundle that was read last.
 struct LastBundle {
-    index: usize,
-    /// The bytes of all its entries, kept only from the second reading on: most callers want one.
+    /// The entry that was read from it.
+    address: Address,
+    /// The bytes of all its entries, kept only once a second one is read: most callers want one.
     contents: Option<Vec<Bytes>>,
 }
 
@@ -129,18 +130,18 @@ impl Binary {
     /// No lock is held while decoding, so threads do not wait for each other.
     fn decompress(&self, address: Address) -> Result<Bytes> {
         let (bundle, entry) = address.of(&self.bundles);
-        let mut is_second_reading = false;
+        let mut is_second_entry = false;
         if let Some(last) = &*self.last_bundle.lock()
-            && last.index == address.bundle
+            && last.address.bundle == address.bundle
         {
             if let Some(contents) = &last.contents {
                 return Ok(contents[address.entry].clone());
             }
-            is_second_reading = true;
+            is_second_entry = last.address != address;
         }
 
         let mut contents = None;
-        if is_second_reading {
+        if is_second_entry {
             let all_entries: Vec<&Entry> = bundle.entries.iter().collect();
             // Damage beyond the wanted entry must not keep that entry from being read.
             contents = bundle.read_briefly(&all_entries).ok();
@@ -149,8 +150,7 @@ impl Binary {
             Some(contents) => contents[address.entry].clone(),
             None => bundle.read_briefly(&[entry])?.remove(0),
         };
-        let index = address.bundle;
-        *self.last_bundle.lock() = Some(LastBundle { index, contents });
+        *self.last_bundle.lock() = Some(LastBundle { address, contents });
         Ok(content)
     }
 
@@ -258,6 +258,22 @@ mod tests {
             let plain = binary.details(ENTRIES_IN_A_BUNDLE + index).unwrap();
             assert_eq!(binary.read(index).unwrap(), plain.view.unwrap());
         }
+    }
+
+    #[test]
+    fn a_bundle_stays_decoded_only_once_a_second_entry_is_read() {
+        let binary = two_bundles();
+        let is_kept = || {
+            let last = binary.last_bundle.lock();
+            last.as_ref().unwrap().contents.is_some()
+        };
+        binary.read(GFX1100_ENTRY).unwrap();
+        binary.metadata_json(GFX1100_ENTRY).unwrap();
+        binary.read(GFX1100_ENTRY).unwrap();
+        assert!(!is_kept());
+
+        binary.read(GFX1100_ENTRY + 1).unwrap();
+        assert!(is_kept());
     }
 
     #[test]
