@@ -44,7 +44,12 @@ static amd_comgr_status_t unknown_enumerator(void) {
 static amd_comgr_status_t slice_past_the_end(void) {
   int file = open(code_object_path, O_RDONLY);
   off_t size = lseek(file, 0, SEEK_END);
-  return amd_comgr_set_data_from_file_slice(new_data(), file, size, 1);
+  amd_comgr_data_t data;
+  must_succeed(amd_comgr_create_data(AMD_COMGR_DATA_KIND_FATBIN, &data));
+  must_succeed(amd_comgr_set_data_from_file_slice(data, file, size, 1));
+
+  amd_comgr_code_object_info_t query = {"amdgcn-amd-amdhsa--gfx1100", 0, 0};
+  return amd_comgr_lookup_code_object(data, &query, 1);
 }
 
 static amd_comgr_status_t missing_key(void) {

@@ -321,8 +321,8 @@ amd_comgr_status_t amd_comgr_action_info_set_logging(amd_comgr_action_info_t act
 amd_comgr_status_t amd_comgr_action_info_get_logging(amd_comgr_action_info_t action_info, bool *logging);
 
 // Finds each ISA's code in a plain bundle or a code object. Offset and size are 0 where there is
-// none. The data need only reach the end of the bundle's table, so results are not checked against
-// its size.
+// none. Data from memory need only reach the end of the bundle's table. In a file slice, code that
+// ends past the slice gives `ERROR`.
 amd_comgr_status_t amd_comgr_lookup_code_object(amd_comgr_data_t data,
                                                 amd_comgr_code_object_info_t *info_list,
                                                 size_t info_list_size);
@@ -351,8 +351,8 @@ amd_comgr_status_t amd_comgr_get_data_kind(amd_comgr_data_t data, amd_comgr_data
 // Replaces the content with a copy of the bytes, of which there must be at least one.
 amd_comgr_status_t amd_comgr_set_data(amd_comgr_data_t data, size_t size, const char *bytes);
 
-// Replaces the content with a part of a file. A large part is mapped, so the file must not change
-// while the data lives. The descriptor may be closed.
+// Replaces the content with a part of a file, which stops at the file's end. A large part is
+// mapped, so the file must not change while the data lives. The descriptor may be closed.
 amd_comgr_status_t amd_comgr_set_data_from_file_slice(amd_comgr_data_t data,
                                                       int file_descriptor,
                                                       uint64_t offset,

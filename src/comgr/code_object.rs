@@ -13,8 +13,8 @@ use crate::arguments::{Null, Out, array, text};
 include!(concat!(env!("OUT_DIR"), "/versions/code_object.rs"));
 
 /// Finds each ISA's code in a plain bundle or a code object. Offset and size are 0 where there is
-/// none. The data need only reach the end of the bundle's table, so results are not checked against
-/// its size.
+/// none. Data from memory need only reach the end of the bundle's table. In a file slice, code that
+/// ends past the slice gives `ERROR`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_lookup_code_object(
     data: amd_comgr_data_t,

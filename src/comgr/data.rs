@@ -76,8 +76,8 @@ pub unsafe extern "C" fn amd_comgr_set_data(
     })
 }
 
-/// Replaces the content with a part of a file. A large part is mapped, so the file must not change
-/// while the data lives. The descriptor may be closed.
+/// Replaces the content with a part of a file, which stops at the file's end. A large part is
+/// mapped, so the file must not change while the data lives. The descriptor may be closed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn amd_comgr_set_data_from_file_slice(
     data: amd_comgr_data_t,

@@ -129,8 +129,7 @@ CASE(slices_of_a_file) {
   Owned slice(KIND(FATBIN), "");
   Owned beyond(KIND(FATBIN), "");
   OK(amd_comgr_set_data_from_file_slice(slice, file, offset, size));
-  say_differs("slice past the end",
-              {amd_comgr_set_data_from_file_slice(beyond, file, PAST_THE_END, size)});
+  say("slice past the end", {amd_comgr_set_data_from_file_slice(beyond, file, PAST_THE_END, size)});
 
   // A slice outlasts its descriptor.
   close(file);

@@ -1,6 +1,9 @@
 // amd_comgr_lookup_code_object, which finds entries in a plain bundle without copying them.
 #pragma once
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "common.h"
 
 static const std::vector<Text> USUAL_ISAS = {
@@ -54,9 +57,36 @@ CASE(looking_up_in_a_cut_table) {
 }
 
 CASE(looking_up_odd_names) {
-  std::vector<Text> isas = {"amdgcn-amd-amdhsa-unknown-gfx1100", AMD + "gfx941:xnack+",
-                            AMD + "gfx941"};
-  say("look up odd names", {look_up(KIND(FATBIN), odd_bundle(), isas)});
+  say("look up odd names", {look_up(KIND(FATBIN), odd_bundle(), {AMD + "gfx941"})});
+}
+
+CASE(looking_up_in_the_spellings_that_unbundling_takes) {
+  const Text with_environment = "amdgcn-amd-amdhsa-unknown-gfx1100";
+  Text bundle = plain_bundle({{"hip-" + with_environment, "code"}});
+  say_differs("look up a stored environment", {look_up(KIND(FATBIN), bundle, {AMD + "gfx1100"})});
+  for (const Text &isa : {with_environment, AMD + "gfx900", AMD + "gfx941:xnack+"}) {
+    say_differs("look up " + isa, {look_up(KIND(FATBIN), odd_bundle(), {isa})});
+  }
+}
+
+// Where the code for gfx1100 is, in the first `size` bytes of a bundle's file.
+static Text look_up_in_slice(uint64_t size) {
+  int file = open((fixtures + "/plain.hipfb").c_str(), O_RDONLY);
+  Owned slice(KIND(FATBIN), "");
+  OK(amd_comgr_set_data_from_file_slice(slice, file, 0, size));
+  close(file);
+
+  const Text isa = AMD + "gfx1100";
+  amd_comgr_code_object_info_t query = {isa.c_str(), 0, 0};
+  Text status = text(amd_comgr_lookup_code_object(slice, &query, 1));
+  return status + " " + text(query.offset) + "+" + text(query.size);
+}
+
+CASE(looking_up_in_a_file_slice) {
+  constexpr uint64_t PAST_THE_FILE = 1 << 20;
+  constexpr uint64_t INSIDE_THE_CODE = 5000;
+  say("look up in a slice longer than its file", {look_up_in_slice(PAST_THE_FILE)});
+  say_differs("look up code that ends past its slice", {look_up_in_slice(INSIDE_THE_CODE)});
 }
 
 CASE(looking_up_one_entry_twice) {

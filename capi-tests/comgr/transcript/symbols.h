@@ -30,6 +30,10 @@ CASE(visiting_symbols) {
       {symbols(Owned(KIND(BYTES), "text")), symbols(Owned(KIND(EXECUTABLE), "text"))});
 }
 
+CASE(a_section_symbol_has_the_name_of_its_section) {
+  say("section symbols", {symbols(Owned(KIND(RELOCATABLE), fixture("tiny.o")))});
+}
+
 CASE(finding_a_symbol) {
   Owned code = linked_code();
   amd_comgr_symbol_t symbol = find_symbol(code, "launches");

@@ -5,7 +5,7 @@ use std::mem;
 use std::os::fd::BorrowedFd;
 use std::sync::{Arc, OnceLock};
 
-use offloadkit_core::reader;
+use offloadkit_core::Error as CoreError;
 use offloadkit_core::storage::{Bytes, FileReader};
 use parking_lot::Mutex;
 
@@ -31,10 +31,11 @@ struct State {
     content: Content,
 }
 
-/// The bytes, and what has been worked out from them. All three are replaced together.
+/// The bytes, and what has been worked out from them. They are replaced together.
 #[derive(Clone, Default)]
 struct Content {
     bytes: Option<Bytes>,
+    is_file_slice: bool,
     names: Option<Arc<Names>>,
     digest: Arc<OnceLock<Digest>>,
 }
@@ -97,14 +98,23 @@ impl Data {
 
     /// Replaces the content.
     pub fn set_content(&self, bytes: Bytes) {
-        let content = Content::new(bytes);
+        self.replace_content(Content::new(bytes));
+    }
+
+    /// The content, if it was set from a file.
+    pub(crate) fn file_slice(&self) -> Option<Bytes> {
+        let content = &self.state.lock().content;
+        content.bytes.clone().filter(|_| content.is_file_slice)
+    }
+
+    fn replace_content(&self, content: Content) {
         let old = mem::replace(&mut self.state.lock().content, content);
         // Freeing may unmap a file or call the vendor's library, so the lock is released first.
         drop(old);
     }
 
-    /// Replaces the content with a part of a file. A large part is read by `files`, which may map
-    /// it.
+    /// Replaces the content with a part of a file, which stops at the file's end. A large part is
+    /// read by `files`, which may map it.
     pub fn set_file_slice(
         &self,
         descriptor: BorrowedFd<'_>,
@@ -112,6 +122,12 @@ impl Data {
         size: u64,
         files: FileReader,
     ) -> Result<()> {
+        let file = descriptor.try_clone_to_owned().map_err(CoreError::from)?;
+        let file = File::from(file);
+        // Clients pass a bundle's offset with the size of the whole file. Touching a mapping past
+        // the file's end would raise SIGBUS.
+        let size = size.min(length_of(&file)?.saturating_sub(offset));
+
         // A mapping shows later writes to its file, but the cache knows a compiler's input by its
         // digest. Such an input must therefore be a copy.
         let must_copy = size < SMALLEST_MAPPED_SLICE || may_be_compiled(self.kind);
@@ -120,8 +136,11 @@ impl Data {
         } else {
             files
         };
-        let content = read_slice(descriptor, offset, size, files)?;
-        self.set_content(content);
+        let bytes = files.read_range(&file, offset, size as usize)?;
+        self.replace_content(Content {
+            is_file_slice: true,
+            ..Content::new(bytes)
+        });
         Ok(())
     }
 
@@ -147,18 +166,14 @@ fn may_be_compiled(kind: DataKind) -> bool {
     )
 }
 
-fn read_slice(
-    descriptor: BorrowedFd<'_>,
-    offset: u64,
-    size: u64,
-    files: FileReader,
-) -> offloadkit_core::Result<Bytes> {
-    let file = File::from(descriptor.try_clone_to_owned()?);
-    let length = file.metadata()?.len();
-    if offset.checked_add(size).is_none_or(|end| end > length) {
-        return Err(reader::cut(offset, size, length, "the file slice"));
+fn length_of(file: &File) -> Result<u64> {
+    let status = file.metadata().map_err(CoreError::from)?;
+    if !status.is_file() {
+        return Err(Error::failed(
+            c"the descriptor is not that of a regular file",
+        ));
     }
-    files.read_range(&file, offset, size as usize)
+    Ok(status.len())
 }
 
 #[cfg(test)]
@@ -182,6 +197,22 @@ mod tests {
 
         file.write_all_at(b"b", 0).unwrap();
         assert!(source.content().unwrap() == original);
+    }
+
+    #[test]
+    fn a_slice_stops_at_the_end_of_its_file() {
+        const LENGTH: u64 = 3 * SMALLEST_MAPPED_SLICE;
+        let file = tempfile::tempfile().unwrap();
+        file.set_len(LENGTH).unwrap();
+        // SAFETY: the file has no name, and is not written to again.
+        let files = unsafe { FileReader::mapping() };
+        let data = Data::new(DataKind::Fatbin);
+        for offset in [1, LENGTH - 1, LENGTH, u64::MAX] {
+            data.set_file_slice(file.as_fd(), offset, u64::MAX, files)
+                .unwrap();
+            let expected = vec![0; LENGTH.saturating_sub(offset) as usize];
+            assert!(data.content().unwrap() == expected);
+        }
     }
 
     #[test]

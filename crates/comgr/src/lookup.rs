@@ -1,7 +1,7 @@
 //! Finds where the code for some ISAs lies in a plain bundle, or in a bare code object.
 //!
 //! HIP passes only a bundle's first 4,096 bytes. So nothing but tables is read, and an answer may
-//! lie past the end of the data.
+//! lie past the end of the data. Only a file slice is known to be all that there is.
 
 use std::ops::Range;
 
@@ -17,7 +17,9 @@ const OFFLOAD_KIND: &str = "hip";
 
 /// For each ISA name, where the first code object that serves it lies.
 pub fn lookup_code_objects(data: &Data, isa_names: &[&[u8]]) -> Result<Vec<Option<Range<usize>>>> {
-    let content = data.content().unwrap_or_default();
+    let file_slice = data.file_slice();
+    let is_whole = file_slice.is_some();
+    let content = file_slice.or_else(|| data.content()).unwrap_or_default();
     let mut search = Search::new(isa_names);
     match data.kind {
         DataKind::Fatbin | DataKind::Bytes if is_bundle(&content)? => {
@@ -31,6 +33,16 @@ pub fn lookup_code_objects(data: &Data, isa_names: &[&[u8]]) -> Result<Vec<Optio
             return Err(Error::invalid_argument(
                 c"the data is not a FATBIN, an EXECUTABLE or BYTES",
             ));
+        }
+    }
+    if is_whole {
+        for place in search.answers.iter().flatten() {
+            slice(
+                &content,
+                place.start as u64,
+                place.len() as u64,
+                "the code object",
+            )?;
         }
     }
     Ok(search.answers)

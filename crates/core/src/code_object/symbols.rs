@@ -25,7 +25,7 @@ pub enum SymbolTable {
 /// One line of a symbol table.
 #[derive(Clone, Copy)]
 pub struct Symbol<'a> {
-    /// As stored, and so perhaps mangled.
+    /// As stored, and so perhaps mangled. A section's symbol stores none, and has the section's.
     pub name: &'a [u8],
     /// An `STT_*` value.
     pub kind: u8,
@@ -56,10 +56,20 @@ impl<'a> Elf<'a> {
             SymbolTable::Dynamic => elf::SHT_DYNSYM,
         };
         let order = self.order;
-        let table = self.sections()?.symbols(order, self.bytes, section_type)?;
-        Ok(table.iter().skip(1).map(move |symbol| {
+        let sections = self.sections()?;
+        let table = sections.symbols(order, self.bytes, section_type)?;
+        let section_name = move |symbol, index| {
+            let section_index = table.symbol_section(order, symbol, index).ok()??;
+            let section = sections.section(section_index).ok()?;
+            sections.section_name(order, section).ok()
+        };
+        Ok(table.enumerate().skip(1).map(move |(index, symbol)| {
+            let mut name = table.symbol_name(order, symbol)?;
+            if name.is_empty() && symbol.st_type() == elf::STT_SECTION {
+                name = section_name(symbol, index).unwrap_or(name);
+            }
             Ok(Symbol {
-                name: table.symbol_name(order, symbol)?,
+                name,
                 kind: symbol.st_type(),
                 value: symbol.st_value(order),
                 size: symbol.st_size(order),

@@ -15,26 +15,20 @@ use super::{EntryId, TargetId};
 pub struct Rules {
     /// Kinds that serve each other. A kind always serves itself.
     pub kinds: &'static [&'static str],
-    /// Whether spelling counts: an `unknown` environment then differs from an empty one, and a
-    /// processor that we do not know needs its features in the same order.
-    pub literal: bool,
 }
 
 impl Rules {
     /// The bundler's default.
     pub const HIP: Self = Self {
         kinds: &["hip", "hipv4"],
-        literal: false,
     };
     /// The bundler with `-hip-openmp-compatible`, and COMGR's unbundling.
     pub const HIP_AND_OPENMP: Self = Self {
         kinds: &["hip", "hipv4", "openmp"],
-        literal: false,
     };
     /// COMGR's look-up of code objects.
     pub const COMGR_LOOKUP: Self = Self {
         kinds: &["hip", "hipv4", "hcc"],
-        literal: true,
     };
 
     fn kinds_agree(self, stored: &str, requested: &str) -> bool {
@@ -95,16 +89,6 @@ impl EntryId {
         self.target.serves(&request.target)
             && rules.kinds_agree(&self.kind, &request.kind)
             && self.triple.agrees_with(&request.triple)
-            && (!rules.literal || self.is_spelt_like(request))
-    }
-
-    fn is_spelt_like(&self, request: &Self) -> bool {
-        let stored_environment = self.triple.environment.as_deref().unwrap_or("");
-        let requested_environment = request.triple.environment.as_deref().unwrap_or("");
-        if stored_environment != requested_environment {
-            return false;
-        }
-        self.target.known_processor().is_some() || self.target == request.target
     }
 
     /// Whether the two may not share a bundle: one sets a feature that the other leaves open.
@@ -276,9 +260,9 @@ mod tests {
     }
 
     #[test]
-    fn a_look_up_tells_an_unknown_environment_from_an_empty_one() {
+    fn a_look_up_takes_an_unknown_environment_for_an_empty_one() {
         let stored = id("hip-amdgcn-amd-amdhsa-unknown-gfx906");
-        assert!(!stored.serves(&hip("gfx906"), Rules::COMGR_LOOKUP));
+        assert!(stored.serves(&hip("gfx906"), Rules::COMGR_LOOKUP));
     }
 
     #[test]
