@@ -85,6 +85,24 @@ CASE(our_api_cannot_read_the_metadata_of_a_bomb) {
   CHECK(olk_close(binary) == OLK_SUCCESS);
 }
 
+CASE(a_file_may_not_hold_many_bombs) {
+  Text bundles = bomb() + bomb() + bomb();
+  olk_binary_t binary;
+  CHECK(olk_open_memory(bundles.data(), bundles.size(), &binary) == OLK_BAD_INPUT);
+  CHECK(contains(olk_last_error(), "bytes of content in a file of this size"));
+}
+
+CASE(a_table_too_large_for_memory_is_refused) {
+  constexpr size_t ENTRY_COUNT = 1000000;
+  Text bundle = bundle_table(std::vector<TableRow>(ENTRY_COUNT, {BOMB_ID, 0}));
+  const rlimit lower_cap = {LARGE_SIZE + 450 * MIB, ADDRESS_SPACE};
+  CHECK(setrlimit(RLIMIT_AS, &lower_cap) == 0);
+  olk_binary_t binary;
+  CHECK(olk_open_memory(bundle.data(), bundle.size(), &binary) == OLK_OUT_OF_MEMORY);
+  const rlimit usual_cap = {ADDRESS_SPACE, ADDRESS_SPACE};
+  CHECK(setrlimit(RLIMIT_AS, &usual_cap) == 0);
+}
+
 CASE(the_host_device_cannot_allocate_a_large_block) {
   OK(olInit());
   void *block;

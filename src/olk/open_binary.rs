@@ -7,6 +7,7 @@ use std::sync::Arc;
 use offloadkit_core::Binary;
 use offloadkit_core::format::Entry;
 use offloadkit_core::format::ccob::Method;
+use offloadkit_core::storage::{self, Headroom};
 use offloadkit_core::text::c_string;
 
 use super::abi::olk_compression_t::*;
@@ -14,6 +15,9 @@ use super::abi::olk_status_t::OLK_INVALID_ARGUMENT;
 use super::abi::{olk_binary_t, olk_entry_t};
 use super::{Failure, Result};
 use crate::handles::{Handles, Kind};
+
+/// What an entry's two C strings take, beyond their text.
+const MEMORY_FOR_NAMES: usize = 64;
 
 static BINARIES: Handles<OpenBinary> = Handles::new(Kind::Binary);
 
@@ -32,7 +36,12 @@ struct EntryNames {
 impl OpenBinary {
     /// Gives `binary` a handle, which keeps it until [`Self::close`].
     pub fn register(binary: Binary) -> Result<olk_binary_t> {
-        let names = binary.entries().map(EntryNames::of).collect();
+        let mut names = storage::with_capacity(binary.entries().len())?;
+        let mut headroom = Headroom::default();
+        for entry in binary.entries() {
+            headroom.take(MEMORY_FOR_NAMES + 2 * entry.id.len())?;
+            names.push(EntryNames::of(entry));
+        }
         Ok(BINARIES.insert(Self { binary, names })?)
     }
 

@@ -8,7 +8,7 @@
 use std::collections::HashMap;
 
 use offloadkit_core::code_object::{Elf, SymbolTable};
-use offloadkit_core::storage::Bytes;
+use offloadkit_core::storage::{self, Bytes};
 use parking_lot::Mutex;
 
 use crate::vendor::VendorData;
@@ -105,7 +105,7 @@ fn dynamic_symbol_names(executable: &Bytes) -> Result<Vec<Bytes>> {
         .map_err(Error::invalid_argument_from)?;
     let mut names = Vec::new();
     for symbol in symbols {
-        names.push(executable.slice_ref(symbol?.name));
+        storage::push(&mut names, executable.slice_ref(symbol?.name))?;
     }
     Ok(names)
 }
@@ -113,6 +113,9 @@ fn dynamic_symbol_names(executable: &Bytes) -> Result<Vec<Bytes>> {
 fn symbols_by_expression(executable: &Bytes) -> Result<HashMap<Bytes, Bytes>> {
     let mut symbols = HashMap::new();
     for expression in Elf::parse(executable)?.name_expressions()? {
+        symbols
+            .try_reserve(1)
+            .map_err(offloadkit_core::Error::from)?;
         symbols.insert(
             executable.slice_ref(expression.text),
             executable.slice_ref(expression.symbol),

@@ -19,9 +19,14 @@ use crate::code_object::Elf;
 use crate::format::ccob::Method;
 use crate::format::select::{self, Address};
 use crate::format::{self, Bundle, Entry, Origin, Scope};
-use crate::storage::{Bytes, FileReader};
+use crate::storage::{self, Bytes, FileReader, Headroom};
 use crate::target::TargetId;
 use crate::{Error, Result};
+
+/// What a target's name takes in the list of those present, beyond its text.
+const MEMORY_FOR_A_NAME: usize = 128;
+/// How often that text is copied on its way into an error.
+const NAME_COPIES: usize = 6;
 
 /// A library, executable, object, archive, bundle or code object, with its tables read.
 ///
@@ -82,9 +87,8 @@ impl Binary {
             ..Scope::EVERYTHING
         };
         let bundles = format::walk(bytes, scope)?.into_bundles()?;
-        let addresses = select::entries(&bundles)
-            .map(|(address, _)| address)
-            .collect();
+        let addresses =
+            storage::collect(select::entries(&bundles).map(|(address, _)| Ok(address)))?;
         Ok(Self {
             path: origin.map(|origin| origin.path.into()),
             bundles,
@@ -183,6 +187,10 @@ impl Binary {
                 Some(index) => format!("bundle {index}"),
                 None => "the binary".into(),
             };
+            let name_sizes = self
+                .entries()
+                .map(|entry| MEMORY_FOR_A_NAME + NAME_COPIES * entry.id.len());
+            Headroom::default().take(name_sizes.sum())?;
             let present = select::describe(&select::targets(searched));
             let cause = format_args!("there is no code for {device}; {holder} has {present}");
             return Err(Error::not_found(cause));

@@ -15,8 +15,9 @@ pub struct Limit {
 
 /// A bundle or a wheel's member, once decompressed.
 pub const DECOMPRESSED_SIZE: Limit = Limit::new(64 * GIB, "bytes in a decompressed bundle");
-/// A text bundle, which has no table and so must be decompressed whole.
-pub const DECOMPRESSED_TEXT_SIZE: Limit = Limit::new(GIB, "bytes in a decompressed text bundle");
+/// The text bundles of one file, which have no table and so must be decompressed whole.
+pub const DECOMPRESSED_TEXT_SIZE: Limit =
+    Limit::new(GIB, "bytes of decompressed text bundles in one file");
 /// The entries, bundles and archive members of one file, together.
 pub const ENTRIES: Limit = Limit::new(1 << 20, "entries and bundles in one file");
 /// An entry's ID, or an archive member's name.
@@ -29,8 +30,22 @@ pub const CONTAINER_DEPTH: Limit = Limit::new(8, "levels of nested archives");
 pub const METADATA_DEPTH: Limit = Limit::new(64, "levels of nested metadata");
 /// The notes of one code object, together.
 pub const METADATA_SIZE: Limit = Limit::new(GIB, "bytes of metadata notes");
+/// The kernels that are listed for one code object.
+pub const KERNELS: Limit = Limit::new(1 << 20, "kernels in one code object");
 /// A name that would be longer than this stays mangled.
 pub const DEMANGLED_LENGTH: usize = 1 << 20;
+/// What a YAML parser reads before it can say what comes next. It holds all of that as tokens.
+pub const YAML_LOOKAHEAD: Limit = Limit::new(MIB, "characters in one YAML value");
+/// Anchors, which a YAML parser remembers although no alias may use them.
+pub const YAML_ANCHORS: Limit = Limit::new(16, "YAML anchors");
+
+/// All that a file of `size` bytes holds once it is decompressed, in all its bundles and members.
+pub fn content_of_file(size: u64) -> Limit {
+    const FOR_ANY_FILE: u64 = 8 * GIB;
+    const FOR_EACH_BYTE: u64 = 512;
+    let most = FOR_ANY_FILE.saturating_add(size.saturating_mul(FOR_EACH_BYTE));
+    Limit::new(most, "bytes of content in a file of this size")
+}
 
 impl Limit {
     const fn new(most: u64, what: &'static str) -> Self {

@@ -37,6 +37,14 @@ fn changes_layout(character: char) -> bool {
     matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// The characters that [`String::from_utf8_lossy`] would give, without a copy.
+pub(crate) fn lossy_characters(text: &[u8]) -> impl Iterator<Item = char> {
+    text.utf8_chunks().flat_map(|chunk| {
+        let replacement = chunk.invalid().first().map(|_| char::REPLACEMENT_CHARACTER);
+        chunk.valid().chars().chain(replacement)
+    })
+}
+
 /// `text` as a C string, up to its first NUL.
 pub fn c_string(text: impl AsRef<[u8]>) -> CString {
     CString::new(until_nul(text.as_ref())).unwrap_or_default()

@@ -6,10 +6,13 @@ use std::collections::BTreeMap;
 
 use crate::format::select::{self, Address};
 use crate::format::{self, Bundle, Entry, Named, Scope, archive};
-use crate::storage::Bytes;
+use crate::storage::{Bytes, Headroom, total_size};
 use crate::target::{EntryId, Rules};
 use crate::text::{base_name, split_extension};
 use crate::{Error, Result};
+
+/// The most that a member's header and pieces take while an archive is written.
+const MEMORY_FOR_A_MEMBER: usize = 1024;
 
 /// The archive made for one request.
 pub struct DeviceArchive {
@@ -59,15 +62,20 @@ pub fn archive_of(
     name_member: impl Fn(&[u8], &Entry) -> Vec<u8>,
 ) -> Result<Vec<Bytes>> {
     let mut names = Vec::new();
+    let mut headroom = Headroom::default();
     for address in addresses {
         let (bundle, entry) = address.of(bundles);
         let old_name = match &bundle.member {
             Some(member) => base_name(&member.name),
             None => &[],
         };
-        names.push(name_member(old_name, entry));
+        let name = name_member(old_name, entry);
+        headroom.take(name.capacity())?;
+        names.push(name);
     }
 
+    // The table of long names grows by doubling.
+    headroom.take(names.len() * MEMORY_FOR_A_MEMBER + 3 * total_size(&names))?;
     let mut members = Vec::new();
     for (name, address) in names.iter().zip(addresses) {
         let content = contents[address].clone();

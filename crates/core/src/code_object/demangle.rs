@@ -31,7 +31,7 @@ pub const DEMANGLING_THREAD_STACK: usize = 2 * STACK_SIZE;
 /// The readable form of a mangled name. `None` for anything else, and for a name that is cut.
 pub fn demangle(name: &[u8]) -> Option<String> {
     let name = str::from_utf8(name).ok()?;
-    if name.contains('\0') {
+    if name.len() > DEMANGLED_LENGTH || name.contains('\0') {
         return None;
     }
     if name.starts_with('?') && name.len() <= LONGEST_MICROSOFT_NAME {

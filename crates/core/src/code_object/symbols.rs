@@ -7,7 +7,7 @@ use object::read::elf::{Rela, SectionHeader, Sym};
 
 use super::Elf;
 use crate::text::until_nul;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, storage};
 
 /// Part of the name of each symbol that marks a name expression.
 const NAME_EXPRESSION_MARK: &[u8] = b"__amdgcn_name_expr_";
@@ -82,12 +82,11 @@ impl<'a> Elf<'a> {
     ///
     /// For each, hipRTC defines a marker: an array of two pointers, to the text and to what it names.
     pub fn name_expressions(&self) -> Result<Vec<NameExpression<'a>>> {
-        let symbols: Vec<Symbol> = self.symbols(SymbolTable::Dynamic)?.collect::<Result<_>>()?;
+        let symbols = storage::collect(self.symbols(SymbolTable::Dynamic)?)?;
         let pointers = self.relocated_pointers(&symbols)?;
-        let names_by_address: HashMap<u64, &[u8]> = symbols
-            .iter()
-            .map(|symbol| (symbol.value, symbol.name))
-            .collect();
+        let mut names_by_address = HashMap::new();
+        names_by_address.try_reserve(symbols.len())?;
+        names_by_address.extend(symbols.iter().map(|symbol| (symbol.value, symbol.name)));
 
         let read_marker = |address: u64| {
             let text_address = pointers.get(&address)?;
@@ -103,7 +102,7 @@ impl<'a> Elf<'a> {
                 let cause = "a name expression has no relocations";
                 return Err(Error::new(ErrorKind::Malformed, cause));
             };
-            expressions.push(expression);
+            storage::push(&mut expressions, expression)?;
         }
         Ok(expressions)
     }
@@ -118,6 +117,7 @@ impl<'a> Elf<'a> {
         let Some((relocations, _)) = section.rela(self.order, self.bytes)? else {
             return Ok(pointers);
         };
+        pointers.try_reserve(relocations.len())?;
         for relocation in relocations {
             // Index 0 is the null entry, which `dynamic_symbols` lacks. The addend then stands alone.
             let symbol = match relocation.r_sym(self.order, IS_MIPS64EL) {

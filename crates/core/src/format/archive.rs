@@ -7,7 +7,7 @@ use object::{Object, ObjectSymbol};
 
 use super::{Named, bitcode};
 use crate::reader::slice;
-use crate::storage::{Bytes, total_size};
+use crate::storage::{Bytes, Headroom, total_size};
 use crate::{Error, Result, limits};
 
 /// The first bytes of an ordinary archive.
@@ -66,6 +66,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<ArchiveMember<'_>>> {
             position = offset + size;
             content = Some(offset as usize..position as usize);
         }
+        members.try_reserve(1)?;
         members.push(ArchiveMember {
             name,
             content,
@@ -97,6 +98,7 @@ fn read_index<'a>(
         };
         let owner = members.partition_point(starts_before_header);
         if let Some(member) = members.get_mut(owner) {
+            member.symbols.try_reserve(1)?;
             member.symbols.push(symbol.name());
         }
     }
@@ -123,6 +125,13 @@ pub fn write(members: &[Named<'_>]) -> Result<Vec<Bytes>> {
 
 /// Like [`write`], for members whose symbols are known.
 pub fn write_indexed(members: Vec<IndexedMember<'_>>) -> Result<Vec<Bytes>> {
+    // Symbols may share their text, so a small member can have a huge index. It grows by doubling.
+    let all_symbols = members.iter().flat_map(|member| &member.symbols);
+    let index_size: usize = all_symbols
+        .map(|name| size_of::<Symbol>() + name.len())
+        .sum();
+    Headroom::default().take(index_size.saturating_mul(3))?;
+
     let mut long_names = Vec::new();
     let mut symbols = Vec::new();
     let mut body = Vec::new();

@@ -97,7 +97,9 @@ impl Header {
         let length = match self.stated_length {
             Some(length) => slice(bytes, 0, length, "the compressed bundle")?.len(),
             None => {
-                let stream_length = self.method.stream_length(self.stream(bytes));
+                let stream_length = self
+                    .method
+                    .stream_length(self.stream(bytes), self.content_size);
                 let stream_length =
                     stream_length.map_err(|error| error.shifted(self.stream_offset))?;
                 self.stream_offset as usize + stream_length

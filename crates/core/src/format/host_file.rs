@@ -79,9 +79,11 @@ pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
             limits::ID_LENGTH.check(id.len() as u64)?;
             let id = id.into();
             let payload = range()?;
+            host.entries.try_reserve(1)?;
             host.entries.push(Record { id, payload });
         } else if let Some(&name) = bundle_section {
             let range = range()?;
+            host.sections.try_reserve(1)?;
             host.sections.push(BundleSection { name, range });
         } else if KPACK_SECTIONS.contains(&name) {
             host.kpack = Some(kpack::Reference::read(&bytes[range()?]));

@@ -6,6 +6,7 @@
 
 pub mod archive;
 mod bitcode;
+mod budget;
 mod bundle;
 pub mod ccob;
 mod codec;

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::Record;
 use crate::reader::{Reader, slice};
+use crate::storage::Headroom;
 use crate::text::until_nul;
 use crate::{Error, Result, limits};
 
@@ -63,6 +64,7 @@ pub fn read(bytes: &[u8]) -> Result<OffloadBinary> {
 
     let mut table = Reader::little_endian(binary, entries_offset);
     let mut records = Vec::new();
+    let mut headroom = Headroom::default();
     let mut table_size: u64 = 0;
     for _ in 0..count {
         let entry = StoredEntry::read(binary, &mut table)?;
@@ -74,6 +76,8 @@ pub fn read(bytes: &[u8]) -> Result<OffloadBinary> {
 
         let id = entry.id(binary, version)?;
         table_size += id.len() as u64;
+        headroom.take(size_of::<Record>() + id.capacity())?;
+        records.try_reserve(1)?;
         records.push(Record {
             id: id.into(),
             payload: entry.image,

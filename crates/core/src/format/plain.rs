@@ -6,7 +6,7 @@ use object::ReadRef;
 
 use super::{Named, Record};
 use crate::reader::{self, Reader};
-use crate::storage::Bytes;
+use crate::storage::{self, Bytes};
 use crate::{Error, Result, limits};
 
 /// The first bytes of every plain bundle.
@@ -79,7 +79,7 @@ impl<'a> Table<'a> {
     /// Reads the table at the start of `source`, which need not reach the payloads.
     pub fn read(source: impl ReadRef<'a>) -> Result<Self> {
         let mut lines = Records::new(source)?;
-        let records: Vec<Record> = lines.by_ref().collect::<Result<_>>()?;
+        let records = storage::collect(lines.by_ref())?;
         let table_end = lines.reader.position() as usize;
         let payload_ends = records.iter().map(|record| record.payload.end);
         let length = payload_ends.fold(table_end, usize::max);

@@ -1,8 +1,11 @@
 //! Reading the table of one bundle, whichever its format. No more is decoded than that takes.
 
+use super::budget::Budget;
 use super::{Entry, Format, Record, ccob, offload_binary, plain, text};
 use crate::code_object::code_object_version;
-use crate::{Error, ErrorKind, Result, limits, reader};
+use crate::storage::{self, Headroom};
+use crate::target::EntryId;
+use crate::{Error, ErrorKind, Result, reader};
 
 /// The first bytes of the containers that may follow one another in a file or a section.
 const MAGICS: [&[u8]; 3] = [plain::MAGIC, ccob::MAGIC, offload_binary::MAGIC];
@@ -16,6 +19,9 @@ const GROWTH: usize = 4;
 /// How many unexpected bytes an error quotes.
 const QUOTED_BYTES: usize = 8;
 
+/// What the strings of a parsed ID take, beyond their text.
+const MEMORY_FOR_AN_ID: usize = 256;
+
 /// What a bundle's own bytes say of it.
 pub struct Table {
     pub format: Format,
@@ -27,28 +33,51 @@ pub struct Table {
 
 impl Table {
     /// The table of a bundle that is not compressed.
-    pub fn new(format: Format, length: usize, records: Vec<Record<'_>>) -> Self {
-        Self {
+    pub fn new(format: Format, length: usize, records: Vec<Record<'_>>) -> Result<Self> {
+        let mut entries = storage::with_capacity(records.len())?;
+        let mut headroom = Headroom::default();
+        for record in records {
+            // The text is kept both whole and in fields.
+            headroom.take(MEMORY_FOR_AN_ID + 2 * record.id.len())?;
+            entries.push(Entry::from(record));
+        }
+        Ok(Self {
             format,
             compression: None,
             length,
-            entries: records.into_iter().map(Entry::from).collect(),
+            entries,
+        })
+    }
+
+    /// How many more bytes than the bundle holds it takes to read each entry.
+    ///
+    /// Entries may overlap. And choosing among NVIDIA's decodes up to each of them in turn.
+    pub fn repeated_work(&self) -> u64 {
+        let mut work: u64 = 0;
+        for entry in &self.entries {
+            let is_nvidia = entry.parsed.as_ref().is_some_and(EntryId::is_nvidia);
+            let size = if is_nvidia && self.compression.is_some() {
+                entry.payload.end
+            } else {
+                entry.payload.len()
+            };
+            work = work.saturating_add(size as u64);
         }
+        let content_size = self
+            .compression
+            .map_or(self.length as u64, |header| header.content_size);
+        work.saturating_sub(content_size)
     }
 
     /// Reads the plain bundle, compressed bundle or offload binary that starts `bytes`.
-    pub fn read(bytes: &[u8]) -> Result<Self> {
+    pub fn read(bytes: &[u8], budget: &Budget) -> Result<Self> {
         if bytes.starts_with(plain::MAGIC) {
             Self::of_plain(bytes, bytes.len())
         } else if bytes.starts_with(ccob::MAGIC) {
-            Self::of_compressed(bytes)
+            Self::of_compressed(bytes, budget)
         } else if bytes.starts_with(offload_binary::MAGIC) {
             let binary = offload_binary::read(bytes)?;
-            Ok(Self::new(
-                Format::OffloadBinary,
-                binary.length,
-                binary.records,
-            ))
+            Self::new(Format::OffloadBinary, binary.length, binary.records)
         } else {
             Err(no_magic(bytes))
         }
@@ -56,20 +85,29 @@ impl Table {
 
     /// Reads a text bundle, which is always the whole of `bytes`.
     pub fn of_text(bytes: &[u8]) -> Result<Self> {
-        Ok(Self::new(Format::Text, bytes.len(), text::read(bytes)?))
+        Self::new(Format::Text, bytes.len(), text::read(bytes)?)
     }
 
     /// `start` holds at least the table of a bundle that has `available` bytes to lie in.
     fn of_plain(start: &[u8], available: usize) -> Result<Self> {
         let table = plain::Table::read(start)?;
         table.check_fits(available)?;
-        Ok(Self::new(Format::Plain, table.length, table.records))
+        Self::new(Format::Plain, table.length, table.records)
     }
 
-    fn of_compressed(bytes: &[u8]) -> Result<Self> {
+    fn of_compressed(bytes: &[u8], budget: &Budget) -> Result<Self> {
         let header = ccob::Header::read(bytes)?;
+        if header.stated_length.is_none() && header.method == ccob::Method::Zlib {
+            // Finding its end is a decoding of its own.
+            budget
+                .charge(header.content_size)
+                .map_err(|error| error.at(0))?;
+        }
         let length = header.length(bytes)?;
-        let inner = Self::of_content(&header, &bytes[..length])?;
+        budget
+            .charge(header.content_size)
+            .map_err(|error| error.at(0))?;
+        let inner = Self::of_content(&header, &bytes[..length], budget)?;
         Ok(Self {
             compression: Some(header),
             length,
@@ -86,7 +124,7 @@ impl Table {
     }
 
     /// Decodes more and more of a compressed bundle, until its whole table can be read.
-    fn of_content(header: &ccob::Header, bundle: &[u8]) -> Result<Self> {
+    fn of_content(header: &ccob::Header, bundle: &[u8], budget: &Budget) -> Result<Self> {
         let size = header.content_size as usize;
         let mut wanted = FIRST_GUESS;
         loop {
@@ -111,7 +149,7 @@ impl Table {
                 return Self::of_text(&start).map_err(Error::after_decompression);
             }
             // A text bundle has no table, so all of it must be read.
-            limits::DECOMPRESSED_TEXT_SIZE.check(header.content_size)?;
+            budget.charge_text(header.content_size)?;
             wanted = size;
         }
     }
@@ -148,21 +186,25 @@ mod tests {
     fn a_compressed_table_longer_than_the_first_guess_is_read_whole() {
         const COUNT: usize = 10_000;
         let bundle = compressed(bundle_for(&["gfx90a"; COUNT]));
-        let table = Table::read(&bundle).unwrap();
+        let table = Table::read(&bundle, &Budget::default()).unwrap();
         assert_eq!(table.entries.len(), COUNT);
         assert_eq!(table.length, bundle.len());
     }
 
     #[test]
     fn compressed_data_that_is_no_bundle_is_refused() {
-        let error = Table::read(&compressed("hello".into())).err().unwrap();
+        let error = Table::read(&compressed("hello".into()), &Budget::default())
+            .err()
+            .unwrap();
         let expected = "at offset 0: the compressed data is neither a plain nor a text bundle";
         assert_eq!(error.to_string(), expected);
     }
 
     #[test]
     fn half_a_magic_is_a_cut_bundle() {
-        let error = Table::read(b"__CLANG_OFF").err().unwrap();
+        let error = Table::read(b"__CLANG_OFF", &Budget::default())
+            .err()
+            .unwrap();
         assert_eq!(error.kind(), ErrorKind::Cut);
     }
 }

@@ -9,7 +9,7 @@
 use memchr::memmem;
 
 use super::{Named, Record};
-use crate::storage::Bytes;
+use crate::storage::{self, Bytes};
 use crate::text::without_bom;
 use crate::{Error, ErrorKind, Result, limits};
 
@@ -45,7 +45,7 @@ pub fn read(text: &[u8]) -> Result<Vec<Record<'_>>> {
         limits::ID_LENGTH.check(id_length).map_err(locate)?;
         limits::ENTRIES.check(count).map_err(locate)?;
         position = record.payload.end;
-        records.push(record);
+        storage::push(&mut records, record)?;
     }
     Ok(records)
 }

@@ -6,7 +6,9 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
+use super::budget::Budget;
 use super::{Bundle, Unread, kpack};
 use crate::storage::Bytes;
 use crate::{Error, Result};
@@ -25,6 +27,8 @@ pub struct Contents {
     pub unread: BTreeSet<Unread>,
     /// Whether the file has the records that hand bundles to HIP, with or without the bundles.
     pub has_wrappers: bool,
+    /// What the outermost file has asked for. A wheel's members add to it.
+    pub(super) budget: Arc<Budget>,
 }
 
 /// A file, or a file inside another.

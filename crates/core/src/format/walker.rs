@@ -6,21 +6,25 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::archive::{self, ArchiveMember};
+use super::budget::Budget;
 use super::bundle::within_member;
 use super::plain::{self, padding};
 use super::table::{Table, starts_with_magic};
 use super::{Bundle, Format, Member, Record, Unread, host_file, kpack, text, wheel};
 use super::{Contents, HostNode, MemberNode, Node, NodeKind, SectionNode};
 use crate::code_object::Elf;
-use crate::storage::{Bytes, FileReader};
+use crate::storage::{self, Bytes, FileReader, Headroom};
 use crate::{Error, Result, limits};
 
 /// A shorter file is not taken for a bundle that was cut inside its magic.
 const LEAST_CUT_MAGIC: usize = 4;
+
+/// The most that a bundle or a member takes in the tree, without its entries.
+const MEMORY_FOR_AN_ITEM: usize = 512;
 
 /// How far an interface looks.
 #[derive(Clone, Copy)]
@@ -84,8 +88,18 @@ pub fn has_clear_magic(start: &[u8]) -> bool {
 
 /// Finds every bundle in `file`, and reads its table.
 pub fn walk(file: &Bytes, scope: Scope<'_>) -> Result<Contents> {
+    let budget = Arc::new(Budget::default());
+    budget.allow_for(file.len());
+    walk_within(file, scope, budget)
+}
+
+/// Like [`walk`], for a file that shares the budget of the one that holds it.
+pub(super) fn walk_within(file: &Bytes, scope: Scope<'_>, budget: Arc<Budget>) -> Result<Contents> {
     let mut walker = Walker {
         scope,
+        budget,
+        headroom: Headroom::default(),
+        thin_members: BTreeSet::new(),
         bundles: Vec::new(),
         kpack: None,
         unread: BTreeSet::new(),
@@ -101,6 +115,7 @@ pub fn walk(file: &Bytes, scope: Scope<'_>) -> Result<Contents> {
         kpack: walker.kpack,
         unread: walker.unread,
         has_wrappers: walker.has_wrappers,
+        budget: walker.budget,
     })
 }
 
@@ -134,6 +149,10 @@ impl Place {
 
 struct Walker<'a> {
     scope: Scope<'a>,
+    budget: Arc<Budget>,
+    headroom: Headroom,
+    /// The files that the budget has allowed for. An archive may name one many times.
+    thin_members: BTreeSet<PathBuf>,
     bundles: Vec<Bundle>,
     kpack: Option<kpack::Reference>,
     unread: BTreeSet<Unread>,
@@ -207,9 +226,11 @@ impl Walker<'_> {
                 }
             };
             let symbols = member.symbols.iter();
+            let symbols = symbols.map(|symbol| Ok(bytes.slice_ref(symbol)));
+            nodes.try_reserve(1)?;
             nodes.push(MemberNode {
                 name: bytes.slice_ref(member.name),
-                symbols: symbols.map(|symbol| bytes.slice_ref(symbol)).collect(),
+                symbols: storage::collect(symbols)?,
                 is_thin: member.content.is_none(),
                 node,
             });
@@ -235,7 +256,12 @@ impl Walker<'_> {
             let cause = "a member of a thin archive is not a regular file";
             return Err(Error::unsupported(cause).in_file(path));
         }
-        self.file(files.read(path)?, place, Some(Origin { path, files }))
+        let bytes = files.read(path)?;
+        if self.thin_members.insert(path.canonicalize()?) {
+            self.budget.allow_for(bytes.len());
+        }
+        self.budget.charge(bytes.len() as u64)?;
+        self.file(bytes, place, Some(Origin { path, files }))
     }
 
     /// Walks an ELF, COFF or PE file, which may also turn out to be a code object.
@@ -254,11 +280,11 @@ impl Walker<'_> {
         let mut object_bundle = None;
         if !host.entries.is_empty() {
             object_bundle = Some(self.bundles.len());
-            let table = Table::new(Format::Object, bytes.len(), host.entries);
+            let table = Table::new(Format::Object, bytes.len(), host.entries)?;
             self.add(bytes, place, table)?;
         } else if let Some(elf) = code_object {
             let isa_name = elf.isa_name().map_err(locate)?;
-            self.add(bytes, place, code_object_table(&isa_name, bytes.len()))?;
+            self.add(bytes, place, code_object_table(&isa_name, bytes.len())?)?;
             return Ok(NodeKind::CodeObject);
         }
 
@@ -293,6 +319,10 @@ impl Walker<'_> {
     /// Adds bundles that follow one another, with zeros between them, and gives their indexes.
     fn run_of_bundles(&mut self, bytes: &Bytes, place: &Place) -> Result<Range<usize>> {
         let first_bundle = self.bundles.len();
+        // Sections may overlap, so the file's size does not bound theirs.
+        self.budget
+            .charge(bytes.len() as u64)
+            .map_err(|error| place.locate(error))?;
         let mut position = padding(bytes);
         while position < bytes.len() {
             let rest = bytes.slice(position..);
@@ -300,7 +330,7 @@ impl Walker<'_> {
                 break;
             }
             let here = place.further_by(position);
-            let table = Table::read(&rest).map_err(|error| here.locate(error))?;
+            let table = Table::read(&rest, &self.budget).map_err(|error| here.locate(error))?;
             position += table.length;
             position += padding(&bytes[position..]);
             self.add(&rest, &here, table)?;
@@ -315,6 +345,11 @@ impl Walker<'_> {
         self.count(table.entries.len() + 1, table_size)
             .map_err(|error| place.locate(error))?;
 
+        self.budget
+            .charge(table.repeated_work())
+            .map_err(|error| place.locate(error))?;
+
+        self.bundles.try_reserve(1)?;
         self.bundles.push(Bundle {
             format: table.format,
             compression: table.compression,
@@ -332,12 +367,13 @@ impl Walker<'_> {
         self.item_count += items as u64;
         self.table_size += table_size as u64;
         limits::ENTRIES.check(self.item_count)?;
-        limits::TABLE_SIZE.check(self.table_size)
+        limits::TABLE_SIZE.check(self.table_size)?;
+        self.headroom.take(items * MEMORY_FOR_AN_ITEM + table_size)
     }
 }
 
 /// A bare code object, seen as a bundle whose one entry is the whole file.
-fn code_object_table(isa_name: &str, length: usize) -> Table {
+fn code_object_table(isa_name: &str, length: usize) -> Result<Table> {
     let record = Record {
         id: format!("hipv4-{isa_name}").into_bytes().into(),
         payload: 0..length,

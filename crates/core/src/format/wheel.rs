@@ -1,12 +1,15 @@
 //! Python wheels, which are zip files. Each member is a tree of its own, walked when it is wanted.
 
 use std::io::{Cursor, Read};
+use std::sync::Arc;
 
 use zip::ZipArchive;
 use zip::result::ZipError;
 
+use super::budget::Budget;
 use super::ccob::Method;
-use super::{Contents, Scope, walk};
+use super::walker::walk_within;
+use super::{Contents, Scope};
 use crate::storage::{Buffer, Bytes};
 use crate::{Error, ErrorKind, Result, limits};
 
@@ -21,15 +24,18 @@ pub struct Wheel {
     zip: ZipArchive<Cursor<Bytes>>,
     /// The most that any member of a file of this size can inflate to.
     largest_possible_member: u64,
+    budget: Arc<Budget>,
 }
 
 impl Wheel {
     /// Reads the wheel's directory.
-    pub fn open(file: &Bytes) -> Result<Self> {
+    pub fn open(contents: &Contents) -> Result<Self> {
+        let file = &contents.root.bytes;
         let best_ratio = Method::Zlib.best_ratio();
         Ok(Self {
             zip: ZipArchive::new(Cursor::new(file.clone())).map_err(damaged)?,
             largest_possible_member: (file.len() as u64).saturating_mul(best_ratio),
+            budget: Arc::clone(&contents.budget),
         })
     }
 
@@ -62,8 +68,9 @@ impl Wheel {
         if !is_wanted(&start) {
             return Ok(None);
         }
+        self.budget.charge(size.min(self.largest_possible_member))?;
         let bytes = inflate(start.chain(member), size, self.largest_possible_member)?;
-        walk(&bytes, scope).map(Some)
+        walk_within(&bytes, scope, Arc::clone(&self.budget)).map(Some)
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod buffer;
 mod file;
+mod headroom;
 
 use offloadkit_sys::pages::HUGE_PAGE;
 
@@ -12,6 +13,7 @@ use crate::{Error, Result};
 pub use buffer::Buffer;
 pub use bytes::Bytes;
 pub use file::{FileReader, read_stream};
+pub use headroom::Headroom;
 
 /// An empty vector with room for `count` items.
 pub fn with_capacity<T>(count: usize) -> Result<Vec<T>> {
@@ -23,6 +25,23 @@ pub fn with_capacity<T>(count: usize) -> Result<Vec<T>> {
             Err(Error::out_of_memory(size).caused_by(error))
         }
     }
+}
+
+/// Like [`Vec::push`], but running out of memory is an error.
+#[inline]
+pub fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
+    items.try_reserve(1)?;
+    items.push(item);
+    Ok(())
+}
+
+/// The items of an iterator, up to its first error.
+pub fn collect<T>(results: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    for result in results {
+        push(&mut items, result?)?;
+    }
+    Ok(items)
 }
 
 /// A copy of `bytes` on the heap.

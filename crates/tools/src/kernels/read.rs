@@ -2,15 +2,19 @@
 
 use std::path::Path;
 
-use offloadkit_core::Result;
 use offloadkit_core::code_object::metadata::NodeRef;
 use offloadkit_core::code_object::{Elf, demangle};
 use offloadkit_core::format::select::{self, Address};
 use offloadkit_core::format::{Bundle, Entry};
+use offloadkit_core::storage::Headroom;
 use offloadkit_core::target::TargetId;
+use offloadkit_core::{Result, limits};
 use rayon::prelude::*;
 
 use super::{Kernel, Spills};
+
+/// What a kernel's description takes, with names of a usual length.
+const MEMORY_FOR_A_KERNEL: usize = 1024;
 
 /// Where some kernels were found.
 struct Place<'a> {
@@ -62,6 +66,8 @@ fn kernels_in_code(content: &[u8], place: &Place<'_>) -> Result<Vec<Kernel>> {
     let Some(nodes) = list.and_then(NodeRef::items) else {
         return Ok(Vec::new());
     };
+    limits::KERNELS.check(nodes.len() as u64)?;
+    Headroom::default().take(nodes.len() * MEMORY_FOR_A_KERNEL)?;
     // Demangling is most of the work, and one code object may have thousands of kernels.
     let nodes: Vec<NodeRef> = nodes.collect();
     Ok(nodes

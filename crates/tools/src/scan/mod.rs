@@ -223,7 +223,7 @@ impl<T: Send> Scanner<'_, T> {
     }
 
     fn wheel(&self, found: &Found, contents: &Contents, zip_depth: usize) -> Scan<T> {
-        let wheel = match Wheel::open(&contents.root.bytes) {
+        let wheel = match Wheel::open(contents) {
             Ok(wheel) => wheel,
             Err(error) => return Scan::failed(error, found, found.may_hold_code()),
         };

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use super::document::{Document, ROOT};
 use super::node::{Kind, Node, NodeId};
 use super::node_ref::NodeRef;
-use crate::Result;
+use crate::{Result, storage};
 
 const KERNELS: &str = "amdhsa.kernels";
 const PRINTF: &str = "amdhsa.printf";
@@ -29,22 +29,23 @@ pub struct Merger {
 }
 
 impl Merger {
-    pub fn new(first: Document) -> Self {
+    pub fn new(first: Document) -> Result<Self> {
         let version = match (list(&first, VERSION), list(&first, KERNELS)) {
             (Some(version), Some(_)) => Some(version.id),
             _ => None,
         };
-        let known_formats = items(&first, PRINTF)
-            .filter_map(NodeRef::printed)
-            .map(<[u8]>::to_vec)
-            .collect();
-        Self {
+        let mut known_formats = HashSet::new();
+        for text in items(&first, PRINTF).filter_map(NodeRef::printed) {
+            known_formats.try_reserve(1)?;
+            known_formats.insert(storage::to_vec(text)?);
+        }
+        Ok(Self {
             merged: first,
             version,
             new_kernels: Vec::new(),
             new_formats: None,
             known_formats,
-        }
+        })
     }
 
     /// Copies what a later note adds, so that the note may then be dropped.
@@ -73,9 +74,10 @@ impl Merger {
             let Some(text) = format.printed() else {
                 continue;
             };
-            let is_new = self.known_formats.insert(text.to_vec());
+            self.known_formats.try_reserve(1)?;
+            let is_new = self.known_formats.insert(storage::to_vec(text)?);
             if is_new {
-                new_formats.push(self.merged.deep_copy(format)?);
+                storage::push(new_formats, self.merged.deep_copy(format)?)?;
             }
         }
         Ok(())
@@ -116,14 +118,16 @@ fn items<'a>(document: &'a Document, key: &str) -> impl Iterator<Item = NodeRef<
 /// Appends to the root's list under `key`, adding the key if need be.
 fn extend_list(document: &mut Document, key: &str, new_items: &[Node]) -> Result<()> {
     let old_items = items(document, key).map(NodeRef::stored);
-    let all_items: Vec<Node> = old_items.chain(new_items.iter().copied()).collect();
+    let all_items = storage::collect(old_items.chain(new_items.iter().copied()).map(Ok))?;
     let longer_list = document.add_list(&all_items)?;
 
     if let Some(old_list) = document.root().get(key) {
         document.set(old_list.id, longer_list);
         return Ok(());
     }
-    let mut keys_and_values: Vec<Node> = document.root().children().map(NodeRef::stored).collect();
+    let old_children = document.root().children().map(NodeRef::stored);
+    let mut keys_and_values = storage::with_capacity(old_children.len() + 2)?;
+    keys_and_values.extend(old_children);
     keys_and_values.push(document.add_text(key)?);
     keys_and_values.push(longer_list);
     let root = document.add_map(&keys_and_values)?;
@@ -141,7 +145,7 @@ mod tests {
     /// JSON is also YAML, which is the easiest way to a document. Each note is dropped once added.
     fn merged(notes: &[Value]) -> Value {
         let parse = |note: &Value| yaml::parse(note.to_string().as_bytes()).unwrap();
-        let mut merger = Merger::new(parse(&notes[0]));
+        let mut merger = Merger::new(parse(&notes[0])).unwrap();
         for note in &notes[1..] {
             merger.add(&parse(note)).unwrap();
         }

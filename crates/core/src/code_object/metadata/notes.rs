@@ -85,7 +85,7 @@ fn merge<'a>(
         }
         match &mut merger {
             Some(merger) => merger.add(&document)?,
-            None => merger = Some(Merger::new(document)),
+            None => merger = Some(Merger::new(document)?),
         }
     }
     merger.map(Merger::finish).transpose()

@@ -1,12 +1,15 @@
 //! The YAML notes of code object version 2, read as events so that nesting costs no stack.
 
+use std::cell::Cell;
+
 use yaml_rust2::ScanError;
 use yaml_rust2::parser::{Event, Parser};
 
 use super::document::{Document, ROOT};
 use super::node::Node;
 use super::scalar::{Booleans, Scalar};
-use crate::text::until_nul;
+use crate::storage::Headroom;
+use crate::text::{lossy_characters, until_nul};
 use crate::{Error, Result, limits};
 
 const TRUE_WORDS: [&str; 11] = [
@@ -16,17 +19,40 @@ const FALSE_WORDS: [&str; 11] = [
     "n", "N", "no", "No", "NO", "false", "False", "FALSE", "off", "Off", "OFF",
 ];
 
+/// The most that the parser's queue of tokens takes for a character, while it grows.
+const MEMORY_FOR_A_CHARACTER: usize = 512;
+/// After how many characters without an event the parser's memory is checked.
+const CHECK_INTERVAL: usize = 4096;
+
 /// Parses the note's first YAML document, which must be a map. The text ends at a NUL.
 pub fn parse(note: &[u8]) -> Result<Document> {
-    let text = String::from_utf8_lossy(until_nul(note));
-    let mut parser = Parser::new_from_str(&text);
+    // The parser aborts if memory runs out, so its input is ended before it reads too far ahead.
+    let lookahead = Cell::new(0);
+    let refusal = Cell::new(None);
+    let characters = lossy_characters(until_nul(note)).take_while(|_| {
+        lookahead.set(lookahead.get() + 1);
+        let checked = check_lookahead(lookahead.get());
+        checked.map_err(|error| refusal.set(Some(error))).is_ok()
+    });
+    let mut parser = Parser::new(characters);
     let mut builder = Builder {
         document: Document::new(Booleans::Words),
         children: Vec::new(),
         starts: Vec::new(),
     };
     loop {
-        let (event, marker) = parser.next_token().map_err(syntax_error)?;
+        lookahead.set(0);
+        let next = parser.next_token();
+        if let Some(error) = refusal.take() {
+            return Err(error);
+        }
+        let (event, marker) = next.map_err(syntax_error)?;
+        if let Event::Scalar(_, _, anchor, _)
+        | Event::SequenceStart(anchor, _)
+        | Event::MappingStart(anchor, _) = event
+        {
+            limits::YAML_ANCHORS.check(anchor as u64)?;
+        }
         match event {
             Event::Scalar(text, ..) => builder.add_scalar(&text)?,
             Event::SequenceStart(..) | Event::MappingStart(..) => builder.open()?,
@@ -40,6 +66,14 @@ pub fn parse(note: &[u8]) -> Result<Document> {
             Event::Nothing | Event::StreamStart | Event::DocumentStart => {}
         }
     }
+}
+
+fn check_lookahead(count: usize) -> Result<()> {
+    if !count.is_multiple_of(CHECK_INTERVAL) {
+        return Ok(());
+    }
+    limits::YAML_LOOKAHEAD.check(count as u64)?;
+    Headroom::default().take(count * MEMORY_FOR_A_CHARACTER)
 }
 
 fn syntax_error(error: ScanError) -> Error {
@@ -191,6 +225,13 @@ mod tests {
         for note in ["", "text", "[1]"] {
             assert_eq!(error(note).to_string(), "the root is not a map");
         }
+    }
+
+    #[test]
+    fn a_value_that_the_parser_would_hold_whole_stops_at_the_limit() {
+        let items = "a,".repeat(limits::YAML_LOOKAHEAD.most as usize);
+        let note = format!("{{a: [{items}]}}");
+        assert_eq!(error(&note).kind(), ErrorKind::LimitExceeded);
     }
 
     #[test]

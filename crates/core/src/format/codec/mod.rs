@@ -53,9 +53,9 @@ impl Method {
     }
 
     /// The length of the stream that starts `bytes`, for a header that does not state it.
-    pub(super) fn stream_length(self, bytes: &[u8]) -> Result<usize> {
+    pub(super) fn stream_length(self, bytes: &[u8], stated_size: u64) -> Result<usize> {
         match self {
-            Self::Zlib => zlib::stream_length(bytes),
+            Self::Zlib => zlib::stream_length(bytes, stated_size),
             Self::Zstd => zstd::stream_length(bytes),
         }
     }
@@ -184,7 +184,10 @@ mod tests {
         for method in METHODS {
             let stream = compress(method, b"content");
             let followed = [&stream[..], b"CCOB"].concat();
-            assert_eq!(method.stream_length(&followed).unwrap(), stream.len());
+            assert_eq!(
+                method.stream_length(&followed, SIZE as u64).unwrap(),
+                stream.len()
+            );
         }
     }
 }

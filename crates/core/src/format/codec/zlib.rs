@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use flate2::{Decompress, FlushDecompress, Status};
 
-use super::BLOCK_SIZE;
+use super::{BLOCK_SIZE, longer_than_stated};
 use crate::storage::Buffer;
 use crate::{Error, ErrorKind, Result};
 
@@ -26,10 +26,14 @@ pub fn decode(stream: &[u8], output: &mut Buffer, enough: usize) -> Result<()> {
 }
 
 /// The length of the stream that starts `bytes`. Only decoding it tells.
-pub fn stream_length(bytes: &[u8]) -> Result<usize> {
+pub fn stream_length(bytes: &[u8], stated_size: u64) -> Result<usize> {
     let mut inflater = Decompress::new(HAS_ZLIB_HEADER);
     let mut discarded = Buffer::with_capacity(BLOCK_SIZE)?;
-    while inflate(&mut inflater, bytes, discarded.unfilled())? != Status::StreamEnd {}
+    while inflate(&mut inflater, bytes, discarded.unfilled())? != Status::StreamEnd {
+        if inflater.total_out() > stated_size {
+            return Err(longer_than_stated(0));
+        }
+    }
     Ok(inflater.total_in() as usize)
 }
 
