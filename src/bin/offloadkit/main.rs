@@ -12,6 +12,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    signals::exit_when_out_of_memory();
     let arguments: Vec<OsString> = std::env::args_os().collect();
     match stand_ins::run(&arguments) {
         Some(code) => code,

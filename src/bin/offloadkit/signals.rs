@@ -29,6 +29,23 @@ pub fn clean_up_on_interrupt() {
     }
 }
 
+/// Turns the abort that follows a failed allocation into an ordinary failure.
+///
+/// Buffers and tables are allocated fallibly, but a report's many strings and rows cannot be.
+pub fn exit_when_out_of_memory() {
+    const MESSAGE: &[u8] = b"offloadkit: error: out of memory\n";
+    const EXIT_ERROR: c_int = 2;
+    let on_abort = || {
+        if std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM) {
+            // SAFETY: the message has that many bytes.
+            unsafe { libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len()) };
+            signal_hook::low_level::exit(EXIT_ERROR);
+        }
+    };
+    // SAFETY: the handler only reads `errno`, writes and exits, which a signal handler may do.
+    let _ = unsafe { signal_hook::low_level::register(libc::SIGABRT, on_abort) };
+}
+
 fn die_of_first(mut signals: Signals) {
     if let Some(signal) = signals.forever().next() {
         output::abandon_all();
