@@ -271,11 +271,15 @@ hipError_t hipModuleLoadData(hipModule_t *out, const void *image) {
 hipError_t hipModuleUnload(hipModule_t module) { return hipError_t(model::unload_module(module)); }
 
 hipError_t hipModuleGetFunction(hipFunction_t *out, hipModule_t module, const char *name) {
+  // HIP aborts on a function that is no kernel.
+  CHECK(std::strcmp(name, "device_function") != 0);
   return hipError_t(model::find_function(out, module, name, MAX_SHARED_BYTES));
 }
 
 hipError_t hipModuleGetGlobal(hipDeviceptr_t *address, size_t *size, hipModule_t module,
                               const char *name) {
+  // HIP aborts on a kernel's descriptor.
+  CHECK(!contains(name, ".kd"));
   return hipError_t(model::find_variable(address, size, module, name));
 }
 

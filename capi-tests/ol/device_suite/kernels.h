@@ -32,6 +32,18 @@ CASE(only_a_programs_own_kernels_are_found) {
   OK(olDestroyProgram(program));
 }
 
+// HIP aborts if it is asked for the first or the second.
+CASE_IF(is_gpu, other_exported_symbols_are_neither_kernels_nor_variables) {
+  ol_program_handle_t program = load_program();
+  ol_symbol_handle_t symbol;
+  for (const char *name : {"device_function", "bump.kd", ""}) {
+    FAILS(NOT_FOUND, olGetSymbol(program, name, OL_SYMBOL_KIND_KERNEL, &symbol));
+    FAILS(NOT_FOUND, olGetSymbol(program, name, OL_SYMBOL_KIND_GLOBAL_VARIABLE, &symbol));
+  }
+  FAILS(NOT_FOUND, olGetSymbol(program, "bump", OL_SYMBOL_KIND_GLOBAL_VARIABLE, &symbol));
+  OK(olDestroyProgram(program));
+}
+
 CASE(a_symbol_of_the_wrong_kind_is_refused) {
   Queue queue;
   ol_program_handle_t program = load_program();

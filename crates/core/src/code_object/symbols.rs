@@ -35,6 +35,8 @@ pub struct Symbol<'a> {
     pub size: u64,
     /// Whether this file defines it, and does not merely refer to it.
     pub defined: bool,
+    /// Whether its value is a plain number, which lies in no section.
+    pub absolute: bool,
 }
 
 /// A C++ expression that was given to `hiprtcAddNameExpression`, and what it turned out to name.
@@ -74,6 +76,7 @@ impl<'a> Elf<'a> {
                 value: symbol.st_value(order),
                 size: symbol.st_size(order),
                 defined: !symbol.is_undefined(order),
+                absolute: symbol.is_absolute(order),
             })
         }))
     }

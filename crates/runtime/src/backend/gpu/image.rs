@@ -8,6 +8,7 @@ use offloadkit_core::format::nvidia_images;
 use offloadkit_core::target::nvidia::{Sm, Suffix};
 use offloadkit_core::target::{EntryId, Fit, TargetId};
 
+use super::amd_symbols;
 use crate::{Error, Result};
 
 const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
@@ -96,7 +97,7 @@ fn check_amd(image: &[u8], device: &TargetId) -> Result<()> {
     }
     let id = EntryId::of_kind("hip", &elf.isa_name()?);
     if id.is_some_and(|id| amd_fit(&id, device).is_some()) {
-        return Ok(());
+        return amd_symbols::check_loadable(&elf);
     }
     Err(no_code_for(device.as_str(), elf.target()?.as_str()))
 }

@@ -5,6 +5,7 @@
 //! [`module`] each own one kind of the driver's objects, and use only those named before them.
 
 mod amd_kernels;
+mod amd_symbols;
 mod constants;
 mod constructors;
 mod device;

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use offloadkit_core::code_object::Elf;
 use offloadkit_core::storage::{self, Bytes};
 use offloadkit_core::text::c_string;
 
-use super::amd_kernels::{AmdKernels, KernelMetadata};
+use super::amd_kernels::KernelMetadata;
+use super::amd_symbols::AmdSymbols;
 use super::constants::Vendor;
 use super::constructors::{self, LoadedImage, Stage};
 use super::device::Gpu;
@@ -22,7 +22,7 @@ pub struct GpuModule {
     /// Drivers load lazily, and may go on reading this. It ends in the NUL that PTX needs.
     image: Bytes,
     /// `None` on an NVIDIA GPU.
-    amd_kernels: Option<AmdKernels>,
+    amd_symbols: Option<AmdSymbols>,
     /// Whether we have run its constructors. HIP is left to run those of AMD's images itself.
     needs_destructors: bool,
 }
@@ -33,9 +33,9 @@ impl GpuModule {
     /// # Safety
     /// The image is whole, and its constructors and destructors are sound.
     pub unsafe fn load(gpu: &'static Gpu, image: &[u8]) -> Result<Self> {
-        let amd_kernels = match gpu.vendor() {
+        let amd_symbols = match gpu.vendor() {
             Vendor::Nvidia => None,
-            Vendor::Amd => Some(AmdKernels::read(&Elf::parse(image)?)?),
+            Vendor::Amd => Some(AmdSymbols::read(image)?),
         };
         let image = storage::join(&[image, b"\0"])?;
         let handle = gpu.call_for_output("load the image", |driver, module| {
@@ -47,7 +47,7 @@ impl GpuModule {
             gpu,
             handle,
             image,
-            amd_kernels,
+            amd_symbols,
             needs_destructors: false,
         };
         if gpu.vendor() == Vendor::Nvidia {
@@ -60,7 +60,7 @@ impl GpuModule {
 
     /// The metadata of an AMD kernel.
     fn metadata(&self, name: &[u8]) -> Option<&KernelMetadata> {
-        self.amd_kernels.as_ref()?.get(name)
+        self.amd_symbols.as_ref()?.metadata(name)
     }
 }
 
@@ -74,6 +74,9 @@ impl LoadedImage for GpuModule {
     }
 
     fn find_function(&self, name: &[u8]) -> Result<Handle> {
+        if let Some(symbols) = &self.amd_symbols {
+            symbols.check_kernel(name)?;
+        }
         let name = c_string(name);
         self.gpu
             .call_for_output("find the kernel", |driver, function| {
@@ -83,6 +86,9 @@ impl LoadedImage for GpuModule {
     }
 
     fn find_global(&self, name: &[u8]) -> Result<Global> {
+        if let Some(symbols) = &self.amd_symbols {
+            symbols.check_variable(name)?;
+        }
         let name = c_string(name);
         let mut address = 0;
         let mut size = 0;
