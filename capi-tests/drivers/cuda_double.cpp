@@ -13,9 +13,12 @@ static_assert(int(CUDA_ERROR_NOT_FOUND) == model::NOT_FOUND);
 static_assert(int(CUDA_ERROR_NOT_READY) == model::NOT_READY);
 
 constexpr int VERSION_12_4 = 12040;
-// The GPUs are sm_86.
-constexpr int CAPABILITY_MAJOR = 8;
-constexpr int CAPABILITY_MINOR = 6;
+// The GPUs are sm_86, unless the double is built with another number.
+#ifndef SM_NUMBER
+#define SM_NUMBER 86
+#endif
+constexpr int CAPABILITY_MAJOR = SM_NUMBER / 10;
+constexpr int CAPABILITY_MINOR = SM_NUMBER % 10;
 constexpr size_t MAX_SHARED_BYTES_ON_REQUEST = 99 * 1024;
 
 // A device's context is the address of its element.
@@ -46,6 +49,17 @@ static int attribute_value(CUdevice_attribute attribute) {
   };
   CHECK(values.count(attribute));
   return values.at(attribute);
+}
+
+// PTX runs on its target and on later GPUs, unless the target has the suffix `a`.
+static bool can_compile(const std::string &ptx) {
+  int number = 0;
+  char suffix = 0;
+  size_t directive = ptx.rfind(".target ");
+  CHECK(directive != std::string::npos);
+  // The name begins with `sm_` or `compute_`.
+  CHECK(std::sscanf(&ptx[directive], ".target %*[a-z]_%d%c", &number, &suffix) == 2);
+  return suffix == 'a' ? number == SM_NUMBER : number <= SM_NUMBER;
 }
 
 extern "C" {
@@ -226,6 +240,9 @@ CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream
 CUresult cuModuleLoadData(CUmodule *out, const void *image) {
   // PTX is read up to its NUL, so Valgrind sees if there is none.
   std::string ptx = static_cast<const char *>(image);
+  if (!can_compile(ptx)) {
+    return CUDA_ERROR_INVALID_IMAGE;
+  }
 
   // Clang gives each constructor a variable that holds its address, with a name that begins so.
   size_t name_start = ptx.find("__init_array_object_");

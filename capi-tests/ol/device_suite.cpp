@@ -10,6 +10,7 @@
 #include "device_suite/kernels.h"
 #include "device_suite/memory.h"
 #include "device_suite/properties.h"
+#include "device_suite/ptx.h"
 #include "device_suite/queues.h"
 #include "device_suite/threads.h"
 #include "device_suite/transfers.h"

@@ -18,6 +18,7 @@ mod elf;
 mod isa;
 pub mod metadata;
 mod nvidia;
+mod ptx;
 mod respell;
 mod symbols;
 #[cfg(test)]
@@ -25,5 +26,5 @@ mod test_files;
 
 pub use demangle::{DEMANGLING_THREAD_STACK, demangle};
 pub use elf::{Elf, FileRange, code_object_version};
-pub use nvidia::ptx_target;
+pub use ptx::ptx_target;
 pub use symbols::{NameExpression, Symbol, SymbolTable};

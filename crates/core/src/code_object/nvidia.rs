@@ -1,4 +1,4 @@
-//! The target that NVIDIA code was compiled for, from a cubin's headers or from PTX text.
+//! The target that a cubin was compiled for, from its headers.
 
 use object::elf::EM_CUDA;
 use object::read::elf::SectionHeader;
@@ -6,7 +6,6 @@ use object::read::elf::SectionHeader;
 use super::Elf;
 use crate::reader::Reader;
 use crate::target::nvidia::{Sm, Suffix};
-use crate::text::until_nul;
 use crate::{Error, Result};
 
 /// From this ABI version on, the SM number is in the second byte of `e_flags`, not the first.
@@ -71,24 +70,6 @@ fn records_set_suffix_a(records: &[u8]) -> Result<bool> {
     Ok(false)
 }
 
-/// What PTX text was compiled for. `None` unless it has a `.version` and a `.target` directive.
-pub fn ptx_target(text: &[u8]) -> Option<Sm> {
-    let text = until_nul(text);
-    directive(text, b".version")?;
-    // Options may follow the name, as in `.target sm_90a, debug`.
-    let operands = directive(text, b".target")?;
-    let is_separator = |byte: &u8| !byte.is_ascii_alphanumeric() && *byte != b'_';
-    let name = operands.split(is_separator).next()?;
-    Sm::parse(str::from_utf8(name).ok()?)
-}
-
-/// The rest of the first line that starts with `name`.
-fn directive<'a>(text: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
-    let mut lines = text.split(|&byte| byte == b'\n');
-    let rest = lines.find_map(|line| line.trim_ascii_start().strip_prefix(name))?;
-    Some(rest.trim_ascii_start())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -125,17 +106,5 @@ mod tests {
         let set_after_data = [4, 11, 4, 0, 2, 9, 0, 0, 2, 9, 1, 0];
         assert_eq!(target_of(8, 0x0600_6402, &set_after_data), "sm_100a");
         assert_eq!(target_of(8, 0x0600_6402, &[2, 9, 0, 0]), "sm_100");
-    }
-
-    #[test]
-    fn ptx_names_its_target_before_any_options() {
-        let text = b"// A comment\n.version 8.0\n\t.target sm_90a, debug\n";
-        assert_eq!(ptx_target(text), Sm::parse("sm_90a"));
-    }
-
-    #[test]
-    fn text_without_both_directives_is_not_ptx() {
-        assert_eq!(ptx_target(b".target sm_90\n"), None);
-        assert_eq!(ptx_target(b".version 8.0\n\0.target sm_90\n"), None);
     }
 }

@@ -1,0 +1,134 @@
+//! The target that PTX text was compiled for, from the directives that it begins with.
+//!
+//! PTX is free-form: the directives may share a line, with comments anywhere between them.
+
+use crate::target::nvidia::Sm;
+use crate::text::until_nul;
+
+/// How each kind of comment opens and closes. A line that a preprocessor left counts as one.
+const COMMENTS: [(&[u8], &[u8]); 3] = [(b"//", b"\n"), (b"/*", b"*/"), (b"#", b"\n")];
+
+/// What PTX text was compiled for. `None` unless it begins with `.version` and then `.target`.
+pub fn ptx_target(text: &[u8]) -> Option<Sm> {
+    let mut tokens = Tokens(until_nul(text));
+    if tokens.next()? != b".version" {
+        return None;
+    }
+    let _major = tokens.next()?;
+    let _minor = tokens.next()?;
+    if tokens.next()? != b".target" {
+        return None;
+    }
+
+    // Options may follow, as in `.target sm_90a, debug`. Of several targets, ptxas takes the last.
+    let mut target = architecture(tokens.next()?)?;
+    while let Some(b"," | b".target") = tokens.next() {
+        target = tokens.next().and_then(architecture).unwrap_or(target);
+    }
+    Some(target)
+}
+
+/// Reads `sm_80`, or its synonym `compute_80`.
+fn architecture(token: &[u8]) -> Option<Sm> {
+    let name = str::from_utf8(token).ok()?;
+    match name.strip_prefix("compute_") {
+        Some(version) => Sm::parse(&format!("sm_{version}")),
+        None => Sm::parse(name),
+    }
+}
+
+/// Splits text into commas and words. A dot begins a new word, so `8.0` is two.
+struct Tokens<'a>(&'a [u8]);
+
+impl<'a> Iterator for Tokens<'a> {
+    type Item = &'a [u8];
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let text = after_comments(self.0)?;
+        let (&first, others) = text.split_first()?;
+        let mut length = 1;
+        if first != b',' {
+            let is_word_byte = |byte: &&u8| byte.is_ascii_alphanumeric() || **byte == b'_';
+            length += others.iter().take_while(is_word_byte).count();
+        }
+        let (token, rest) = text.split_at(length);
+        self.0 = rest;
+        Some(token)
+    }
+}
+
+/// What follows any spaces and comments. `None` if the text ends inside a comment.
+fn after_comments(mut text: &[u8]) -> Option<&[u8]> {
+    loop {
+        text = text.trim_ascii_start();
+        let Some((opening, closing)) = COMMENTS.iter().find(|(start, _)| text.starts_with(start))
+        else {
+            return Some(text);
+        };
+        let inside = &text[opening.len()..];
+        let length = memchr::memmem::find(inside, closing)?;
+        text = &inside[length + closing.len()..];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn assert_target(text: &str, expected: &str) {
+        assert_eq!(ptx_target(text.as_bytes()).unwrap().to_string(), expected);
+    }
+
+    #[test]
+    fn ptx_names_its_target_before_any_options() {
+        assert_target(
+            "// A comment\n.version 8.0\n\t.target sm_90a, debug\n",
+            "sm_90a",
+        );
+    }
+
+    #[test]
+    fn the_directives_may_share_a_line() {
+        assert_target(".version 8.0 .target sm_80 .address_size 64", "sm_80");
+        assert_target(".version 8.0.target sm_80.address_size 64", "sm_80");
+    }
+
+    #[test]
+    fn compute_is_a_synonym_of_sm() {
+        assert_target(".version 8.0\n.target compute_80\n", "sm_80");
+        assert_target(".version 8.8\n.target compute_100f\n", "sm_100f");
+    }
+
+    #[test]
+    fn directives_in_comments_do_not_count() {
+        assert_target(
+            "/*/\n.version 1.0\n.target sm_10\n*/.version 8.0 .target sm_80",
+            "sm_80",
+        );
+        assert_target(
+            ".version 8.0 // .target sm_10\n.target /* sm_20 */\nsm_80 // x",
+            "sm_80",
+        );
+        assert_target("# 1 \"a.ptx\"\n.version 8.0\n.target sm_80\n", "sm_80");
+    }
+
+    #[test]
+    fn the_last_of_several_targets_counts() {
+        assert_target(".version 8.0 .target sm_90 .target sm_80", "sm_80");
+        assert_target(".version 8.0 .target sm_80, sm_90, debug", "sm_90");
+    }
+
+    #[test]
+    fn text_that_does_not_begin_with_both_directives_is_not_ptx() {
+        for text in [
+            ".target sm_90\n",
+            ".version 8.0\n\0.target sm_90\n",
+            "// .version 8.0 .target sm_90\n",
+            "/* .version 8.0 .target sm_90",
+            "asm(\"\n.version 8.0\n.target sm_90\n\");",
+        ] {
+            assert_eq!(ptx_target(text.as_bytes()), None, "{text}");
+        }
+    }
+}
