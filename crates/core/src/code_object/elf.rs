@@ -129,6 +129,9 @@ impl<'a> Elf<'a> {
             self.check_range(offset, size, "an ELF segment")?;
         }
         for section in sections.iter() {
+            if self.is_unstored_in_cubin(section.sh_type(self.order)) {
+                continue;
+            }
             if let Some((offset, size)) = section.file_range(self.order) {
                 self.check_range(offset, size, "an ELF section")?;
             }

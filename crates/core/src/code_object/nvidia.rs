@@ -1,4 +1,4 @@
-//! The target that a cubin was compiled for, from its headers.
+//! What is particular to a cubin: its target, and its kinds of section.
 
 use object::elf::EM_CUDA;
 use object::read::elf::SectionHeader;
@@ -21,7 +21,16 @@ const FORMAT_WITH_DATA: u8 = 4;
 /// CUDA 13 sets this attribute to 1 for the suffix `a`, and leaves the bit of `e_flags` clear.
 const ATTRIBUTE_SUFFIX_A: u8 = 9;
 
+/// The types that a relocatable cubin has where a linked one has `SHT_NOBITS`: uninitialised global,
+/// local, shared and reserved shared memory.
+const UNSTORED_TYPES: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000a, 0x7000_0015];
+
 impl Elf<'_> {
+    /// Whether this is a cubin, in which sections of that type have a size but no bytes.
+    pub(super) fn is_unstored_in_cubin(&self, section_type: u32) -> bool {
+        self.machine() == EM_CUDA && UNSTORED_TYPES.contains(&section_type)
+    }
+
     /// What a cubin was compiled for. It does not record the suffix `f`, which changes nothing
     /// about where a cubin runs.
     pub fn cubin_target(&self) -> Result<Sm> {
@@ -106,5 +115,31 @@ mod tests {
         let set_after_data = [4, 11, 4, 0, 2, 9, 0, 0, 2, 9, 1, 0];
         assert_eq!(target_of(8, 0x0600_6402, &set_after_data), "sm_100a");
         assert_eq!(target_of(8, 0x0600_6402, &[2, 9, 0, 0]), "sm_100");
+    }
+
+    /// Whether a file is taken to be whole, if its one section is larger than the file.
+    fn may_outgrow_the_file(machine: u16, section_type: u32) -> bool {
+        /// `sh_size` of the last section, counted from the end of the file.
+        const SIZE_FIELD: usize = 32;
+        let file = ElfFile {
+            machine,
+            section_type,
+            ..ElfFile::default()
+        };
+        let mut bytes = file.to_bytes();
+        let field = bytes.len() - SIZE_FIELD;
+        bytes[field..][..4].copy_from_slice(&3_000_000u32.to_le_bytes());
+        Elf::parse(&bytes).unwrap().check_extent().is_ok()
+    }
+
+    #[test]
+    fn only_the_uninitialised_data_of_a_cubin_may_outgrow_the_file() {
+        const GLOBAL: u32 = 0x7000_0007;
+        const INITIALISED_GLOBAL: u32 = 0x7000_0008;
+        const SHARED: u32 = 0x7000_000a;
+        assert!(may_outgrow_the_file(EM_CUDA, GLOBAL));
+        assert!(may_outgrow_the_file(EM_CUDA, SHARED));
+        assert!(!may_outgrow_the_file(EM_CUDA, INITIALISED_GLOBAL));
+        assert!(!may_outgrow_the_file(object::elf::EM_AMDGPU, GLOBAL));
     }
 }
