@@ -130,7 +130,8 @@ static Status copy(void *to, int to_side, const void *from, int from_side, size_
 template <typename T> static Status fill(void *to, T value, size_t count, void *stream) {
   auto call = enter_call();
   CHECK(uintptr_t(to) % sizeof(T) == 0);
-  CHECK(range_of(to, count * sizeof(T)).kind != Memory::PAGEABLE);
+  Range target = range_of(to, count * sizeof(T));
+  CHECK(can_reach(current_device, target));
   enqueue(stream, [=] { std::fill_n(static_cast<T *>(to), count, value); });
   return SUCCESS;
 }

@@ -66,6 +66,25 @@ CASE(each_load_of_an_image_has_its_own_variables) {
   OK(olDestroyProgram(bumped));
 }
 
+CASE_IF(is_gpu, a_variable_is_filled_by_its_own_device) {
+  constexpr int VALUE = 0x01020304;
+  Queue on_host(host);
+  Queue on_first_gpu(devices_of(backend).front());
+  ol_program_handle_t program = load_program();
+  int *counter = address_of<int>(program, "counter");
+  int value = VALUE;
+  for (ol_queue_handle_t queue : {NO_QUEUE, on_host.handle, on_first_gpu.handle}) {
+    value++;
+    OK(olMemFill(queue, counter, sizeof value, &value, sizeof value));
+    if (queue) {
+      OK(olSyncQueue(queue));
+    }
+    CHECK(download_one(counter) == value);
+  }
+  FAILS(INVALID_SIZE, olMemFill(NO_QUEUE, counter, sizeof value, &value, 2 * sizeof value));
+  OK(olDestroyProgram(program));
+}
+
 // On AMD's GPUs, constructors are left to HIP.
 CASE_IF(is_not_amd, loading_a_program_runs_its_constructors) {
   ol_program_handle_t program = load_program();

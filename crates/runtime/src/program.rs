@@ -8,12 +8,15 @@ use offloadkit_core::format::{self, FileKind, Scope, select};
 use offloadkit_core::storage::Bytes;
 
 use crate::backend::{Function, Module};
+use crate::memory::variables::Variables;
 use crate::queue::worker;
 use crate::{Device, Error, ErrorKind, Global, Result};
 
 /// Code that has been loaded on one device. It may be dropped while its launches are pending.
 pub struct Program {
     device: &'static Device,
+    /// Dropped before the module, whose addresses the driver may then give out again.
+    variables: Variables,
     module: Arc<dyn Module>,
 }
 
@@ -49,7 +52,11 @@ impl Program {
         let image = image_for(device, bytes)?;
         // SAFETY: `image_for` has checked the image, and the caller vouches for its code.
         let module = unsafe { device.backend.load(&image) }?;
-        Ok(Self { device, module })
+        Ok(Self {
+            device,
+            variables: Variables::default(),
+            module,
+        })
     }
 
     /// Whether [`Self::new`] would find an image for the device. It loads nothing.
@@ -71,6 +78,7 @@ impl Program {
             }
             SymbolKind::Global => {
                 let global = self.module.global(name)?;
+                self.variables.add(self.device, &global);
                 Ok(Symbol::Global(global))
             }
         }

@@ -75,6 +75,7 @@ pub unsafe fn fill(
         return Ok(());
     }
     let [allocation] = memory::find_each([address]);
+    let allocation = allocation.or_else(|| memory::variables::find(address));
     check_bounds(allocation, address, size, "the fill")?;
     let device = filling_device(allocation, queue);
     let operation = Operation::Fill {
@@ -98,7 +99,7 @@ fn check_bounds(holder: Option<Allocation>, address: usize, size: usize, name: &
     Ok(())
 }
 
-/// The device that fills a range, which may or may not lie in one of our allocations.
+/// The device that fills a range, which may or may not lie in an allocation or a variable.
 fn filling_device(allocation: Option<Allocation>, queue: Option<&Queue>) -> &'static Device {
     let requester = match queue {
         Some(queue) => queue.device(),
@@ -108,7 +109,7 @@ fn filling_device(allocation: Option<Allocation>, queue: Option<&Queue>) -> &'st
         // The host can reach this memory without troubling the GPU that pinned it.
         Some(allocation) if allocation.kind == MemoryKind::Host && requester.is_host() => requester,
         Some(allocation) => allocation.device,
-        // It may be a program's variable, which only the queue's device can reach.
+        // The program may have had it from the driver of the queue's device.
         None => requester,
     }
 }

@@ -3,6 +3,7 @@
 //! Addresses are plain numbers, since the host cannot follow those of a GPU's own memory.
 
 mod registrations;
+pub(crate) mod variables;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -65,10 +66,14 @@ pub fn find(address: usize) -> Result<Allocation> {
 #[inline]
 pub(crate) fn find_each<const N: usize>(addresses: [usize; N]) -> [Option<Allocation>; N] {
     let allocations = ALLOCATIONS.lock();
-    addresses.map(|address| {
-        let (_, nearest) = allocations.range(..=address).next_back()?;
-        (address < nearest.end()).then_some(*nearest)
-    })
+    addresses.map(|address| holder(&allocations, address))
+}
+
+/// The block that holds `address`, of blocks that are kept by their base addresses.
+#[inline]
+fn holder(blocks: &BTreeMap<usize, Allocation>, address: usize) -> Option<Allocation> {
+    let (_, nearest) = blocks.range(..=address).next_back()?;
+    (address < nearest.end()).then_some(*nearest)
 }
 
 /// Pins `size` bytes of host memory, and gives the address at which `device` sees `start`.
