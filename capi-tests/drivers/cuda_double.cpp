@@ -96,11 +96,20 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
+// The devices are instances of one partitioned GPU, which is all that this call knows.
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice) {
+  constexpr int BYTE_OF_WHOLE_GPU = 0x11;
+  std::memset(uuid, BYTE_OF_WHOLE_GPU, sizeof *uuid);
+  return CUDA_SUCCESS;
+}
+
+#ifndef BEFORE_CUDA_11_4
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) {
   constexpr int BYTE_OF_FIRST_DEVICE = 0xa0;
   std::memset(uuid, BYTE_OF_FIRST_DEVICE + device, sizeof *uuid);
   return CUDA_SUCCESS;
 }
+#endif
 
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) {
   *bytes = model::MEMORY_BYTES;

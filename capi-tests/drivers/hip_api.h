@@ -22,11 +22,22 @@ struct hipUUID {
 };
 
 // The library reads only one field.
+#ifdef HIP_5_2
+struct hipDeviceProp_t {
+  char earlier_fields[396];
+  char gcnArchName[256];
+  char later_fields[140];
+};
+#else
 struct hipDeviceProp_t {
   char earlier_fields[1160];
   char gcnArchName[256];
   char later_fields[56];
 };
+
+// HIP 6 changed the struct, and exports the function for the new one under this name.
+#define hipGetDeviceProperties hipGetDevicePropertiesR0600
+#endif
 
 enum hipError_t {
   hipSuccess = 0,
@@ -62,8 +73,5 @@ constexpr unsigned hipStreamNonBlocking = 1;
 static void *const HIP_LAUNCH_PARAM_BUFFER_POINTER = reinterpret_cast<void *>(1);
 static void *const HIP_LAUNCH_PARAM_BUFFER_SIZE = reinterpret_cast<void *>(2);
 static void *const HIP_LAUNCH_PARAM_END = reinterpret_cast<void *>(3);
-
-// HIP 6 changed the struct, and exports the function for the new one under this name.
-#define hipGetDeviceProperties hipGetDevicePropertiesR0600
 
 #endif

@@ -15,7 +15,11 @@ static_assert(int(hipErrorInvalidImage) == model::BAD_IMAGE);
 static_assert(int(hipErrorNotFound) == model::NOT_FOUND);
 static_assert(int(hipErrorNotReady) == model::NOT_READY);
 
-constexpr int VERSION_6_4 = 60443484;
+#ifdef HIP_5_2
+constexpr int VERSION = 50221153;
+#else
+constexpr int VERSION = 60443484;
+#endif
 constexpr size_t MAX_SHARED_BYTES = 64 * 1024;
 
 // The part of a code object's `e_flags` that names its processor, and two of its values.
@@ -86,13 +90,17 @@ hipError_t hipInit(unsigned flags) {
   return hipError_t(model::start());
 }
 
+#ifdef HIP_5_2
+const char *hipGetErrorString(hipError_t) { return model::ERROR_TEXT; }
+#else
 hipError_t hipDrvGetErrorString(hipError_t, const char **text) {
   *text = model::ERROR_TEXT;
   return hipSuccess;
 }
+#endif
 
 hipError_t hipDriverGetVersion(int *version) {
-  *version = VERSION_6_4;
+  *version = VERSION;
   return hipSuccess;
 }
 

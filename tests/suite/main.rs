@@ -16,6 +16,7 @@ mod comgr_last_error;
 mod commands;
 mod containers;
 mod devices;
+mod drivers;
 mod hip_loading;
 mod hip_programs;
 mod hip_start;

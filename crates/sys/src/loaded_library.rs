@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{io, ptr, slice};
 
@@ -262,6 +262,30 @@ unsafe fn view<T>(addresses: Range<usize>) -> &'static [T] {
     let start = ptr::with_exposed_provenance(addresses.start);
     // SAFETY: passed on to the caller.
     unsafe { slice::from_raw_parts(start, addresses.len() / size_of::<T>()) }
+}
+
+/// The paths by which the loader opened the process's libraries, in that order.
+pub fn loaded_paths() -> Vec<PathBuf> {
+    /// The loader calls this for each library, as long as it returns 0.
+    unsafe extern "C" fn visit(
+        library: *mut libc::dl_phdr_info,
+        _: usize,
+        paths: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid description, whose name is a C string.
+        let name = unsafe { CStr::from_ptr((*library).dlpi_name) };
+        // SAFETY: this is the argument given below, which nothing else uses meanwhile.
+        let paths = unsafe { &mut *paths.cast::<Vec<PathBuf>>() };
+        paths.push(OsStr::from_bytes(name.to_bytes()).into());
+        0
+    }
+
+    let mut paths: Vec<PathBuf> = Vec::new();
+    fork::postponed_during(|| {
+        // SAFETY: `visit` takes a list of paths, which outlives the call.
+        unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut paths).cast()) }
+    });
+    paths
 }
 
 /// The program headers of the library whose dynamic section is at `dynamic`.

@@ -1,17 +1,19 @@
 //! Loads a vendor's driver, and turns its statuses into errors.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
 use std::mem::ManuallyDrop;
+use std::path::{Path, PathBuf};
 
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 use offloadkit_core::text::printable;
-use offloadkit_sys::function_table::loader_message;
+use offloadkit_sys::function_table::{function, loader_message};
+use offloadkit_sys::loaded_library::{LoadedLibrary, loaded_paths};
 
 use super::constants::{PerVendor, Status, Vendor, status};
 use super::functions::Functions;
 use crate::{Error, ErrorKind, Result};
 
-/// The libraries to try, in order.
+/// Where a driver is looked for, in order.
 const LIBRARIES: PerVendor<&[&str]> = PerVendor {
     cuda: &["libcuda.so.1"],
     hip: &[
@@ -19,8 +21,16 @@ const LIBRARIES: PerVendor<&[&str]> = PerVendor {
         "libamdhip64.so.6",
         "/opt/rocm/lib/libamdhip64.so.7",
         "/opt/rocm/lib/libamdhip64.so.6",
+        "libamdhip64.so.5",
+        "/opt/rocm/lib/libamdhip64.so.5",
     ],
 };
+
+/// How the name of HIP's file begins. A wheel's own copy may go on with a hash, or have no number.
+const HIP_FILE_PREFIXES: [&[u8]; 2] = [b"libamdhip64.so", b"libamdhip64-"];
+
+/// `hipGetErrorString`, which unlike the other functions returns no status.
+type HipErrorText = unsafe extern "C" fn(Status) -> *const c_char;
 
 const DRIVER_NAME: PerVendor<&str> = PerVendor {
     cuda: "CUDA",
@@ -31,6 +41,8 @@ const DRIVER_NAME: PerVendor<&str> = PerVendor {
 pub struct Driver {
     pub vendor: Vendor,
     pub functions: Functions,
+    /// For HIP 5.2, which has no `error_text`.
+    hip_error_text: Option<HipErrorText>,
 }
 
 impl Driver {
@@ -40,7 +52,13 @@ impl Driver {
         // SAFETY: a library of that name is the vendor's driver, and it is never dropped.
         let functions = unsafe { Functions::of_driver(&library, vendor) }
             .map_err(|reason| Error::new(ErrorKind::Unsupported, printable(reason)))?;
-        Ok(Self { vendor, functions })
+        // SAFETY: that is the function's type, and the library is never dropped.
+        let hip_error_text = unsafe { function(&library, "hipGetErrorString") }.ok();
+        Ok(Self {
+            vendor,
+            functions,
+            hip_error_text,
+        })
     }
 
     /// Fails unless a call has succeeded. `action` completes the words "cannot ...".
@@ -64,12 +82,19 @@ impl Driver {
     /// The driver's own words for a status, if it has any.
     fn describe(&self, status: Status) -> Option<&'static CStr> {
         let mut text = std::ptr::null();
-        // SAFETY: the output is a local.
-        let outcome = unsafe { (self.functions.error_text)(status, &mut text) };
-        if outcome != status::SUCCESS || text.is_null() {
+        if let Some(error_text) = self.functions.error_text {
+            // SAFETY: the output is a local.
+            if unsafe { error_text(status, &mut text) } != status::SUCCESS {
+                return None;
+            }
+        } else if let Some(error_text) = self.hip_error_text {
+            // SAFETY: the call takes no pointer or handle.
+            text = unsafe { error_text(status) };
+        }
+        if text.is_null() {
             return None;
         }
-        // SAFETY: on success, the driver has stored a C string that lasts as long as it does.
+        // SAFETY: the driver has given a C string that lasts as long as it does.
         Some(unsafe { CStr::from_ptr(text) })
     }
 }
@@ -80,11 +105,36 @@ pub fn required<F>(function: Option<F>) -> Result<F> {
     function.ok_or_else(|| Error::new(ErrorKind::Unsupported, message))
 }
 
+/// The HIP that the process has already. A second one would know nothing of the first's memory.
+fn loaded_hip() -> Option<PathBuf> {
+    let sonames = LIBRARIES.hip.iter().map(PathBuf::from);
+    let by_file_name = loaded_paths().into_iter().filter(|path| is_hip_file(path));
+    let mut names = by_file_name.chain(sonames);
+    names.find(|name| LoadedLibrary::find(name.as_os_str()).is_some())
+}
+
+fn is_hip_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    HIP_FILE_PREFIXES
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
+}
+
+/// The libraries to try, in order.
+fn candidates(vendor: Vendor) -> Vec<PathBuf> {
+    if vendor == Vendor::Amd
+        && let Some(loaded) = loaded_hip()
+    {
+        return vec![loaded];
+    }
+    LIBRARIES.of(vendor).iter().map(PathBuf::from).collect()
+}
+
 fn open_library(vendor: Vendor) -> Result<Library> {
     let mut failures = Vec::new();
-    for &name in LIBRARIES.of(vendor) {
+    for name in candidates(vendor) {
         // SAFETY: a library of this name is the driver, whose constructors are trusted.
-        match unsafe { Library::open(Some(name), RTLD_LAZY | RTLD_LOCAL) } {
+        match unsafe { Library::open(Some(&name), RTLD_LAZY | RTLD_LOCAL) } {
             Ok(library) => return Ok(library),
             Err(error) => failures.push(error),
         }

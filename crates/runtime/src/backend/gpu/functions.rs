@@ -19,7 +19,6 @@ pub type Uuid = [u8; 16];
 function_table! {
     pub struct Functions {
         init(c_uint);
-        error_text(Status, *mut *const c_char);
         driver_version(*mut c_int);
         device_count(*mut c_int);
         device(*mut c_int, c_int);
@@ -67,6 +66,8 @@ function_table! {
         );
     }
     optional {
+        error_text(Status, *mut *const c_char);
+        cuda_instance_uuid(*mut Uuid, c_int);
         cuda_retain_context(*mut Handle, c_int);
         cuda_set_context(Handle);
         cuda_enable_peer(Handle, c_uint);
@@ -80,6 +81,7 @@ function_table! {
         hip_copy_peer(usize, c_int, usize, c_int, usize, Handle);
         hip_occupancy(*mut c_int, *mut c_int, Handle, usize, c_int);
         hip_properties(*mut c_void, c_int);
+        hip_5_properties(*mut c_void, c_int);
     }
 }
 
@@ -124,6 +126,7 @@ const NAMES: &str = "\
     module_function     cuModuleGetFunction                 hipModuleGetFunction
     module_global       cuModuleGetGlobal_v2                hipModuleGetGlobal
     launch              cuLaunchKernel                      hipModuleLaunchKernel
+    cuda_instance_uuid  cuDeviceGetUuid_v2                  -
     cuda_retain_context cuDevicePrimaryCtxRetain            -
     cuda_set_context    cuCtxSetCurrent                     -
     cuda_enable_peer    cuCtxEnablePeerAccess               -
@@ -136,6 +139,7 @@ const NAMES: &str = "\
     hip_enable_peer     -                                   hipDeviceEnablePeerAccess
     hip_copy_peer       -                                   hipMemcpyPeerAsync
     hip_occupancy       -                                   hipModuleOccupancyMaxPotentialBlockSize
+    hip_5_properties    -                                   hipGetDeviceProperties
     hip_properties      -                                   hipGetDevicePropertiesR0600";
 
 impl Functions {

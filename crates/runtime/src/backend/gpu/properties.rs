@@ -29,6 +29,8 @@ const NAME_CAPACITY: usize = 256;
 
 /// Where `hipDeviceProp_t` has `gcnArchName`, the target ID.
 const GCN_ARCH_NAME_OFFSET: usize = 1160;
+/// The same in HIP 5, whose struct is another.
+const HIP_5_GCN_ARCH_NAME_OFFSET: usize = 396;
 
 /// Ample room for a `hipDeviceProp_t`, which has 1,472 bytes in HIP 6.
 #[repr(align(16))]
@@ -128,12 +130,19 @@ impl Query<'_> {
     }
 
     fn amd_target(&self) -> Result<TargetId> {
-        let get_properties = required(self.driver.functions.hip_properties)?;
+        let functions = &self.driver.functions;
+        let (get_properties, name_offset) = match functions.hip_properties {
+            Some(function) => (function, GCN_ARCH_NAME_OFFSET),
+            None => (
+                required(functions.hip_5_properties)?,
+                HIP_5_GCN_ARCH_NAME_OFFSET,
+            ),
+        };
         let mut all = HipDeviceProp([0; _]);
         // SAFETY: the output is larger than the driver's struct, and aligned at least as well.
         let status = unsafe { get_properties(all.0.as_mut_ptr().cast(), self.number) };
         self.check(status)?;
-        let name = text_before_nul(&all.0[GCN_ARCH_NAME_OFFSET..]);
+        let name = text_before_nul(&all.0[name_offset..]);
         Ok(TargetId::new(name))
     }
 
@@ -161,9 +170,14 @@ impl Query<'_> {
     }
 
     fn uuid(&self) -> Result<Uuid> {
+        // CUDA's older call gives every instance of a partitioned GPU the UUID of the whole.
+        let functions = &self.driver.functions;
+        let get_uuid = functions
+            .cuda_instance_uuid
+            .unwrap_or(functions.device_uuid);
         let mut uuid = Uuid::default();
         // SAFETY: the output is a local.
-        let status = unsafe { (self.driver.functions.device_uuid)(&mut uuid, self.number) };
+        let status = unsafe { get_uuid(&mut uuid, self.number) };
         self.check(status)?;
         Ok(uuid)
     }

@@ -1,0 +1,108 @@
+//! Which driver the GPU back ends use, and how they serve its older and newer releases.
+
+use serde_json::Value;
+
+use crate::support::paths::fixture;
+use crate::support::{Scratch, Step};
+
+const HIP_5: &[&str] = &["-DHIP_5_2"];
+
+#[track_caller]
+fn build_hip(scratch: &Scratch, name: &str, flags: &[&str]) -> String {
+    let double = scratch.client("drivers/hip_double.cpp").flags(flags);
+    double.flags(&["-ldl"]).shared_library(name).build()
+}
+
+#[track_caller]
+fn build_cuda(scratch: &Scratch, flags: &[&str]) {
+    let double = scratch.client("drivers/cuda_double.cpp").flags(flags);
+    double.shared_library("libcuda.so.1").build();
+}
+
+/// Lists the devices, with the scratch folder's doubles before any real driver.
+fn list_devices(scratch: &Scratch) -> Step {
+    let command = scratch.offloadkit(&["devices", "--json"]);
+    command.env("LD_LIBRARY_PATH", scratch.path(""))
+}
+
+#[track_caller]
+fn first_device(listing: Step) -> Value {
+    listing.json()["devices"][0].take()
+}
+
+#[test]
+fn the_newest_hip_is_used_unless_the_process_has_one_already() {
+    let scratch = Scratch::new();
+    build_hip(&scratch, "libamdhip64.so.7", &[]);
+    let flags = ["-DHIP_5_2", "-Wl,-soname,libamdhip64.so.5"];
+    build_hip(&scratch, "libamdhip64.so.5", &flags);
+    assert_eq!(
+        first_device(list_devices(&scratch))["driver_version"],
+        "6.4"
+    );
+
+    // Only its soname tells what the last one is.
+    for name in ["libamdhip64.so", "libamdhip64-1a2b3c.so.5.2", "renamed.so"] {
+        scratch.write(name, scratch.read("libamdhip64.so.5"));
+        let listing = list_devices(&scratch).env("LD_PRELOAD", scratch.absolute(name));
+        assert_eq!(first_device(listing)["driver_version"], "5.2", "{name}");
+    }
+}
+
+#[test]
+fn a_loaded_hip_with_a_soname_of_its_own_is_used() {
+    let scratch = Scratch::new();
+    scratch.make_folder("wheel");
+    let flags = ["-DHIP_5_2", "-Wl,-soname,libamdhip64-1a2b3c.so"];
+    let private = build_hip(&scratch, "wheel/libamdhip64-1a2b3c.so", &flags);
+    let listing = list_devices(&scratch).env("LD_PRELOAD", private);
+    assert_eq!(first_device(listing)["driver_version"], "5.2");
+}
+
+#[test]
+fn hip_5_is_found_and_gives_its_target_and_its_errors() {
+    let scratch = Scratch::new();
+    build_hip(&scratch, "libamdhip64.so.5", HIP_5);
+    assert_eq!(first_device(list_devices(&scratch))["name"], "gfx90a");
+    list_devices(&scratch)
+        .env("DOUBLE_IS_BROKEN", "1")
+        .succeeds()
+        .with_stdout_containing("cannot start the driver: the double's text");
+}
+
+#[test]
+fn each_instance_of_a_partitioned_gpu_has_its_own_uuid() {
+    let scratch = Scratch::new();
+    build_cuda(&scratch, &[]);
+    let devices = list_devices(&scratch).json()["devices"].take();
+    assert_eq!(
+        devices[0]["uid"],
+        "GPU-a0a0a0a0-a0a0-a0a0-a0a0-a0a0a0a0a0a0"
+    );
+    assert_eq!(
+        devices[1]["uid"],
+        "GPU-a1a1a1a1-a1a1-a1a1-a1a1-a1a1a1a1a1a1"
+    );
+}
+
+#[test]
+fn an_older_cuda_gives_the_uuid_of_the_whole_gpu() {
+    let scratch = Scratch::new();
+    build_cuda(&scratch, &["-DBEFORE_CUDA_11_4"]);
+    let device = first_device(list_devices(&scratch));
+    assert_eq!(device["uid"], "GPU-11111111-1111-1111-1111-111111111111");
+}
+
+#[test]
+fn an_sm_120_gpu_passes_over_ptx_for_sm_90a() {
+    let scratch = Scratch::new();
+    build_cuda(&scratch, &["-DSM_NUMBER=120"]);
+    let suite = scratch.client("ol/device_suite.cpp").with_offloadkit();
+    scratch
+        .step(&suite.build())
+        .args(&["cuda", &fixture("kernels.ptx")])
+        .arg("ptx_for_one_other_architecture_is_passed_over")
+        .env("LD_LIBRARY_PATH", scratch.path(""))
+        .succeeds()
+        .with_stdout("the device suite passed\n");
+}
