@@ -20,6 +20,17 @@ struct Range {
 // By their first byte. Any other memory is pageable.
 static auto &ranges = immortal<std::map<const char *, Range>>();
 
+// A variable's address has this bit set, so that the CPU faults on it as it would on a real GPU's.
+constexpr uintptr_t OUT_OF_REACH = uintptr_t(1) << 54;
+
+static void *hide(void *address) {
+  return reinterpret_cast<void *>(uintptr_t(address) | OUT_OF_REACH);
+}
+
+static void *reveal(const void *address) {
+  return reinterpret_cast<void *>(uintptr_t(address) & ~OUT_OF_REACH);
+}
+
 static void add_range(const void *start, size_t size, Memory kind) {
   ranges[static_cast<const char *>(start)] = {size, kind, current_device};
 }
@@ -117,9 +128,9 @@ static Status copy(void *to, int to_side, const void *from, int from_side, size_
 
   if (source.kind == Memory::PAGEABLE) {
     std::string staged(static_cast<const char *>(from), size);
-    enqueue(stream, [=] { std::memcpy(to, staged.data(), size); });
+    enqueue(stream, [=] { std::memcpy(reveal(to), staged.data(), size); });
   } else {
-    enqueue(stream, [=] { std::memcpy(to, from, size); });
+    enqueue(stream, [=] { std::memcpy(reveal(to), reveal(from), size); });
   }
   if (target.kind == Memory::PAGEABLE) {
     return synchronize_stream(stream);
@@ -132,7 +143,7 @@ template <typename T> static Status fill(void *to, T value, size_t count, void *
   CHECK(uintptr_t(to) % sizeof(T) == 0);
   Range target = range_of(to, count * sizeof(T));
   CHECK(can_reach(current_device, target));
-  enqueue(stream, [=] { std::fill_n(static_cast<T *>(to), count, value); });
+  enqueue(stream, [=] { std::fill_n(static_cast<T *>(reveal(to)), count, value); });
   return SUCCESS;
 }
 

@@ -34,7 +34,7 @@ static Status load_module(Handle *out, const std::string &image, const Variables
   auto call = enter_call();
   auto *module = new Module{current_device, image, variables};
   for (auto &[name, variable] : module->variables) {
-    add_range(&variable.value, variable.size, Memory::DEVICE);
+    add_range(hide(&variable.value), variable.size, Memory::DEVICE);
   }
   *out = reinterpret_cast<Handle>(module);
   return SUCCESS;
@@ -46,7 +46,7 @@ static Status unload_module(void *handle) {
   CHECK(module->device == current_device);
   CHECK(module->pending_launches == 0);
   for (auto &[name, variable] : module->variables) {
-    remove_range(&variable.value);
+    remove_range(hide(&variable.value));
   }
   delete module;
   return SUCCESS;
@@ -60,7 +60,7 @@ static Status find_variable(Address *address, size_t *size, void *handle, const 
     return NOT_FOUND;
   }
   Variable &variable = variables[name];
-  *address = reinterpret_cast<Address>(&variable.value);
+  *address = reinterpret_cast<Address>(hide(&variable.value));
   *size = variable.size;
   return SUCCESS;
 }
