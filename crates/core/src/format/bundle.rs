@@ -115,6 +115,12 @@ impl Entry {
         targets.iter().any(|target| id.is_picked_by(target))
     }
 
+    /// Whether it is SPIR-V that may suit `device`, as [`EntryId::may_compile_for`] says.
+    pub fn may_compile_for(&self, device: &TargetId) -> bool {
+        let id = self.parsed.as_ref();
+        id.is_some_and(|id| id.may_compile_for(device))
+    }
+
     /// What people call its target, such as `gfx90a:xnack-`; or the whole ID, if that is unreadable.
     pub fn target_name(&self) -> String {
         match &self.parsed {

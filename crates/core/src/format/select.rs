@@ -70,6 +70,8 @@ pub fn serving(
 }
 
 /// The entry that a HIP runtime would load on `device`: the first of those that fit best.
+///
+/// The device is taken to be real, so it gets SPIR-V even if it is newer than our table.
 pub fn best(bundles: &[Bundle], device: &TargetId) -> Option<Address> {
     let mut best_address = None;
     let mut best_fit: Option<Fit> = None;
@@ -77,7 +79,9 @@ pub fn best(bundles: &[Bundle], device: &TargetId) -> Option<Address> {
         if entry.payload.is_empty() {
             continue;
         }
+        let last_resort = || entry.may_compile_for(device).then_some(Fit::SpirV);
         let fit = bundles[address.bundle].fit(entry, device);
+        let fit = fit.or_else(last_resort);
         if fit > best_fit {
             best_address = Some(address);
             best_fit = fit;
@@ -119,4 +123,18 @@ pub fn read(
         contents.extend(group.iter().copied().zip(payloads));
     }
     Ok(contents)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::samples::{bundle_for, walked};
+
+    #[test]
+    fn a_gpu_newer_than_our_table_gets_spirv_and_a_slip_does_not() {
+        let tree = walked(&bundle_for(&["gfx906", "amdgcnspirv"]));
+        let best_for = |device| best(&tree.bundles, &TargetId::new(device));
+        assert_eq!(best_for("gfx1400"), Address::parse("0.1"));
+        assert_eq!(best_for("gfx1l00"), None);
+    }
 }

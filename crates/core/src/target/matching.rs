@@ -154,10 +154,18 @@ impl EntryId {
         if generic == Some(self.target.processor()) && self.target.features_allow(device) {
             return Some(Fit::Generic { features });
         }
-        if self.target.as_str() == AMD_SPIRV && device.processor().starts_with("gfx") {
+        if self.target.as_str() == AMD_SPIRV && device.is_known_to_amd() {
             return Some(Fit::SpirV);
         }
         None
+    }
+
+    /// Whether this is SPIR-V, which HIP may compile for `device` even if we have not heard of it.
+    ///
+    /// That is too little for a promise that the code runs. It is enough to keep the entry, or to
+    /// hand it to a caller who has the GPU at hand.
+    pub fn may_compile_for(&self, device: &TargetId) -> bool {
+        self.target.as_str() == AMD_SPIRV && device.is_named_like_amds()
     }
 
     /// Whether a person who asks for `wanted` means this entry.
@@ -286,6 +294,15 @@ mod tests {
         ];
         let fits = from_worst_to_best.map(|entry| entry.fit(&device).unwrap());
         assert!(fits.is_sorted_by(|worse, better| worse < better));
+    }
+
+    #[test]
+    fn spirv_fits_known_processors_only() {
+        let spirv = id("hip-spirv64-amd-amdhsa--amdgcnspirv");
+        let fit = |device| spirv.fit(&TargetId::new(device));
+        assert_eq!(fit("gfx940"), Some(Fit::SpirV));
+        assert_eq!(fit("gfx1l00"), None);
+        assert_eq!(fit("gfx1400"), None);
     }
 
     #[test]

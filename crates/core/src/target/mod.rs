@@ -13,6 +13,7 @@
 
 mod entry_id;
 mod hardware_limits;
+mod known;
 mod matching;
 pub mod nvidia;
 mod processor;
@@ -22,6 +23,7 @@ mod vendor;
 
 pub use entry_id::EntryId;
 pub use hardware_limits::Limits;
+pub use known::known_names;
 pub use matching::{Fit, Rules};
 pub use processor::{ISA_PREFIX, PROCESSORS, Processor};
 pub use target_id::TargetId;

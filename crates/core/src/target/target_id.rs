@@ -95,6 +95,15 @@ impl TargetId {
         Self(format!("{self}:{feature}{sign}"))
     }
 
+    /// This target with `feature` left open.
+    pub fn without(&self, feature: &str) -> Self {
+        let mut target = Self::new(self.processor());
+        for (name, is_on) in self.features().filter(|(name, _)| *name != feature) {
+            target = target.with(name, is_on);
+        }
+        target
+    }
+
     /// Why no GPU can have this target, if none can.
     pub fn fault(&self) -> Option<String> {
         for text in self.feature_texts() {
@@ -132,7 +141,8 @@ impl TargetId {
         variants
     }
 
-    fn possible_features(&self) -> &'static [&'static str] {
+    /// The features that its processor has, or may have if we do not know it.
+    pub fn possible_features(&self) -> &'static [&'static str] {
         if let Some(processor) = self.known_processor() {
             processor.features
         } else if Sm::parse(self.processor()).is_some() {
