@@ -45,17 +45,20 @@ int open_device(void) {
   return descriptor;
 }
 
+// Only a call that may create a file passes a mode.
+static mode_t mode_argument(int flags, va_list arguments) {
+  bool may_create = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
+  return may_create ? va_arg(arguments, mode_t) : 0;
+}
+
 INTERPOSED int open(const char *path, int flags, ...) {
   if (strcmp(path, COMPUTE_NODE) == 0 || starts_with(path, RENDER_NODES))
     return open_device();
 
-  mode_t mode = 0;
-  if ((flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE) {
-    va_list arguments;
-    va_start(arguments, flags);
-    mode = va_arg(arguments, mode_t);
-    va_end(arguments);
-  }
+  va_list arguments;
+  va_start(arguments, flags);
+  mode_t mode = mode_argument(flags, arguments);
+  va_end(arguments);
   return syscall(SYS_openat, AT_FDCWD, path, flags, mode);
 }
 
@@ -102,4 +105,14 @@ INTERPOSED DIR *opendir(const char *path) {
   typeof(opendir) *original = dlsym(RTLD_NEXT, "opendir");
   char buffer[PATH_MAX];
   return original(redirect(path, buffer));
+}
+
+// Rust's standard library opens files by this name.
+INTERPOSED int open64(const char *path, int flags, ...) {
+  va_list arguments;
+  va_start(arguments, flags);
+  mode_t mode = mode_argument(flags, arguments);
+  va_end(arguments);
+  char buffer[PATH_MAX];
+  return open(redirect(path, buffer), flags, mode);
 }

@@ -23,6 +23,14 @@ pub enum Architecture {
 }
 
 impl Architecture {
+    /// Its name as a target, such as `sm_86` or `gfx90a:sramecc+:xnack-`.
+    pub fn target(&self) -> TargetId {
+        match self {
+            Self::Nvidia { sm } => TargetId::new(nvidia_device(*sm).to_string()),
+            Self::Amd(target) => target.clone(),
+        }
+    }
+
     /// How well a container's entry suits the GPU, going by its ID. Greater is better.
     ///
     /// [`Self::check`] has the last word, since an ID may be wrong and does not say what is PTX.

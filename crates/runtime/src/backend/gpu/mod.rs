@@ -20,7 +20,7 @@ mod stream;
 
 use std::sync::Arc;
 
-use offloadkit_core::target::EntryId;
+use offloadkit_core::target::{EntryId, TargetId};
 
 pub use self::constants::Vendor;
 use self::constants::flag;
@@ -51,6 +51,12 @@ pub fn discover(vendor: Vendor) -> Result<&'static [Gpu]> {
         return Err(Error::new(ErrorKind::NotFound, "the driver reports none"));
     }
     Ok(gpus.leak())
+}
+
+/// The target of each GPU that [`discover`] gives.
+pub fn targets(vendor: Vendor) -> Result<Vec<TargetId>> {
+    let gpus = discover(vendor)?;
+    Ok(gpus.iter().map(|gpu| gpu.architecture.target()).collect())
 }
 
 impl Backend for Gpu {
