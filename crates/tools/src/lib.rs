@@ -14,6 +14,7 @@ pub mod kernels;
 pub mod output;
 pub mod prune;
 mod scan;
+pub mod targets;
 pub mod threads;
 pub mod unbundle_archive;
 pub mod verify;

@@ -6,6 +6,7 @@ mod progress;
 mod signals;
 mod stand_ins;
 mod table;
+mod targets;
 mod terminal;
 
 use std::ffi::OsString;

@@ -8,6 +8,7 @@ use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
 
 use super::Choice;
+use crate::targets::check_meaningful;
 
 /// A file, and the edits that prune it.
 pub struct Plan<'a> {
@@ -16,9 +17,10 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    /// Fails for a file that cannot be pruned.
+    /// Fails for a file that cannot be pruned, and for a target that is likely a slip.
     pub fn new(tree: &'a Contents, choice: &Choice<'_>) -> Result<Self> {
         check_prunable(tree)?;
+        check_meaningful(choice.keep, &select::targets(&tree.bundles))?;
         let mut entries = BTreeMap::new();
         for (address, entry) in select::entries(&tree.bundles) {
             if !is_needed(&tree.bundles[address.bundle], entry, choice.keep) {
@@ -131,7 +133,7 @@ fn is_needed(bundle: &Bundle, entry: &Entry, targets: &[TargetId]) -> bool {
 
 /// Whether `entry` is for `target`, under any setting of the features that it leaves open.
 fn serves(bundle: &Bundle, entry: &Entry, target: &TargetId) -> bool {
-    if entry.is_picked_by(std::slice::from_ref(target)) {
+    if entry.is_picked_by(std::slice::from_ref(target)) || entry.may_compile_for(target) {
         return true;
     }
     let devices = target.variants();

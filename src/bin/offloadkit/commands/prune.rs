@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use clap::ArgGroup;
 use offloadkit_core::format::select::describe;
-use offloadkit_core::target::TargetId;
 use offloadkit_core::text::printable;
 use offloadkit_tools::prune::{Choice, Destination, Refusal, Report, prune};
+use offloadkit_tools::targets::TargetList;
 
 use super::Answer;
 use crate::progress::Bar;
 use crate::terminal::{json, ranges, remark, size};
-use crate::{paths, signals};
+use crate::{paths, signals, targets};
 
 const HIGHEST_ZSTD_LEVEL: i64 = 22;
 
@@ -29,9 +29,9 @@ Examples:
 )]
 pub struct Arguments {
     file: PathBuf,
-    /// The GPUs to keep code for; their generic targets and SPIR-V stay too [default: all]
-    #[arg(short, long, value_name = "TARGET", value_parser = TargetId::typed, value_delimiter = ',')]
-    keep: Vec<TargetId>,
+    /// The GPUs to keep code for, or `native`; their generic targets and SPIR-V stay too [default: all]
+    #[arg(short, long, value_name = "TARGET", value_parser = TargetList::parse)]
+    keep: Vec<TargetList>,
     /// Compress the bundles, which then need HIP 6.2 or later. Compressed ones stay so in any case
     #[arg(long)]
     compress: bool,
@@ -66,8 +66,9 @@ fn at_least_one_of(group: &'static str, flags: &[&'static str]) -> ArgGroup {
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     signals::clean_up_on_interrupt();
     let input = paths::input(&arguments.file)?;
+    let keep = targets::resolve_for_any_process(&arguments.keep)?;
     let choice = Choice {
-        keep: &arguments.keep,
+        keep: &keep,
         compress: arguments.compress,
         level: arguments.level,
         allows_empty: arguments.allow_empty,

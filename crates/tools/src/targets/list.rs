@@ -1,0 +1,77 @@
+//! Reading a list of targets.
+
+use offloadkit_core::target::TargetId;
+
+use super::advice;
+
+/// Stands for the GPUs of this machine, as it does for clang.
+const NATIVE: &str = "native";
+
+/// Some targets that a person typed. It is never empty, since no targets at all would mean all.
+#[derive(Clone, Debug, Default)]
+pub struct TargetList {
+    /// Those that were named.
+    pub named: Vec<TargetId>,
+    /// Whether the GPUs of this machine are wanted too.
+    pub has_native: bool,
+}
+
+impl TargetList {
+    /// Reads targets that are separated by commas, semicolons (as in CMake) or spaces.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let mut list = Self::default();
+        for phrase in text.split([',', ';']) {
+            // A product's name may have spaces in it.
+            if let Some(advice) = advice::for_product(phrase) {
+                return Err(advice);
+            }
+            for word in phrase.split_whitespace() {
+                list.add(word)?;
+            }
+        }
+        if list.named.is_empty() && !list.has_native {
+            return Err("the list is empty; expected a target such as gfx90a".into());
+        }
+        Ok(list)
+    }
+
+    fn add(&mut self, word: &str) -> Result<(), String> {
+        if word.eq_ignore_ascii_case(NATIVE) {
+            self.has_native = true;
+        } else if let Some(advice) = advice::for_other_spelling(word) {
+            return Err(advice);
+        } else {
+            self.named.push(TargetId::typed(word)?);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_mix_of_separators_will_do() {
+        let list = TargetList::parse(" gfx90a:xnack-;GFX1100, sm_90\tNative;").unwrap();
+        let expected = ["gfx90a:xnack-", "gfx1100", "sm_90"].map(TargetId::new);
+        assert_eq!(list.named, expected);
+        assert!(list.has_native);
+    }
+
+    #[test]
+    fn separators_alone_are_no_list() {
+        for text in ["", " ", ",", "; ,"] {
+            let refusal = TargetList::parse(text).unwrap_err();
+            assert!(refusal.starts_with("the list is empty"), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn every_known_name_is_read_as_itself() {
+        let names = offloadkit_core::target::known_names();
+        let list = TargetList::parse(&names.join(" ")).unwrap();
+        let read: Vec<&str> = list.named.iter().map(TargetId::as_str).collect();
+        assert_eq!(read, names);
+    }
+}
