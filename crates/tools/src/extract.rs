@@ -15,6 +15,7 @@ use rayon::prelude::*;
 
 use crate::output::Outputs;
 use crate::scan::{Found, Problems, code_out_of_reach, scan};
+use crate::targets::check_meaningful;
 use crate::{Input, Progress, threads};
 
 /// Leaves room for both parts of a name, and the address, within a file system's 255 bytes.
@@ -43,10 +44,35 @@ pub struct Extraction {
 }
 
 impl Selection<'_> {
-    fn picks(&self, address: Address, entry: &Entry) -> bool {
-        let is_by_address_alone = self.targets.is_empty() && !self.addresses.is_empty();
-        self.addresses.contains(&address)
-            || (!is_by_address_alone && entry.is_picked_by(self.targets))
+    fn choose(&self, tree: &Contents) -> Choice {
+        let with_content =
+            select::entries(&tree.bundles).filter(|(_, entry)| !entry.payload.is_empty());
+        let available: BTreeSet<Address> = with_content.map(|(address, _)| address).collect();
+        let mut choice = Choice::default();
+        if self.is_everything() {
+            choice.addresses = available;
+            return choice;
+        }
+        for target in self.targets {
+            let picked = &select::picked(tree, target) & &available;
+            if !picked.is_empty() {
+                choice.matched.push(target.to_string());
+            }
+            choice.addresses.extend(picked);
+        }
+        for address in self
+            .addresses
+            .iter()
+            .filter(|address| available.contains(address))
+        {
+            choice.matched.push(address_name(address));
+            choice.addresses.insert(*address);
+        }
+        choice
+    }
+
+    fn is_everything(&self) -> bool {
+        self.targets.is_empty() && self.addresses.is_empty()
     }
 
     /// Whether whatever could not be read of `tree` is known to hold nothing that is selected.
@@ -55,8 +81,7 @@ impl Selection<'_> {
             let mut targets = self.targets.iter();
             targets.all(|target| Vendor::is_foreign(unread.vendor(), target))
         };
-        let is_everything = self.targets.is_empty() && self.addresses.is_empty();
-        !is_everything && tree.kpack.is_none() && tree.unread.iter().all(is_foreign)
+        !self.is_everything() && tree.kpack.is_none() && tree.unread.iter().all(is_foreign)
     }
 
     /// What people call each part of the selection.
@@ -64,23 +89,14 @@ impl Selection<'_> {
         let targets = self.targets.iter().map(TargetId::to_string);
         targets.chain(self.addresses.iter().map(address_name))
     }
+}
 
-    /// The parts that any of the `chosen` entries answers to.
-    fn matched_parts(&self, bundles: &[Bundle], chosen: &[Address]) -> Vec<String> {
-        let mut matched = Vec::new();
-        for target in self.targets {
-            let mut entries = chosen.iter().map(|address| address.of(bundles).1);
-            if entries.any(|entry| entry.is_picked_by(slice::from_ref(target))) {
-                matched.push(target.to_string());
-            }
-        }
-        let addresses = self
-            .addresses
-            .iter()
-            .filter(|address| chosen.contains(address));
-        matched.extend(addresses.map(address_name));
-        matched
-    }
+/// What a [`Selection`] picks in one file.
+#[derive(Default)]
+struct Choice {
+    addresses: BTreeSet<Address>,
+    /// The parts of the selection that picked something.
+    matched: Vec<String>,
 }
 
 fn address_name(address: &Address) -> String {
@@ -121,7 +137,6 @@ pub fn extract(
         return Err(error);
     }
     let scan = scan?;
-    writer.outputs.into_inner().commit()?;
 
     let mut report = Extraction {
         files: 0,
@@ -139,6 +154,8 @@ pub fn extract(
         report.present.extend(taken.present);
         report.problems.append(taken.problems);
     }
+    check_meaningful(selection.targets, &report.present)?;
+    writer.outputs.into_inner().commit()?;
     Ok(report)
 }
 
@@ -157,12 +174,11 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn take(&self, found: &Found, tree: Contents) -> Result<Taken> {
         let bundles = &tree.bundles;
-        let mut chosen = Vec::new();
-        for (address, entry) in select::entries(bundles) {
-            if !entry.payload.is_empty() && self.selection.picks(address, entry) {
-                chosen.push(address);
-                self.progress.extend(entry.payload.len() as u64);
-            }
+        let choice = self.selection.choose(&tree);
+        let chosen: Vec<Address> = choice.addresses.into_iter().collect();
+        for address in &chosen {
+            let (_, entry) = address.of(bundles);
+            self.progress.extend(entry.payload.len() as u64);
         }
         let mut bytes = 0;
         if !chosen.is_empty() {
@@ -183,7 +199,7 @@ impl Writer<'_> {
         Ok(Taken {
             files: chosen.len(),
             bytes,
-            matched: self.selection.matched_parts(bundles, &chosen),
+            matched: choice.matched,
             present: select::targets(bundles),
             problems,
         })

@@ -1,9 +1,9 @@
 //! Choosing entries from a file's bundles, for COMGR, the commands and runtimes alike.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
+use std::{fmt, slice};
 
-use super::{Bundle, Entry};
+use super::{Bundle, Contents, Entry};
 use crate::Result;
 use crate::storage::Bytes;
 use crate::target::{EntryId, Fit, Rules, TargetId};
@@ -88,6 +88,29 @@ pub fn best(bundles: &[Bundle], device: &TargetId) -> Option<Address> {
         }
     }
     best_address
+}
+
+/// The entries that a person who asks for `target` means.
+///
+/// Those are the entries that are named for it, and whatever else a runtime would load on such a
+/// GPU, as it does generic code.
+pub fn picked(tree: &Contents, target: &TargetId) -> BTreeSet<Address> {
+    let mut picked = BTreeSet::new();
+    for (address, entry) in entries(&tree.bundles) {
+        if entry.is_picked_by(slice::from_ref(target)) {
+            picked.insert(address);
+        }
+    }
+    let devices = target.variants();
+    for group in tree.alternatives() {
+        for device in &devices {
+            if let Some(mut address) = best(&tree.bundles[group.clone()], device) {
+                address.bundle += group.start;
+                picked.insert(address);
+            }
+        }
+    }
+    picked
 }
 
 /// The names of the targets that have code.

@@ -11,13 +11,14 @@ mod report;
 mod tensile;
 mod unit;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use offloadkit_core::format::Contents;
 use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
 
 use crate::scan::{Found, Problems, Scan, scan_with};
+use crate::targets::check_meaningful;
 use crate::{Input, damage};
 use file::File;
 use folder::Catalogue;
@@ -45,6 +46,8 @@ pub fn check(inputs: &[Input], targets: &[TargetId]) -> Result<Report> {
     let scan = scan_with(inputs, is_wanted, |found, tree| {
         summarise(found, tree, &devices)
     })?;
+
+    check_meaningful(targets, &present_targets(&scan.summaries))?;
 
     let install = sort(&scan);
     let mut verdicts: Vec<Verdict> = targets.iter().map(|target| install.judge(target)).collect();
@@ -77,6 +80,16 @@ fn summarise(found: &Found, tree: Contents, devices: &[TargetId]) -> Result<Summ
         is_empty: content.is_empty(),
         index: is_needed.then(|| Index::read(&found.path, content)),
     })
+}
+
+fn present_targets(summaries: &[Summary]) -> BTreeSet<String> {
+    let mut targets = BTreeSet::new();
+    for summary in summaries {
+        if let Summary::Code(file) = summary {
+            targets.extend(file.targets());
+        }
+    }
+    targets
 }
 
 fn sort(scan: &Scan<Summary>) -> Install<'_> {

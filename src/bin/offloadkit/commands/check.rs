@@ -5,13 +5,13 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use offloadkit_core::format::select::describe;
-use offloadkit_core::target::TargetId;
 use offloadkit_core::text::printable;
 use offloadkit_tools::check::{FileVerdict, FolderVerdict, Verdict, check};
+use offloadkit_tools::targets::TargetList;
 
 use super::{Answer, report_problems};
-use crate::paths;
 use crate::terminal::{code_object_versions, counted, json, ranges};
+use crate::{paths, targets};
 
 /// Lines up the details of a file with its path.
 const DETAIL_INDENT: &str = "         ";
@@ -31,16 +31,17 @@ pub struct Arguments {
     /// Files, folders or Python wheels
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The GPU, as rocminfo names it
-    #[arg(short, long, required = true, value_parser = TargetId::typed, value_delimiter = ',')]
-    target: Vec<TargetId>,
+    /// The GPUs, as rocminfo names them, or `native` for those of this machine
+    #[arg(short, long, required = true, value_parser = TargetList::parse)]
+    target: Vec<TargetList>,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
-    let report = check(&paths::inputs(&arguments.paths)?, &arguments.target)?;
+    let targets = targets::resolve(&arguments.target)?;
+    let report = check(&paths::inputs(&arguments.paths)?, &targets)?;
     if arguments.json {
         json(out, &report)?;
     } else {

@@ -4,14 +4,14 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use offloadkit_core::format::select::{Address, describe};
-use offloadkit_core::target::TargetId;
 use offloadkit_core::text::printable;
 use offloadkit_tools::extract::{Selection, extract};
+use offloadkit_tools::targets::TargetList;
 
 use super::{Answer, report_problems};
 use crate::progress::Bar;
 use crate::terminal::{counted, printable_path, remark, size};
-use crate::{paths, signals};
+use crate::{paths, signals, targets};
 
 /// Write each entry that is not empty to a file of its own
 #[derive(clap::Args)]
@@ -25,9 +25,9 @@ pub struct Arguments {
     /// A file, a folder or a Python wheel
     #[arg(value_name = "PATH")]
     file: PathBuf,
-    /// A processor, for all its variants, or a full target ID, for what is compatible with it
-    #[arg(short, long, value_parser = TargetId::typed, value_delimiter = ',')]
-    target: Vec<TargetId>,
+    /// The GPUs whose code is wanted, or `native`; a bare processor gives all its variants
+    #[arg(short, long, value_parser = TargetList::parse)]
+    target: Vec<TargetList>,
     /// An address from `list --entries`
     #[arg(short, long, value_name = "ADDRESS", value_parser = address, value_delimiter = ',')]
     entry: Vec<Address>,
@@ -41,10 +41,11 @@ fn address(text: &str) -> Result<Address, &'static str> {
 }
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
+    let targets = targets::resolve(&arguments.target)?;
     signals::clean_up_on_interrupt();
     let input = paths::input(&arguments.file)?;
     let selection = Selection {
-        targets: &arguments.target,
+        targets: &targets,
         addresses: &arguments.entry,
     };
     let report = extract(&input, &selection, &arguments.output, &Bar::new())?;
