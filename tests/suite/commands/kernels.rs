@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::support::{Scratch, column};
+use crate::support::make::plain;
+use crate::support::{Scratch, column, fixture};
 
 /// `spills.co` has the kernels of `gfx1100.co`, and `hoard`, which spills 26 vector registers.
 fn with_code_objects() -> Scratch {
@@ -133,4 +134,70 @@ fn a_baseline_that_is_not_a_report_is_an_error() {
     Scratch::with_fixtures(&["spills.co", "build.sh"])
         .command("offloadkit kernels spills.co --baseline build.sh")
         .fails(2, "build.sh: not the UTF-8 output of `kernels --json`");
+}
+
+#[test]
+fn a_damaged_entry_fails_the_baseline_after_the_report_on_the_rest() {
+    let scratch = with_code_objects();
+    scratch.write("baseline", report_on(&scratch, "gfx1100.co").to_string());
+    let mut headless = fixture("spills.co");
+    headless[..64].fill(0);
+    let entries = [
+        ("@gfx1100", &fixture("gfx1100.co")[..]),
+        ("@gfx1101", &headless),
+    ];
+    scratch.write("mixed", plain(&entries));
+
+    let cause = "mixed: entry 0.1: labelled gfx1101, but not an AMDGPU code object";
+    let table = scratch.command("offloadkit kernels mixed").fails(2, cause);
+    table.with_stdout_containing("mirror");
+    let comparison = scratch.command("offloadkit kernels mixed --baseline baseline");
+    comparison.fails(2, cause).with_stdout("");
+}
+
+#[test]
+fn bitcode_is_said_to_have_no_figures() {
+    let scratch = Scratch::new();
+    scratch.write("rdc", plain(&[("@gfx906", &fixture("gfx906.bc"))]));
+    let step = scratch.command("offloadkit kernels rdc");
+    step.fails(1, "rdc: some code is LLVM bitcode");
+}
+
+#[test]
+fn a_baseline_fails_when_nothing_was_compared() {
+    let scratch = with_code_objects();
+    scratch.write("baseline", report_on(&scratch, "gfx1100.co").to_string());
+    let compare = |arguments| {
+        scratch
+            .command("offloadkit kernels --baseline baseline")
+            .words(arguments)
+    };
+    for arguments in ["spills.co --name typo", "merged.co"] {
+        compare(arguments)
+            .fails(1, "nothing was compared")
+            .with_stdout("");
+    }
+    compare("gfx1100.co --spilling").succeeds();
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn openmp_kernels_match_those_of_another_checkout() {
+    let scratch = Scratch::new();
+    for checkout in ["old", "new"] {
+        let source = "void work(int *x) {\n#pragma omp target map(x[0:1])\nx[0] = 1;\n}\n";
+        scratch.write(&format!("{checkout}/work.c"), source);
+        scratch
+            .command("clang-22 -fopenmp --offload-arch=gfx90a -nogpulib -O1 -fPIC -shared work.c")
+            .words("-Xoffload-linker --unresolved-symbols=ignore-all -o libwork.so")
+            .in_folder(checkout)
+            .succeeds();
+    }
+    let old = report_on(&scratch, "old/libwork.so");
+    scratch.write("baseline", old.to_string());
+    let new = scratch
+        .command("offloadkit kernels new/libwork.so --baseline baseline --json")
+        .json();
+    assert_ne!(old["kernels"][0]["name"], new["kernels"][0]["name"]);
+    assert_eq!(new["compared"], 1);
 }

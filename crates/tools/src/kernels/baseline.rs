@@ -11,10 +11,30 @@ use super::{Kernel, Spills};
 pub struct Baseline(HashMap<Key, Spills>);
 
 /// What makes a kernel the same as an earlier one. Its file's path differs from build to build.
-#[derive(PartialEq, Eq, Hash, Deserialize)]
+#[derive(PartialEq, Eq, Hash)]
 struct Key {
     name: String,
     target: String,
+}
+
+impl Key {
+    fn new(name: &str, target: &str) -> Self {
+        Self {
+            name: without_file_id(name).unwrap_or_else(|| name.into()),
+            target: target.into(),
+        }
+    }
+}
+
+/// An OpenMP kernel is named `__omp_offloading_DEVICE_INODE_FUNCTION_lLINE`. The two numbers are
+/// those of its source file on disk, so they differ in every checkout.
+fn without_file_id(name: &str) -> Option<String> {
+    const PREFIX: &str = "__omp_offloading_";
+    let (device, rest) = name.strip_prefix(PREFIX)?.split_once('_')?;
+    let (inode, function_and_line) = rest.split_once('_')?;
+    u64::from_str_radix(device, 16).ok()?;
+    u64::from_str_radix(inode, 16).ok()?;
+    Some(format!("{PREFIX}{function_and_line}"))
 }
 
 /// As much of a report's JSON as is needed. Every release must still read these fields.
@@ -25,8 +45,8 @@ struct EarlierReport {
 
 #[derive(Deserialize)]
 struct EarlierKernel {
-    #[serde(flatten)]
-    key: Key,
+    name: String,
+    target: String,
     #[serde(flatten)]
     spills: Spills,
 }
@@ -51,7 +71,13 @@ impl Baseline {
     pub fn from_json(json: &[u8]) -> Result<Self, serde_json::Error> {
         let report: EarlierReport = serde_json::from_slice(without_bom(json))?;
         let mut spills_by_key = HashMap::<Key, Spills>::new();
-        for EarlierKernel { key, spills } in report.kernels {
+        for EarlierKernel {
+            name,
+            target,
+            spills,
+        } in report.kernels
+        {
+            let key = Key::new(&name, &target);
             let worst = spills_by_key.entry(key).or_default();
             worst.vgpr_spills = worst.vgpr_spills.max(spills.vgpr_spills);
             worst.sgpr_spills = worst.sgpr_spills.max(spills.sgpr_spills);
@@ -59,22 +85,30 @@ impl Baseline {
         Ok(Self(spills_by_key))
     }
 
+    /// How many of `kernels` it has figures for.
+    pub(super) fn count_known(&self, kernels: &[Kernel]) -> usize {
+        kernels
+            .iter()
+            .filter_map(|kernel| self.earlier_spills(kernel))
+            .count()
+    }
+
+    fn earlier_spills(&self, kernel: &Kernel) -> Option<Spills> {
+        self.0.get(&Key::new(&kernel.name, &kernel.target)).copied()
+    }
+
     /// Those of `kernels` that spill more registers of either kind than before.
     pub(super) fn regressions(&self, kernels: &[Kernel]) -> Vec<Regression> {
         let mut regressions = Vec::new();
         for kernel in kernels {
-            let key = Key {
-                name: kernel.name.clone(),
-                target: kernel.target.clone(),
-            };
-            let before = self.0.get(&key).copied();
+            let before = self.earlier_spills(kernel);
             let allowed = before.unwrap_or_default();
             let after = kernel.spills;
             if after.vgpr_spills > allowed.vgpr_spills || after.sgpr_spills > allowed.sgpr_spills {
                 regressions.push(Regression {
-                    name: key.name,
+                    name: kernel.name.clone(),
                     demangled_name: kernel.demangled_name.clone(),
-                    target: key.target,
+                    target: kernel.target.clone(),
                     before,
                     after,
                 });

@@ -5,16 +5,16 @@ mod read;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use offloadkit_core::code_object::DEMANGLING_THREAD_STACK;
-use offloadkit_core::format::{Contents, select};
-use offloadkit_core::target::TargetId;
+use offloadkit_core::format::{Contents, Unread, select};
+use offloadkit_core::target::{TargetId, Vendor};
 use offloadkit_core::{Error, Result};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::scan::{Found, Problems, scan};
+use crate::scan::{Found, Problems, code_out_of_reach, scan_with};
+use crate::targets::check_meaningful;
 use crate::{Input, threads};
 pub use baseline::{Baseline, Regression};
 
@@ -57,6 +57,9 @@ pub struct Report {
     /// Those that spill more than in the baseline, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub regressions: Option<Vec<Regression>>,
+    /// How many kernels were found in that baseline. With none, it has shown nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compared: Option<usize>,
     /// The targets that the files have.
     #[serde(skip)]
     pub present_targets: BTreeSet<String>,
@@ -114,10 +117,7 @@ impl Spills {
 }
 
 impl Query<'_> {
-    fn admits(&self, kernel: &Kernel) -> bool {
-        if self.only_spilling && kernel.spills.total() == 0 {
-            return false;
-        }
+    fn admits_name(&self, kernel: &Kernel) -> bool {
         match self.name {
             Some(text) => kernel.name.contains(text) || kernel.demangled_name.contains(text),
             None => true,
@@ -145,28 +145,37 @@ impl Order {
 }
 
 /// What one file has.
+#[derive(Default)]
 struct FileSurvey {
     targets: BTreeSet<String>,
-    kernels_by_bundle: Vec<Vec<Kernel>>,
-    unread: Vec<Error>,
+    kernels: Vec<Kernel>,
+    problems: Problems,
 }
 
 /// Finds the kernels in files, folders and wheels.
 pub fn survey(inputs: &[Input], query: &Query<'_>) -> Result<Report> {
     threads::start_with_stacks(DEMANGLING_THREAD_STACK);
-    let survey_one = |found: &Found, contents| survey_file(&found.path, contents, query.targets);
-    let scan = scan(inputs, survey_one)?;
+    let survey_one = |found: &Found, tree| survey_file(found, &tree, query.targets);
+    let scan = scan_with(inputs, |found, _| found.is_named_as_code(), survey_one)?;
 
     let mut present_targets = BTreeSet::new();
     let mut kernels = Vec::new();
     let mut problems = scan.problems;
     for file in scan.summaries {
-        problems.warnings.extend(file.unread);
+        problems.append(file.problems);
         present_targets.extend(file.targets);
-        kernels.extend(file.kernels_by_bundle.into_iter().flatten());
+        kernels.extend(file.kernels);
     }
+    check_meaningful(query.targets, &present_targets)?;
     let unfiltered_count = kernels.len();
-    kernels.retain(|kernel| query.admits(kernel));
+    kernels.retain(|kernel| query.admits_name(kernel));
+    // A kernel that spills nothing has passed the comparison, even if it is not to be shown.
+    let compared = query
+        .baseline
+        .map(|baseline| baseline.count_known(&kernels));
+    if query.only_spilling {
+        kernels.retain(|kernel| kernel.spills.total() > 0);
+    }
     query.order.sort(&mut kernels);
 
     let regressions = query
@@ -175,27 +184,54 @@ pub fn survey(inputs: &[Input], query: &Query<'_>) -> Result<Report> {
     Ok(Report {
         kernels,
         regressions,
+        compared,
         present_targets,
         unfiltered_count,
         problems,
     })
 }
 
-fn survey_file(path: &Path, contents: Contents, targets: &[TargetId]) -> Result<FileSurvey> {
-    let as_warning = |unread| Error::unsupported(unread).in_file(path);
-    let unread = contents.unread.iter().map(as_warning).collect();
-    let bundles = match contents.kpack {
-        Some(_) => contents.into_bundles()?,
-        None => contents.bundles,
-    };
-    let kernels_by_bundle = bundles
-        .par_iter()
-        .enumerate()
-        .map(|(index, bundle)| read::kernels_in_bundle(path, index, bundle, targets))
+fn survey_file(found: &Found, tree: &Contents, targets: &[TargetId]) -> Result<FileSurvey> {
+    let path = &found.path;
+    if tree.unread.is_empty() {
+        // The file is only named as code.
+        tree.check_recognised()?;
+    }
+    let picked: BTreeSet<_> = targets
+        .iter()
+        .flat_map(|target| select::picked(tree, target))
+        .collect();
+    let is_wanted = |address| targets.is_empty() || picked.contains(&address);
+    let numbered = tree.bundles.par_iter().enumerate();
+    let findings: Vec<read::Findings> = numbered
+        .map(|(index, bundle)| read::read_bundle(path, index, bundle, is_wanted))
         .collect::<Result<_>>()?;
-    Ok(FileSurvey {
-        targets: select::targets(&bundles),
-        kernels_by_bundle,
-        unread,
-    })
+
+    let mut survey = FileSurvey {
+        targets: select::targets(&tree.bundles),
+        ..FileSurvey::default()
+    };
+    let mut uncompiled = BTreeSet::new();
+    for in_bundle in findings {
+        survey.kernels.extend(in_bundle.kernels);
+        survey.problems.errors.extend(in_bundle.damage);
+        uncompiled.extend(in_bundle.uncompiled);
+    }
+    for kind in uncompiled {
+        let cause =
+            format!("some code is {kind}, which has no register figures until it is compiled");
+        survey
+            .problems
+            .warnings
+            .push(Error::unsupported(cause).in_file(path));
+    }
+
+    let out_of_reach = code_out_of_reach(found, tree);
+    let is_nvidias = |unread: &Unread| unread.vendor() == Some(Vendor::Nvidia);
+    if tree.kpack.is_none() && tree.unread.iter().all(is_nvidias) {
+        survey.problems.warnings.extend(out_of_reach);
+    } else {
+        survey.problems.errors.extend(out_of_reach);
+    }
+    Ok(survey)
 }

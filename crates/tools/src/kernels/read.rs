@@ -1,14 +1,15 @@
 //! Reading what each kernel takes of the GPU from a code object's metadata.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use offloadkit_core::code_object::metadata::NodeRef;
 use offloadkit_core::code_object::{Elf, demangle};
 use offloadkit_core::format::select::{self, Address};
-use offloadkit_core::format::{Bundle, Entry};
+use offloadkit_core::format::{Bundle, CodeKind, Entry, Format};
 use offloadkit_core::storage::Headroom;
-use offloadkit_core::target::TargetId;
-use offloadkit_core::{Result, limits};
+use offloadkit_core::target::Vendor;
+use offloadkit_core::{Error, ErrorKind, Result, limits};
 use rayon::prelude::*;
 
 use super::{Kernel, Spills};
@@ -23,16 +24,27 @@ struct Place<'a> {
     entry: &'a Entry,
 }
 
-/// The kernels for `targets` in the bundle that has this index in `file`.
-pub fn kernels_in_bundle(
+/// What some entries hold.
+#[derive(Default)]
+pub struct Findings {
+    pub kernels: Vec<Kernel>,
+    /// Why some entries could not be read.
+    pub damage: Vec<Error>,
+    /// What the entries are that have yet to be compiled, and so say nothing of registers.
+    pub uncompiled: BTreeSet<&'static str>,
+}
+
+/// Reads those entries of one bundle that are for AMD's GPUs, and that `is_wanted` picks.
+pub fn read_bundle(
     file: &Path,
     index: usize,
     bundle: &Bundle,
-    targets: &[TargetId],
-) -> Result<Vec<Kernel>> {
+    is_wanted: impl Fn(Address) -> bool,
+) -> Result<Findings> {
     let mut places = Vec::new();
     for (address, entry) in select::entries_of(index, bundle) {
-        if entry.is_device_code() && entry.is_picked_by(targets) {
+        let may_be_amds = matches!(Vendor::of_entry(&entry.id), Some(Vendor::Amd) | None);
+        if may_be_amds && bundle.offers_code(entry) && is_wanted(address) {
             places.push(Place {
                 file,
                 address,
@@ -43,19 +55,36 @@ pub fn kernels_in_bundle(
     let entries: Vec<&Entry> = places.iter().map(|place| place.entry).collect();
     let contents = bundle.read_briefly(&entries)?;
 
-    let mut kernels = Vec::new();
+    let mut findings = Findings::default();
     for (place, content) in places.iter().zip(contents) {
-        let found = kernels_in_code(&content, place);
-        let address = place.address;
-        kernels.extend(found.map_err(|error| error.within(format_args!("entry {address}")))?);
+        let uncompiled = match CodeKind::of(&content) {
+            CodeKind::Bitcode => Some("LLVM bitcode"),
+            CodeKind::SpirV => Some("SPIR-V"),
+            _ if bundle.format == Format::Text => Some("source text"),
+            CodeKind::Elf | CodeKind::Unknown => None,
+        };
+        if let Some(kind) = uncompiled {
+            findings.uncompiled.insert(kind);
+            continue;
+        }
+        match kernels_in_code(&content, place) {
+            Ok(kernels) => findings.kernels.extend(kernels),
+            Err(error) => {
+                let error = error.within(format_args!("entry {}", place.address));
+                findings.damage.push(error.in_file(file));
+            }
+        }
     }
-    Ok(kernels)
+    Ok(findings)
 }
 
 fn kernels_in_code(content: &[u8], place: &Place<'_>) -> Result<Vec<Kernel>> {
-    // Bitcode, SPIR-V and other vendors' code say nothing of registers.
     let Some(elf) = Elf::parse(content).ok().filter(Elf::is_amdgpu) else {
-        return Ok(Vec::new());
+        let cause = format!(
+            "labelled {}, but not an AMDGPU code object",
+            place.entry.target_name()
+        );
+        return Err(Error::new(ErrorKind::Malformed, cause));
     };
     elf.check_extent()?;
     let Some(document) = elf.metadata_if_any()? else {

@@ -4,16 +4,16 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use offloadkit_core::format::select::describe;
-use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
 use offloadkit_tools::kernels::{
     Baseline, Kernel, Order, Query, Regression, Report, Spills, survey,
 };
+use offloadkit_tools::targets::TargetList;
 
 use super::{Answer, report_problems};
-use crate::paths;
 use crate::table::{LongLabels, Table};
 use crate::terminal::{counted, json, remark};
+use crate::{paths, targets};
 
 /// Show each kernel's registers, spills, LDS and scratch memory
 #[derive(clap::Args)]
@@ -28,9 +28,9 @@ pub struct Arguments {
     /// Files, folders or Python wheels
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// A processor, for all its variants, or a full target ID, for what is compatible with it
-    #[arg(short, long, value_parser = TargetId::typed, value_delimiter = ',')]
-    target: Vec<TargetId>,
+    /// The GPUs whose code is wanted, or `native`; a bare processor gives all its variants
+    #[arg(short, long, value_parser = TargetList::parse)]
+    target: Vec<TargetList>,
     /// Only kernels whose mangled or demangled name contains this
     #[arg(long, value_name = "TEXT")]
     name: Option<String>,
@@ -76,12 +76,13 @@ impl From<SortKey> for Order {
 }
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
+    let targets = targets::resolve(&arguments.target)?;
     let baseline = match &arguments.baseline {
         Some(path) => Some(read_baseline(path)?),
         None => None,
     };
     let query = Query {
-        targets: &arguments.target,
+        targets: &targets,
         name: arguments.name.as_deref(),
         only_spilling: arguments.spilling,
         order: arguments.sort.into(),
@@ -109,6 +110,10 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         print(&report, long_names, out)?;
     }
     report_problems(&report.problems, out)?;
+    if report.compared == Some(0) {
+        remark("offloadkit: nothing was compared: the baseline has none of the kernels chosen");
+        return Ok(false);
+    }
     Ok(match &report.regressions {
         Some(regressions) => regressions.is_empty(),
         None => !report.kernels.is_empty(),
@@ -127,6 +132,7 @@ fn read_baseline(path: &Path) -> Result<Baseline> {
 
 fn print(report: &Report, long_names: LongLabels, out: &mut dyn Write) -> io::Result<()> {
     match report.regressions.as_deref() {
+        Some([]) if report.compared == Some(0) || !report.problems.errors.is_empty() => Ok(()),
         Some([]) => {
             let kernels = counted(report.kernels.len(), "kernel");
             writeln!(out, "No new or larger spills in {kernels}")
