@@ -300,6 +300,26 @@ fn both_driver_doubles_pass_the_device_suite() {
 }
 
 #[test]
+fn native_names_the_gpus_that_the_drivers_have() {
+    let doubles = Doubles::new();
+    doubles.scratch.copy_fixture("kernels.hipfb");
+    let check = doubles
+        .scratch
+        .command("offloadkit check kernels.hipfb -t native");
+    let finished = doubles.drive(check).run().with_code(1);
+    let headlines = finished
+        .stdout
+        .lines()
+        .filter(|line| !line.starts_with(' '));
+    let expected = [
+        "sm_86: no, no code for it found",
+        "gfx90a:sramecc+:xnack-: yes",
+        "gfx1100: yes",
+    ];
+    assert_eq!(headlines.collect::<Vec<_>>(), expected);
+}
+
+#[test]
 fn a_gpus_properties_come_from_its_driver() {
     Doubles::new().check_properties();
 }

@@ -13,4 +13,5 @@ mod odd_names;
 mod outputs;
 mod per_gpu_files;
 mod scans;
+mod typed_targets;
 mod verify;
