@@ -1,6 +1,7 @@
 //! How `check` judges files that each hold one GPU's code: by folder, and by Tensile's index.
 
 use crate::support::code_objects::{code_for, stripped};
+use crate::support::make::{plain, zip};
 use crate::support::{Finished, Scratch, fixture};
 
 const YES: i32 = 0;
@@ -62,6 +63,18 @@ fn a_file_whose_path_names_no_gpu_is_mentioned_in_a_folder_and_judged_when_named
     check(&scratch, "lib -t gfx90a", YES).with_stdout_containing(mention);
     let verdict = "no   lib/transform.hsaco: 1 bundle";
     check(&scratch, "lib/main lib/transform.hsaco -t gfx90a", NO).with_stdout_containing(verdict);
+}
+
+#[test]
+fn such_a_file_counts_in_a_folder_only_if_it_is_known_to_be_the_gpus_code() {
+    let scratch = Scratch::new();
+    scratch.write("lib/main", fixture("sample.hipfb"));
+    scratch.write("lib/data", plain(&[("@gfx90a", b"a table of numbers")]));
+    let mention = "lib/data: not counted: it has no code of any known kind";
+    check(&scratch, "lib -t gfx90a", YES).with_stdout_containing(mention);
+
+    scratch.write("lib/k.hsaco", stripped(code_for("gfx90a")));
+    check(&scratch, "lib -t gfx90a", NO).with_stdout_containing("was stripped");
 }
 
 /// MessagePack for `{"rows": [{"type": "Placeholder", "value": STEM}, ...]}`.
@@ -182,7 +195,7 @@ fn a_tensile_folder_in_a_wheel_is_judged_by_its_index_too() {
         let path = format!("library/{name}");
         members.push((path.clone(), scratch.read(&path)));
     }
-    scratch.write("package.whl", crate::support::make::zip(&members));
+    scratch.write("package.whl", zip(&members));
     check(&scratch, "package.whl -t gfx90a", YES);
     check(&scratch, "package.whl -t gfx1100", NO).with_stdout_containing("SS_gfx1100.dat");
 }

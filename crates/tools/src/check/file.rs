@@ -17,7 +17,7 @@ pub struct File {
     pub found: Found,
     /// Whether it is nothing but device code for one processor, or is named as if it were.
     pub is_for_one_gpu: bool,
-    /// Whether it is of no format that we know, and not empty either.
+    /// Whether it, or an entry that was read, is of no kind that we know, and not empty either.
     pub is_unrecognised: bool,
     pub unread: BTreeSet<Unread>,
     kpack: Option<kpack::Reference>,
@@ -54,7 +54,7 @@ impl File {
         Ok(Self {
             found: found.clone(),
             is_for_one_gpu: only_named_as_code || (is_bare && processors.len() == 1),
-            is_unrecognised,
+            is_unrecognised: is_unrecognised || units.iter().any(Unit::has_unknown_payload),
             unread: tree.unread,
             kpack: tree.kpack,
             damage,

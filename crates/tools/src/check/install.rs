@@ -150,7 +150,10 @@ fn as_foreign(file: &File) -> Option<Mention> {
 }
 
 fn as_loose(file: &File) -> Mention {
-    let targets = describe(&file.targets().collect());
+    let mut targets = describe(&file.targets().collect());
+    if file.is_unrecognised {
+        targets = "no code of any known kind".into();
+    }
     mention(file, format!("it has {targets}, and its path names no GPU"))
 }
 

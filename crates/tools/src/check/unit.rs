@@ -85,6 +85,15 @@ impl Unit {
         Ok(())
     }
 
+    /// Whether any entry that was read is of no known kind.
+    pub fn has_unknown_payload(&self) -> bool {
+        let mut inspections = self
+            .candidates
+            .iter()
+            .map(|candidate| &candidate.inspection);
+        inspections.any(|inspection| matches!(inspection, Err(Flaw::NotCode)))
+    }
+
     pub fn outcome(&self, device: &TargetId) -> Outcome {
         let Some(chosen) = self.chosen(device) else {
             let is_foreign = |vendor: &Option<Vendor>| Vendor::is_foreign(*vendor, device);
