@@ -4,10 +4,11 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::amd_kernels::KernelMetadata;
-use super::constants::{Vendor, launch_param, status};
+use super::constants::{Vendor, launch_param};
 use super::device::Gpu;
 use super::functions::Handle;
 use super::limits::Limits;
+use super::signature::Signature;
 use crate::backend::{Function, LaunchSize, Module};
 use crate::{Error, ErrorKind, Result};
 
@@ -15,11 +16,8 @@ use crate::{Error, ErrorKind, Result};
 pub struct GpuKernel {
     gpu: &'static Gpu,
     handle: Handle,
-    /// What its image says about it, on an AMD GPU.
-    metadata: Option<KernelMetadata>,
-    /// The size of its arguments without tail padding, which CUDA refuses. Only CUDA 12.4 and later
-    /// can tell.
-    arguments_size: Option<usize>,
+    /// Its parameters, unless neither its image nor its driver tells them.
+    signature: Option<Signature>,
     limits: Limits,
     /// Keeps the handle valid.
     _module: Arc<dyn Module>,
@@ -36,16 +34,18 @@ impl GpuKernel {
     ) -> Result<Self> {
         // SAFETY: the kernel keeps the module for as long as the limits.
         let limits = unsafe { Limits::read(gpu, handle, metadata.as_ref()) }?;
-        let mut kernel = Self {
+        let signature = match &metadata {
+            Some(metadata) => Some(Signature::from_metadata(metadata)),
+            // SAFETY: passed on to the caller.
+            None => unsafe { Signature::from_driver(gpu, handle) },
+        };
+        Ok(Self {
             gpu,
             handle,
-            metadata,
-            arguments_size: None,
+            signature,
             limits,
             _module: module,
-        };
-        kernel.arguments_size = kernel.measure_arguments();
-        Ok(kernel)
+        })
     }
 
     /// Starts the kernel.
@@ -55,30 +55,12 @@ impl GpuKernel {
     /// has passed [`Function::check_launch`].
     pub unsafe fn launch(&self, stream: Handle, arguments: &[u8], size: &LaunchSize) -> Result<()> {
         self.limits.allow_shared_memory(size.shared_memory)?;
-        let unpadded = match self.arguments_size {
-            Some(length) => &arguments[..length],
+        let unpadded = match &self.signature {
+            Some(signature) => signature.trim(arguments),
             None => arguments,
         };
         // SAFETY: the module keeps the function, and the caller vouches for the rest.
         unsafe { launch_function(self.gpu, self.handle, stream, unpadded, size) }
-    }
-
-    /// Where the last parameter ends, if the driver can tell.
-    fn measure_arguments(&self) -> Option<usize> {
-        let get_parameter = self.gpu.driver.functions.cuda_parameter?;
-        let mut end = 0;
-        // There is no call for the number of parameters; asking for one too many fails.
-        for index in 0.. {
-            let mut offset = 0;
-            let mut size = 0;
-            // SAFETY: the module keeps the function, and the outputs are locals.
-            let status = unsafe { get_parameter(self.handle, index, &mut offset, &mut size) };
-            if status != status::SUCCESS {
-                break;
-            }
-            end = offset + size;
-        }
-        Some(end)
     }
 
     /// Whether the driver can launch this many work items along one axis.
@@ -93,9 +75,8 @@ impl GpuKernel {
 
 impl Function for GpuKernel {
     fn check_launch(&self, arguments: &[u8], size: &LaunchSize) -> Result<()> {
-        if arguments.len() < self.arguments_size.unwrap_or(0) {
-            let message = "the kernel takes more bytes of arguments";
-            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        if let Some(signature) = &self.signature {
+            signature.check_struct(arguments)?;
         }
         for (groups, group_size) in size.groups.into_iter().zip(size.group_size) {
             if !self.can_count_items(groups, group_size) {

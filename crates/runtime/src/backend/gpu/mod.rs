@@ -16,6 +16,7 @@ mod kernel;
 mod limits;
 mod module;
 mod properties;
+mod signature;
 mod stream;
 
 use std::sync::Arc;
