@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use offloadkit_core::storage::Bytes;
-use offloadkit_runtime::{LaunchSize, Program, Symbol, SymbolKind, launch};
+use offloadkit_runtime::{Arguments, LaunchSize, Program, Symbol, SymbolKind, launch};
 
 use super::abi::ol_errc_t::*;
 use super::abi::ol_symbol_info_t::*;
@@ -94,6 +94,7 @@ pub unsafe fn olLaunchKernel(
     let queue = QUEUES.get_optional(queue)?;
     let device = objects::device(device)?;
     let kernel = SYMBOLS.get(kernel)?;
+    let arguments = Arguments::Struct(arguments);
     // SAFETY: passed on to the caller.
     unsafe { launch::launch_kernel(queue.as_deref(), device, &kernel, arguments, size) }?;
     Ok(())
@@ -192,5 +193,6 @@ fn launch_size_of(size: ol_kernel_launch_size_args_t) -> LaunchSize {
         groups: as_array(size.NumGroups),
         group_size: as_array(size.GroupSize),
         shared_memory: size.DynSharedMemory,
+        is_cooperative: false,
     }
 }

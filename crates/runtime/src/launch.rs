@@ -2,13 +2,10 @@
 
 use std::borrow::Cow;
 
-use crate::backend::Operation;
+use crate::backend::{Arguments, HeldArguments, Operation};
 use crate::{Device, Error, ErrorKind, Kernel, LaunchSize, Queue, Result, Symbol, queue};
 
 /// Runs the kernel `symbol` on `device`. Without a queue, it waits for the kernel to finish.
-///
-/// `arguments` are the bytes of one naturally aligned struct that has a field for each parameter.
-/// They are free for reuse as soon as the call returns.
 ///
 /// # Safety
 /// The arguments suit the kernel, and the memory that it uses is valid until it has finished.
@@ -16,7 +13,7 @@ pub unsafe fn launch_kernel(
     queue: Option<&Queue>,
     device: &'static Device,
     symbol: &Symbol,
-    arguments: &[u8],
+    arguments: Arguments<'_>,
     size: LaunchSize,
 ) -> Result<()> {
     if queue.is_some_and(|queue| queue.device() != device) {
@@ -25,9 +22,12 @@ pub unsafe fn launch_kernel(
     }
     let kernel = kernel_on(device, symbol)?;
     kernel.function.check_launch(arguments, &size)?;
+    if size.is_cooperative {
+        check_groups_fit(kernel, &size)?;
+    }
     let operation = Operation::Launch {
         function: Cow::Borrowed(&kernel.function),
-        arguments: Cow::Borrowed(arguments),
+        arguments: HeldArguments::Borrowed(arguments),
         size,
     };
     // SAFETY: the launch has been checked, and the caller vouches for the rest.
@@ -38,6 +38,21 @@ pub unsafe fn launch_kernel(
 pub fn best_group_size(device: &Device, symbol: &Symbol, shared_memory: usize) -> Result<usize> {
     let kernel = kernel_on(device, symbol)?;
     kernel.function.best_group_size(shared_memory)
+}
+
+/// The most groups that a cooperative launch may have. The number of groups in `size` is ignored.
+pub fn max_cooperative_groups(device: &Device, symbol: &Symbol, size: &LaunchSize) -> Result<u32> {
+    let kernel = kernel_on(device, symbol)?;
+    kernel.function.max_cooperative_groups(size)
+}
+
+fn check_groups_fit(kernel: &Kernel, size: &LaunchSize) -> Result<()> {
+    let most = kernel.function.max_cooperative_groups(size)?;
+    if size.group_count() > most.into() {
+        let message = format!("the device can run only {most} such groups at once");
+        return Err(Error::new(ErrorKind::OutOfResources, message));
+    }
+    Ok(())
 }
 
 /// The symbol as a kernel that `device` can run.
@@ -72,6 +87,7 @@ mod tests {
         symbol: &Symbol,
         arguments: &[u8],
     ) -> Result<(), ErrorKind> {
+        let arguments = Arguments::Struct(arguments);
         // SAFETY: a fake kernel uses no memory.
         let outcome = unsafe { launch_kernel(queue, device, symbol, arguments, LaunchSize::ONE) };
         outcome.map_err(|error| error.kind())

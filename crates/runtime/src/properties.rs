@@ -43,4 +43,7 @@ pub struct Properties {
     pub vector_bytes: u32,
     /// Whether the hardware can multiply and add with a single rounding.
     pub fused_multiply_add: bool,
+    /// Whether it can run all the groups of a launch at once.
+    #[serde(skip)]
+    pub cooperative_launch: bool,
 }

@@ -11,7 +11,9 @@ use std::sync::{Arc, Mutex};
 use offloadkit_core::target::EntryId;
 
 use super::gpu::image::Architecture;
-use super::{Backend, Function, LaunchSize, Marker, MemoryKind, Module, Operation, Stream};
+use super::{
+    Arguments, Backend, Function, LaunchSize, Marker, MemoryKind, Module, Operation, Stream,
+};
 use crate::{Device, Error, ErrorKind, Platform, Properties, Result};
 
 /// A launch whose label starts with this is refused by the stream. The label is the error's text.
@@ -170,7 +172,10 @@ impl Stream for FakeStream {
         let Operation::Launch { arguments, .. } = operation else {
             unimplemented!()
         };
-        let label = String::from_utf8(arguments.to_vec()).unwrap();
+        let Arguments::Struct(label) = arguments.get() else {
+            unimplemented!()
+        };
+        let label = String::from_utf8(label.to_vec()).unwrap();
         if label.starts_with(BAD) {
             return Err(Error::new(ErrorKind::Driver, label));
         }
@@ -220,11 +225,15 @@ impl Marker for FakeMarker {
 }
 
 impl Function for FakeFunction {
-    fn check_launch(&self, arguments: &[u8], _: &LaunchSize) -> Result<()> {
-        if arguments.is_empty() {
+    fn check_launch(&self, arguments: Arguments<'_>, _: &LaunchSize) -> Result<()> {
+        if matches!(arguments, Arguments::Struct([])) {
             return Err(Error::new(ErrorKind::InvalidArgument, "no label"));
         }
         Ok(())
+    }
+
+    fn max_cooperative_groups(&self, _: &LaunchSize) -> Result<u32> {
+        unimplemented!()
     }
 
     fn best_group_size(&self, _: usize) -> Result<usize> {

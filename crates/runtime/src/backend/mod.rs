@@ -3,6 +3,7 @@
 //! A [`Backend`] is one device. It makes [`Stream`]s, which run [`Operation`]s, and it loads
 //! [`Module`]s, which hold [`Function`]s. There are two back ends: [`host`] and [`gpu`].
 
+mod arguments;
 #[cfg(test)]
 pub mod fake;
 pub mod gpu;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use offloadkit_core::storage;
 use offloadkit_core::target::EntryId;
 
+pub use self::arguments::{ArgumentList, Arguments, HeldArguments};
 use crate::{Properties, Result};
 
 /// The stack of a thread that runs kernels or host functions. They are C code that expects the
@@ -123,10 +125,13 @@ pub trait Module: Send + Sync {
 /// A kernel's code. Its own back end's streams recover the concrete type in order to launch it.
 pub trait Function: Any + Send + Sync {
     /// Refuses at once a launch that would otherwise fail later, in a queue.
-    fn check_launch(&self, arguments: &[u8], size: &LaunchSize) -> Result<()>;
+    fn check_launch(&self, arguments: Arguments<'_>, size: &LaunchSize) -> Result<()>;
 
     /// The group size that best fills the device, if each group has `shared_memory` bytes.
     fn best_group_size(&self, shared_memory: usize) -> Result<usize>;
+
+    /// How many groups of this size and shared memory the device can run at once.
+    fn max_cooperative_groups(&self, size: &LaunchSize) -> Result<u32>;
 }
 
 /// A back end's own type behind a [`Function`] that one of its streams was given.
@@ -146,6 +151,8 @@ pub struct LaunchSize {
     pub group_size: [u32; 3],
     /// The bytes that the items of a group share, beyond those that the kernel declares.
     pub shared_memory: usize,
+    /// Whether all the groups must run at once, so that they can wait for each other.
+    pub is_cooperative: bool,
 }
 
 impl LaunchSize {
@@ -154,7 +161,23 @@ impl LaunchSize {
         groups: [1; 3],
         group_size: [1; 3],
         shared_memory: 0,
+        is_cooperative: false,
     };
+
+    /// The number of work-groups.
+    pub fn group_count(&self) -> u128 {
+        volume(self.groups)
+    }
+
+    /// The number of work items in each group.
+    pub fn items_per_group(&self) -> u128 {
+        volume(self.group_size)
+    }
+}
+
+/// The product of three dimensions, in a type that it cannot overflow.
+fn volume(dimensions: [u32; 3]) -> u128 {
+    dimensions.into_iter().map(u128::from).product()
 }
 
 /// One end of a copy.
@@ -181,7 +204,7 @@ pub enum Operation<'a> {
     },
     Launch {
         function: Cow<'a, Arc<dyn Function>>,
-        arguments: Cow<'a, [u8]>,
+        arguments: HeldArguments<'a>,
         size: LaunchSize,
     },
 }
@@ -206,7 +229,7 @@ impl Operation<'_> {
                 size,
             } => Operation::Launch {
                 function: Cow::Owned(function.into_owned()),
-                arguments: Cow::Owned(storage::to_vec(&arguments)?),
+                arguments: arguments.copied()?,
                 size,
             },
         };

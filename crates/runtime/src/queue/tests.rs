@@ -7,6 +7,7 @@ use std::thread;
 use super::*;
 use crate::backend::Function;
 use crate::backend::fake::{Fake, FakeFunction};
+use crate::backend::{Arguments, HeldArguments};
 use crate::{Error, ErrorKind, LaunchSize};
 
 /// A queue, and the fake that records its work.
@@ -50,7 +51,7 @@ impl Rig {
         let function: Arc<dyn Function> = Arc::new(FakeFunction);
         let operation = Operation::Launch {
             function: Cow::Borrowed(&function),
-            arguments: Cow::Borrowed(label.as_bytes()),
+            arguments: HeldArguments::Borrowed(Arguments::Struct(label.as_bytes())),
             size: LaunchSize::ONE,
         };
         // SAFETY: a fake kernel uses no memory.

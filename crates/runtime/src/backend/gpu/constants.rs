@@ -69,6 +69,8 @@ pub mod status {
     pub const HOST_MEMORY_ALREADY_REGISTERED: Status = 712;
     /// `hipErrorHostMemoryNotRegistered`.
     pub const HOST_MEMORY_NOT_REGISTERED: Status = 713;
+    /// `hipErrorCooperativeLaunchTooLarge`.
+    pub const COOPERATIVE_LAUNCH_TOO_LARGE: Status = 720;
     /// `hipErrorNotSupported`.
     pub const NOT_SUPPORTED: Status = 801;
 }
@@ -101,6 +103,8 @@ pub mod device_attribute {
     pub const MULTIPROCESSOR_COUNT: Attribute = Attribute { cuda: 16, hip: 63 };
     /// `hipDeviceAttributeMemoryClockRate`, in kHz.
     pub const MEMORY_CLOCK_RATE: Attribute = Attribute { cuda: 36, hip: 60 };
+    /// `hipDeviceAttributeCooperativeLaunch`.
+    pub const COOPERATIVE_LAUNCH: Attribute = Attribute { cuda: 95, hip: 10 };
 
     /// Asked of CUDA only.
     pub const COMPUTE_CAPABILITY_MAJOR: c_int = 75;

@@ -155,7 +155,9 @@ fn says_hip_is_absent(error: &libloading::Error) -> bool {
 fn kind_of(status: Status) -> ErrorKind {
     match status {
         status::INVALID_VALUE | status::INVALID_CONFIGURATION => ErrorKind::InvalidValue,
-        status::OUT_OF_MEMORY | status::LAUNCH_OUT_OF_RESOURCES => ErrorKind::OutOfResources,
+        status::OUT_OF_MEMORY
+        | status::LAUNCH_OUT_OF_RESOURCES
+        | status::COOPERATIVE_LAUNCH_TOO_LARGE => ErrorKind::OutOfResources,
         status::INVALID_DEVICE => ErrorKind::InvalidDevice,
         status::INVALID_IMAGE
         | status::NO_BINARY_FOR_GPU

@@ -61,11 +61,16 @@ function_table! {
             c_uint, c_uint, c_uint, // the size of a group
             c_uint,                 // dynamic shared memory
             Handle,                 // the stream
-            *mut *mut c_void,       // `kernelParams`, a pointer for each argument
+            *const usize,           // `kernelParams`, a pointer for each argument
             *const usize            // `extra`, a list of keys and values
         );
     }
     optional {
+        // The same parameters as `launch`, but for `extra`.
+        launch_cooperative(
+            Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *const usize
+        );
+        groups_per_unit(*mut c_int, Handle, c_int, usize);
         error_text(Status, *mut *const c_char);
         cuda_instance_uuid(*mut Uuid, c_int);
         cuda_retain_context(*mut Handle, c_int);
@@ -127,6 +132,8 @@ const NAMES: &str = "\
     module_global       cuModuleGetGlobal_v2                hipModuleGetGlobal
     launch              cuLaunchKernel                      hipModuleLaunchKernel
     cuda_instance_uuid  cuDeviceGetUuid_v2                  -
+    launch_cooperative  cuLaunchCooperativeKernel           hipModuleLaunchCooperativeKernel
+    groups_per_unit     cuOccupancyMaxActiveBlocksPerMultiprocessor hipModuleOccupancyMaxActiveBlocksPerMultiprocessor
     cuda_retain_context cuDevicePrimaryCtxRetain            -
     cuda_set_context    cuCtxSetCurrent                     -
     cuda_enable_peer    cuCtxEnablePeerAccess               -

@@ -1,15 +1,17 @@
 //! A GPU's kernels: checking a launch, starting it, and choosing a group size.
 
+use std::ffi::c_int;
 use std::ptr;
 use std::sync::Arc;
 
 use super::amd_kernels::KernelMetadata;
 use super::constants::{Vendor, launch_param};
 use super::device::Gpu;
+use super::driver::required;
 use super::functions::Handle;
 use super::limits::Limits;
 use super::signature::Signature;
-use crate::backend::{Function, LaunchSize, Module};
+use crate::backend::{ArgumentList, Arguments, Function, LaunchSize, Module};
 use crate::{Error, ErrorKind, Result};
 
 /// A kernel in a loaded module.
@@ -53,14 +55,61 @@ impl GpuKernel {
     /// # Safety
     /// `stream` is a live stream of the kernel's GPU. The arguments suit the kernel, and the launch
     /// has passed [`Function::check_launch`].
-    pub unsafe fn launch(&self, stream: Handle, arguments: &[u8], size: &LaunchSize) -> Result<()> {
+    pub unsafe fn launch(
+        &self,
+        stream: Handle,
+        arguments: Arguments<'_>,
+        size: &LaunchSize,
+    ) -> Result<()> {
         self.limits.allow_shared_memory(size.shared_memory)?;
+        let arguments = match arguments {
+            Arguments::Struct(bytes) => bytes,
+            // SAFETY: passed on to the caller.
+            Arguments::List(list) => return unsafe { self.launch_with_list(stream, list, size) },
+        };
         let unpadded = match &self.signature {
             Some(signature) => signature.trim(arguments),
             None => arguments,
         };
         // SAFETY: the module keeps the function, and the caller vouches for the rest.
         unsafe { launch_function(self.gpu, self.handle, stream, unpadded, size) }
+    }
+
+    /// The driver copies the values before it returns.
+    ///
+    /// # Safety
+    /// As for [`Self::launch`].
+    unsafe fn launch_with_list(
+        &self,
+        stream: Handle,
+        list: ArgumentList<'_>,
+        size: &LaunchSize,
+    ) -> Result<()> {
+        let pointers = match list.addresses() {
+            [] => ptr::null(),
+            addresses => addresses.as_ptr(),
+        };
+        let kernel = self.handle;
+        let [gx, gy, gz] = size.groups;
+        let [sx, sy, sz] = size.group_size;
+        let shared = size.shared_memory as u32;
+
+        let driver = self.gpu.select()?;
+        let status = if size.is_cooperative {
+            let launch = required(driver.launch_cooperative)?;
+            // SAFETY: the module keeps the function, and the caller vouches for the rest.
+            unsafe { launch(kernel, gx, gy, gz, sx, sy, sz, shared, stream, pointers) }
+        } else {
+            let launch = driver.launch;
+            let extra = ptr::null();
+            // SAFETY: likewise.
+            unsafe {
+                launch(
+                    kernel, gx, gy, gz, sx, sy, sz, shared, stream, pointers, extra,
+                )
+            }
+        };
+        self.gpu.driver.check(status, "launch the kernel")
     }
 
     /// Whether the driver can launch this many work items along one axis.
@@ -74,9 +123,13 @@ impl GpuKernel {
 }
 
 impl Function for GpuKernel {
-    fn check_launch(&self, arguments: &[u8], size: &LaunchSize) -> Result<()> {
+    fn check_launch(&self, arguments: Arguments<'_>, size: &LaunchSize) -> Result<()> {
         if let Some(signature) = &self.signature {
-            signature.check_struct(arguments)?;
+            signature.check(arguments)?;
+        }
+        if size.is_cooperative && matches!(arguments, Arguments::Struct(_)) {
+            let message = "the drivers take a cooperative launch's arguments only as a list";
+            return Err(Error::new(ErrorKind::Unsupported, message));
         }
         for (groups, group_size) in size.groups.into_iter().zip(size.group_size) {
             if !self.can_count_items(groups, group_size) {
@@ -85,6 +138,30 @@ impl Function for GpuKernel {
             }
         }
         self.limits.check(size)
+    }
+
+    fn max_cooperative_groups(&self, size: &LaunchSize) -> Result<u32> {
+        let properties = &self.gpu.properties;
+        if !properties.cooperative_launch {
+            let message = "the device cannot launch cooperatively";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        let items = size.items_per_group();
+        if !(1..=properties.max_work_group_size.into()).contains(&items) {
+            let message = "a group has no work items, or more than the device allows";
+            return Err(Error::new(ErrorKind::InvalidValue, message));
+        }
+        self.limits.check(size)?;
+        self.limits.allow_shared_memory(size.shared_memory)?;
+
+        let count_groups = required(self.gpu.driver.functions.groups_per_unit)?;
+        let mut groups = 0;
+        self.gpu.call("calculate the occupancy", |_| {
+            // SAFETY: the module keeps the function, and the output is a local.
+            unsafe { count_groups(&mut groups, self.handle, items as c_int, size.shared_memory) }
+        })?;
+        let groups_per_unit = u32::try_from(groups).unwrap_or(0);
+        Ok(groups_per_unit.saturating_mul(properties.compute_units))
     }
 
     fn best_group_size(&self, shared_memory: usize) -> Result<usize> {
@@ -105,7 +182,7 @@ pub unsafe fn launch_function(
     size: &LaunchSize,
 ) -> Result<()> {
     // The drivers take either a pointer for each argument or, through `extra`, one struct.
-    let no_argument_pointers = ptr::null_mut();
+    let no_argument_pointers = ptr::null();
     let length = arguments.len();
     let argument_struct = [
         launch_param::BUFFER_POINTER,

@@ -92,6 +92,7 @@ pub fn read(driver: &Driver, number: c_int) -> Result<Description> {
         max_work_size_per_dimension: std::array::from_fn(max_items),
         vector_bytes: 0,
         fused_multiply_add: true,
+        cooperative_launch: query.has_cooperative_launch(),
     };
     Ok(Description {
         architecture: identity.architecture,
@@ -144,6 +145,12 @@ impl Query<'_> {
         self.check(status)?;
         let name = text_before_nul(&all.0[name_offset..]);
         Ok(TargetId::new(name))
+    }
+
+    /// A driver that does not know the question must not lose its device for that.
+    fn has_cooperative_launch(&self) -> bool {
+        let answer = self.attribute(attribute::COOPERATIVE_LAUNCH);
+        self.driver.functions.launch_cooperative.is_some() && answer.is_ok_and(|value| value != 0)
     }
 
     fn attribute(&self, attribute: Attribute) -> Result<u32> {

@@ -4,6 +4,7 @@ use super::amd_kernels::{KernelMetadata, Parameter};
 use super::constants::status;
 use super::device::Gpu;
 use super::functions::Handle;
+use crate::backend::Arguments;
 use crate::{Error, ErrorKind, Result};
 
 /// Where a kernel expects each of its arguments.
@@ -46,9 +47,32 @@ impl Signature {
         Self { parameters, size }
     }
 
-    /// Refuses a struct of arguments that ends before the last parameter does.
+    /// Refuses arguments that the driver would read past.
     #[inline]
-    pub fn check_struct(&self, arguments: &[u8]) -> Result<()> {
+    pub fn check(&self, arguments: Arguments<'_>) -> Result<()> {
+        match arguments {
+            Arguments::Struct(bytes) => self.check_struct(bytes),
+            Arguments::List(list) => self.check_sizes(list.sizes()),
+        }
+    }
+
+    #[inline]
+    fn check_sizes(&self, sizes: &[usize]) -> Result<()> {
+        if sizes.len() != self.parameters.len() {
+            let message = format!("the kernel takes {} arguments", self.parameters.len());
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        for (index, parameter) in self.parameters.iter().enumerate() {
+            if sizes[index] < parameter.size {
+                let message = format!("the kernel's argument {index} has {} bytes", parameter.size);
+                return Err(Error::new(ErrorKind::InvalidArgument, message));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn check_struct(&self, arguments: &[u8]) -> Result<()> {
         if arguments.len() < self.size {
             let message = format!("the kernel takes {} bytes of arguments", self.size);
             return Err(Error::new(ErrorKind::InvalidArgument, message));
@@ -56,7 +80,7 @@ impl Signature {
         Ok(())
     }
 
-    /// A [checked](Self::check_struct) struct, without what follows the last parameter.
+    /// A [checked](Self::check) struct, without what follows the last parameter.
     ///
     /// CUDA refuses tail padding, and the newest HIP any bytes for a kernel without parameters.
     #[inline]

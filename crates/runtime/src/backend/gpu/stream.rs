@@ -195,7 +195,7 @@ impl Stream for GpuStream {
             } => {
                 let kernel: &GpuKernel = concrete_function(function);
                 // SAFETY: the stream is live, and the caller vouches for the launch.
-                unsafe { kernel.launch(self.handle, arguments, size) }
+                unsafe { kernel.launch(self.handle, arguments.get(), size) }
             }
         }
     }

@@ -5,6 +5,7 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 
@@ -73,9 +74,9 @@ pub fn cores() -> usize {
 
 /// Fails unless the launch is within the host's limits.
 pub fn check(size: &LaunchSize) -> Result<()> {
-    let fault = if !(1..=MAX_GROUPS).contains(&volume(size.groups)) {
+    let fault = if !(1..=MAX_GROUPS).contains(&size.group_count()) {
         "the number of groups is 0 in some dimension, or too large"
-    } else if !(1..=MAX_GROUP_SIZE.into()).contains(&volume(size.group_size)) {
+    } else if !(1..=MAX_GROUP_SIZE.into()).contains(&size.items_per_group()) {
         "a group must have 1 to 1024 work items"
     } else if size.shared_memory > MAX_SHARED_MEMORY {
         "a group may have at most 1 MiB of shared memory"
@@ -92,7 +93,7 @@ pub fn check(size: &LaunchSize) -> Result<()> {
 pub unsafe fn run(address: usize, arguments: &[u8], size: &LaunchSize) -> Result<()> {
     // SAFETY: passed on to the caller.
     let kernel = unsafe { std::mem::transmute::<usize, GridKernel>(address) };
-    let group_count = volume(size.groups) as u64;
+    let group_count = size.group_count() as u64;
     let thread_count = group_count.min(cores() as u64);
     let grid = Grid {
         kernel,
@@ -102,8 +103,16 @@ pub unsafe fn run(address: usize, arguments: &[u8], size: &LaunchSize) -> Result
         batch_size: group_count.div_ceil(thread_count * BATCHES_PER_THREAD),
         next_group: AtomicU64::new(0),
     };
-    // SAFETY: passed on to the caller.
-    let work = || unsafe { grid.run_groups() };
+    if size.is_cooperative {
+        // SAFETY: passed on to the caller.
+        return unsafe { grid.run_together() };
+    }
+    let work = || {
+        let scratch = aligned_zeros(size.shared_memory)?;
+        // SAFETY: passed on to the caller.
+        unsafe { grid.run_groups(scratch) };
+        Ok(())
+    };
 
     thread::scope(|scope| {
         let mut helpers = Vec::new();
@@ -128,12 +137,41 @@ pub unsafe fn run(address: usize, arguments: &[u8], size: &LaunchSize) -> Result
 }
 
 impl Grid<'_> {
+    /// Runs the groups on as many threads, or else runs none: each may wait for all the others.
+    ///
+    /// # Safety
+    /// The arguments suit the kernel, and a batch is one group.
+    unsafe fn run_together(&self) -> Result<()> {
+        let have_all_started = OnceLock::new();
+        let work = |scratch| {
+            if *have_all_started.wait() {
+                // SAFETY: passed on to the caller.
+                unsafe { self.run_groups(scratch) };
+            }
+        };
+        thread::scope(|scope| {
+            let mut threads = Vec::new();
+            let start_one = |_| {
+                let scratch = aligned_zeros(self.size.shared_memory)?;
+                let builder = thread::Builder::new().stack_size(STACK_SIZE);
+                let thread = builder.spawn_scoped(scope, move || work(scratch));
+                threads.push(thread.map_err(no_thread)?);
+                Ok(())
+            };
+            let outcome = (0..self.group_count).try_for_each(start_one);
+            have_all_started.get_or_init(|| outcome.is_ok());
+            for thread in threads {
+                let _ = thread.join();
+            }
+            outcome
+        })
+    }
+
     /// Runs groups on this thread until none is left.
     ///
     /// # Safety
     /// The arguments suit the kernel.
-    unsafe fn run_groups(&self) -> Result<()> {
-        let mut scratch = aligned_zeros(self.size.shared_memory)?;
+    unsafe fn run_groups(&self, mut scratch: Vec<CacheLine>) {
         let mut group = WorkGroup {
             struct_size: size_of::<WorkGroup>(),
             group_id: [0; 3],
@@ -151,7 +189,6 @@ impl Grid<'_> {
                 unsafe { kernel(&group, arguments) };
             }
         }
-        Ok(())
     }
 
     fn claim_batch(&self) -> Option<Range<u64>> {
@@ -169,6 +206,11 @@ impl Grid<'_> {
     }
 }
 
+fn no_thread(error: std::io::Error) -> Error {
+    let message = format!("cannot start a thread for each group: {error}");
+    Error::new(ErrorKind::OutOfResources, message).caused_by(error)
+}
+
 /// Where the group with this number lies in a grid. x changes fastest.
 fn position(number: u64, groups: [u32; 3]) -> [u32; 3] {
     let columns = u64::from(groups[0]);
@@ -177,11 +219,6 @@ fn position(number: u64, groups: [u32; 3]) -> [u32; 3] {
     let y = number / columns % rows;
     let z = number / columns / rows;
     [x as u32, y as u32, z as u32]
-}
-
-/// The product of three dimensions, in a type that it cannot overflow.
-fn volume(dimensions: [u32; 3]) -> u128 {
-    dimensions.into_iter().map(u128::from).product()
 }
 
 fn aligned_zeros(size: usize) -> Result<Vec<CacheLine>> {

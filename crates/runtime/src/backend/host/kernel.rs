@@ -1,18 +1,18 @@
 //! Calls a host kernel.
 //!
-//! A plain kernel is called once, with one word of the argument struct for each parameter. One that
-//! was defined with `OLK_GRID_KERNEL` is called for each work-group instead, by [`grid`].
+//! A plain kernel is called once, with one word for each parameter. One that was
+//! defined with `OLK_GRID_KERNEL` is called for each work-group instead, by [`grid`].
 
 use std::sync::Arc;
 
 use super::grid;
-use crate::backend::{Function, LaunchSize, Module};
+use crate::backend::{Arguments, Function, LaunchSize, Module};
 use crate::{Error, ErrorKind, Result};
 
 const WORD_SIZE: usize = size_of::<usize>();
 
 /// The arguments of a short call, which is enough for nearly every kernel.
-const SHORT_CALL_BYTES: usize = 16 * WORD_SIZE;
+const SHORT_CALL_WORDS: usize = 16;
 
 /// The arguments of a long call. It is also CUDA's classic limit.
 const MAX_ARGUMENT_BYTES: usize = 4096;
@@ -67,14 +67,36 @@ impl HostKernel {
     ///
     /// # Safety
     /// The arguments suit the kernel, and the launch has passed [`Function::check_launch`].
-    pub unsafe fn launch(&self, arguments: &[u8], size: &LaunchSize) -> Result<()> {
-        if self.convention == Convention::Grid {
-            // SAFETY: passed on to the caller.
-            return unsafe { grid::run(self.address, arguments, size) };
+    pub unsafe fn launch(&self, arguments: Arguments<'_>, size: &LaunchSize) -> Result<()> {
+        match (self.convention, arguments) {
+            (Convention::Grid, Arguments::Struct(bytes)) => {
+                // SAFETY: passed on to the caller.
+                unsafe { grid::run(self.address, bytes, size) }?;
+            }
+            (Convention::Grid, Arguments::List(list)) => {
+                let bytes = list.packed()?;
+                // SAFETY: passed on to the caller.
+                unsafe { grid::run(self.address, &bytes, size) }?;
+            }
+            (Convention::Plain, Arguments::Struct(bytes)) => {
+                // SAFETY: passed on to the caller.
+                unsafe { self.call(&mut bytes.chunks(WORD_SIZE), word_count(arguments)) };
+            }
+            (Convention::Plain, Arguments::List(list)) => {
+                // SAFETY: passed on to the caller.
+                unsafe { self.call(&mut list.values(), word_count(arguments)) };
+            }
         }
-        let mut words = arguments.chunks(WORD_SIZE).map(padded_word);
-        let mut next = || words.next().unwrap_or(0);
-        if arguments.len() <= SHORT_CALL_BYTES {
+        Ok(())
+    }
+
+    /// Calls a plain kernel, with a word for each of the `count` values.
+    ///
+    /// # Safety
+    /// The values suit the kernel.
+    unsafe fn call(&self, values: &mut dyn Iterator<Item = &[u8]>, count: usize) {
+        let mut next = || values.next().map_or(0, padded_word);
+        if count <= SHORT_CALL_WORDS {
             // SAFETY: this passes 16 words, which may be more than the kernel takes. In the C
             // conventions of our targets the caller removes the arguments, so that does no harm.
             unsafe { call_with_words!(self.address, next(), [_ _ _ _] double double) };
@@ -85,11 +107,18 @@ impl HostKernel {
                     double double double double double double)
             };
         }
-        Ok(())
     }
 }
 
-/// Reads a word. The last one of an argument struct may be short, and is padded with zeros.
+/// How many words a plain kernel would be called with.
+fn word_count(arguments: Arguments<'_>) -> usize {
+    match arguments {
+        Arguments::Struct(bytes) => bytes.len().div_ceil(WORD_SIZE),
+        Arguments::List(list) => list.sizes().len(),
+    }
+}
+
+/// Reads a word. A shorter value is padded with zeros.
 #[expect(
     clippy::host_endian_bytes,
     reason = "arguments are in the host's memory, not on disk"
@@ -100,15 +129,30 @@ fn padded_word(bytes: &[u8]) -> usize {
 }
 
 impl Function for HostKernel {
-    fn check_launch(&self, arguments: &[u8], size: &LaunchSize) -> Result<()> {
+    fn check_launch(&self, arguments: Arguments<'_>, size: &LaunchSize) -> Result<()> {
         if self.convention == Convention::Grid {
             return grid::check(size);
         }
-        if arguments.len() > MAX_ARGUMENT_BYTES {
+        if let Arguments::List(list) = arguments
+            && list.sizes().iter().any(|&size| size > WORD_SIZE)
+        {
+            let message = "a plain host kernel takes only pointers and integers; use a grid kernel";
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        if word_count(arguments) > MAX_ARGUMENT_BYTES / WORD_SIZE {
             let message = "a host kernel takes at most 4096 bytes of arguments";
             return Err(Error::new(ErrorKind::InvalidSize, message));
         }
         Ok(())
+    }
+
+    /// Groups that wait for each other spin, so each needs a core.
+    fn max_cooperative_groups(&self, size: &LaunchSize) -> Result<u32> {
+        if self.convention == Convention::Grid {
+            let groups = LaunchSize::ONE.groups;
+            grid::check(&LaunchSize { groups, ..*size })?;
+        }
+        Ok(grid::cores() as u32)
     }
 
     fn best_group_size(&self, _: usize) -> Result<usize> {

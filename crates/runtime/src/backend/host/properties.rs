@@ -52,6 +52,7 @@ pub fn read() -> Properties {
         vector_bytes: processor.vector_bytes(),
         // Among 64-bit processors, only x86 ones may lack it.
         fused_multiply_add: processor.has_flag("fma") || !cfg!(target_arch = "x86_64"),
+        cooperative_launch: true,
     }
 }
 

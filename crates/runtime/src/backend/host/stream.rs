@@ -44,7 +44,7 @@ impl Stream for HostStream {
             } => {
                 let kernel: &HostKernel = concrete_function(function);
                 // SAFETY: passed on to the caller.
-                unsafe { kernel.launch(arguments, size) }
+                unsafe { kernel.launch(arguments.get(), size) }
             }
         }
     }
