@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use offloadkit_runtime::Queue;
+use offloadkit_runtime::{Queue, Timing};
 
 use super::abi::ol_event_info_t::*;
 use super::abi::ol_queue_info_t::*;
@@ -86,11 +86,21 @@ pub unsafe fn olLaunchHostFunction(
 
 /// The event is complete once the work enqueued before it has finished.
 pub fn olCreateEvent(queue: ol_queue_handle_t, event: Output<ol_event_handle_t>) -> CallResult {
+    create_event(queue, Timing::Off, event)
+}
+
+/// What `olCreateEvent` does, with or without timing.
+#[inline]
+pub fn create_event(
+    queue: ol_queue_handle_t,
+    timing: Timing,
+    event: Output<ol_event_handle_t>,
+) -> Result<()> {
     check_not_null(queue, "queue")?;
     let out = event.required()?;
     let queue_handle = objects::to_number(queue);
     let queue = QUEUES.get(queue)?;
-    let event = queue.record()?;
+    let event = queue.record(timing)?;
     let handle = EVENTS.insert(RecordedEvent {
         event,
         queue_handle,

@@ -32,7 +32,7 @@ mod queue;
 pub mod transfer;
 
 pub use backend::host::WorkGroup;
-pub use backend::{ArgumentList, Arguments, Global, LaunchSize, MemoryKind};
+pub use backend::{ArgumentList, Arguments, Global, LaunchSize, MemoryKind, Side, Timing};
 pub use device::Device;
 pub use discovery::{Discovery, HiddenPlatform};
 pub use error::{Error, ErrorKind, Result};

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use offloadkit_core::storage::Buffer;
 
-use crate::backend::{Endpoint, Operation};
+use crate::backend::{Endpoint, Operation, Side};
 use crate::memory::{self, Allocation};
 use crate::{Device, Error, ErrorKind, MemoryKind, Queue, Result, queue};
 
@@ -85,6 +85,26 @@ pub unsafe fn fill(
     };
     // SAFETY: passed on to the caller.
     unsafe { queue::perform(queue, device, operation) }
+}
+
+/// Hints that a range will be used on one side, after the queue's earlier work.
+///
+/// Only managed memory from the driver of the queue's GPU can move. Any other range is left alone.
+pub fn prefetch(queue: &Queue, address: usize, size: usize, to: Side) -> Result<()> {
+    let device = queue.device();
+    let [Some(allocation)] = memory::find_each([address]) else {
+        return Ok(());
+    };
+    let can_move = allocation.kind == MemoryKind::Managed
+        && allocation.device.shares_platform_with(device)
+        && !device.is_host();
+    if !can_move || size == 0 {
+        return Ok(());
+    }
+    let size = size.min(allocation.end() - address);
+    let operation = Operation::Prefetch { address, size, to };
+    // SAFETY: a prefetch neither reads nor writes the memory.
+    unsafe { queue::perform(Some(queue), device, operation) }
 }
 
 /// Refuses a range that starts in one of our allocations and ends outside it.

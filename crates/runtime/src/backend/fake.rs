@@ -14,7 +14,7 @@ use super::gpu::image::Architecture;
 use super::{
     Arguments, Backend, Function, LaunchSize, Marker, MemoryKind, Module, Operation, Stream,
 };
-use crate::{Device, Error, ErrorKind, Platform, Properties, Result};
+use crate::{Device, Error, ErrorKind, Platform, Properties, Result, Timing};
 
 /// A launch whose label starts with this is refused by the stream. The label is the error's text.
 pub const BAD: &str = "bad";
@@ -195,7 +195,7 @@ impl Stream for FakeStream {
         Ok(self.pending.lock().unwrap().is_empty())
     }
 
-    fn mark(&self) -> Result<Option<Arc<dyn Marker>>> {
+    fn mark(&self, _: Timing) -> Result<Option<Arc<dyn Marker>>> {
         if self.device.refuses_markers.load(Ordering::SeqCst) {
             return Err(Error::new(ErrorKind::OutOfResources, "no marker"));
         }
@@ -221,6 +221,10 @@ impl Marker for FakeMarker {
 
     fn is_reached(&self) -> Result<bool> {
         Ok(self.is_reached.load(Ordering::SeqCst))
+    }
+
+    fn milliseconds_since(&self, _: &dyn Marker) -> Result<f32> {
+        unimplemented!()
     }
 }
 

@@ -99,7 +99,9 @@ pub trait Stream: Send + Sync {
     fn is_idle(&self) -> Result<bool>;
 
     /// Marks the work so far. `None` means that it has all finished.
-    fn mark(&self) -> Result<Option<Arc<dyn Marker>>>;
+    ///
+    /// A timed mark always gives a marker.
+    fn mark(&self, timing: Timing) -> Result<Option<Arc<dyn Marker>>>;
 
     /// Holds back later work until `marker` is reached, which comes from the same platform.
     fn wait_for(&self, marker: &dyn Marker) -> Result<()>;
@@ -111,6 +113,35 @@ pub trait Marker: Any + Send + Sync {
     fn synchronize(&self) -> Result<()>;
 
     fn is_reached(&self) -> Result<bool>;
+
+    /// The time from `start` to this. Both are timed markers of one device, and have been reached.
+    fn milliseconds_since(&self, start: &dyn Marker) -> Result<f32>;
+}
+
+/// Whether an event notes when it is reached, which makes it slower.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    /// It does not.
+    Off,
+    /// It does.
+    On,
+}
+
+/// Where managed memory is about to be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// By the program itself.
+    Host,
+    /// By the queue's device.
+    Device,
+}
+
+/// A back end's own type behind a [`Marker`] that it was given.
+fn concrete_marker<T: Marker>(marker: &dyn Marker) -> &T {
+    let marker: &dyn Any = marker;
+    marker
+        .downcast_ref()
+        .expect("markers stay within their platform")
 }
 
 /// A loaded image. It is unloaded when it and its functions have all been dropped.
@@ -202,6 +233,12 @@ pub enum Operation<'a> {
         pattern: Cow<'a, [u8]>,
         size: usize,
     },
+    /// A hint to move managed memory of the stream's platform.
+    Prefetch {
+        address: usize,
+        size: usize,
+        to: Side,
+    },
     Launch {
         function: Cow<'a, Arc<dyn Function>>,
         arguments: HeldArguments<'a>,
@@ -214,6 +251,7 @@ impl Operation<'_> {
     pub fn into_owned(self) -> Result<Operation<'static>> {
         let owned = match self {
             Self::Copy { to, from, size } => Operation::Copy { to, from, size },
+            Self::Prefetch { address, size, to } => Operation::Prefetch { address, size, to },
             Self::Fill {
                 address,
                 pattern,

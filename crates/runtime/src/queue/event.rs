@@ -6,8 +6,8 @@
 use std::sync::{Arc, OnceLock};
 
 use super::worker::{Ticket, Worker};
-use crate::backend::{Marker, Stream};
-use crate::{Device, Result};
+use crate::backend::{Marker, Stream, Timing};
+use crate::{Device, Error, ErrorKind, Result};
 
 /// Stands for the work that a queue had been given when it was [recorded](super::Queue::record).
 #[derive(Clone)]
@@ -15,8 +15,10 @@ pub struct Event {
     pub(super) device: &'static Device,
     pub(super) worker: Arc<Worker>,
     pub(super) ticket: Ticket,
-    /// Filled by the time that the worker reaches the ticket, if the stream is asynchronous.
+    /// Filled by the time that the worker reaches the ticket, if the stream is asynchronous or
+    /// the event is timed.
     pub(super) marker: Arc<MarkerSlot>,
+    pub(super) timing: Timing,
 }
 
 impl Event {
@@ -40,6 +42,28 @@ impl Event {
         }
     }
 
+    /// The time from `start` to this event, both of which it waits for.
+    pub fn milliseconds_since(&self, start: &Self) -> Result<f32> {
+        if self.device != start.device {
+            let message = "the two events belong to different devices";
+            return Err(Error::new(ErrorKind::InvalidDevice, message));
+        }
+        if self.timing == Timing::Off || start.timing == Timing::Off {
+            let message = "both events must have been created with profiling";
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        let start = start.reached_marker()?;
+        let end = self.reached_marker()?;
+        end.milliseconds_since(start)
+    }
+
+    /// Waits for a timed event, and gives its marker.
+    fn reached_marker(&self) -> Result<&dyn Marker> {
+        self.synchronize()?;
+        let marker = self.marker.get()?;
+        Ok(marker.expect("a timed mark gives a marker"))
+    }
+
     /// Whether the worker has handed all the event's work to the stream.
     pub(super) fn has_left_worker(&self) -> bool {
         self.worker.has_reached(self.ticket)
@@ -52,8 +76,8 @@ pub(super) struct MarkerSlot(OnceLock<Result<Option<Arc<dyn Marker>>>>);
 
 impl MarkerSlot {
     /// Marks the work that `stream` has now. A failure is also kept, for [`Self::get`].
-    pub(super) fn mark(&self, stream: &dyn Stream) -> Result<()> {
-        self.0.get_or_init(|| stream.mark());
+    pub(super) fn mark(&self, stream: &dyn Stream, timing: Timing) -> Result<()> {
+        self.0.get_or_init(|| stream.mark(timing));
         self.get()?;
         Ok(())
     }

@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub use self::event::Event;
 use self::event::MarkerSlot;
 use self::worker::{Ticket, Worker};
-use crate::backend::{Operation, Stream};
+use crate::backend::{Operation, Stream, Timing};
 use crate::{Device, Result};
 
 /// Runs work on one device in order, apart from its caller and from other queues.
@@ -58,23 +58,24 @@ impl Queue {
     }
 
     /// An event that is complete once the work submitted so far has finished.
-    pub fn record(&self) -> Result<Event> {
+    pub fn record(&self, timing: Timing) -> Result<Event> {
         let marker = Arc::new(MarkerSlot::default());
-        let ticket = if !self.stream.is_asynchronous() {
+        let ticket = if timing == Timing::Off && !self.stream.is_asynchronous() {
             // Work is finished when the worker is done with it, so no marker is needed.
             self.worker.ticket()
         } else if self.worker.is_idle() {
-            marker.mark(&*self.stream)?;
+            marker.mark(&*self.stream, timing)?;
             Ticket::NO_JOBS
         } else {
             let marker = Arc::clone(&marker);
-            self.defer(move |stream| marker.mark(stream))?
+            self.defer(move |stream| marker.mark(stream, timing))?
         };
         Ok(Event {
             device: self.device,
             worker: Arc::clone(&self.worker),
             ticket,
             marker,
+            timing,
         })
     }
 

@@ -114,7 +114,7 @@ fn a_queue_is_empty_only_once_its_stream_has_finished() {
 fn work_for_an_idle_gpu_queue_needs_no_thread() {
     let rig = Rig::like_a_gpu();
     rig.launch("work");
-    rig.queue.record().unwrap();
+    rig.queue.record(Timing::Off).unwrap();
     assert!(rig.queue.worker.ticket() == Ticket::NO_JOBS);
 }
 
@@ -179,7 +179,7 @@ fn a_dropped_queue_still_runs_its_work() {
     for rig in Rig::of_both_kinds() {
         let gate = rig.hold();
         rig.launch("pending");
-        let event = rig.queue.record().unwrap();
+        let event = rig.queue.record(Timing::Off).unwrap();
         drop(rig.queue);
         drop(gate);
         event.synchronize().unwrap();
@@ -232,7 +232,7 @@ fn a_panic_in_a_job_is_an_error_and_the_queue_goes_on() {
 fn an_event_covers_earlier_work_and_nothing_later() {
     let rig = Rig::like_a_gpu();
     rig.launch("before");
-    let event = rig.queue.record().unwrap();
+    let event = rig.queue.record(Timing::Off).unwrap();
     rig.launch("after");
     assert!(!event.is_complete().unwrap());
     event.synchronize().unwrap();
@@ -242,7 +242,7 @@ fn an_event_covers_earlier_work_and_nothing_later() {
 
 #[test]
 fn an_event_on_an_idle_host_queue_starts_complete() {
-    let event = Rig::like_the_host().queue.record().unwrap();
+    let event = Rig::like_the_host().queue.record(Timing::Off).unwrap();
     assert!(event.is_complete().unwrap());
 }
 
@@ -251,7 +251,7 @@ fn an_event_behind_a_host_function_completes_after_it() {
     for rig in Rig::of_both_kinds() {
         let gate = rig.hold();
         rig.launch("work");
-        let event = rig.queue.record().unwrap();
+        let event = rig.queue.record(Timing::Off).unwrap();
         assert!(!event.is_complete().unwrap());
         drop(gate);
         event.synchronize().unwrap();
@@ -263,7 +263,7 @@ fn an_event_behind_a_host_function_completes_after_it() {
 fn an_event_that_could_not_be_recorded_later_says_so_every_time() {
     let rig = Rig::like_a_gpu();
     let gate = rig.hold();
-    let event = rig.queue.record().unwrap();
+    let event = rig.queue.record(Timing::Off).unwrap();
     rig.fake.refuse_markers();
     drop(gate);
     assert_eq!(event.synchronize().unwrap_err().to_string(), "no marker");
@@ -275,7 +275,7 @@ fn two_idle_gpu_queues_leave_a_wait_to_the_driver() {
     let producer = Rig::like_a_gpu();
     let consumer = producer.sibling();
     producer.launch("produce");
-    let event = producer.queue.record().unwrap();
+    let event = producer.queue.record(Timing::Off).unwrap();
     consumer.queue.wait_for(&event).unwrap();
     consumer.launch("consume");
     assert!(consumer.queue.worker.ticket() == Ticket::NO_JOBS);
@@ -288,7 +288,7 @@ fn waiting_for_a_held_queue_holds_back_later_work_but_not_the_caller() {
         let consumer = producer.sibling();
         let gate = producer.hold();
         producer.launch("produce");
-        let event = producer.queue.record().unwrap();
+        let event = producer.queue.record(Timing::Off).unwrap();
         consumer.queue.wait_for(&event).unwrap();
         consumer.launch("consume");
         drop(event);
@@ -302,7 +302,7 @@ fn a_queue_can_wait_for_another_platform_s_event() {
     let producer = Rig::like_a_gpu();
     let consumer = Rig::like_the_host();
     producer.launch("produce");
-    let event = producer.queue.record().unwrap();
+    let event = producer.queue.record(Timing::Off).unwrap();
     consumer.queue.wait_for(&event).unwrap();
     consumer.finish();
     assert_eq!(producer.fake.finished(), ["produce"]);
@@ -312,7 +312,7 @@ fn a_queue_can_wait_for_another_platform_s_event() {
 fn waiting_for_its_own_event_gives_a_queue_nothing_to_do() {
     let rig = Rig::like_the_host();
     let _gate = rig.hold();
-    let event = rig.queue.record().unwrap();
+    let event = rig.queue.record(Timing::Off).unwrap();
     let before = rig.queue.worker.ticket();
     rig.queue.wait_for(&event).unwrap();
     assert!(rig.queue.worker.ticket() == before);

@@ -28,6 +28,9 @@ impl<T> PerVendor<T> {
     }
 }
 
+/// `CU_DEVICE_CPU` and `hipCpuDeviceId`: the host, in place of a device's number.
+pub const DEVICE_CPU: c_int = -1;
+
 /// What a driver's function returns: `CUresult` or `hipError_t`.
 pub type Status = u32;
 

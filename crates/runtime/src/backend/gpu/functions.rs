@@ -70,6 +70,8 @@ function_table! {
         launch_cooperative(
             Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *const usize
         );
+        event_elapsed_time(*mut f32, Handle, Handle);
+        prefetch(usize, usize, c_int, Handle);
         groups_per_unit(*mut c_int, Handle, c_int, usize);
         error_text(Status, *mut *const c_char);
         cuda_instance_uuid(*mut Uuid, c_int);
@@ -133,6 +135,8 @@ const NAMES: &str = "\
     launch              cuLaunchKernel                      hipModuleLaunchKernel
     cuda_instance_uuid  cuDeviceGetUuid_v2                  -
     launch_cooperative  cuLaunchCooperativeKernel           hipModuleLaunchCooperativeKernel
+    event_elapsed_time  cuEventElapsedTime                  hipEventElapsedTime
+    prefetch            cuMemPrefetchAsync                  hipMemPrefetchAsync
     groups_per_unit     cuOccupancyMaxActiveBlocksPerMultiprocessor hipModuleOccupancyMaxActiveBlocksPerMultiprocessor
     cuda_retain_context cuDevicePrimaryCtxRetain            -
     cuda_set_context    cuCtxSetCurrent                     -

@@ -4,13 +4,15 @@ use std::any::Any;
 use std::ptr;
 use std::sync::Arc;
 
-use super::constants::{Status, Vendor, flag, status};
+use super::constants::{DEVICE_CPU, Status, Vendor, flag, status};
 use super::device::Gpu;
 use super::driver::required;
 use super::functions::{Functions, Handle};
 use super::kernel::GpuKernel;
 use crate::Result;
-use crate::backend::{Endpoint, Marker, Operation, Stream, concrete_function};
+use crate::backend::{
+    Endpoint, Marker, Operation, Side, Stream, Timing, concrete_function, concrete_marker,
+};
 
 /// What could not be done, when a wait or a query reports that earlier work has failed.
 const FINISH_QUEUED_WORK: &str = "finish queued work";
@@ -109,6 +111,20 @@ impl GpuStream {
         self.gpu.driver.check(status, "copy")
     }
 
+    /// It is only a hint, so a driver or a device that cannot follow it has not failed.
+    fn prefetch(&self, address: usize, size: usize, to: Side) -> Result<()> {
+        let Some(prefetch) = self.gpu.select()?.prefetch else {
+            return Ok(());
+        };
+        let device = match to {
+            Side::Host => DEVICE_CPU,
+            Side::Device => self.gpu.number,
+        };
+        // SAFETY: the stream is live. The driver checks the range, and does not change its content.
+        unsafe { prefetch(address, size, device, self.handle) };
+        Ok(())
+    }
+
     /// The drivers can only repeat an aligned element of 1, 2 or 4 bytes.
     ///
     /// Any other pattern is written once, element by element, and then doubled by copies on the
@@ -188,6 +204,7 @@ impl Stream for GpuStream {
                 // SAFETY: the caller vouches for the range, and the operation for the sizes.
                 unsafe { self.fill(*address, pattern, *size) }
             }
+            Operation::Prefetch { address, size, to } => self.prefetch(*address, *size, *to),
             Operation::Launch {
                 function,
                 arguments,
@@ -214,8 +231,8 @@ impl Stream for GpuStream {
         is_ready(self.gpu, status)
     }
 
-    fn mark(&self) -> Result<Option<Arc<dyn Marker>>> {
-        let event = GpuEvent::new(self.gpu)?;
+    fn mark(&self, timing: Timing) -> Result<Option<Arc<dyn Marker>>> {
+        let event = GpuEvent::new(self.gpu, timing)?;
         self.gpu.call("record an event", |driver| {
             // SAFETY: the event and the stream are live.
             unsafe { (driver.event_record)(event.handle, self.handle) }
@@ -224,10 +241,7 @@ impl Stream for GpuStream {
     }
 
     fn wait_for(&self, marker: &dyn Marker) -> Result<()> {
-        let marker: &dyn Any = marker;
-        let event: &GpuEvent = marker
-            .downcast_ref()
-            .expect("markers stay within their platform");
+        let event: &GpuEvent = concrete_marker(marker);
         self.gpu.call("wait for an event", |driver| {
             // SAFETY: the event and the stream are live. The wait may outlive the event.
             unsafe { (driver.stream_wait)(self.handle, event.handle, flag::NONE) }
@@ -245,10 +259,14 @@ impl Drop for GpuStream {
 }
 
 impl GpuEvent {
-    fn new(gpu: &'static Gpu) -> Result<Self> {
+    fn new(gpu: &'static Gpu, timing: Timing) -> Result<Self> {
+        let flags = match timing {
+            Timing::Off => flag::EVENT_DISABLE_TIMING,
+            Timing::On => flag::NONE,
+        };
         let handle = gpu.call_for_output("create an event", |driver, event| {
             // SAFETY: the output is a reference.
-            unsafe { (driver.event_create)(event, flag::EVENT_DISABLE_TIMING) }
+            unsafe { (driver.event_create)(event, flags) }
         })?;
         Ok(Self { gpu, handle })
     }
@@ -267,6 +285,17 @@ impl Marker for GpuEvent {
         // SAFETY: the event is live.
         let status = unsafe { (driver.event_query)(self.handle) };
         is_ready(self.gpu, status)
+    }
+
+    fn milliseconds_since(&self, start: &dyn Marker) -> Result<f32> {
+        let start: &Self = concrete_marker(start);
+        let elapsed_time = required(self.gpu.driver.functions.event_elapsed_time)?;
+        let mut milliseconds = 0.0;
+        self.gpu.call("time the events", |_| {
+            // SAFETY: both events are live, and the output is a local.
+            unsafe { elapsed_time(&mut milliseconds, start.handle, self.handle) }
+        })?;
+        Ok(milliseconds)
     }
 }
 

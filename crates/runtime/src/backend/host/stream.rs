@@ -2,16 +2,22 @@
 
 use std::ptr;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::kernel::HostKernel;
 use crate::Result;
-use crate::backend::{Marker, Operation, Stream, concrete_function};
+use crate::backend::{Marker, Operation, Stream, Timing, concrete_function, concrete_marker};
 
 /// A fill stops doubling its block at this size, so that the block stays in the fastest cache.
 const LARGEST_FILL_BLOCK: usize = 16 << 10;
 
+const MILLISECONDS_PER_SECOND: f32 = 1000.0;
+
 /// Each operation is over when `run` returns, so there is never anything to wait for.
 pub struct HostStream;
+
+/// When a stream was marked.
+struct Timestamp(Instant);
 
 impl Stream for HostStream {
     fn is_asynchronous(&self) -> bool {
@@ -37,6 +43,8 @@ impl Stream for HostStream {
                 unsafe { fill(start, pattern, *size) };
                 Ok(())
             }
+            // All the memory is where it is used already.
+            Operation::Prefetch { .. } => Ok(()),
             Operation::Launch {
                 function,
                 arguments,
@@ -57,12 +65,34 @@ impl Stream for HostStream {
         Ok(true)
     }
 
-    fn mark(&self) -> Result<Option<Arc<dyn Marker>>> {
-        Ok(None)
+    fn mark(&self, timing: Timing) -> Result<Option<Arc<dyn Marker>>> {
+        match timing {
+            Timing::Off => Ok(None),
+            Timing::On => Ok(Some(Arc::new(Timestamp(Instant::now())))),
+        }
     }
 
     fn wait_for(&self, marker: &dyn Marker) -> Result<()> {
         marker.synchronize()
+    }
+}
+
+impl Marker for Timestamp {
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn is_reached(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn milliseconds_since(&self, start: &dyn Marker) -> Result<f32> {
+        let Self(start) = concrete_marker(start);
+        let seconds = match self.0.checked_duration_since(*start) {
+            Some(elapsed) => elapsed.as_secs_f32(),
+            None => -start.duration_since(self.0).as_secs_f32(),
+        };
+        Ok(seconds * MILLISECONDS_PER_SECOND)
     }
 }
 
