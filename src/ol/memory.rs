@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::with_exposed_provenance_mut;
 
+use offloadkit_runtime::memory::Pinning;
 use offloadkit_runtime::transfer::{self, Location};
 use offloadkit_runtime::{MemoryKind, memory};
 
@@ -49,21 +50,37 @@ pub fn olMemRegister(
     _flags: ol_memory_register_flags_t,
     pinned_ptr: Output<*mut c_void>,
 ) -> CallResult {
+    register(device, ptr, size, Pinning::Change, pinned_ptr)
+}
+
+/// What `olMemRegister` does, with or without pinning.
+pub fn register(
+    device: ol_device_handle_t,
+    ptr: *mut c_void,
+    size: usize,
+    pinning: Pinning,
+    pinned_ptr: Output<*mut c_void>,
+) -> Result<()> {
     check_not_empty(size)?;
     check_not_null(device, "device")?;
     let start = address_of(ptr, "the range")?;
     let out = pinned_ptr.required()?;
     let device = objects::device(device)?;
-    let device_address = memory::register(device, start, size)?;
+    let device_address = memory::register(device, start, size, pinning)?;
     out.set(with_exposed_provenance_mut(device_address))
 }
 
 /// Drops one user of the registered range that holds `Ptr`.
 pub fn olMemUnregister(device: ol_device_handle_t, ptr: *mut c_void) -> CallResult {
+    unregister(device, ptr, Pinning::Change)
+}
+
+/// What `olMemUnregister` does, with or without unpinning.
+pub fn unregister(device: ol_device_handle_t, ptr: *mut c_void, pinning: Pinning) -> Result<()> {
     check_not_null(device, "device")?;
     let address = address_of(ptr, "the range")?;
     let device = objects::device(device)?;
-    memory::unregister(device, address)?;
+    memory::unregister(device, address, pinning)?;
     Ok(())
 }
 

@@ -24,19 +24,53 @@ pub struct Allocation {
     pub base: usize,
     /// The size that was asked for.
     pub size: usize,
+    /// The address that the back end gave, which lies below `base` if that had to be aligned.
+    block: usize,
 }
+
+/// Whether registering a range pins its pages, or unregistering it unpins them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pinning {
+    /// It does.
+    Change,
+    /// The pages stay as they are.
+    Leave,
+}
+
+/// Every back end's blocks are aligned to this at least.
+const LEAST_ALIGNMENT: usize = 64;
 
 /// The live allocations, by base address.
 static ALLOCATIONS: ForkSafe<BTreeMap<usize, Allocation>> = ForkSafe::new(BTreeMap::new());
 
 /// Allocates `size` bytes, aligned to 64 at least, and gives their address.
 pub fn allocate(device: &'static Device, kind: MemoryKind, size: usize) -> Result<usize> {
-    let base = device.backend.allocate(kind, size)?;
+    allocate_aligned(device, kind, size, LEAST_ALIGNMENT)
+}
+
+/// Like [`allocate`], for any `alignment` that is a power of two.
+#[inline]
+pub fn allocate_aligned(
+    device: &'static Device,
+    kind: MemoryKind,
+    size: usize,
+    alignment: usize,
+) -> Result<usize> {
+    // The drivers take no alignment, so the block has room for the worst case.
+    let most_padding = alignment.saturating_sub(LEAST_ALIGNMENT);
+    let block_size = size.saturating_add(most_padding);
+    let block = device.backend.allocate(kind, block_size)?;
+    let base = if most_padding == 0 {
+        block
+    } else {
+        block.next_multiple_of(alignment)
+    };
     let allocation = Allocation {
         device,
         kind,
         base,
         size,
+        block,
     };
     ALLOCATIONS.lock().insert(base, allocation);
     Ok(base)
@@ -76,22 +110,27 @@ fn holder(blocks: &BTreeMap<usize, Allocation>, address: usize) -> Option<Alloca
     (address < nearest.end()).then_some(*nearest)
 }
 
-/// Pins `size` bytes of host memory, and gives the address at which `device` sees `start`.
+/// Registers `size` bytes of host memory, and gives the address at which `device` sees `start`.
 ///
 /// A range inside one that is already registered counts as another user of that one. So does a
 /// range inside a [`MemoryKind::Host`] allocation. A partial overlap is an error.
-pub fn register(device: &'static Device, start: usize, size: usize) -> Result<usize> {
+pub fn register(
+    device: &'static Device,
+    start: usize,
+    size: usize,
+    pinning: Pinning,
+) -> Result<usize> {
     let Some(end) = start.checked_add(size) else {
         let message = "the range wraps around the address space";
         return Err(Error::new(ErrorKind::InvalidSize, message));
     };
     let allocation = host_allocation_overlapping(device, start..end);
-    registrations::add_user(device, start..end, allocation)
+    registrations::add_user(device, start..end, allocation, pinning)
 }
 
-/// Drops one user of the registered range that holds `address`. The last one unpins it.
-pub fn unregister(device: &'static Device, address: usize) -> Result<()> {
-    registrations::remove_user(device, address)
+/// Drops one user of the registered range that holds `address`. The last one may unpin it.
+pub fn unregister(device: &'static Device, address: usize, pinning: Pinning) -> Result<()> {
+    registrations::remove_user(device, address, pinning)
 }
 
 /// The extent of a host allocation that overlaps `range`, and that `device`'s driver has pinned.
@@ -118,7 +157,7 @@ impl Allocation {
     /// The allocation is live, and is not freed again.
     unsafe fn free(self) -> Result<()> {
         // SAFETY: passed on to the caller.
-        unsafe { self.device.backend.free(self.kind, self.base) }
+        unsafe { self.device.backend.free(self.kind, self.block) }
     }
 }
 

@@ -25,6 +25,7 @@ impl Variables {
             device,
             kind: MemoryKind::Device,
             base: global.address,
+            block: global.address,
             size: global.size,
         };
         if record(variable) {
