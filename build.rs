@@ -1,6 +1,6 @@
 //! The build script. It reads the exports from the sources, and from them makes what cargo cannot:
-//! the library's symbol versions, the repetitive parts of the C API, the headers, and the stand-in
-//! for `libamd_comgr.so.3`. Each step is a module in `scripts/build`.
+//! the library's symbol versions, the repetitive parts of the C API, the headers, and the thin
+//! stand-ins. Each step is a module in `scripts/build`.
 
 #[path = "scripts/build/comgr_exports.rs"]
 mod comgr_exports;
@@ -10,6 +10,8 @@ mod enums;
 mod exports;
 #[path = "scripts/build/headers.rs"]
 mod headers;
+#[path = "scripts/build/liboffload_23.rs"]
+mod liboffload_23;
 #[path = "scripts/build/link.rs"]
 mod link;
 #[path = "scripts/build/stand_in.rs"]
@@ -28,10 +30,12 @@ fn main() -> Result {
     link::configure(&out, &comgr_modules)?;
     enums::generate(&out)?;
 
-    // The order matters: the headers declare the generated exports, and the stand-in includes one.
+    // The order matters: the headers declare the generated exports, and each stand-in includes one.
     exports::generate(&out)?;
     headers::generate(&out)?;
-    stand_in::build(&out, &comgr_modules)
+    stand_in::build(&out, &comgr_modules)?;
+    liboffload_23::build(&out)?;
+    stand_in::publish(&out)
 }
 
 /// The Rust files of a folder other than `mod.rs`, in order of their names.

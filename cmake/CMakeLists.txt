@@ -59,6 +59,12 @@ endforeach()
 # libamd_comgr.so.3 is a file that cargo builds. An old build folder may hold a link by that name.
 file(REMOVE "${stand_in}/libamd_comgr.so.3")
 file(CREATE_LINK libamd_comgr.so.3 "${stand_in}/libamd_comgr.so" SYMBOLIC)
+# In this folder, the unnumbered name means LLVM 23.
+file(MAKE_DIRECTORY "${stand_in}/llvm-23")
+foreach(name libLLVMOffload.so.23.1 liboffloadkit.so)
+  file(CREATE_LINK "../${name}" "${stand_in}/llvm-23/${name}" SYMBOLIC)
+endforeach()
+file(CREATE_LINK libLLVMOffload.so.23.1 "${stand_in}/llvm-23/libLLVMOffload.so" SYMBOLIC)
 
 # Installing
 
@@ -67,4 +73,5 @@ install(PROGRAMS "${built}/liboffloadkit.so" DESTINATION "${CMAKE_INSTALL_LIBDIR
 install(DIRECTORY "${root}/include/" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/offloadkit")
 install(FILES "${root}/LICENSE" DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/offloadkit")
 install(DIRECTORY "${staged}/" DESTINATION "${CMAKE_INSTALL_LIBDIR}")
-install(PROGRAMS "${built}/stand-in/libamd_comgr.so.3" DESTINATION "${CMAKE_INSTALL_LIBDIR}/offloadkit/stand-in")
+install(PROGRAMS "${built}/stand-in/libamd_comgr.so.3" "${built}/stand-in/libLLVMOffload.so.23.1"
+  DESTINATION "${CMAKE_INSTALL_LIBDIR}/offloadkit/stand-in")

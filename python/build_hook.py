@@ -23,6 +23,8 @@ class CargoHook(BuildHookInterface):  # type: ignore[type-arg]
         library = str(built / "liboffloadkit.so")
         command = str(built / "offloadkit")
         build_data["force_include"][library] = "offloadkit/liboffloadkit.so"
+        stand_in = "libLLVMOffload.so.23.1"
+        build_data["force_include"][str(built / "stand-in" / stand_in)] = f"offloadkit/{stand_in}"
         build_data["shared_scripts"][command] = "offloadkit"
 
         # Nothing links against Python, so one wheel serves every version of it.

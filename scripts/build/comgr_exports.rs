@@ -1,6 +1,7 @@
 //! Lists the functions that `src/comgr` exports, with their signatures as C spells them.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use quote::ToTokens;
 use syn::{
@@ -33,20 +34,26 @@ pub struct Parameter {
 pub fn list() -> Result<Vec<Module>> {
     let mut modules = Vec::new();
     for path in sources("src/comgr")? {
-        let mut exports = Vec::new();
-        for item in items(&path)? {
-            if let Item::Fn(function) = item
-                && is_exported(&function)
-            {
-                let name = &function.sig.ident;
-                let export = describe(&function).map_err(|error| format!("{name}: {error}"))?;
-                exports.push(export);
-            }
-        }
+        let exports = in_file(&path)?;
         let file_name = path.file_name().unwrap_or_default().to_owned();
         modules.push(Module { file_name, exports });
     }
     Ok(modules)
+}
+
+/// The exports of any one Rust file.
+pub fn in_file(path: &Path) -> Result<Vec<Export>> {
+    let mut exports = Vec::new();
+    for item in items(path)? {
+        if let Item::Fn(function) = item
+            && is_exported(&function)
+        {
+            let name = &function.sig.ident;
+            let export = describe(&function).map_err(|error| format!("{name}: {error}"))?;
+            exports.push(export);
+        }
+    }
+    Ok(exports)
 }
 
 /// Whether the function is marked `#[unsafe(no_mangle)]`.
@@ -123,6 +130,7 @@ fn c_name(rust_name: &str) -> &str {
         "c_char" => "char",
         "c_int" => "int",
         "c_void" => "void",
+        "f32" => "float",
         "u32" => "uint32_t",
         "u64" => "uint64_t",
         "usize" => "size_t",

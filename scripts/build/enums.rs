@@ -12,9 +12,10 @@ use crate::{Result, items};
 /// is a value that a caller may pass.
 const MARKER_ENDINGS: [&str; 2] = ["_LAST", "_FORCE_UINT32"];
 
-/// Writes `ol_enums.rs` and `comgr_enums.rs` into `out`.
+/// Writes `ol_enums.rs`, `ol23_enums.rs` and `comgr_enums.rs` into `out`.
 pub fn generate(out: &Path) -> Result {
     write_conversions("src/ol/abi.rs", &out.join("ol_enums.rs"))?;
+    write_conversions("src/ol/v23/abi.rs", &out.join("ol23_enums.rs"))?;
     write_conversions("src/comgr/abi.rs", &out.join("comgr_enums.rs"))
 }
 

@@ -4,6 +4,8 @@
 //! a call named `olName`, this writes the exports `olName` and `olNameWithCodeLoc`, and the struct
 //! `ol_name_params_t`. Both exports go through `call::run`, which guards and traces them.
 //!
+//! LLVM 23's API is the same calls, with those of `src/ol/v23` replacing or joining them.
+//!
 //! A parameter's type says what C passes, wherever in the list it stands:
 //!
 //! | The call takes | C passes |
@@ -24,12 +26,13 @@ use heck::{ToSnakeCase, ToUpperCamelCase};
 use quote::ToTokens;
 use syn::{FnArg, GenericArgument, Item, ItemFn, PatType, PathArguments, ReturnType, Type};
 
+use crate::liboffload_23::PREFIX;
 use crate::{Result, items, sources};
 
 /// One call of the API.
 struct Call {
     name: String,
-    /// The module of `src/ol` that defines it.
+    /// The path of the module that defines it.
     module: String,
     /// Its `#[doc]` attributes, which become the header's comment.
     docs: String,
@@ -48,23 +51,51 @@ struct Parameter {
     wrapper: Option<String>,
 }
 
-/// Writes `ol_exports.rs` into the folder `out`.
+/// Writes `ol_exports.rs`, `ol23_exports.rs` and `ol23_api.rs` into the folder `out`.
 pub fn generate(out: &Path) -> Result {
+    let mut calls = read_calls("ol")?;
     let mut exports = String::new();
-    for file in sources("src/ol")? {
-        let module = file.file_stem().unwrap_or_default().to_string_lossy();
+    for call in &calls {
+        exports += &call.params_struct();
+        exports += &call.shared_body();
+        exports += &call.exports();
+    }
+    fs::write(out.join("ol_exports.rs"), exports)?;
+
+    for newer in read_calls("ol::v23")? {
+        match calls.iter_mut().find(|call| call.name == newer.name) {
+            Some(older) => *older = newer,
+            None => calls.push(newer),
+        }
+    }
+    let mut exports = String::new();
+    // This is never compiled. The header and the stand-in are made from it.
+    let mut api = String::new();
+    for call in &calls {
+        exports += &call.shared_body();
+        exports += &call.prefixed_export();
+        api += &call.params_struct();
+        api += &call.exports();
+    }
+    fs::write(out.join("ol23_exports.rs"), exports)?;
+    fs::write(out.join("ol23_api.rs"), api)?;
+    Ok(())
+}
+
+/// The calls in the files of one of the library's modules.
+fn read_calls(parent: &str) -> Result<Vec<Call>> {
+    let folder = format!("src/{}", parent.replace("::", "/"));
+    let mut calls = Vec::new();
+    for file in sources(&folder)? {
+        let stem = file.file_stem().unwrap_or_default().display();
+        let module = format!("crate::{parent}::{stem}");
         for item in items(&file)? {
-            if let Item::Fn(function) = item
-                && let Some(call) = Call::read(&module, &function)
-            {
-                exports += &call.params_struct();
-                exports += &call.shared_body();
-                exports += &call.exports();
+            if let Item::Fn(function) = item {
+                calls.extend(Call::read(&module, &function));
             }
         }
     }
-    fs::write(out.join("ol_exports.rs"), exports)?;
-    Ok(())
+    Ok(calls)
 }
 
 impl Call {
@@ -125,16 +156,17 @@ impl Call {
         format!(
             r#"
             #[inline(always)]
+            #[allow(clippy::too_many_arguments)]
             unsafe fn run_{name}({declarations}) -> ol_result_t {{
                 {wrapping}
                 let body = move || {{
                     {invocation}
                 }};
-                let describe = move |_line: &mut super::trace::Line| {{
+                let describe = move |_line: &mut crate::ol::trace::Line| {{
                     {tracing}
                 }};
-                let precondition = super::call::Precondition::{precondition};
-                super::call::run("{name}", precondition, body, describe)
+                let precondition = crate::ol::call::Precondition::{precondition};
+                crate::ol::call::run("{name}", precondition, body, describe)
             }}
             "#
         )
@@ -167,14 +199,25 @@ impl Call {
         )
     }
 
+    /// The export that both of the stand-in's functions jump to.
+    fn prefixed_export(&self) -> String {
+        let name = &self.name;
+        let declarations = self.declarations();
+        let arguments = self.arguments();
+        format!(
+            r#"
+            #[unsafe(no_mangle)]
+            pub unsafe extern "C" fn {PREFIX}{name}({declarations}) -> ol_result_t {{
+                // SAFETY: passed on to the caller.
+                unsafe {{ run_{name}({arguments}) }}
+            }}
+            "#
+        )
+    }
+
     /// The expression that calls the function in `src/ol`.
     fn invocation(&self) -> String {
-        let call = format!(
-            "super::{}::{}({})",
-            self.module,
-            self.name,
-            self.arguments()
-        );
+        let call = format!("{}::{}({})", self.module, self.name, self.arguments());
         if self.is_unsafe {
             format!("// SAFETY: passed on to the caller.\nunsafe {{ {call} }}")
         } else {
@@ -224,7 +267,7 @@ impl Parameter {
         };
         format!(
             "// SAFETY: the argument is valid for what the header says, until the call returns.
-            let {name} = unsafe {{ super::parameters::{wrapper}::new({name}) }};\n"
+            let {name} = unsafe {{ crate::ol::parameters::{wrapper}::new({name}) }};\n"
         )
     }
 

@@ -2,15 +2,16 @@
 //!
 //! The headers go to `OUT_DIR/include`, and a test compares them with the committed ones in
 //! `include`. What cbindgen cannot write, such as macros, is in a file of the header's name in
-//! `preambles`.
+//! `preambles`, or in a folder there for LLVM 23's.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use cbindgen::{Builder, Config, DocumentationStyle, ItemType, Language, Style};
+use quote::ToTokens;
 use syn::Item;
 
-use crate::{Result, items, rerun_if_changed, sources};
+use crate::{Result, items, liboffload_23, rerun_if_changed, sources};
 
 const PREAMBLES: &str = "scripts/build/preambles";
 const FIRST_LINE: &str =
@@ -45,6 +46,11 @@ pub fn generate(out: &Path) -> Result {
             sources: vec!["src/ol/abi.rs".into(), out.join("ol_exports.rs")],
         },
         Header {
+            path: liboffload_23::HEADER,
+            style: Style::Both,
+            sources: vec![merge_types_of_23(out)?, out.join("ol23_api.rs")],
+        },
+        Header {
             path: "amd_comgr/amd_comgr.h",
             // C++ mangles a type by its tag, so the tags must be AMD's `_s` names. The typedefs are
             // declared apart.
@@ -66,6 +72,23 @@ pub fn generate(out: &Path) -> Result {
         header.write(&out.join("include"))?;
     }
     Ok(())
+}
+
+/// Writes a file with LLVM 23's own types, and those of 22's that it does not replace.
+fn merge_types_of_23(out: &Path) -> Result<PathBuf> {
+    let newer = items(Path::new("src/ol/v23/abi.rs"))?;
+    let replaced: Vec<String> = newer.iter().filter_map(type_name).collect();
+    let mut types = items(Path::new("src/ol/abi.rs"))?;
+    types.retain(|item| type_name(item).is_some_and(|name| !replaced.contains(&name)));
+    types.extend(newer);
+
+    let mut source = String::new();
+    for item in types {
+        source += &format!("{}\n", item.to_token_stream());
+    }
+    let path = out.join("ol23_types.rs");
+    fs::write(&path, source)?;
+    Ok(path)
 }
 
 impl Header {
@@ -112,7 +135,11 @@ impl Header {
     }
 
     fn preamble(&self) -> Result<String> {
-        let path = Path::new(PREAMBLES).join(self.file_name());
+        let mut path = PathBuf::from(PREAMBLES);
+        if self.path == liboffload_23::HEADER {
+            path.push("llvm-23");
+        }
+        path.push(self.file_name());
         rerun_if_changed(&path);
         let text = fs::read_to_string(path)?;
         Ok(format!("\n{}", text.trim_end()))

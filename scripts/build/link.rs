@@ -18,7 +18,8 @@ use crate::comgr_exports::{Export, Module};
 pub const OWN_SONAME: &str = "liboffloadkit.so";
 /// The version of the library's `amd_comgr_*` exports.
 pub const OWN_VERSION: &str = "OFFLOADKIT_0.1";
-const LIBOFFLOAD_VERSION: &str = "VERS1.0";
+/// The version of every function of LLVM's liboffload, in 22 and in 23.
+pub const LIBOFFLOAD_VERSION: &str = "VERS1.0";
 
 const NO_LLD_WARNING: &str =
     "no lld was found: do not link this liboffloadkit.so into a process with AMD's COMGR";

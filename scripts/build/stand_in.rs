@@ -9,9 +9,9 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::Result;
 use crate::comgr_exports::{Export, Module};
 use crate::link::{OWN_SONAME, OWN_VERSION};
+use crate::{Result, liboffload_23};
 
 const COMGR_SONAME: &str = "libamd_comgr.so.3";
 
@@ -98,11 +98,18 @@ const LATER_VERSIONS: &[Version] = &[
 ];
 
 /// The links of the stand-in folder, and where each points.
-const LINKS: [(&str, &str); 6] = [
+const LINKS: [(&str, &str); 9] = [
     (OWN_SONAME, "../liboffloadkit.so"),
     ("libamd_comgr.so", COMGR_SONAME),
     ("libLLVMOffload.so.22.1", "../liboffloadkit.so"),
     ("libLLVMOffload.so", "../liboffloadkit.so"),
+    // Here the unnumbered name means LLVM 23. The loader does not follow a link to find `$ORIGIN`.
+    ("llvm-23/libLLVMOffload.so", liboffload_23::SONAME),
+    (
+        "llvm-23/libLLVMOffload.so.23.1",
+        "../libLLVMOffload.so.23.1",
+    ),
+    ("llvm-23/liboffloadkit.so", "../liboffloadkit.so"),
     ("clang-offload-bundler", "../offloadkit"),
     ("clang-unbundle-archive", "../offloadkit"),
 ];
@@ -119,7 +126,7 @@ pub fn build(out: &Path, modules: &[Module]) -> Result {
     let script = version_script(&exports, amd_version);
     let stand_in = out.join(COMGR_SONAME);
     link(&stand_in, &source, &script, Some(&placeholder))?;
-    publish(out, &stand_in)
+    Ok(())
 }
 
 /// The real library is linked after this script has run. So the stand-in is linked against one with
@@ -174,7 +181,7 @@ fn amd_version(function: &str) -> &'static str {
 }
 
 /// A linker script that gives each export the version that `version_of` picks for its name.
-fn version_script(exports: &[&Export], version_of: fn(&str) -> &'static str) -> String {
+pub fn version_script(exports: &[&Export], version_of: fn(&str) -> &'static str) -> String {
     let mut names_by_version: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for export in exports {
         let version = version_of(&export.name);
@@ -194,7 +201,7 @@ fn version_script(exports: &[&Export], version_of: fn(&str) -> &'static str) -> 
 /// Compiles C `source` into the shared object `output`.
 ///
 /// When that is loaded, it looks in its own folder for the library that it `needs`.
-fn link(output: &Path, source: &str, version_script: &str, needs: Option<&Path>) -> Result {
+pub fn link(output: &Path, source: &str, version_script: &str, needs: Option<&Path>) -> Result {
     let source_path = output.with_added_extension("c");
     let script_path = output.with_added_extension("map");
     fs::write(&source_path, source)?;
@@ -224,19 +231,21 @@ fn link(output: &Path, source: &str, version_script: &str, needs: Option<&Path>)
 /// Fills the folder `stand-in`, beside where cargo puts the library.
 ///
 /// That is outside `OUT_DIR`, but cargo offers a build script no other way to add an output.
-fn publish(out: &Path, stand_in: &Path) -> Result {
+pub fn publish(out: &Path) -> Result {
     // `OUT_DIR` is `PROFILE/build/PACKAGE/out`.
     let profile = out
         .ancestors()
         .nth(3)
         .ok_or("OUT_DIR is not inside a profile's folder")?;
     let folder = profile.join("stand-in");
-    fs::create_dir_all(&folder)?;
+    fs::create_dir_all(folder.join("llvm-23"))?;
 
     // Renamed into place, since a running program may have the old one mapped.
     let unfinished = out.join("stand-in.copy");
-    fs::copy(stand_in, &unfinished)?;
-    fs::rename(&unfinished, folder.join(COMGR_SONAME))?;
+    for name in [COMGR_SONAME, liboffload_23::SONAME] {
+        fs::copy(out.join(name), &unfinished)?;
+        fs::rename(&unfinished, folder.join(name))?;
+    }
 
     for (name, target) in LINKS {
         if let Err(error) = symlink(target, folder.join(name))

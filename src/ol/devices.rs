@@ -141,7 +141,7 @@ fn platform_property(
 
 /// Inlined, so that the size query does not compute values that it has no use for.
 #[inline(always)]
-fn device_property(
+pub fn device_property(
     device: ol_device_handle_t,
     property: Enumerator<ol_device_info_t>,
 ) -> Result<Value> {
@@ -188,7 +188,8 @@ fn device_property(
     Ok(value)
 }
 
-fn backend_of(kind: PlatformKind) -> ol_platform_backend_t {
+/// The ABI's number for a platform.
+pub fn backend_of(kind: PlatformKind) -> ol_platform_backend_t {
     match kind {
         PlatformKind::Cuda => OL_PLATFORM_BACKEND_CUDA,
         PlatformKind::Amdgpu => OL_PLATFORM_BACKEND_AMDGPU,

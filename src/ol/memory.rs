@@ -182,7 +182,7 @@ fn allocation_property(
     Ok(value)
 }
 
-fn memory_kind_of(alloc_type: ol_alloc_type_t) -> MemoryKind {
+pub fn memory_kind_of(alloc_type: ol_alloc_type_t) -> MemoryKind {
     match alloc_type {
         OL_ALLOC_TYPE_HOST => MemoryKind::Host,
         OL_ALLOC_TYPE_DEVICE => MemoryKind::Device,
@@ -207,7 +207,7 @@ fn address_of(pointer: *const c_void, name: &'static str) -> Result<usize> {
     Ok(pointer.expose_provenance())
 }
 
-fn check_not_empty(size: usize) -> Result<()> {
+pub fn check_not_empty(size: usize) -> Result<()> {
     if size == 0 {
         return Err(Failure::new(OL_ERRC_INVALID_SIZE, "Size is 0"));
     }

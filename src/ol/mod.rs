@@ -1,4 +1,4 @@
-//! The calls of `OffloadAPI.h`, which has the ABI of LLVM 22's liboffload.
+//! The calls of `OffloadAPI.h`, which has the ABI of LLVM 22's liboffload. [`v23`] has 23's.
 //!
 //! Each call is a function in [`devices`], [`memory`], [`programs`] or [`queues`] that returns a
 //! [`CallResult`](call::CallResult). From its signature, `scripts/build/exports.rs` writes its two
@@ -21,6 +21,7 @@ mod info;
 mod objects;
 mod parameters;
 mod trace;
+mod v23;
 mod work_group;
 
 // The calls have their C names, so that a search for one finds it.

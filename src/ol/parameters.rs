@@ -125,6 +125,15 @@ impl<E: Enumeration> Enumerator<E> {
         self.integer
     }
 
+    /// The same integer, for another version of the enum.
+    #[inline]
+    pub fn cast<Other>(self) -> Enumerator<Other> {
+        Enumerator {
+            integer: self.integer,
+            c_enum: PhantomData,
+        }
+    }
+
     /// The enum's value. It is never one of the `_LAST` and `_FORCE_UINT32` that end each enum.
     #[inline]
     pub fn checked(self) -> Result<E> {

@@ -187,7 +187,8 @@ fn symbol_kind_of(kind: ol_symbol_kind_t) -> SymbolKind {
     }
 }
 
-fn launch_size_of(size: ol_kernel_launch_size_args_t) -> LaunchSize {
+#[inline]
+pub fn launch_size_of(size: ol_kernel_launch_size_args_t) -> LaunchSize {
     let as_array = |ol_dimensions_t { x, y, z }| [x, y, z];
     LaunchSize {
         groups: as_array(size.NumGroups),

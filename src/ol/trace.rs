@@ -14,6 +14,7 @@ use offloadkit_sys::standard_error;
 
 use super::abi::{ol_device_iterate_cb_t, ol_error_struct_t, ol_host_function_cb_t};
 use super::parameters::{Enumerator, Input, Output, Text};
+use super::v23::abi::ol_platform_rpc_cb_t;
 use crate::arguments::Enumeration;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
@@ -122,6 +123,13 @@ impl Traced for ol_device_iterate_cb_t {
 }
 
 impl Traced for ol_host_function_cb_t {
+    unsafe fn describe(&self, _: bool) -> String {
+        let address = self.map_or(0, |function| function as usize);
+        format!("{address:#x}")
+    }
+}
+
+impl Traced for ol_platform_rpc_cb_t {
     unsafe fn describe(&self, _: bool) -> String {
         let address = self.map_or(0, |function| function as usize);
         format!("{address:#x}")

@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use crate::support::paths::{client_source, in_llvm_22, in_peers, in_repository, rocm_7_library};
+use crate::support::paths::{
+    client_source, in_llvm_22, in_llvm_23, in_peers, in_repository, rocm_7_library,
+};
 use crate::support::{Scratch, Step};
 
 /// Every public header, in the order of `capi-tests/abi.txt`.
@@ -13,6 +15,8 @@ const HEADERS: [&str; 4] = [
     "offloadkit_kernel.h",
 ];
 
+const PREFIX_FOR_23: &str = "offloadkit_private_23_";
+const LIBOFFLOAD_23_CALLS: usize = 41;
 const LIBOFFLOAD_FUNCTIONS: usize = 70;
 const COMGR_FUNCTIONS: usize = 65;
 
@@ -124,16 +128,25 @@ fn each_header_compiles_alone_as_c_and_as_cpp() {
 #[test]
 fn the_abi_is_the_recorded_one() {
     let scratch = Scratch::new();
-    let description = describe_our_headers(&scratch);
-    let recorded = client_source("abi.txt");
+    assert_recorded(&scratch, "abi.txt", describe_our_headers(&scratch));
+    let folder = in_repository("include/llvm-23");
+    assert_recorded(&scratch, "abi-23.txt", describe_23(&scratch, &folder));
+}
+
+#[track_caller]
+fn describe_23(scratch: &Scratch, folder: &str) -> String {
+    let step = describe(scratch, "offload/OffloadAPI.h", folder);
+    step.env("OURS", "llvm-23").stdout()
+}
+
+#[track_caller]
+fn assert_recorded(scratch: &Scratch, name: &str, description: String) {
+    let recorded = client_source(name);
     if std::env::var_os("RECORD_ABI").is_some_and(|value| !value.is_empty()) {
         fs::write(&recorded, &description).unwrap();
     }
-    scratch.write("abi.txt", description);
-    scratch
-        .step("diff")
-        .args(&[&recorded, "abi.txt"])
-        .succeeds();
+    scratch.write(name, description);
+    scratch.step("diff").args(&[&recorded, name]).succeeds();
 }
 
 #[test]
@@ -150,7 +163,9 @@ fn the_library_exports_the_headers_functions_and_nothing_else() {
     }
     declared.sort();
 
-    let exports = exports(&scratch, &scratch.library());
+    let mut exports = exports(&scratch, &scratch.library());
+    // Those are for LLVM 23's stand-in, and have a test of their own.
+    exports.retain(|export| !export.name.starts_with(PREFIX_FOR_23));
     let mut exported: Vec<&str> = exports.iter().map(|export| &*export.name).collect();
     exported.sort();
     assert_eq!(exported, declared);
@@ -162,6 +177,37 @@ fn the_library_exports_every_liboffload_function() {
     let mut exports = exports(&scratch, &scratch.library());
     exports.retain(|export| export.name.starts_with("ol") && !export.name.starts_with("olk_"));
     assert_eq!(exports.len(), LIBOFFLOAD_FUNCTIONS, "{exports:?}");
+}
+
+#[test]
+fn the_stand_in_for_23_has_each_call_and_its_twin_with_llvms_version() {
+    let scratch = Scratch::new();
+    let mut expected = Vec::new();
+    for export in exports(&scratch, &scratch.library()) {
+        if let Some(call) = export.name.strip_prefix(PREFIX_FOR_23) {
+            expected.push(format!("{call}@@VERS1.0"));
+            expected.push(format!("{call}WithCodeLoc@@VERS1.0"));
+        }
+    }
+    expected.sort();
+    assert_eq!(expected.len(), 2 * LIBOFFLOAD_23_CALLS);
+
+    let exports = exports(&scratch, &scratch.liboffload_23()).into_iter();
+    let mut actual: Vec<String> = exports.map(|each| each.name + &each.version).collect();
+    actual.sort();
+    assert_eq!(actual, expected);
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn the_stand_in_for_23_has_llvms_symbols_types_values_and_layouts() {
+    let scratch = Scratch::new();
+    let mut llvms = exports(&scratch, &in_llvm_23("lib/libLLVMOffload.so.23.1"));
+    llvms.retain(|export| export.name.starts_with("ol"));
+    assert_eq!(exports(&scratch, &scratch.liboffload_23()), llvms);
+
+    let ours = describe_23(&scratch, &in_repository("include/llvm-23"));
+    assert_eq!(ours, describe_23(&scratch, &in_llvm_23("include")));
 }
 
 #[test]

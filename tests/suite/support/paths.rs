@@ -42,6 +42,11 @@ pub fn in_llvm_22(path: &str) -> String {
     format!("/usr/lib/llvm-22/{path}")
 }
 
+/// A file of LLVM 23's, which is Debian unstable's.
+pub fn in_llvm_23(path: &str) -> String {
+    in_peers(&format!("sid/usr/lib/llvm-23/{path}"))
+}
+
 /// A library of Debian unstable's, which has HIP 6.4 and COMGR 7.0.
 pub fn sid_library(name: &str) -> String {
     in_peers(&format!("sid/{DEBIAN_LIBRARIES}/{name}"))

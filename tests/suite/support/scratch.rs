@@ -13,6 +13,7 @@ use super::library::LIBRARY;
 const LINKS: &str = ".links";
 
 const LIBRARY_NAMES: [&str; 2] = ["liboffloadkit.so", "libLLVMOffload.so.22.1"];
+const THIN_STAND_INS: [&str; 2] = ["libamd_comgr.so.3", "libLLVMOffload.so.23.1"];
 const COMMAND_NAMES: [&str; 3] = [
     "offloadkit",
     "clang-offload-bundler",
@@ -34,8 +35,9 @@ impl Scratch {
         for name in LIBRARY_NAMES {
             symlink(&*LIBRARY, links.join(name)).unwrap();
         }
-        let comgr_stand_in = concat!(env!("OUT_DIR"), "/libamd_comgr.so.3");
-        symlink(comgr_stand_in, links.join("libamd_comgr.so.3")).unwrap();
+        for name in THIN_STAND_INS {
+            symlink(Path::new(env!("OUT_DIR")).join(name), links.join(name)).unwrap();
+        }
         for name in COMMAND_NAMES {
             symlink(env!("CARGO_BIN_EXE_offloadkit"), links.join(name)).unwrap();
         }
@@ -70,6 +72,11 @@ impl Scratch {
     /// Our `liboffloadkit.so`.
     pub fn library(&self) -> String {
         format!("{}/liboffloadkit.so", self.links())
+    }
+
+    /// Our `libLLVMOffload.so.23.1`.
+    pub fn liboffload_23(&self) -> String {
+        format!("{}/libLLVMOffload.so.23.1", self.links())
     }
 
     /// A value for `PATH` on which our commands come first.
