@@ -11,6 +11,7 @@ static_assert(int(CUDA_ERROR_OUT_OF_MEMORY) == model::NO_MEMORY);
 static_assert(int(CUDA_ERROR_INVALID_IMAGE) == model::BAD_IMAGE);
 static_assert(int(CUDA_ERROR_NOT_FOUND) == model::NOT_FOUND);
 static_assert(int(CUDA_ERROR_NOT_READY) == model::NOT_READY);
+static_assert(CU_DEVICE_CPU == HOST);
 
 constexpr int VERSION_12_4 = 12040;
 // The GPUs are sm_86, unless the double is built with another number.
@@ -44,6 +45,7 @@ static int attribute_value(CUdevice_attribute attribute) {
       {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, model::CLOCK_KHZ},
       {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, model::MEMORY_CLOCK_KHZ},
       {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, model::COMPUTE_UNITS},
+      {CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, true},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, CAPABILITY_MAJOR},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, CAPABILITY_MINOR},
   };
@@ -195,8 +197,8 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
 }
 
 CUresult cuEventCreate(CUevent *out, unsigned flags) {
-  CHECK(flags == CU_EVENT_DISABLE_TIMING);
-  return CUresult(model::create_event(out));
+  CHECK(flags == CU_EVENT_DISABLE_TIMING || flags == CU_EVENT_DEFAULT);
+  return CUresult(model::create_event(out, flags == CU_EVENT_DEFAULT));
 }
 
 CUresult cuEventDestroy(CUevent event) { return CUresult(model::destroy_event(event)); }
@@ -209,7 +211,15 @@ CUresult cuEventSynchronize(CUevent event) { return CUresult(model::synchronize_
 
 CUresult cuEventQuery(CUevent event) { return CUresult(model::query_event(event)); }
 
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+  return CUresult(model::elapsed_time(milliseconds, start, end));
+}
+
 // Copies and fills.
+
+CUresult cuMemPrefetchAsync(CUdeviceptr start, size_t size, CUdevice to, CUstream stream) {
+  return CUresult(model::prefetch(pointer_to(start), size, to, stream));
+}
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream stream) {
   return CUresult(model::copy(pointer_to(to), current_device, from, HOST, size, stream));
@@ -280,6 +290,9 @@ CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule module, 
 }
 
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
+  if (std::getenv("DOUBLE_HIDES_PARAMETERS")) {
+    return CUDA_ERROR_NOT_SUPPORTED;
+  }
   const std::vector<model::Parameter> &parameters = model::function_of(function).kernel.parameters;
   if (index >= parameters.size()) {
     return CUDA_ERROR_INVALID_VALUE;
@@ -316,13 +329,32 @@ CUresult cuOccupancyMaxPotentialBlockSize(int *least_groups, int *group_size, CU
   return CUDA_SUCCESS;
 }
 
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *groups, CUfunction, int group_size,
+                                                     size_t /*shared_bytes*/) {
+  *groups = model::groups_per_unit(group_size);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned groups_x, unsigned groups_y,
+                                   unsigned groups_z, unsigned size_x, unsigned size_y,
+                                   unsigned size_z, unsigned shared_bytes, CUstream stream,
+                                   void **parameters) {
+  model::Dimensions groups = {groups_x, groups_y, groups_z};
+  model::Dimensions group_size = {size_x, size_y, size_z};
+  return CUresult(
+      model::launch_cooperatively(function, groups, group_size, shared_bytes, parameters, stream));
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned groups_x, unsigned groups_y,
                         unsigned groups_z, unsigned size_x, unsigned size_y, unsigned size_z,
                         unsigned shared_bytes, CUstream stream, void **parameters, void **extra) {
-  CHECK(!parameters);
+  CHECK(!parameters || !extra);
   std::string arguments = model::arguments_in(
       extra, {CU_LAUNCH_PARAM_BUFFER_POINTER, CU_LAUNCH_PARAM_BUFFER_SIZE, CU_LAUNCH_PARAM_END});
-  // Unlike HIP, CUDA refuses the padding at the end of a struct of arguments.
+  if (parameters) {
+    arguments = model::arguments_at(parameters, function);
+  }
+  // CUDA refuses the padding at the end of a struct of arguments.
   if (arguments.size() > model::function_of(function).kernel.argument_size()) {
     return CUDA_ERROR_INVALID_VALUE;
   }

@@ -50,6 +50,7 @@ enum hipError_t {
 
 enum hipDeviceAttribute_t : int {
   hipDeviceAttributeClockRate = 5,
+  hipDeviceAttributeCooperativeLaunch = 10,
   hipDeviceAttributeMaxBlockDimX = 26,
   hipDeviceAttributeMaxBlockDimY = 27,
   hipDeviceAttributeMaxBlockDimZ = 28,
@@ -62,6 +63,8 @@ enum hipDeviceAttribute_t : int {
   hipDeviceAttributeMaxSharedMemoryPerBlock = 74,
 };
 
+constexpr int hipCpuDeviceId = -1;
+constexpr unsigned hipEventDefault = 0;
 constexpr unsigned hipEventDisableTiming = 2;
 constexpr unsigned hipHostMallocPortable = 1;
 constexpr unsigned hipHostMallocMapped = 2;

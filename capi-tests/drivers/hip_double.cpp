@@ -14,6 +14,7 @@ static_assert(int(hipErrorOutOfMemory) == model::NO_MEMORY);
 static_assert(int(hipErrorInvalidImage) == model::BAD_IMAGE);
 static_assert(int(hipErrorNotFound) == model::NOT_FOUND);
 static_assert(int(hipErrorNotReady) == model::NOT_READY);
+static_assert(hipCpuDeviceId == HOST);
 
 #ifdef HIP_5_2
 constexpr int VERSION = 50221153;
@@ -75,6 +76,7 @@ static int attribute_value(hipDeviceAttribute_t attribute) {
       {hipDeviceAttributeClockRate, model::CLOCK_KHZ},
       {hipDeviceAttributeMemoryClockRate, model::MEMORY_CLOCK_KHZ},
       {hipDeviceAttributeMultiprocessorCount, model::COMPUTE_UNITS},
+      {hipDeviceAttributeCooperativeLaunch, true},
   };
   CHECK(values.count(attribute));
   return values.at(attribute);
@@ -210,8 +212,8 @@ hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned fla
 }
 
 hipError_t hipEventCreateWithFlags(hipEvent_t *out, unsigned flags) {
-  CHECK(flags == hipEventDisableTiming);
-  return hipError_t(model::create_event(out));
+  CHECK(flags == hipEventDisableTiming || flags == hipEventDefault);
+  return hipError_t(model::create_event(out, flags == hipEventDefault));
 }
 
 hipError_t hipEventDestroy(hipEvent_t event) { return hipError_t(model::destroy_event(event)); }
@@ -226,7 +228,15 @@ hipError_t hipEventSynchronize(hipEvent_t event) {
 
 hipError_t hipEventQuery(hipEvent_t event) { return hipError_t(model::query_event(event)); }
 
+hipError_t hipEventElapsedTime(float *milliseconds, hipEvent_t start, hipEvent_t end) {
+  return hipError_t(model::elapsed_time(milliseconds, start, end));
+}
+
 // Copies and fills.
+
+hipError_t hipMemPrefetchAsync(const void *start, size_t size, int to, hipStream_t stream) {
+  return hipError_t(model::prefetch(start, size, to, stream));
+}
 
 hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t to, void *from, size_t size, hipStream_t stream) {
   return hipError_t(model::copy(to, current_device, from, HOST, size, stream));
@@ -305,13 +315,37 @@ hipError_t hipModuleOccupancyMaxPotentialBlockSize(int *least_groups, int *group
   return hipSuccess;
 }
 
+hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int *groups, hipFunction_t,
+                                                              int group_size,
+                                                              size_t /*shared_bytes*/) {
+  *groups = model::groups_per_unit(group_size);
+  return hipSuccess;
+}
+
+hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t function, unsigned groups_x,
+                                            unsigned groups_y, unsigned groups_z, unsigned size_x,
+                                            unsigned size_y, unsigned size_z, unsigned shared_bytes,
+                                            hipStream_t stream, void **parameters) {
+  model::Dimensions groups = {groups_x, groups_y, groups_z};
+  model::Dimensions group_size = {size_x, size_y, size_z};
+  return hipError_t(
+      model::launch_cooperatively(function, groups, group_size, shared_bytes, parameters, stream));
+}
+
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned groups_x, unsigned groups_y,
                                  unsigned groups_z, unsigned size_x, unsigned size_y,
                                  unsigned size_z, unsigned shared_bytes, hipStream_t stream,
                                  void **parameters, void **extra) {
-  CHECK(!parameters);
+  CHECK(!parameters || !extra);
   std::string arguments = model::arguments_in(
       extra, {HIP_LAUNCH_PARAM_BUFFER_POINTER, HIP_LAUNCH_PARAM_BUFFER_SIZE, HIP_LAUNCH_PARAM_END});
+  if (parameters) {
+    arguments = model::arguments_at(parameters, function);
+  }
+  // The newest HIP refuses any bytes for a kernel without parameters.
+  if (!arguments.empty() && model::function_of(function).kernel.parameters.empty()) {
+    return hipErrorInvalidValue;
+  }
   model::Dimensions groups = {groups_x, groups_y, groups_z};
   model::Dimensions group_size = {size_x, size_y, size_z};
   return hipError_t(model::launch(function, groups, group_size, shared_bytes, arguments, stream));

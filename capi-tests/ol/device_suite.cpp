@@ -15,6 +15,11 @@
 #include "device_suite/threads.h"
 #include "device_suite/transfers.h"
 
+// Built with LLVM 23's header, it also tests what that version adds.
+#ifdef OL_INIT_ARGS_INIT
+#include "device_suite/llvm_23.h"
+#endif
+
 static ol_platform_backend_t take_backend(CommandLine &command_line) {
   std::string name = command_line.take_operand();
   if (name == "host") {

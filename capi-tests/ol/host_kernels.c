@@ -1,6 +1,7 @@
 // The device suite's kernels for the host. fixtures/sources/gpu_kernels.c has the first four for
 // GPUs.
 #include <offloadkit_kernel.h>
+#include <sched.h>
 
 int counter = 41;
 int constructed = 0;
@@ -64,5 +65,30 @@ void many(long *out, long a, long b, long c, long d, long e, long f, long g, lon
   const long words[] = {a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t};
   for (size_t index = 0; index < sizeof words / sizeof *words; index++) {
     out[index] = words[index];
+  }
+}
+
+struct mixed_arguments {
+  char small;
+  double *sum;
+  short medium;
+  struct {
+    float x, y, z;
+  } point;
+  char last;
+};
+
+// Adds up arguments that have padding between them.
+OLK_GRID_KERNEL(mixed, group, arguments) {
+  const struct mixed_arguments *given = arguments;
+  *given->sum = given->small + given->medium + given->point.x + given->point.z + given->last;
+}
+
+// No group returns until all have arrived.
+OLK_GRID_KERNEL(meet, group, arguments) {
+  uint32_t *arrived = *(uint32_t *const *)arguments;
+  __atomic_add_fetch(arrived, 1, __ATOMIC_SEQ_CST);
+  while (__atomic_load_n(arrived, __ATOMIC_SEQ_CST) < group->num_groups[0]) {
+    sched_yield();
   }
 }

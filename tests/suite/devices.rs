@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::paths::{client_source, fixture, in_peers, in_repository};
+use crate::support::paths::{client_source, fixture, in_llvm_23, in_peers, in_repository};
 use crate::support::{Client, Scratch, Step};
 
 const SUITE: &str = "ol/device_suite.cpp";
@@ -241,14 +241,21 @@ impl Doubles {
     /// Runs the device suite on each back end. `start` prepares the step that runs its program.
     #[track_caller]
     fn check_device_suite(&self, start: fn(&Scratch, &str) -> Step) {
-        let suite = self.scratch.client(SUITE).with_offloadkit().build();
+        let for_22 = self.scratch.client(SUITE).with_offloadkit();
+        let for_23 = self.scratch.client(SUITE).with_our_liboffload_23();
+        self.check_one_build(&for_22.build(), start);
+        self.check_one_build(&for_23.build(), start);
+    }
+
+    #[track_caller]
+    fn check_one_build(&self, suite: &str, start: fn(&Scratch, &str) -> Step) {
         for (backend, image) in [
             ("cuda", fixture("kernels.ptx")),
             ("amdgpu", fixture("kernels.hipfb")),
             // Beside GPUs, the host's queues copy to and from them too.
             ("host", build_host_kernels(&self.scratch)),
         ] {
-            self.drive(start(&self.scratch, &suite))
+            self.drive(start(&self.scratch, suite))
                 .args(&[backend, &image])
                 .succeeds()
                 .with_stdout(SUITE_PASSED);
@@ -317,6 +324,64 @@ fn native_names_the_gpus_that_the_drivers_have() {
         "gfx1100: yes",
     ];
     assert_eq!(headlines.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn llvm_23s_calls_check_their_arguments_and_load_only_chosen_drivers() {
+    let doubles = Doubles::new();
+    let scratch = &doubles.scratch;
+    let queries = scratch.client("ol/queries_23.cpp").with_our_liboffload_23();
+    doubles
+        .drive(scratch.step(&queries.flags(&["-ldl"]).build()))
+        .succeeds()
+        .with_stdout(&format!("host device: {}\n", host_name(scratch)))
+        .with_stderr("");
+}
+
+#[test]
+fn a_launch_keeps_its_arguments_when_cuda_cannot_describe_them() {
+    let doubles = Doubles::new();
+    let suite = doubles.scratch.client(SUITE).with_offloadkit().build();
+    doubles
+        .drive(doubles.scratch.step(&suite))
+        .args(&["cuda", &fixture("kernels.ptx")])
+        .arg("a_kernel_runs_over_a_grid_with_its_arguments")
+        .env("DOUBLE_HIDES_PARAMETERS", "1")
+        .succeeds()
+        .with_stdout(SUITE_PASSED);
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn programs_built_for_llvm_23_run_on_the_stand_in() {
+    let scratch = Scratch::new();
+    let on_stand_in = |program: &str| scratch.on_sid(program).env("EXTRA_LIB", scratch.links());
+
+    let queries = scratch.client("ol/queries_23.cpp");
+    let queries = queries.with_llvms_liboffload_23().flags(&["-ldl"]).build();
+    scratch
+        .on_sid(&queries)
+        .succeeds()
+        .with_stdout("host device: Host Offload Device\n");
+    on_stand_in(&queries)
+        .succeeds()
+        .with_stdout(&format!("host device: {}\n", host_name(&scratch)))
+        .with_stderr("");
+
+    let suite = scratch.client(SUITE).with_llvms_liboffload_23().build();
+    scratch
+        .step(&suite)
+        .args(&["host", &build_host_kernels(&scratch)])
+        .env("LD_LIBRARY_PATH", scratch.links())
+        .succeeds()
+        .with_stdout(SUITE_PASSED)
+        .with_stderr("");
+
+    on_stand_in(&in_llvm_23("bin/llvm-offload-device-info"))
+        .succeeds()
+        .with_stdout_containing("OffloadKit")
+        .with_stdout_containing(&host_name(&scratch))
+        .with_stderr("");
 }
 
 #[test]

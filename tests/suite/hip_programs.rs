@@ -287,6 +287,22 @@ fn the_amd_back_end_passes_the_device_suite() {
     }
 }
 
+#[test]
+#[ignore = "needs the reference tools"]
+fn the_amd_back_end_passes_the_device_suite_through_llvm_23s_calls() {
+    let scratch = Scratch::new();
+    let suite = scratch.client("ol/device_suite.cpp");
+    let suite = suite.with_our_liboffload_23().build();
+    for hip in Hip::ALL {
+        for gpu in TWO_GPUS {
+            let machine = scratch.simulate(hip, &[gpu]).with_comgr_7_2().with_caches();
+            let command = [&suite, "amdgpu", &fixture("kernels.hipfb")];
+            let run = machine.on_stand_in().succeeds(&command);
+            assert_eq!(run.finished.stdout, "the device suite passed\n");
+        }
+    }
+}
+
 /// For a program with several threads, whose launches come in no fixed order.
 fn sorted_launches(run: &Simulated) -> Vec<&str> {
     let mut launches: Vec<&str> = run.dispatches.lines().collect();

@@ -39,6 +39,7 @@ constexpr int CLOCK_KHZ = 1'500'000;
 constexpr int MEMORY_CLOCK_KHZ = 900'000;
 constexpr int COMPUTE_UNITS = 80;
 constexpr int SUGGESTED_GROUP_SIZE = 256;
+constexpr int RESIDENT_ITEMS_PER_UNIT = 2048;
 
 // In place of a device's number.
 constexpr int HOST = -1;

@@ -138,6 +138,16 @@ static Status copy(void *to, int to_side, const void *from, int from_side, size_
   return SUCCESS;
 }
 
+// It is left as work, so that a test can see that the driver was asked.
+static Status prefetch(const void *start, size_t size, int side, void *stream) {
+  auto call = enter_call();
+  CHECK(size > 0);
+  CHECK(range_of(start, size).kind == Memory::MANAGED);
+  CHECK(side == HOST || side == current_device);
+  enqueue(stream, [] {});
+  return SUCCESS;
+}
+
 template <typename T> static Status fill(void *to, T value, size_t count, void *stream) {
   auto call = enter_call();
   CHECK(uintptr_t(to) % sizeof(T) == 0);

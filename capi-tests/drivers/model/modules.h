@@ -96,6 +96,21 @@ static std::string arguments_in(void **extra, ExtraMarkers expected) {
   return std::string(static_cast<char *>(extra[BUFFER]), *static_cast<size_t *>(extra[SIZE]));
 }
 
+// The other way to pass them: a pointer to each, from which the driver reads the parameter's size.
+static std::string arguments_at(void **pointers, void *function) {
+  const Kernel &kernel = function_of(function).kernel;
+  std::string bytes(kernel.argument_size(), '\0');
+  for (const Parameter &parameter : kernel.parameters) {
+    std::memcpy(&bytes[parameter.offset], *pointers++, parameter.size);
+  }
+  return bytes;
+}
+
+static int groups_per_unit(int group_size) {
+  CHECK(group_size > 0);
+  return RESIDENT_ITEMS_PER_UNIT / group_size;
+}
+
 struct Dimensions {
   unsigned x;
   unsigned y;
@@ -126,6 +141,13 @@ static Status launch(void *handle, Dimensions groups, Dimensions group_size, siz
     module->pending_launches--;
   });
   return SUCCESS;
+}
+
+static Status launch_cooperatively(void *function, Dimensions groups, Dimensions group_size,
+                                   size_t shared_bytes, void **pointers, void *stream) {
+  CHECK(groups.x <= unsigned(groups_per_unit(group_size.x) * COMPUTE_UNITS));
+  return launch(function, groups, group_size, shared_bytes, arguments_at(pointers, function),
+                stream);
 }
 
 } // namespace model

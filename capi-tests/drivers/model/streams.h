@@ -24,6 +24,7 @@ constexpr size_t END_OF_STREAM = SIZE_MAX;
 
 struct Event {
   int device;
+  bool is_timed;
   std::shared_ptr<Stream> stream = {};
   size_t position = 0;
 };
@@ -106,9 +107,9 @@ static Status query_stream(void *handle) {
   return query(stream_of(handle), END_OF_STREAM);
 }
 
-template <typename Handle> static Status create_event(Handle *out) {
+template <typename Handle> static Status create_event(Handle *out, bool is_timed) {
   auto call = enter_call();
-  auto *event = new Event{current_device};
+  auto *event = new Event{current_device, is_timed};
   live_events.insert(event);
   *out = reinterpret_cast<Handle>(event);
   return SUCCESS;
@@ -143,6 +144,21 @@ static Status query_event(void *handle) {
   auto call = enter_call();
   Event &event = event_of(handle);
   return query(*event.stream, event.position);
+}
+
+// Each work item takes a millisecond.
+static Status elapsed_time(float *milliseconds, void *start_handle, void *end_handle) {
+  auto call = enter_call();
+  Event &start = event_of(start_handle);
+  Event &end = event_of(end_handle);
+  CHECK(start.is_timed && end.is_timed);
+  CHECK(start.device == end.device);
+  if (has_work_before(*start.stream, start.position) ||
+      has_work_before(*end.stream, end.position)) {
+    return NOT_READY;
+  }
+  *milliseconds = float(end.position) - float(start.position);
+  return SUCCESS;
 }
 
 static Status make_stream_wait(void *stream, void *event) {

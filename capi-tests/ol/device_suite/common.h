@@ -4,6 +4,7 @@
 #include "../../cases.h"
 #include "../client.h"
 #include "../gate.h"
+#include "versions.h"
 
 // From the command line.
 inline ol_platform_backend_t backend;
@@ -25,12 +26,19 @@ struct StoreArguments {
   short value;
 };
 
+inline FieldSizes field_sizes(StoreArguments) { return {sizeof(int *), sizeof(short)}; }
+
+// Unless there is an overload for them, arguments are all words.
+template <typename Arguments> FieldSizes field_sizes(Arguments) {
+  return FieldSizes(sizeof(Arguments) / sizeof(void *), sizeof(void *));
+}
+
 inline bool is_host() { return backend == OL_PLATFORM_BACKEND_HOST; }
 inline bool is_gpu() { return !is_host(); }
 inline bool is_not_amd() { return backend != OL_PLATFORM_BACKEND_AMDGPU; }
 
 inline void start_library() {
-  OK(olInit());
+  OK(initialize());
   std::vector<ol_device_handle_t> devices = devices_of(backend);
   CHECK(!devices.empty());
   // Not the first: a driver falls back on that one, which would hide a device that was never set.
@@ -51,7 +59,7 @@ struct Queue {
 // An event that completes with the work that the queue has now.
 inline ol_event_handle_t record_event(ol_queue_handle_t queue) {
   ol_event_handle_t event;
-  OK(olCreateEvent(queue, &event));
+  OK(create_event(queue, &event));
   return event;
 }
 
@@ -101,13 +109,20 @@ template <typename T> T *address_of(ol_program_handle_t program, const char *nam
 }
 
 template <typename Arguments>
+ol_result_t try_to_launch(ol_queue_handle_t queue, ol_symbol_handle_t kernel, Arguments arguments,
+                          ol_kernel_launch_size_args_t size = line_of(1, 1)) {
+  return launch_fields(queue, device, kernel, &arguments, sizeof arguments, field_sizes(arguments),
+                       size);
+}
+
+template <typename Arguments>
 void launch(ol_queue_handle_t queue, ol_symbol_handle_t kernel, Arguments arguments,
             ol_kernel_launch_size_args_t size = line_of(1, 1)) {
-  OK(olLaunchKernel(queue, device, kernel, &arguments, sizeof arguments, &size));
+  OK(try_to_launch(queue, kernel, arguments, size));
 }
 
 // Launches one work item unless told otherwise, and leaves the result to the caller.
 inline ol_result_t launch_without_arguments(ol_queue_handle_t queue, ol_symbol_handle_t kernel,
                                             ol_kernel_launch_size_args_t size = line_of(1, 1)) {
-  return olLaunchKernel(queue, device, kernel, nullptr, 0, &size);
+  return launch_fields(queue, device, kernel, nullptr, 0, {}, size);
 }

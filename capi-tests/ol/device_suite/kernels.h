@@ -11,6 +11,10 @@ struct AxpyArguments {
   float a;
 };
 
+inline FieldSizes field_sizes(AxpyArguments) {
+  return {sizeof(float *), sizeof(float *), sizeof(int), sizeof(float)};
+}
+
 CASE(a_symbol_has_one_handle_and_knows_its_kind) {
   ol_program_handle_t program = load_program();
   ol_symbol_handle_t bump = find_kernel(program, "bump");
@@ -152,8 +156,32 @@ CASE(a_launch_with_no_groups_is_refused) {
   ol_symbol_handle_t axpy = find_kernel(program, "axpy");
   AxpyArguments arguments = {};
   ol_kernel_launch_size_args_t no_groups = line_of(0, 1);
-  FAILS(INVALID_VALUE,
-        olLaunchKernel(queue, device, axpy, &arguments, sizeof arguments, &no_groups));
+  FAILS(INVALID_VALUE, try_to_launch(queue, axpy, arguments, no_groups));
+  OK(olDestroyProgram(program));
+}
+
+// A driver would read past them.
+CASE_IF(is_gpu, too_few_arguments_are_refused) {
+  ol_program_handle_t program = load_program();
+  ol_symbol_handle_t store = find_kernel(program, "store");
+  int *only_the_first = nullptr;
+  FAILS(INVALID_ARGUMENT, try_to_launch(NO_QUEUE, store, only_the_first));
+  FAILS(INVALID_ARGUMENT, launch_without_arguments(NO_QUEUE, store));
+  OK(olDestroyProgram(program));
+}
+
+// C++ gives an empty struct one byte, which the drivers would refuse. A list has no such excuse.
+CASE_IF(is_gpu, a_kernel_without_parameters_takes_a_struct_but_no_list) {
+  ol_program_handle_t program = load_program();
+  char empty = 0;
+  ol_result_t result = launch_fields(NO_QUEUE, device, find_kernel(program, "bump"), &empty,
+                                     sizeof empty, {sizeof empty}, line_of(1, 1));
+  if (IS_LLVM_23) {
+    FAILS(INVALID_ARGUMENT, result);
+  } else {
+    OK(result);
+    CHECK(download_one(address_of<int>(program, "counter")) == INITIAL_COUNTER + 1);
+  }
   OK(olDestroyProgram(program));
 }
 

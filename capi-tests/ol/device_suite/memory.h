@@ -17,13 +17,13 @@ static char *const third_page = pages + 2 * PAGE;
 
 static ol_result_t try_to_register(void *start, size_t size) {
   void *pinned;
-  return olMemRegister(device, start, size, /*flags=*/0, &pinned);
+  return olMemRegister(device, start, size, PIN, &pinned);
 }
 
 // Gives the address at which the device sees the range.
 static char *register_range(void *start, size_t size, ol_device_handle_t owner = device) {
   void *pinned;
-  OK(olMemRegister(owner, start, size, /*flags=*/0, &pinned));
+  OK(olMemRegister(owner, start, size, PIN, &pinned));
   return static_cast<char *>(pinned);
 }
 
@@ -67,20 +67,20 @@ CASE(a_range_inside_a_registered_one_shares_its_registration) {
   CHECK(inner == outer + OFFSET);
 
   // It was registered twice, and any address in it counts once.
-  OK(olMemUnregister(device, second_page));
-  OK(olMemUnregister(device, second_page + PAGE - 1));
-  FAILS(INVALID_ARGUMENT, olMemUnregister(device, second_page));
+  OK(unregister(device, second_page));
+  OK(unregister(device, second_page + PAGE - 1));
+  FAILS(INVALID_ARGUMENT, unregister(device, second_page));
 }
 
 CASE(registered_ranges_may_touch_but_not_overlap) {
   register_range(second_page, PAGE);
   FAILS(INVALID_ARGUMENT, try_to_register(first_page, PAGE + 1));
   FAILS(INVALID_ARGUMENT, try_to_register(third_page - SMALL_RANGE, PAGE));
-  FAILS(INVALID_ARGUMENT, olMemUnregister(device, first_page));
+  FAILS(INVALID_ARGUMENT, unregister(device, first_page));
 
   OK(try_to_register(third_page, PAGE));
-  OK(olMemUnregister(device, third_page));
-  OK(olMemUnregister(device, second_page));
+  OK(unregister(device, third_page));
+  OK(unregister(device, second_page));
 }
 
 // A driver pins memory for all its devices at once, so the library has to keep them apart.
@@ -89,9 +89,9 @@ CASE(each_device_has_its_own_registrations) {
   register_range(second_page, PAGE);
   register_range(second_page, PAGE, sibling);
 
-  OK(olMemUnregister(device, second_page));
-  OK(olMemUnregister(sibling, second_page));
-  FAILS(INVALID_ARGUMENT, olMemUnregister(device, second_page));
+  OK(unregister(device, second_page));
+  OK(unregister(sibling, second_page));
+  FAILS(INVALID_ARGUMENT, unregister(device, second_page));
 }
 
 // Such memory is pinned already, and a driver refuses to pin it again.
@@ -99,6 +99,6 @@ CASE(part_of_a_host_allocation_can_be_registered) {
   char *block = allocate<char>(ODD_SIZE, OL_ALLOC_TYPE_HOST);
   char *part = block + SMALL_RANGE;
   OK(try_to_register(part, SMALL_RANGE));
-  OK(olMemUnregister(device, part));
+  OK(unregister(device, part));
   OK(olMemFree(block));
 }

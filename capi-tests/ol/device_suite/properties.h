@@ -5,6 +5,10 @@
 
 static bool may_be_zero(ol_device_info_t property) {
   switch (property) {
+#ifdef OL_INIT_ARGS_INIT
+  case OL_DEVICE_INFO_HALF_FP_SUPPORT:
+  case OL_DEVICE_INFO_COOPERATIVE_LAUNCH_SUPPORT:
+#endif
   case OL_DEVICE_INFO_HALF_FP_CONFIG:
   case OL_DEVICE_INFO_NATIVE_VECTOR_WIDTH_HALF:
     return true;

@@ -16,7 +16,7 @@ static void count_call(void *) { host_function_calls++; }
 // Stores `value` by a queue of its own, but waits for that only through the shared queue.
 static void store_through_shared_queue(ol_program_handle_t program, ol_queue_handle_t shared,
                                        short value) {
-  OK(olInit());
+  OK(initialize());
   Queue own;
   int *cell = allocate<int>(1);
   launch(own, find_kernel(program, "store"), StoreArguments{cell, value});

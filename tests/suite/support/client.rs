@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::paths::{client_source, in_llvm_22, in_peers, in_repository};
+use super::paths::{client_source, in_llvm_22, in_llvm_23, in_peers, in_repository};
 use super::{Scratch, Step};
 
 /// The folder of a scratch folder that has links to AMD's headers, and to no others.
@@ -67,6 +67,21 @@ impl Client<'_> {
     pub fn with_llvms_liboffload(self) -> Self {
         self.flags(&["-I", &in_llvm_22("include")])
             .link(&in_llvm_22("lib"), "LLVMOffload")
+    }
+
+    /// Uses our header for LLVM 23, and links our `libLLVMOffload.so.23.1`.
+    pub fn with_our_liboffload_23(self) -> Self {
+        let folder = self.scratch.links();
+        self.flags(&["-I", &in_repository("include/llvm-23")])
+            .link(&folder, ":libLLVMOffload.so.23.1")
+    }
+
+    /// Uses LLVM 23's header, and links its liboffload.
+    pub fn with_llvms_liboffload_23(self) -> Self {
+        let library = in_llvm_23("lib/libLLVMOffload.so");
+        // The library needs a newer C library than the linker sees.
+        self.flags(&["-I", &in_llvm_23("include")])
+            .flags(&[&library, "-Wl,--allow-shlib-undefined"])
     }
 
     /// Uses AMD's headers, and links nothing.
