@@ -48,6 +48,9 @@ void dispatch(unsigned gpu, const dispatch_packet *packet) {
     return;
   }
   log_dispatch(gpu, &kernel, packet);
-  run_hip_kernel(&kernel, packet);
+  if (is_rocm_5)
+    run_hip_5_kernel(&kernel, packet);
+  else
+    run_hip_kernel(&kernel, packet);
   run_suite_kernel(&kernel, packet);
 }

@@ -12,6 +12,9 @@
 constexpr uint32_t DRIVER_MAJOR_VERSION = 1;
 constexpr uint32_t DRIVER_MINOR_VERSION = 13;
 
+// ROCm 5 sends this in place of RUNTIME_ENABLE. Only AMD's own driver had it.
+constexpr unsigned OLD_DEBUGGER_REQUEST = 0x82;
+
 constexpr uint64_t GIB = 1ull << 30;
 constexpr uint64_t FREE_MEMORY = 16 * GIB;
 
@@ -50,6 +53,8 @@ static int get_apertures(struct kfd_ioctl_get_process_apertures_new_args *reques
 // The pages come later, from mmap. All that is needed here is a unique handle.
 static int allocate(struct kfd_ioctl_alloc_memory_of_gpu_args *request) {
   static _Atomic uint64_t next_handle = 1;
+  if (is_rocm_5)
+    record_block(request);
   request->handle = next_handle++;
   request->mmap_offset = 0;
   return 0;
@@ -112,6 +117,8 @@ static int answer(unsigned long code, void *request) {
     return set_xnack(request);
   case _IOC_NR(AMDKFD_IOC_RUNTIME_ENABLE):
     return enable_runtime(request);
+  case OLD_DEBUGGER_REQUEST:
+    return refuse_old_debugger();
 
   case _IOC_NR(AMDKFD_IOC_CREATE_QUEUE):
     return create_queue(request);

@@ -20,13 +20,18 @@ ROOT = SOURCES.parent.parent
 PEERS = Path(subprocess.check_output([ROOT / "scripts/peers", "dir"], text=True).strip())
 SID = PEERS / "sid/usr/lib/x86_64-linux-gnu"
 ROCM_7 = PEERS / "rocm7/usr/lib/x86_64-linux-gnu"
+ROCM_5 = PEERS / "rocm5/usr/lib/x86_64-linux-gnu"
 EXTRAS = PEERS / "extras/usr/lib/x86_64-linux-gnu"
 
-COMGR = {"7.0": SID / "libamd_comgr.so.3", "7.2": ROCM_7 / "libamd_comgr.so.3"}
-USUAL_COMGR = {"6.4": "7.0", "7.2": "7.2"}
+COMGR = {"5.2": ROCM_5 / "libamd_comgr.so.2", "7.0": SID / "libamd_comgr.so.3", "7.2": ROCM_7 / "libamd_comgr.so.3"}
+USUAL_COMGR = {"5.2": "5.2", "6.4": "7.0", "7.2": "7.2"}
 # The links that put each HIP release ahead of Debian unstable's own, which is 6.4. HIP 7.2 takes the older name too,
 # since Debian's rocBLAS asks for that one.
 HIP_LINKS = {
+    "5.2": {
+        name: ROCM_5 / name
+        for name in ("libamdhip64.so.5", "libhsa-runtime64.so.1", "libhsakmt.so.1", "libLLVM-15.so.1")
+    },
     "6.4": {},
     "7.2": {
         "libamdhip64.so.6": ROCM_7 / "libamdhip64.so.7",
@@ -51,7 +56,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--gpus", type=processor_list, default="gfx90a", help="processors, separated by commas (default: gfx90a)")
     add("--hip", choices=HIP_LINKS, default="7.2", help="HIP's release (default: 7.2)")
-    add("--comgr", choices=COMGR, help="the release of AMD's COMGR (default: 7.0 for HIP 6.4, else 7.2)")
+    add("--comgr", choices=COMGR, help="the release of AMD's COMGR (default: 7.0 for HIP 6.4, else HIP's own)")
     add("--search", action="append", default=[], metavar="FOLDER", help="look here first for libraries")
     add("--preload", action="append", default=[], metavar="LIBRARY", help="preload this too")
     add("--dispatches", type=Path, metavar="FILE", help="write a line here for each kernel launched")
@@ -111,6 +116,9 @@ def simulate(options: argparse.Namespace, work: Path) -> int:
     # The runtimes need Debian unstable's C library, and so its loader. A sanitizer has to be the first preload.
     folders = [*map(os.path.abspath, options.search), links, SID, EXTRAS]
     preloads = [*options.preload, build_simulator()]
+    if options.hip == "5.2":
+        # Otherwise a program that looks for the newest HIP would find Debian unstable's.
+        preloads.append(links / "libamdhip64.so.5")
     loader = [str(SID / "ld-linux-x86-64.so.2")]
     loader += ["--library-path", ":".join(map(str, folders))]
     loader += ["--preload", ":".join(map(str, preloads))]
@@ -125,7 +133,7 @@ def simulate(options: argparse.Namespace, work: Path) -> int:
 
 def main() -> int:
     options = parse_arguments()
-    for folder in (SID, ROCM_7, EXTRAS):
+    for folder in (SID, ROCM_5, ROCM_7, EXTRAS):
         if not folder.is_dir():
             sys.exit(f"{folder} is missing: run scripts/peers unpack")
     with tempfile.TemporaryDirectory(prefix="simulator-") as work:

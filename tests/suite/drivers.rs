@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::paths::fixture;
+use crate::support::paths::{client_source, fixture};
 use crate::support::{Scratch, Step};
 
 const HIP_5: &[&str] = &["-DHIP_5_2"];
@@ -105,4 +105,56 @@ fn an_sm_120_gpu_passes_over_ptx_for_sm_90a() {
         .env("LD_LIBRARY_PATH", scratch.path(""))
         .succeeds()
         .with_stdout("the device suite passed\n");
+}
+
+/// Compiles the device suite's kernels into `kernels.co`, for a gfx90a.
+#[track_caller]
+fn compile_kernels(scratch: &Scratch, flags: &[&str]) {
+    scratch
+        .command("clang-22 -target amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -ffreestanding -O2")
+        .args(flags)
+        .args(&[&fixture("sources/gpu_kernels.c"), "-o", "kernels.co"])
+        .succeeds();
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn the_real_hip_5_passes_the_device_suite() {
+    let scratch = Scratch::new();
+    // HIP 5.2 reads no later version, and crashes on the kernel that clang adds for constructors.
+    let version = "-mcode-object-version=4";
+    compile_kernels(
+        &scratch,
+        &[version, "-Xclang", version, "-DWITHOUT_CONSTRUCTOR"],
+    );
+    let suite = scratch.client("ol/device_suite.cpp").with_offloadkit();
+    scratch
+        .step(&client_source("simulator/run.py"))
+        .args(&["--hip", "5.2", "--libraries", "libraries.txt"])
+        .args(&[&suite.build(), "amdgpu", "kernels.co"])
+        .succeeds()
+        .with_stdout("the device suite passed\n");
+
+    // HIP 6.4 is on the search path too.
+    let libraries = String::from_utf8(scratch.read("libraries.txt").to_vec()).unwrap();
+    assert!(libraries.contains("libamdhip64.so.5"), "{libraries}");
+    assert!(!libraries.contains("libamdhip64.so.6"), "{libraries}");
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn an_absolute_variable_is_refused_before_hip_can_crash_on_it() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "fixed.s",
+        ".globl fixed\n.type fixed,@object\n.set fixed, 64\n",
+    );
+    compile_kernels(&scratch, &["fixed.s"]);
+    let suite = scratch.client("ol/device_suite.cpp").with_offloadkit();
+    scratch
+        .step(&client_source("simulator/run.py"))
+        .args(&[&suite.build(), "amdgpu", "kernels.co"])
+        .arg("a_symbol_has_one_handle_and_knows_its_kind")
+        .run()
+        .with_stderr_containing("HIP cannot load the absolute variable fixed");
 }

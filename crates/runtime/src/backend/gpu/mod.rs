@@ -3,6 +3,7 @@
 //! From the bottom up: [`constants`] and [`functions`] declare the two drivers' interfaces,
 //! [`driver`] loads one, and [`device`] makes calls for one GPU. [`kernel`], [`stream`] and
 //! [`module`] each own one kind of the driver's objects, and use only those named before them.
+//! [`amd_kernels`], [`amd_symbols`] and [`limits`] make the checks that a driver leaves out.
 
 mod amd_kernels;
 mod amd_symbols;
