@@ -61,6 +61,12 @@ impl Driver {
         })
     }
 
+    /// Whether it is a HIP from before release 6, which changed the call for properties.
+    #[inline]
+    pub fn is_hip_5(&self) -> bool {
+        self.vendor == Vendor::Amd && self.functions.hip_properties.is_none()
+    }
+
     /// Fails unless a call has succeeded. `action` completes the words "cannot ...".
     #[inline]
     pub fn check(&self, status: Status, action: &'static str) -> Result<()> {

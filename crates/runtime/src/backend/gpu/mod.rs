@@ -12,6 +12,7 @@ mod constructors;
 mod device;
 mod driver;
 mod functions;
+mod hip_5;
 pub(super) mod image;
 mod kernel;
 mod limits;

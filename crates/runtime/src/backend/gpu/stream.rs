@@ -8,6 +8,7 @@ use super::constants::{DEVICE_CPU, Status, Vendor, flag, status};
 use super::device::Gpu;
 use super::driver::required;
 use super::functions::{Functions, Handle};
+use super::hip_5;
 use super::kernel::GpuKernel;
 use crate::Result;
 use crate::backend::{
@@ -169,6 +170,11 @@ impl GpuStream {
         count: usize,
     ) -> Result<()> {
         let stream = self.handle;
+        let size = count * element.len();
+        if hip_5::would_overrun(self.gpu, address, size) {
+            // SAFETY: the stream is live, and the caller vouches for the room.
+            return unsafe { hip_5::fill_by_copying(self.gpu, stream, address, element, size) };
+        }
         let status = if let Ok(bytes) = element.try_into() {
             let value = u32::from_le_bytes(bytes);
             // SAFETY: the stream is live, and the caller vouches for the room.
