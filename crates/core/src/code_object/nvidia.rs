@@ -21,8 +21,8 @@ const FORMAT_WITH_DATA: u8 = 4;
 /// CUDA 13 sets this attribute to 1 for the suffix `a`, and leaves the bit of `e_flags` clear.
 const ATTRIBUTE_SUFFIX_A: u8 = 9;
 
-/// The types that a relocatable cubin has where a linked one has `SHT_NOBITS`: uninitialised global,
-/// local, shared and reserved shared memory.
+/// The types that a relocatable cubin has where a linked one has `SHT_NOBITS`: uninitialised
+/// global, local, shared and reserved shared memory.
 const UNSTORED_TYPES: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000a, 0x7000_0015];
 
 impl Elf<'_> {

@@ -1,7 +1,7 @@
 //! How large a kernel's groups may be, and how much shared memory they may have.
 //!
 //! CUDA enforces both limits itself. HIP's module calls leave most of that to their caller: they
-//! suggest groups beyond a kernel's launch bounds, and launch with more shared memory than there is.
+//! suggest groups beyond a kernel's launch bounds, and launch with too much shared memory.
 
 use std::ffi::c_int;
 use std::ptr;
