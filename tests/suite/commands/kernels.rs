@@ -156,6 +156,17 @@ fn a_damaged_entry_fails_the_baseline_after_the_report_on_the_rest() {
 }
 
 #[test]
+fn kernels_that_have_lost_their_metadata_are_not_passed_over() {
+    let mut code = fixture("spills.co");
+    let owner = code.windows(7).position(|bytes| bytes == b"AMDGPU\0");
+    code[owner.unwrap()] = b'X';
+    let scratch = Scratch::new();
+    scratch.write("k.co", code);
+    let step = scratch.command("offloadkit kernels k.co");
+    step.fails(2, "it has kernels, but no metadata");
+}
+
+#[test]
 fn bitcode_is_said_to_have_no_figures() {
     let scratch = Scratch::new();
     scratch.write("rdc", plain(&[("@gfx906", &fixture("gfx906.bc"))]));
@@ -177,7 +188,8 @@ fn a_baseline_fails_when_nothing_was_compared() {
             .fails(1, "nothing was compared")
             .with_stdout("");
     }
-    compare("gfx1100.co --spilling").succeeds();
+    let none_spills = compare("gfx1100.co --spilling").succeeds();
+    none_spills.with_stdout("No new or larger spills in 2 kernels\n");
 }
 
 #[test]

@@ -18,11 +18,13 @@ struct Key {
 }
 
 impl Key {
-    fn new(name: &str, target: &str) -> Self {
-        Self {
-            name: without_file_id(name).unwrap_or_else(|| name.into()),
+    /// The keys of a kernel, the more exact first.
+    fn all(name: &str, target: &str) -> impl Iterator<Item = Self> {
+        let names = [Some(name.into()), without_file_id(name)];
+        names.into_iter().flatten().map(|name| Self {
+            name,
             target: target.into(),
-        }
+        })
     }
 }
 
@@ -77,10 +79,11 @@ impl Baseline {
             spills,
         } in report.kernels
         {
-            let key = Key::new(&name, &target);
-            let worst = spills_by_key.entry(key).or_default();
-            worst.vgpr_spills = worst.vgpr_spills.max(spills.vgpr_spills);
-            worst.sgpr_spills = worst.sgpr_spills.max(spills.sgpr_spills);
+            for key in Key::all(&name, &target) {
+                let worst = spills_by_key.entry(key).or_default();
+                worst.vgpr_spills = worst.vgpr_spills.max(spills.vgpr_spills);
+                worst.sgpr_spills = worst.sgpr_spills.max(spills.sgpr_spills);
+            }
         }
         Ok(Self(spills_by_key))
     }
@@ -94,7 +97,8 @@ impl Baseline {
     }
 
     fn earlier_spills(&self, kernel: &Kernel) -> Option<Spills> {
-        self.0.get(&Key::new(&kernel.name, &kernel.target)).copied()
+        let mut keys = Key::all(&kernel.name, &kernel.target);
+        keys.find_map(|key| self.0.get(&key).copied())
     }
 
     /// Those of `kernels` that spill more registers of either kind than before.

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use offloadkit_core::code_object::metadata::NodeRef;
-use offloadkit_core::code_object::{Elf, demangle};
+use offloadkit_core::code_object::metadata::{Document, NodeRef};
+use offloadkit_core::code_object::{Elf, SymbolTable, demangle};
 use offloadkit_core::format::select::{self, Address};
 use offloadkit_core::format::{Bundle, CodeKind, Entry, Format};
 use offloadkit_core::storage::Headroom;
@@ -87,12 +87,11 @@ fn kernels_in_code(content: &[u8], place: &Place<'_>) -> Result<Vec<Kernel>> {
         return Err(Error::new(ErrorKind::Malformed, cause));
     };
     elf.check_extent()?;
-    let Some(document) = elf.metadata_if_any()? else {
-        return Ok(Vec::new());
-    };
-    let root = document.root();
-    let list = root.get("amdhsa.kernels").or_else(|| root.get("Kernels"));
+    let document = elf.metadata_if_any()?;
+    let root = document.as_ref().map(Document::root);
+    let list = root.and_then(|root| root.get("amdhsa.kernels").or_else(|| root.get("Kernels")));
     let Some(nodes) = list.and_then(NodeRef::items) else {
+        check_has_no_kernels(&elf)?;
         return Ok(Vec::new());
     };
     limits::KERNELS.check(nodes.len() as u64)?;
@@ -103,6 +102,18 @@ fn kernels_in_code(content: &[u8], place: &Place<'_>) -> Result<Vec<Kernel>> {
         .par_iter()
         .map(|&node| describe(node, place))
         .collect())
+}
+
+/// Fails if a code object whose metadata lists no kernels has some, going by its symbols.
+fn check_has_no_kernels(elf: &Elf<'_>) -> Result<()> {
+    const DESCRIPTOR_SUFFIX: &[u8] = b".kd";
+    for symbol in elf.symbols(SymbolTable::Dynamic)? {
+        if symbol?.name.ends_with(DESCRIPTOR_SUFFIX) {
+            let cause = "it has kernels, but no metadata that describes them";
+            return Err(Error::new(ErrorKind::Malformed, cause));
+        }
+    }
+    Ok(())
 }
 
 /// Code objects of version 2 have other keys, most of them under `CodeProps`.

@@ -134,7 +134,10 @@ fn print(report: &Report, long_names: LongLabels, out: &mut dyn Write) -> io::Re
     match report.regressions.as_deref() {
         Some([]) if report.compared == Some(0) || !report.problems.errors.is_empty() => Ok(()),
         Some([]) => {
-            let kernels = counted(report.kernels.len(), "kernel");
+            let kernels = counted(
+                report.kernels.len().max(report.compared.unwrap_or(0)),
+                "kernel",
+            );
             writeln!(out, "No new or larger spills in {kernels}")
         }
         Some(regressions) => regression_table(regressions).print(out, long_names),
