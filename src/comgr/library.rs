@@ -3,9 +3,8 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use offloadkit_comgr::Error;
-use offloadkit_core::code_object::metadata::describe_isa;
-use offloadkit_core::target::{PROCESSORS, TargetId};
+use offloadkit_comgr::{Error, isa_metadata};
+use offloadkit_core::target::PROCESSORS;
 
 use super::abi::amd_comgr_status_s::*;
 use super::abi::*;
@@ -92,9 +91,7 @@ pub unsafe extern "C" fn amd_comgr_get_isa_metadata(
         let isa_name = unsafe { text(isa_name, "isa_name") }?;
         // SAFETY: `metadata` is null or writable.
         let out = unsafe { Out::new(metadata) }?;
-        let target = TargetId::of_isa_name(isa_name.to_bytes()).ok_or(Error::UNKNOWN_ISA)?;
-        let processor = target.known_processor().ok_or(Error::UNKNOWN_ISA)?;
-        let document = describe_isa(processor, &target)?;
+        let document = isa_metadata(isa_name)?;
         let handle = Node::root_of(document).into_handle()?;
         out.set(handle)
     })

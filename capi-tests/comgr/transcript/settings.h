@@ -68,6 +68,14 @@ CASE(missing_or_bad_settings) {
   say("bad language", {amd_comgr_action_info_set_language(action.info, unknown_language)});
 }
 
+CASE(newer_spellings_of_an_isa) {
+  Action action;
+  for (const char *name : {"amdgcn-amd-amdhsa-unknown-gfx906", "amdgpu9.06-amd-amdhsa--gfx906"}) {
+    say_differs(name, {amd_comgr_action_info_set_isa_name(action.info, name),
+                       isa_metadata(name) == isa_metadata(AMD + "gfx906")});
+  }
+}
+
 CASE(setting_the_isa) {
   const Text names[] = {
       AMD + "gfx90a:xnack+:sramecc-:xnack-", // A feature twice.
@@ -75,7 +83,7 @@ CASE(setting_the_isa) {
       AMD + "fiji",                          // A product's name.
       AMD + "gfx940",                        // A processor that LLVM has dropped.
       "gfx906",                              // No triple.
-      "amdgcn-amd-amdhsa-unknown-gfx906",    // An environment.
+      "amdgcn-amd-amdhsa-gnu-gfx906",        // An environment.
       AMD + "gfx906:xnack",                  // A feature with no sign.
   };
   Action action;

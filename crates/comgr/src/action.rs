@@ -2,9 +2,7 @@
 
 use std::ffi::{CStr, CString};
 
-use offloadkit_core::target::TargetId;
-
-use crate::{Action, Data, DataKind, Error, Language, Result, Status, cache, unbundle};
+use crate::{Action, Data, DataKind, Error, Language, Result, Status, cache, isa, unbundle};
 
 /// ISA names that actions accept although they name no processor.
 const SPIRV_ISA_NAMES: [&CStr; 2] = [
@@ -40,13 +38,10 @@ impl ActionInfo {
         &self.isa_name
     }
 
-    /// Fails for a name that is not known. An empty name clears the setting.
+    /// Fails for a name that the vendor's library does not know either. An empty name clears the setting.
     pub fn set_isa_name(&mut self, name: &CStr) -> Result<()> {
-        let is_accepted = name.is_empty()
-            || SPIRV_ISA_NAMES.contains(&name)
-            || TargetId::of_isa_name(name.to_bytes()).is_some();
-        if !is_accepted {
-            return Err(Error::UNKNOWN_ISA);
+        if !name.is_empty() && !SPIRV_ISA_NAMES.contains(&name) {
+            isa::check(name)?;
         }
         self.isa_name = name.into();
         Ok(())
@@ -183,7 +178,7 @@ mod tests {
     fn an_unknown_isa_name_leaves_the_old_one() {
         let mut info = ActionInfo::default();
         info.set_isa_name(c"amdgcn-amd-amdhsa--gfx90a").unwrap();
-        assert!(info.set_isa_name(c"amdgcn-amd-amdhsa--gfx1").is_err());
+        assert!(info.set_isa_name(c"amdgcn-amd-amdhsa--fiji").is_err());
         assert_eq!(info.isa_name(), c"amdgcn-amd-amdhsa--gfx90a");
     }
 }

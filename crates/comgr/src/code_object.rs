@@ -7,8 +7,11 @@ use offloadkit_core::code_object::metadata::Document;
 use offloadkit_core::code_object::{self, Elf, FileRange, SymbolTable, demangle};
 use offloadkit_core::storage::{self, Bytes};
 
+use crate::vendor::VendorData;
 use crate::{Data, DataKind, Error, Result};
 
+const UNKNOWN_PROCESSOR: Error =
+    Error::invalid_argument(c"the code object is for an unknown processor");
 const NOT_A_CODE_OBJECT: Error =
     Error::invalid_argument(c"the data is neither a RELOCATABLE nor an EXECUTABLE");
 
@@ -49,9 +52,8 @@ impl Data {
         let elf = Elf::parse(&content).map_err(Error::invalid_argument_from)?;
         let target = elf.target().map_err(Error::invalid_argument_from)?;
         if target.known_processor().is_none() {
-            return Err(Error::invalid_argument(
-                c"the code object is for an unknown processor",
-            ));
+            let name = VendorData::copy_of(self).and_then(|copy| copy.isa_name());
+            return name.map_err(|_| UNKNOWN_PROCESSOR);
         }
         Ok(elf.isa_name()?)
     }

@@ -34,7 +34,7 @@ enum Reason {
 }
 
 impl Error {
-    /// An ISA name is misspelt, or its processor is not in the table.
+    /// An ISA name is misspelt, or neither we nor the vendor's library know its processor.
     pub const UNKNOWN_ISA: Self =
         Self::invalid_argument(c"the ISA name is not that of a known processor");
 

@@ -8,6 +8,7 @@ use std::ops::Range;
 use offloadkit_core::code_object::Elf;
 use offloadkit_core::format::plain::{self, Records, Table};
 use offloadkit_core::reader::slice;
+use offloadkit_core::storage::Bytes;
 use offloadkit_core::target::{EntryId, Rules};
 
 use crate::{Data, DataKind, Error, Result};
@@ -81,9 +82,16 @@ impl Search {
         }
     }
 
-    fn in_code_object(&mut self, content: &[u8]) -> Result<()> {
+    fn in_code_object(&mut self, content: &Bytes) -> Result<()> {
         let elf = Elf::parse(content).map_err(Error::invalid_argument_from)?;
         let isa_name = elf.isa_name().map_err(Error::invalid_argument_from)?;
+        // Only the vendor's library can name a processor that is newer than our table.
+        let isa_name = if elf.target()?.is_unnamed() {
+            let data = Data::named(DataKind::Executable, "code", content.clone());
+            data.isa_name().unwrap_or(isa_name)
+        } else {
+            isa_name
+        };
         if let Some(id) = EntryId::of_kind(OFFLOAD_KIND, &isa_name) {
             self.offer(&id, 0..content.len());
         }

@@ -134,6 +134,9 @@ pub static PROCESSORS: &[Processor] = &[
     row(c"amdgcn-amd-amdhsa--gfx12-5-generic", 0x5b, BOTH,  &LIKE_GFX1250, None),
     row(c"amdgcn-amd-amdhsa--gfx1310",         0x50, NONE,  &LIKE_GFX1100, Some("gfx13-generic")),
     row(c"amdgcn-amd-amdhsa--gfx13-generic",   0x63, NONE,  &LIKE_GFX1100, None),
+
+    // This is newer than LLVM 23.
+    row(c"amdgcn-amd-amdhsa--gfx1250-strict",  0xeb, BOTH,  &LIKE_GFX1250, None),
 ];
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::nvidia::Sm;
-use super::{ISA_PREFIX, Processor};
+use super::{Processor, Triple};
 
 /// The target ID of SPIR-V that HIP compiles for whichever AMD GPU it finds.
 pub(super) const AMD_SPIRV: &str = "amdgcnspirv";
@@ -27,9 +27,23 @@ impl TargetId {
 
     /// The target of a COMGR ISA name, if its processor is known and has the features named.
     pub fn of_isa_name(name: &[u8]) -> Option<Self> {
+        let target = Self::of_any_isa_name(name)?;
+        target.known_processor()?;
+        Some(target)
+    }
+
+    /// Like [`Self::of_isa_name`], but the processor may be newer than our table.
+    ///
+    /// The triple may have any of LLVM's spellings, such as `amdgpu9.0a-amd-amdhsa-unknown`.
+    pub fn of_any_isa_name(name: &[u8]) -> Option<Self> {
         let name = str::from_utf8(name).ok()?;
-        let target = Self::new(name.strip_prefix(ISA_PREFIX)?);
-        if target.known_processor().is_none() || target.fault().is_some() {
+        let fields: Vec<&str> = name.splitn(5, '-').collect();
+        let [architecture, "amd", "amdhsa", "" | "unknown", target] = fields[..] else {
+            return None;
+        };
+        let is_amd_gpu = Triple::from_fields(&[architecture]).family() == "amdgcn";
+        let target = Self::new(target);
+        if !is_amd_gpu || !target.processor().starts_with("gfx") || target.fault().is_some() {
             return None;
         }
         Some(target)
@@ -181,6 +195,7 @@ impl fmt::Display for TargetId {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::target::ISA_PREFIX;
 
     fn variants(target: &str) -> Vec<String> {
         let variants = TargetId::new(target).variants();
@@ -212,6 +227,18 @@ mod tests {
         assert_eq!(read("gfx906:xnack+"), Some(TargetId::new("gfx906:xnack+")));
         assert_eq!(read("gfx9999"), None);
         assert_eq!(read("gfx1100:xnack+"), None);
+    }
+
+    #[test]
+    fn an_isa_name_may_spell_its_triple_in_any_of_llvms_ways() {
+        let read = |name: &str| TargetId::of_isa_name(name.as_bytes());
+        let gfx90a = Some(TargetId::new("gfx90a"));
+        assert_eq!(read("amdgcn-amd-amdhsa-unknown-gfx90a"), gfx90a);
+        assert_eq!(read("amdgpu9.0a-amd-amdhsa--gfx90a"), gfx90a);
+        let strict = Some(TargetId::new("gfx1250-strict"));
+        assert_eq!(read("amdgpu12.50s-amd-amdhsa--gfx1250-strict"), strict);
+        assert_eq!(read("nvptx64-amd-amdhsa--gfx90a"), None);
+        assert_eq!(read("amdgcn-amd-amdpal--gfx90a"), None);
     }
 
     #[test]
