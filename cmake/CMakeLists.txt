@@ -8,7 +8,7 @@ get_filename_component(root "${CMAKE_CURRENT_SOURCE_DIR}" DIRECTORY)
 file(STRINGS "${root}/Cargo.toml" version_line REGEX "^version = " LIMIT_COUNT 1)
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 # The release of AMD's COMGR whose API the library has.
-set(comgr_version 3.2.0)
+set(comgr_version 3.6.0)
 
 # C is enabled so that GNUInstallDirs knows the platform's library folder.
 project(OffloadKit VERSION ${version} LANGUAGES C)

@@ -284,6 +284,8 @@ static void (*const CALLS[])() = {
     call<amd_comgr_action_info_get_option_list_item>,
     call<amd_comgr_action_info_get_bundle_entry_id_count>,
     call<amd_comgr_action_info_get_bundle_entry_id>,
+    call<amd_comgr_action_info_get_block_sizes_count>,
+    call<amd_comgr_action_info_get_package_entry_id_count>,
     call<amd_comgr_action_info_set_vfs>,
     call<amd_comgr_action_info_set_device_lib_linking>,
     call<amd_comgr_action_info_set_working_directory_path>,

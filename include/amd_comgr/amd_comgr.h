@@ -15,11 +15,11 @@
 // NUL. With a buffer they copy at most *size bytes, and leave *size alone.
 
 #define AMD_COMGR_INTERFACE_VERSION_MAJOR 3
-#define AMD_COMGR_INTERFACE_VERSION_MINOR 2
+#define AMD_COMGR_INTERFACE_VERSION_MINOR 6
 
 #define AMD_COMGR_LANGUAGE_LAST AMD_COMGR_LANGUAGE_LLVM_IR
 #define AMD_COMGR_DATA_KIND_LAST AMD_COMGR_DATA_KIND_SPIRV
-#define AMD_COMGR_ACTION_LAST AMD_COMGR_ACTION_TRANSLATE_SPIRV_TO_BC
+#define AMD_COMGR_ACTION_LAST AMD_COMGR_ACTION_COMPILE_SOURCE_TO_SPIRV
 #define AMD_COMGR_METADATA_KIND_LAST AMD_COMGR_METADATA_KIND_LIST
 #define AMD_COMGR_SYMBOL_INFO_LAST AMD_COMGR_SYMBOL_INFO_VALUE
 
@@ -43,6 +43,10 @@
 #define AMD_COMGR_VERSION_3_0
 #define AMD_COMGR_VERSION_3_1
 #define AMD_COMGR_VERSION_3_2
+#define AMD_COMGR_VERSION_3_3
+#define AMD_COMGR_VERSION_3_4
+#define AMD_COMGR_VERSION_3_5
+#define AMD_COMGR_VERSION_3_6
 
 // What a call returns.
 enum amd_comgr_status_s {
@@ -55,7 +59,8 @@ enum amd_comgr_status_s {
   AMD_COMGR_STATUS_ERROR_OUT_OF_RESOURCES = 3,
 };
 
-// The jobs of `amd_comgr_do_action`. All but `UNBUNDLE` are forwarded to the vendor's COMGR.
+// The jobs of `amd_comgr_do_action`. All but `UNBUNDLE` and `UNPACKAGE` are forwarded to the
+// vendor's COMGR.
 enum amd_comgr_action_kind_s {
   AMD_COMGR_ACTION_SOURCE_TO_PREPROCESSOR = 0,
   AMD_COMGR_ACTION_ADD_PRECOMPILED_HEADERS = 1,
@@ -74,7 +79,9 @@ enum amd_comgr_action_kind_s {
   AMD_COMGR_ACTION_COMPILE_SOURCE_TO_EXECUTABLE = 14,
   AMD_COMGR_ACTION_UNBUNDLE = 15,
   AMD_COMGR_ACTION_COMPILE_SPIRV_TO_RELOCATABLE = 16,
+  AMD_COMGR_ACTION_UNPACKAGE = 17,
   AMD_COMGR_ACTION_TRANSLATE_SPIRV_TO_BC = 19,
+  AMD_COMGR_ACTION_COMPILE_SOURCE_TO_SPIRV = 20,
 };
 
 // The language of source data.
@@ -98,6 +105,7 @@ enum amd_comgr_data_kind_s {
   AMD_COMGR_DATA_KIND_RELOCATABLE = 7,
   AMD_COMGR_DATA_KIND_EXECUTABLE = 8,
   AMD_COMGR_DATA_KIND_BYTES = 9,
+  AMD_COMGR_DATA_KIND_PACKAGE = 10,
   AMD_COMGR_DATA_KIND_FATBIN = 16,
   AMD_COMGR_DATA_KIND_AR = 17,
   AMD_COMGR_DATA_KIND_BC_BUNDLE = 18,
@@ -142,6 +150,13 @@ enum amd_comgr_symbol_type_s {
   AMD_COMGR_SYMBOL_TYPE_AMDGPU_HSA_KERNEL = 10,
 };
 
+// The bits of a rewrite's `flags`.
+enum amd_comgr_hotswap_rewrite_flag_s {
+  AMD_COMGR_HOTSWAP_REWRITE_FLAG_NONE = 0,
+  AMD_COMGR_HOTSWAP_REWRITE_FLAG_ENTRY_TRAMPOLINES = 1,
+  AMD_COMGR_HOTSWAP_REWRITE_FLAG_STRICT_MODE = 2,
+};
+
 typedef enum amd_comgr_status_s amd_comgr_status_t;
 
 typedef enum amd_comgr_action_kind_s amd_comgr_action_kind_t;
@@ -161,6 +176,14 @@ struct amd_comgr_data_set_s {
 typedef struct amd_comgr_data_set_s amd_comgr_data_set_t;
 
 typedef enum amd_comgr_language_s amd_comgr_language_t;
+
+// An image that `UNPACKAGE` asks for, such as `amdgcn-amd-amdhsa` and `gfx90a`.
+struct amd_comgr_target_id_s {
+  const char *triple;
+  const char *arch;
+};
+
+typedef struct amd_comgr_target_id_s amd_comgr_target_id_t;
 
 // A named, reference-counted run of bytes.
 struct amd_comgr_data_s {
@@ -203,6 +226,14 @@ struct amd_comgr_symbolizer_info_s {
 
 typedef struct amd_comgr_symbolizer_info_s amd_comgr_symbolizer_info_t;
 
+// The options of a rewrite. The caller sets `size` to that of this struct.
+struct amd_comgr_hotswap_rewrite_options_s {
+  size_t size;
+  uint64_t flags;
+};
+
+typedef struct amd_comgr_hotswap_rewrite_options_s amd_comgr_hotswap_rewrite_options_t;
+
 // A place in a metadata tree. It keeps the whole tree alive.
 struct amd_comgr_metadata_node_s {
   uint64_t handle;
@@ -230,6 +261,8 @@ typedef amd_comgr_status_t (*amd_comgr_symbol_callback_t)(amd_comgr_symbol_t sym
 typedef enum amd_comgr_symbol_info_s amd_comgr_symbol_info_t;
 
 typedef enum amd_comgr_symbol_type_s amd_comgr_symbol_type_t;
+
+typedef enum amd_comgr_hotswap_rewrite_flag_s amd_comgr_hotswap_rewrite_flag_t;
 
 #ifdef __cplusplus
 extern "C" {
@@ -297,6 +330,36 @@ amd_comgr_status_t amd_comgr_action_info_get_bundle_entry_id(amd_comgr_action_in
                                                              size_t index,
                                                              size_t *size,
                                                              char *bundle_entry_id);
+
+// Replaces the IDs that `UNPACKAGE` asks for with copies of these. Null clears them.
+amd_comgr_status_t amd_comgr_action_info_set_package_entry_ids(amd_comgr_action_info_t action_info,
+                                                               const amd_comgr_target_id_t *entry_ids,
+                                                               size_t count);
+
+// Gets the number of package IDs.
+amd_comgr_status_t amd_comgr_action_info_get_package_entry_id_count(amd_comgr_action_info_t action_info, size_t *count);
+
+// Gets both parts of one package ID.
+amd_comgr_status_t amd_comgr_action_info_get_package_entry_id(amd_comgr_action_info_t action_info,
+                                                              size_t index,
+                                                              size_t *triple_size,
+                                                              char *triple,
+                                                              size_t *arch_size,
+                                                              char *arch);
+
+// Replaces the block sizes for which a compile of SPIR-V adds a copy of each kernel. Null with a
+// count of 0 clears them.
+amd_comgr_status_t amd_comgr_action_info_set_block_sizes(amd_comgr_action_info_t action_info,
+                                                         const size_t *block_sizes,
+                                                         size_t count);
+
+// Gets the number of block sizes.
+amd_comgr_status_t amd_comgr_action_info_get_block_sizes_count(amd_comgr_action_info_t action_info, size_t *count);
+
+// Gets the block sizes. The array of `count` items must have room for them all.
+amd_comgr_status_t amd_comgr_action_info_get_block_sizes(amd_comgr_action_info_t action_info,
+                                                         size_t count,
+                                                         size_t *block_sizes);
 
 // Sets whether the vendor's compiler may keep its inputs in memory.
 amd_comgr_status_t amd_comgr_action_info_set_vfs(amd_comgr_action_info_t action_info, bool should_use_vfs);
@@ -397,6 +460,20 @@ amd_comgr_status_t amd_comgr_symbolize(amd_comgr_symbolizer_info_t symbolizer_in
                                        bool is_code,
                                        void *user_data);
 
+// Has the vendor's COMGR make a new executable for another ISA. The caller releases it. On
+// failure, `output` is left alone.
+amd_comgr_status_t amd_comgr_hotswap_rewrite(amd_comgr_data_t input,
+                                             const char *source_isa_name,
+                                             const char *target_isa_name,
+                                             amd_comgr_data_t *output);
+
+// Like `amd_comgr_hotswap_rewrite`, with flags.
+amd_comgr_status_t amd_comgr_hotswap_rewrite_with_options(amd_comgr_data_t input,
+                                                          const char *source_isa_name,
+                                                          const char *target_isa_name,
+                                                          const amd_comgr_hotswap_rewrite_options_t *rewrite_options,
+                                                          amd_comgr_data_t *output);
+
 // Gets the version of COMGR's interface that is implemented, not OffloadKit's own. Either pointer
 // may be null.
 void amd_comgr_get_version(size_t *major, size_t *minor);
@@ -413,11 +490,8 @@ amd_comgr_status_t amd_comgr_get_isa_name(size_t index, const char **isa_name);
 // Describes a processor. Free the result with `amd_comgr_destroy_metadata`.
 amd_comgr_status_t amd_comgr_get_isa_metadata(const char *isa_name, amd_comgr_metadata_node_t *metadata);
 
-// Always gives `INVALID_ARGUMENT`, as do AMD's builds that cannot rewrite code for another ISA.
-amd_comgr_status_t amd_comgr_hotswap_rewrite(amd_comgr_data_t input,
-                                             const char *source_isa_name,
-                                             const char *target_isa_name,
-                                             amd_comgr_data_t *output);
+// Gets static text that identifies the compiler and device libraries of the vendor's COMGR.
+amd_comgr_status_t amd_comgr_get_cache_identifier(const char **identifier);
 
 // Parses and merges a code object's notes. The result does not depend on the data any more. Free
 // it with `amd_comgr_destroy_metadata`.

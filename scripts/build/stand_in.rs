@@ -95,6 +95,30 @@ const LATER_VERSIONS: &[Version] = &[
         name: "amd_comgr_3.2",
         functions: &["amd_comgr_hotswap_rewrite"],
     },
+    Version {
+        name: "amd_comgr_3.3",
+        functions: &[
+            "amd_comgr_action_info_get_block_sizes",
+            "amd_comgr_action_info_get_block_sizes_count",
+            "amd_comgr_action_info_set_block_sizes",
+        ],
+    },
+    Version {
+        name: "amd_comgr_3.4",
+        functions: &["amd_comgr_hotswap_rewrite_with_options"],
+    },
+    Version {
+        name: "amd_comgr_3.5",
+        functions: &[
+            "amd_comgr_action_info_get_package_entry_id",
+            "amd_comgr_action_info_get_package_entry_id_count",
+            "amd_comgr_action_info_set_package_entry_ids",
+        ],
+    },
+    Version {
+        name: "amd_comgr_3.6",
+        functions: &["amd_comgr_get_cache_identifier"],
+    },
 ];
 
 /// The links of the stand-in folder, and where each points.

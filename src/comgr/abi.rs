@@ -48,6 +48,7 @@ pub enum amd_comgr_data_kind_s {
     AMD_COMGR_DATA_KIND_RELOCATABLE = 7,
     AMD_COMGR_DATA_KIND_EXECUTABLE = 8,
     AMD_COMGR_DATA_KIND_BYTES = 9,
+    AMD_COMGR_DATA_KIND_PACKAGE = 10,
     AMD_COMGR_DATA_KIND_FATBIN = 16,
     AMD_COMGR_DATA_KIND_AR = 17,
     AMD_COMGR_DATA_KIND_BC_BUNDLE = 18,
@@ -57,7 +58,8 @@ pub enum amd_comgr_data_kind_s {
 }
 pub type amd_comgr_data_kind_t = amd_comgr_data_kind_s;
 
-/// The jobs of `amd_comgr_do_action`. All but `UNBUNDLE` are forwarded to the vendor's COMGR.
+/// The jobs of `amd_comgr_do_action`. All but `UNBUNDLE` and `UNPACKAGE` are forwarded to the
+/// vendor's COMGR.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum amd_comgr_action_kind_s {
@@ -78,7 +80,9 @@ pub enum amd_comgr_action_kind_s {
     AMD_COMGR_ACTION_COMPILE_SOURCE_TO_EXECUTABLE = 14,
     AMD_COMGR_ACTION_UNBUNDLE = 15,
     AMD_COMGR_ACTION_COMPILE_SPIRV_TO_RELOCATABLE = 16,
+    AMD_COMGR_ACTION_UNPACKAGE = 17,
     AMD_COMGR_ACTION_TRANSLATE_SPIRV_TO_BC = 19,
+    AMD_COMGR_ACTION_COMPILE_SOURCE_TO_SPIRV = 20,
 }
 pub type amd_comgr_action_kind_t = amd_comgr_action_kind_s;
 
@@ -191,6 +195,32 @@ pub struct code_object_info_s {
     pub offset: u64,
 }
 pub type amd_comgr_code_object_info_t = code_object_info_s;
+
+/// An image that `UNPACKAGE` asks for, such as `amdgcn-amd-amdhsa` and `gfx90a`.
+#[repr(C)]
+pub struct amd_comgr_target_id_s {
+    pub triple: *const c_char,
+    pub arch: *const c_char,
+}
+pub type amd_comgr_target_id_t = amd_comgr_target_id_s;
+
+/// The bits of a rewrite's `flags`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum amd_comgr_hotswap_rewrite_flag_s {
+    AMD_COMGR_HOTSWAP_REWRITE_FLAG_NONE = 0,
+    AMD_COMGR_HOTSWAP_REWRITE_FLAG_ENTRY_TRAMPOLINES = 1,
+    AMD_COMGR_HOTSWAP_REWRITE_FLAG_STRICT_MODE = 2,
+}
+pub type amd_comgr_hotswap_rewrite_flag_t = amd_comgr_hotswap_rewrite_flag_s;
+
+/// The options of a rewrite. The caller sets `size` to that of this struct.
+#[repr(C)]
+pub struct amd_comgr_hotswap_rewrite_options_s {
+    pub size: usize,
+    pub flags: u64,
+}
+pub type amd_comgr_hotswap_rewrite_options_t = amd_comgr_hotswap_rewrite_options_s;
 
 /// Receives a map's key and value, which last until it returns. Its status is ignored.
 pub type amd_comgr_map_callback_t = Option<

@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
 
-use offloadkit_comgr::{Error, Language, Result};
+use offloadkit_comgr::{Error, Language, PackageId, Result};
 use parking_lot::Mutex;
 
 use super::abi::*;
@@ -11,7 +11,7 @@ use super::buffer::OutBuffer;
 use super::convert::{FromC, ToC};
 use super::guard;
 use super::objects::ACTION_INFOS;
-use crate::arguments::{Out, array, text};
+use crate::arguments::{Null, Out, array, text};
 
 include!(concat!(env!("OUT_DIR"), "/versions/action_info.rs"));
 
@@ -209,6 +209,126 @@ pub unsafe extern "C" fn amd_comgr_action_info_get_bundle_entry_id(
         let settings = info.lock();
         let id = settings.bundle_entry_ids.get(index).ok_or(PAST_THE_END)?;
         out.set_text(id.to_bytes());
+        Ok(())
+    })
+}
+
+/// Replaces the IDs that `UNPACKAGE` asks for with copies of these. Null clears them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn amd_comgr_action_info_set_package_entry_ids(
+    action_info: amd_comgr_action_info_t,
+    entry_ids: *const amd_comgr_target_id_t,
+    count: usize,
+) -> amd_comgr_status_t {
+    guard(|| {
+        // SAFETY: `entry_ids` is null or has `count` items.
+        let given = unsafe { array(entry_ids, count, "entry_ids") }?;
+        let mut ids = Vec::new();
+        for id in given {
+            // SAFETY: it is null or a C string.
+            let triple = unsafe { text(id.triple, "triple") }?.to_owned();
+            // SAFETY: it is null or a C string.
+            let architecture = unsafe { text(id.arch, "arch") }?.to_owned();
+            ids.push(PackageId {
+                triple,
+                architecture,
+            });
+        }
+        let info = ACTION_INFOS.get(action_info)?;
+        info.lock().package_entry_ids = ids;
+        Ok(())
+    })
+}
+
+/// Gets the number of package IDs.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn amd_comgr_action_info_get_package_entry_id_count(
+    action_info: amd_comgr_action_info_t,
+    count: *mut usize,
+) -> amd_comgr_status_t {
+    guard(|| {
+        // SAFETY: `count` is null or writable.
+        let out = unsafe { Out::new(count) }?;
+        let info = ACTION_INFOS.get(action_info)?;
+        out.set(info.lock().package_entry_ids.len())
+    })
+}
+
+/// Gets both parts of one package ID.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn amd_comgr_action_info_get_package_entry_id(
+    action_info: amd_comgr_action_info_t,
+    index: usize,
+    triple_size: *mut usize,
+    triple: *mut c_char,
+    arch_size: *mut usize,
+    arch: *mut c_char,
+) -> amd_comgr_status_t {
+    guard(|| {
+        // SAFETY: `triple_size` is null or valid, and `triple` is null or has that size.
+        let triple_out = unsafe { OutBuffer::new(triple_size, triple) }?;
+        // SAFETY: `arch_size` is null or valid, and `arch` is null or has that size.
+        let arch_out = unsafe { OutBuffer::new(arch_size, arch) }?;
+        let info = ACTION_INFOS.get(action_info)?;
+        let settings = info.lock();
+        let id = settings.package_entry_ids.get(index).ok_or(PAST_THE_END)?;
+        triple_out.set_text(id.triple.to_bytes());
+        arch_out.set_text(id.architecture.to_bytes());
+        Ok(())
+    })
+}
+
+/// Replaces the block sizes for which a compile of SPIR-V adds a copy of each kernel. Null with a
+/// count of 0 clears them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn amd_comgr_action_info_set_block_sizes(
+    action_info: amd_comgr_action_info_t,
+    block_sizes: *const usize,
+    count: usize,
+) -> amd_comgr_status_t {
+    guard(|| {
+        // SAFETY: `block_sizes` is null or has `count` items.
+        let sizes = unsafe { array(block_sizes, count, "block_sizes") }?;
+        let info = ACTION_INFOS.get(action_info)?;
+        info.lock().block_sizes = sizes.to_vec();
+        Ok(())
+    })
+}
+
+/// Gets the number of block sizes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn amd_comgr_action_info_get_block_sizes_count(
+    action_info: amd_comgr_action_info_t,
+    count: *mut usize,
+) -> amd_comgr_status_t {
+    guard(|| {
+        // SAFETY: `count` is null or writable.
+        let out = unsafe { Out::new(count) }?;
+        let info = ACTION_INFOS.get(action_info)?;
+        out.set(info.lock().block_sizes.len())
+    })
+}
+
+/// Gets the block sizes. The array of `count` items must have room for them all.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn amd_comgr_action_info_get_block_sizes(
+    action_info: amd_comgr_action_info_t,
+    count: usize,
+    block_sizes: *mut usize,
+) -> amd_comgr_status_t {
+    guard(|| {
+        if block_sizes.is_null() {
+            return Err(Null("block_sizes").into());
+        }
+        let info = ACTION_INFOS.get(action_info)?;
+        let settings = info.lock();
+        if count < settings.block_sizes.len() {
+            return Err(Error::invalid_argument(c"the array is too short"));
+        }
+        for (index, &size) in settings.block_sizes.iter().enumerate() {
+            // SAFETY: the array has `count` items, and so has this one.
+            unsafe { block_sizes.add(index).write_unaligned(size) };
+        }
         Ok(())
     })
 }

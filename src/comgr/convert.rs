@@ -88,6 +88,7 @@ impl FromC for Option<DataKind> {
             AMD_COMGR_DATA_KIND_AR_BUNDLE => DataKind::ArchiveBundle,
             AMD_COMGR_DATA_KIND_OBJ_BUNDLE => DataKind::ObjectBundle,
             AMD_COMGR_DATA_KIND_SPIRV => DataKind::Spirv,
+            AMD_COMGR_DATA_KIND_PACKAGE => DataKind::Package,
         };
         Ok(Some(kind))
     }
@@ -127,6 +128,7 @@ impl ToC for Option<DataKind> {
             DataKind::ArchiveBundle => AMD_COMGR_DATA_KIND_AR_BUNDLE,
             DataKind::ObjectBundle => AMD_COMGR_DATA_KIND_OBJ_BUNDLE,
             DataKind::Spirv => AMD_COMGR_DATA_KIND_SPIRV,
+            DataKind::Package => AMD_COMGR_DATA_KIND_PACKAGE,
         }
     }
 }
@@ -184,6 +186,8 @@ impl FromC for Action {
             AMD_COMGR_ACTION_UNBUNDLE => Self::Unbundle,
             AMD_COMGR_ACTION_COMPILE_SPIRV_TO_RELOCATABLE => Self::CompileSpirv,
             AMD_COMGR_ACTION_TRANSLATE_SPIRV_TO_BC => Self::TranslateSpirv,
+            AMD_COMGR_ACTION_COMPILE_SOURCE_TO_SPIRV => Self::CompileToSpirv,
+            AMD_COMGR_ACTION_UNPACKAGE => Self::Unpackage,
         })
     }
 }

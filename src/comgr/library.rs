@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use offloadkit_comgr::{Error, isa_metadata};
+use offloadkit_comgr::{Error, isa_metadata, vendor};
 use offloadkit_core::target::PROCESSORS;
 
 use super::abi::amd_comgr_status_s::*;
@@ -17,7 +17,7 @@ include!(concat!(env!("OUT_DIR"), "/versions/library.rs"));
 
 /// The header's preamble gives the same two numbers as macros.
 const INTERFACE_VERSION_MAJOR: usize = 3;
-const INTERFACE_VERSION_MINOR: usize = 2;
+const INTERFACE_VERSION_MINOR: usize = 6;
 
 /// Gets the version of COMGR's interface that is implemented, not OffloadKit's own. Either pointer
 /// may be null.
@@ -97,19 +97,14 @@ pub unsafe extern "C" fn amd_comgr_get_isa_metadata(
     })
 }
 
-/// Always gives `INVALID_ARGUMENT`, as do AMD's builds that cannot rewrite code for another ISA.
+/// Gets static text that identifies the compiler and device libraries of the vendor's COMGR.
 #[unsafe(no_mangle)]
-pub extern "C" fn amd_comgr_hotswap_rewrite(
-    input: amd_comgr_data_t,
-    source_isa_name: *const c_char,
-    target_isa_name: *const c_char,
-    output: *mut amd_comgr_data_t,
+pub unsafe extern "C" fn amd_comgr_get_cache_identifier(
+    identifier: *mut *const c_char,
 ) -> amd_comgr_status_t {
     guard(|| {
-        // The parameters have no underscores, since their names go into the header.
-        let _ = (input, source_isa_name, target_isa_name, output);
-        Err(Error::invalid_argument(
-            c"OffloadKit cannot rewrite code for another ISA",
-        ))
+        // SAFETY: `identifier` is null or writable.
+        let out = unsafe { Out::new(identifier) }?;
+        out.set(vendor::cache_identifier()?.as_ptr())
     })
 }

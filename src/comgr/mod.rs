@@ -14,6 +14,7 @@ mod code_object;
 mod convert;
 mod data;
 mod decoders;
+mod hotswap;
 mod library;
 mod metadata;
 mod names;

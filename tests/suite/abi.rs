@@ -18,7 +18,7 @@ const HEADERS: [&str; 4] = [
 const PREFIX_FOR_23: &str = "offloadkit_private_23_";
 const LIBOFFLOAD_23_CALLS: usize = 41;
 const LIBOFFLOAD_FUNCTIONS: usize = 70;
-const COMGR_FUNCTIONS: usize = 65;
+const COMGR_FUNCTIONS: usize = 73;
 
 /// A symbol that a shared library defines.
 #[derive(Debug, PartialEq)]
@@ -78,8 +78,10 @@ fn describe_our_headers(scratch: &Scratch) -> String {
 /// Requires our `header` to declare what the one under `original_folder` does.
 #[track_caller]
 fn assert_same_as_original(scratch: &Scratch, header: &str, original_folder: &str) {
-    // `amd_comgr_hotswap_rewrite` is newer than AMD's header in Debian unstable.
-    let description = |folder| describe(scratch, header, folder).env("SKIP", "hotswap");
+    // These are newer than AMD's header in Debian unstable.
+    let newer = "hotswap|HOTSWAP|block_sizes|package_entry|PACKAGE|amd_comgr_target_id|\
+                 cache_identifier|SOURCE_TO_SPIRV";
+    let description = |folder| describe(scratch, header, folder).env("SKIP", newer);
     let our_folder = in_repository("include");
     let ours = description(&our_folder).stdout();
     assert!(!ours.is_empty());

@@ -13,6 +13,7 @@ mod cache;
 mod cases;
 mod comgr;
 mod comgr_last_error;
+mod comgr_later;
 mod commands;
 mod containers;
 mod devices;

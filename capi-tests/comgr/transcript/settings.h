@@ -48,12 +48,10 @@ CASE_IF(may_crash, getters_that_amd_does_not_check) {
 }
 
 CASE_IF(may_crash, actions_that_amd_does_not_check) {
-  // The enum has no names for these, though it has for a higher number.
-  constexpr int UNUSED_ACTION_NUMBERS[] = {0x11, 0x12};
+  // The enum has no name for this, though it has for a higher number.
+  constexpr int UNUSED_ACTION_NUMBER = 0x12;
   Action action;
-  for (int number : UNUSED_ACTION_NUMBERS) {
-    say_crashes("action in a gap", {action.run(amd_comgr_action_kind_t(number))});
-  }
+  say_crashes("action in a gap", {action.run(amd_comgr_action_kind_t(UNUSED_ACTION_NUMBER))});
   amd_comgr_action_info_t no_info = {0};
   say_crashes("info 0", {amd_comgr_do_action(AMD_COMGR_ACTION_UNBUNDLE, no_info, action.input,
                                              action.output)});

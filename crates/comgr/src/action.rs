@@ -2,7 +2,8 @@
 
 use std::ffi::{CStr, CString};
 
-use crate::{Action, Data, DataKind, Error, Language, Result, Status, cache, isa, unbundle};
+use crate::{Action, Data, DataKind, Error, Language, PackageId, Result, Status};
+use crate::{cache, isa, unbundle, unpackage};
 
 /// ISA names that actions accept although they name no processor.
 const SPIRV_ISA_NAMES: [&CStr; 2] = [
@@ -22,6 +23,10 @@ pub struct ActionInfo {
     pub options: Vec<CString>,
     /// The entries that [`Action::Unbundle`] asks for.
     pub bundle_entry_ids: Vec<CString>,
+    /// The images that [`Action::Unpackage`] asks for.
+    pub package_entry_ids: Vec<PackageId>,
+    /// The block sizes for which a compile of SPIR-V adds a copy of each kernel.
+    pub block_sizes: Vec<usize>,
     /// Where the compiler looks for relative includes.
     pub working_directory: CString,
     /// Whether the outputs include a log.
@@ -88,10 +93,11 @@ fn run(
     outputs: &mut Vec<Output>,
 ) -> Result<()> {
     check_settings(action, info)?;
-    if action != Action::Unbundle {
-        return cache::forward(action, info, inputs, outputs);
-    }
-    let entries = unbundle::unbundle(&info.bundle_entry_ids, inputs)?;
+    let entries = match action {
+        Action::Unbundle => unbundle::unbundle(&info.bundle_entry_ids, inputs)?,
+        Action::Unpackage => unpackage::unpackage(&info.package_entry_ids, inputs)?,
+        _ => return cache::forward(action, info, inputs, outputs),
+    };
     outputs.extend(entries.into_iter().map(Output::New));
     Ok(())
 }
@@ -114,7 +120,7 @@ fn check_settings(action: Action, info: &ActionInfo) -> Result<()> {
         {
             c"this action needs a language"
         }
-        CompileToRelocatable if info.language != Some(Language::Hip) => {
+        CompileToRelocatable | CompileToSpirv if info.language != Some(Language::Hip) => {
             c"this action needs the language to be HIP"
         }
         _ => return Ok(()),

@@ -36,11 +36,13 @@ pub enum DataKind {
     ObjectBundle,
     /// A SPIR-V module.
     Spirv,
+    /// LLVM offload binaries, to unpackage.
+    Package,
 }
 
 impl DataKind {
     /// Every kind, in the order in which an action's outputs are collected.
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::Source,
         Self::Include,
         Self::PrecompiledHeader,
@@ -56,6 +58,7 @@ impl DataKind {
         Self::ArchiveBundle,
         Self::ObjectBundle,
         Self::Spirv,
+        Self::Package,
     ];
 
     /// COMGR's name for it, without the prefix.
@@ -76,6 +79,7 @@ impl DataKind {
             Self::ArchiveBundle => "AR_BUNDLE",
             Self::ObjectBundle => "OBJ_BUNDLE",
             Self::Spirv => "SPIRV",
+            Self::Package => "PACKAGE",
         }
     }
 }
@@ -105,7 +109,8 @@ impl Language {
     }
 }
 
-/// A job that turns a set of data into new data. All but `Unbundle` need the vendor's library.
+/// A job that turns a set of data into new data. All but `Unbundle` and `Unpackage` need the
+/// vendor's library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     /// Source to preprocessed source.
@@ -144,6 +149,10 @@ pub enum Action {
     CompileSpirv,
     /// SPIR-V to bitcode.
     TranslateSpirv,
+    /// HIP source to SPIR-V.
+    CompileToSpirv,
+    /// Packages to the images that the settings ask for.
+    Unpackage,
 }
 
 impl Action {
@@ -168,6 +177,8 @@ impl Action {
             Self::Unbundle => "UNBUNDLE",
             Self::CompileSpirv => "COMPILE_SPIRV_TO_RELOCATABLE",
             Self::TranslateSpirv => "TRANSLATE_SPIRV_TO_BC",
+            Self::CompileToSpirv => "COMPILE_SOURCE_TO_SPIRV",
+            Self::Unpackage => "UNPACKAGE",
         }
     }
 }

@@ -17,6 +17,7 @@ mod lookup;
 mod names;
 mod set;
 mod unbundle;
+mod unpackage;
 pub mod vendor;
 
 pub use action::{ActionInfo, Outcome, Output, perform};
@@ -27,3 +28,4 @@ pub use isa::isa_metadata;
 pub use kinds::{Action, DataKind, Language};
 pub use lookup::lookup_code_objects;
 pub use set::DataSet;
+pub use unpackage::PackageId;

@@ -12,7 +12,7 @@ use offloadkit_core::{Error as CoreError, Result as CoreResult, unbundle};
 use crate::{Data, DataKind, Error, Result};
 
 /// COMGR looks only at bundles that begin the data, and does not mind what follows them.
-const SCOPE: Scope = Scope {
+pub const SCOPE: Scope = Scope {
     origin: None,
     sections: Sections::None,
     text: false,
@@ -86,7 +86,7 @@ fn parse_request(id: &CStr) -> CoreResult<EntryId> {
 }
 
 /// The input's name. If it has none, one is made up, so that its outputs can be told from others'.
-fn name_of(input: &Data) -> Bytes {
+pub fn name_of(input: &Data) -> Bytes {
     static UNNAMED_COUNT: AtomicU64 = AtomicU64::new(0);
     if let Some(name) = input.name()
         && !name.is_empty()

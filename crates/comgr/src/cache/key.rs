@@ -59,6 +59,8 @@ pub fn of_request(action: Action, info: &ActionInfo, inputs: &[&Data]) -> Digest
         language,
         options,
         bundle_entry_ids,
+        package_entry_ids,
+        block_sizes,
         working_directory,
         logging,
         links_device_libraries,
@@ -83,19 +85,39 @@ pub fn of_request(action: Action, info: &ActionInfo, inputs: &[&Data]) -> Digest
         fields.optional(input.name());
         fields.bytes(input.digest());
     }
+
+    // These come last, and only if set, so that a cache that was shipped without them still hits.
+    if !block_sizes.is_empty() || !package_entry_ids.is_empty() {
+        fields.number(block_sizes.len() as u64);
+        for &size in block_sizes {
+            fields.number(size as u64);
+        }
+        for id in package_entry_ids {
+            fields.bytes(id.triple.as_bytes());
+            fields.bytes(id.architecture.as_bytes());
+        }
+    }
     fields.finish()
 }
 
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;
+    use std::ffi::CStr;
 
     use super::*;
-    use crate::DataKind;
+    use crate::{DataKind, PackageId};
+
+    fn package_id(triple: &CStr, architecture: &CStr) -> PackageId {
+        PackageId {
+            triple: triple.into(),
+            architecture: architecture.into(),
+        }
+    }
 
     #[test]
     fn each_setting_changes_the_key() {
-        let changes: [fn(&mut ActionInfo); 14] = [
+        let changes: [fn(&mut ActionInfo); 18] = [
             |_| {},
             |info| info.isa_name = c"amdgcn-amd-amdhsa--gfx90a".into(),
             |info| info.isa_name = c"amdgcn-amd-amdhsa--gfx90a:xnack+".into(),
@@ -106,6 +128,10 @@ mod tests {
             |info| info.bundle_entry_ids = vec![c"-O1-O2".into()],
             |info| info.working_directory = c"here".into(),
             |info| info.logging = true,
+            |info| info.block_sizes = vec![64],
+            |info| info.block_sizes = vec![64, 256],
+            |info| info.package_entry_ids = vec![package_id(c"a", c"bc")],
+            |info| info.package_entry_ids = vec![package_id(c"ab", c"c")],
             |info| info.links_device_libraries = Some(false),
             |info| info.links_device_libraries = Some(true),
             |info| info.uses_virtual_files = Some(false),
