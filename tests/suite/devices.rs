@@ -83,6 +83,16 @@ fn a_trace_shows_arguments_outputs_and_errors() {
 }
 
 #[test]
+fn llvm_22_and_23_share_one_runtime() {
+    let scratch = Scratch::new();
+    let program = scratch.client("ol/both_versions.cpp").with_offloadkit();
+    scratch
+        .step(&program.flags(&["-ldl"]).build())
+        .arg(scratch.liboffload_23())
+        .succeeds();
+}
+
+#[test]
 fn the_grid_example_runs() {
     let scratch = Scratch::new();
     let kernel = scratch

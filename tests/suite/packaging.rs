@@ -40,6 +40,7 @@ fn cmake_installs_a_prefix_that_can_be_moved() {
     assert_cmake_finds_the_comgr_stand_in(&scratch);
     assert_pkg_config_finds_us(&scratch);
     assert_the_liboffload_stand_in_links(&scratch);
+    assert_llvm_23_can_be_chosen(&scratch);
     assert_the_stand_in_commands_run(&scratch);
     assert_the_library_is_small_and_needs_little(&scratch);
 }
@@ -129,6 +130,24 @@ fn assert_the_liboffload_stand_in_links(scratch: &Scratch) {
         .with_stdout_containing("device: ");
 }
 
+fn assert_llvm_23_can_be_chosen(scratch: &Scratch) {
+    build_cmake_project(scratch, "llvm-23-project", "with-23", "prefix");
+    program(scratch, "with-23/queries")
+        .succeeds()
+        .with_stdout_containing("host device: ");
+
+    let folder = format!("{STAND_INS}/llvm-23");
+    scratch
+        .command("c++ -std=c++17 -o with-flags -Iprefix/include/offloadkit/llvm-23")
+        .arg(client_source("ol/queries_23.cpp"))
+        .args(&["-L", &folder, "-lLLVMOffload", "-ldl"])
+        .succeeds();
+    program(scratch, "with-flags")
+        .env("LD_LIBRARY_PATH", scratch.path(folder))
+        .succeeds()
+        .with_stdout_containing("host device: ");
+}
+
 fn assert_the_stand_in_commands_run(scratch: &Scratch) {
     for name in ["clang-offload-bundler", "clang-unbundle-archive"] {
         program(scratch, &format!("{STAND_INS}/{name}"))
@@ -162,6 +181,7 @@ fn the_wheel_has_the_package_the_library_and_the_command() {
     let package = install_wheel(&scratch);
     let python = || scratch.step(&scratch.absolute("env/bin/python"));
     assert!(scratch.exists(&format!("{package}/py.typed")));
+    assert!(scratch.exists(&format!("{package}/libLLVMOffload.so.23.1")));
 
     python()
         .arg(client_source("python/test_package.py"))
