@@ -32,8 +32,12 @@ pub const METADATA_DEPTH: Limit = Limit::new(64, "levels of nested metadata");
 pub const METADATA_SIZE: Limit = Limit::new(GIB, "bytes of metadata notes");
 /// The kernels that are listed for one code object.
 pub const KERNELS: Limit = Limit::new(1 << 20, "kernels in one code object");
-/// A name that would be longer than this stays mangled.
-pub const DEMANGLED_LENGTH: usize = 1 << 20;
+/// A name that is longer than this, mangled or demangled, stays mangled.
+pub const NAME_LENGTH: usize = 1 << 20;
+/// A name whose parts nest deeper than this stays mangled.
+pub const NAME_DEPTH: usize = 1024;
+/// A name stays mangled if printing it visits its parts more often than this.
+pub const NAME_STEPS: usize = 4 * NAME_LENGTH;
 /// What a YAML parser reads before it can say what comes next. It holds all of that as tokens.
 pub const YAML_LOOKAHEAD: Limit = Limit::new(MIB, "characters in one YAML value");
 /// Anchors, which a YAML parser remembers although no alias may use them.

@@ -7,23 +7,15 @@ use std::{mem, thread};
 
 use rayon::{ThreadBuilder, ThreadPoolBuilder};
 
-/// What Rust gives a thread by default.
-const USUAL_STACK_SIZE: usize = 2 << 20;
-
 /// Makes this thread one of a pool that runs its parallel iterators, unless it is one already.
 pub fn start() {
-    start_with_stacks(USUAL_STACK_SIZE);
-}
-
-/// Like [`start`], for work that needs `stack_size` bytes of stack.
-pub fn start_with_stacks(stack_size: usize) {
     if rayon::current_thread_index().is_some() {
         return;
     }
     // Workers take tasks and are never handed them, so nothing waits for one that did not start.
     // At worst the calling thread does everything.
     let try_to_start = |worker: ThreadBuilder| {
-        let builder = thread::Builder::new().stack_size(stack_size);
+        let builder = thread::Builder::new();
         let _ = builder.spawn(|| worker.run());
         Ok(())
     };

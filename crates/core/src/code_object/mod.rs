@@ -19,12 +19,11 @@ mod isa;
 pub mod metadata;
 mod nvidia;
 mod ptx;
-mod respell;
 mod symbols;
 #[cfg(test)]
 mod test_files;
 
-pub use demangle::{DEMANGLING_THREAD_STACK, demangle};
+pub use demangle::demangle;
 pub use elf::{Elf, FileRange, code_object_version};
 pub use ptx::ptx_target;
 pub use symbols::{NameExpression, Symbol, SymbolTable};

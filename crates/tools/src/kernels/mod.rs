@@ -6,7 +6,6 @@ mod read;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use offloadkit_core::code_object::DEMANGLING_THREAD_STACK;
 use offloadkit_core::format::{Contents, Unread, select};
 use offloadkit_core::target::{TargetId, Vendor};
 use offloadkit_core::{Error, Result};
@@ -154,7 +153,7 @@ struct FileSurvey {
 
 /// Finds the kernels in files, folders and wheels.
 pub fn survey(inputs: &[Input], query: &Query<'_>) -> Result<Report> {
-    threads::start_with_stacks(DEMANGLING_THREAD_STACK);
+    threads::start();
     let survey_one = |found: &Found, tree| survey_file(found, &tree, query.targets);
     let scan = scan_with(inputs, |found, _| found.is_named_as_code(), survey_one)?;
 
