@@ -16,6 +16,7 @@ mod comgr_last_error;
 mod comgr_later;
 mod commands;
 mod containers;
+mod demangling;
 mod devices;
 mod drivers;
 mod hip_loading;
