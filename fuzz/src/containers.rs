@@ -15,7 +15,7 @@ const MOST_ENTRIES_READ: usize = 8;
 /// Walks the input as any container, and reads its entries.
 pub fn walk(input: &[u8]) {
     let file = Bytes::from(input.to_vec());
-    let _ = fatbin::read(input);
+    let _ = fatbin::images(input);
     let bundles = find_bundles(&file);
     select::best(&bundles, &TargetId::new("gfx90a:xnack-"));
     for bundle in &bundles {

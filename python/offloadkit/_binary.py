@@ -17,7 +17,7 @@ from ._library import Error, check, decode, library
 Source = Union[str, "os.PathLike[str]", bytes, bytearray, memoryview]
 
 # Our names for the values of olk_compression_t. A plain bundle has none.
-_COMPRESSIONS = {1: "zlib", 2: "zstd"}
+_COMPRESSIONS = {1: "zlib", 2: "zstd", 3: "lz4"}
 _OLK_ANY_BUNDLE = c_size_t(-1)
 
 
@@ -89,7 +89,7 @@ class Entry:
         target: Such as "gfx90a:xnack-", or "host".
         size: How many bytes `read` gives.
         bundle: Which of the binary's bundles holds it, counted from 0.
-        compression: "zlib", "zstd" or None.
+        compression: "zlib", "zstd", "lz4" or None.
     """
 
     id: str

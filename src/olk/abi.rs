@@ -26,13 +26,14 @@ pub enum olk_status_t {
     OLK_INTERNAL_ERROR = 7,
 }
 
-/// How an entry's bundle is stored.
+/// How an entry is stored, by itself or with its bundle. Later versions may add methods.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum olk_compression_t {
     OLK_COMPRESSION_NONE = 0,
     OLK_COMPRESSION_ZLIB = 1,
     OLK_COMPRESSION_ZSTD = 2,
+    OLK_COMPRESSION_LZ4 = 3,
 }
 
 /// The handle of an open file or range of memory. 0 is never one.
@@ -54,6 +55,6 @@ pub struct olk_entry_t {
     pub size: usize,
     /// Its bytes, if the binary has them as they are. Otherwise null: use `olk_read_entry`.
     pub data: *const c_void,
-    /// How its bundle is stored.
+    /// How it is stored, by itself or with its bundle.
     pub compression: olk_compression_t,
 }

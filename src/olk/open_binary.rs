@@ -70,6 +70,7 @@ impl OpenBinary {
             None => OLK_COMPRESSION_NONE,
             Some(Method::Zlib) => OLK_COMPRESSION_ZLIB,
             Some(Method::Zstd) => OLK_COMPRESSION_ZSTD,
+            Some(Method::Lz4) => OLK_COMPRESSION_LZ4,
         };
         Ok(olk_entry_t {
             struct_size: size_of::<olk_entry_t>(),

@@ -17,6 +17,7 @@ pub const SCOPE: Scope = Scope {
     sections: Sections::None,
     text: false,
     ignores_tail: true,
+    only_llvms: true,
 };
 
 /// What the entries of one kind of bundle become.

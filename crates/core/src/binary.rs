@@ -51,7 +51,7 @@ pub struct EntryDetails {
     pub size: usize,
     /// Its bytes, if the binary holds them as they are.
     pub view: Option<Bytes>,
-    /// How its bundle is compressed, if it is.
+    /// How it is compressed, by itself or with its bundle.
     pub compression: Option<Method>,
 }
 
@@ -115,7 +115,7 @@ impl Binary {
             bundle: address.bundle,
             size,
             view: bundle.view(entry),
-            compression: bundle.compression.map(|header| header.method),
+            compression: bundle.method_of(entry),
         })
     }
 

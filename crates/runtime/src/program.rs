@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use offloadkit_core::code_object::ptx_target;
-use offloadkit_core::format::{self, FileKind, Scope, select};
+use offloadkit_core::format::{self, FileKind, Scope, fatbin, select};
 use offloadkit_core::storage::Bytes;
 
 use crate::backend::{Function, Module};
@@ -123,7 +123,8 @@ fn image_for(device: &Device, bytes: &Bytes) -> Result<Bytes> {
         return embedded;
     }
 
-    if contents.kind != FileKind::Bundles {
+    // NVIDIA's driver knows best what to take from a fatbin, and can also link intermediate code.
+    if contents.kind != FileKind::Bundles || bytes.starts_with(fatbin::MAGIC) {
         match device.backend.check_image(bytes) {
             Ok(()) => return Ok(bytes.clone()),
             Err(error) if contents.bundles.is_empty() => return Err(error),
@@ -137,7 +138,10 @@ fn image_for(device: &Device, bytes: &Bytes) -> Result<Bytes> {
 fn best_entry(device: &Device, bundles: &[format::Bundle]) -> Result<Bytes> {
     let mut candidates = Vec::new();
     for (address, entry) in select::entries(bundles) {
+        // The device link has already made loadable code of these.
+        let is_unlinked = bundles[address.bundle].section == Some(fatbin::RELOCATABLE_SECTION);
         if !entry.payload.is_empty()
+            && !is_unlinked
             && let Some(id) = &entry.parsed
             && let Some(rank) = device.backend.rank(id)
         {

@@ -10,6 +10,7 @@ use offloadkit_core::code_object::Elf;
 use offloadkit_core::format::select::{self, Address};
 use offloadkit_core::format::{self, Bundle, CodeKind, Contents, Entry, Format, Unread};
 use offloadkit_core::target::{TargetId, Vendor};
+use offloadkit_core::text::until_nul;
 use parking_lot::{Mutex, RwLock};
 use rayon::prelude::*;
 
@@ -20,6 +21,8 @@ use crate::{Input, Progress, threads};
 
 /// Leaves room for both parts of a name, and the address, within a file system's 255 bytes.
 const LONGEST_NAME_PART: usize = 96;
+
+const PTX_EXTENSION: &str = "ptx";
 
 /// Which entries to extract. If both lists are empty, that is all of them.
 pub struct Selection<'a> {
@@ -184,8 +187,11 @@ impl Writer<'_> {
         if !chosen.is_empty() {
             let stem = self.prepare_stem(found)?;
             threads::start();
-            let by_bundle = chosen.par_chunk_by(|a, b| a.bundle == b.bundle);
-            let sizes = by_bundle.map(|group| self.write(&stem, bundles, group));
+            let stream_at = |address: &Address| address.of(bundles).1.stream_address();
+            let are_decoded_together =
+                |a: &Address, b: &Address| a.bundle == b.bundle && stream_at(a) == stream_at(b);
+            let groups = chosen.par_chunk_by(are_decoded_together);
+            let sizes = groups.map(|group| self.write(&stem, bundles, group));
             bytes = sizes.sum::<Result<u64>>()?;
         }
 
@@ -238,7 +244,12 @@ impl Writer<'_> {
         for (address, content) in addresses.iter().zip(bundle.read_briefly(&entries)?) {
             let entry = entry_at(address);
             let target = name_part(&entry.target_name());
-            let extension = extension(bundle, &content);
+            let extension = extension(bundle, entry, &content);
+            // A fatbin's PTX ends in a NUL, which a text file should not have.
+            let content = match extension {
+                PTX_EXTENSION => content.slice_ref(until_nul(&content)),
+                _ => content,
+            };
             let mut path = PathBuf::from(stem);
             path.as_mut_os_string()
                 .push(format!("-{address}-{target}.{extension}"));
@@ -265,7 +276,10 @@ fn name_part(text: &str) -> String {
     part
 }
 
-fn extension(bundle: &Bundle, content: &[u8]) -> &'static str {
+fn extension(bundle: &Bundle, entry: &Entry, content: &[u8]) -> &'static str {
+    if entry.parsed.as_ref().is_some_and(|id| id.kind == "ptx") {
+        return PTX_EXTENSION;
+    }
     match Elf::parse(content).map(|elf| elf.machine()) {
         Ok(EM_AMDGPU) => "co",
         Ok(EM_CUDA) => "cubin",

@@ -2,10 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use offloadkit_core::Result;
 use offloadkit_core::code_object::code_object_version;
-use offloadkit_core::format::{Bundle, Contents, Entry, kpack, select};
+use offloadkit_core::format::ccob::Method;
+use offloadkit_core::format::{Bundle, Contents, Entry, Format, Stream, kpack, select};
 use offloadkit_core::target::Vendor;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -115,6 +117,11 @@ pub struct EntryReport {
     pub bytes: u64,
     /// Its version, if it is an AMDGPU code object whose header was read.
     pub code_object_version: Option<u8>,
+    /// How it is compressed, by itself or with its bundle.
+    pub compression: Option<&'static str>,
+    /// Its share of the stream that it lies in, if it has one.
+    #[serde(skip)]
+    stored_bytes_in_stream: Option<u64>,
 }
 
 impl Cost {
@@ -138,7 +145,7 @@ pub fn take(inputs: &[Input], versions: Versions) -> Result<Inventory> {
         for entry in &bundle.entries {
             let stored_bytes = match bundle.compression {
                 Some(_) => share(bundle.stored_bytes, entry.bytes, content_size),
-                None => entry.bytes,
+                None => entry.stored_bytes_in_stream.unwrap_or(entry.bytes),
             };
             let cost = by_target.entry(&entry.target).or_default();
             cost.add_entry(entry.bytes, stored_bytes);
@@ -172,7 +179,8 @@ fn describe_file(found: &Found, contents: Contents, versions: Versions) -> Resul
     for (index, bundle) in contents.bundles.iter().enumerate() {
         bundles.push(describe_bundle(index, bundle)?);
     }
-    let is_compressed = |bundle: &Bundle| bundle.compression.is_some();
+    let is_compressed =
+        |bundle: &Bundle| bundle.format != Format::Fatbin && bundle.is_any_compressed();
     if versions == Versions::All && contents.bundles.iter().any(is_compressed) {
         threads::start();
         let pairs = bundles.par_iter_mut().zip(&contents.bundles);
@@ -207,12 +215,18 @@ fn decode_versions(report: &mut BundleReport, bundle: &Bundle) {
 fn describe_bundle(index: usize, bundle: &Bundle) -> Result<BundleReport> {
     let mut entries = Vec::new();
     for (address, entry) in select::entries_of(index, bundle) {
+        let share_of = |stream: &Arc<Stream>| {
+            let stored = stream.stored().len() as u64;
+            share(stored, entry.payload.len() as u64, stream.size() as u128)
+        };
         entries.push(EntryReport {
             address: address.to_string(),
             id: String::from_utf8_lossy(&entry.id).into(),
             target: entry.target_name(),
             bytes: bundle.size_of(entry)? as u64,
             code_object_version: bundle.version_at_hand(entry),
+            compression: bundle.method_of(entry).map(Method::name),
+            stored_bytes_in_stream: entry.stream.as_ref().map(share_of),
         });
     }
     let compression = bundle.compression.map(|header| Compression {

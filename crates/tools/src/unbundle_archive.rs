@@ -16,6 +16,7 @@ const SCOPE: Scope = Scope {
     sections: Sections::None,
     text: false,
     ignores_tail: true,
+    only_llvms: true,
 };
 
 /// How the new archive's members are named.

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use offloadkit_core::format::{Bundle, Contents, FileKind, Flaw, Format, select};
+use offloadkit_core::format::select::{self, Address};
+use offloadkit_core::format::{Bundle, Contents, Entry, FileKind, Flaw, Format};
 use offloadkit_core::{Error, ErrorKind, Result};
 use rayon::prelude::*;
 
@@ -96,7 +97,9 @@ struct Findings {
 fn verify_bundle(tree: &Contents, index: usize, progress: &dyn Progress) -> Result<Findings> {
     let bundle = &tree.bundles[index];
     let mut findings = Findings::default();
-    let content = bundle.checked_content();
+    let offered = select::entries_of(index, bundle).filter(|(_, entry)| bundle.offers_code(entry));
+    let (addresses, entries): (Vec<Address>, Vec<&Entry>) = offered.unzip();
+    let content = bundle.read_checked(&entries);
     progress.advance(bundle.content_size());
     let content = match content.map_err(|error| error.within(format_args!("bundle {index}"))) {
         Ok(content) => content,
@@ -111,11 +114,11 @@ fn verify_bundle(tree: &Contents, index: usize, progress: &dyn Progress) -> Resu
         return Ok(findings);
     }
 
-    for (address, entry) in select::entries_of(index, bundle) {
-        let Some(id) = entry.parsed.as_ref().filter(|_| bundle.offers_code(entry)) else {
+    for (address, code) in addresses.into_iter().zip(&content) {
+        let entry = &bundle.entries[address.entry];
+        let Some(id) = &entry.parsed else {
             continue;
         };
-        let code = &content[entry.payload.clone()];
         let inspection = bundle.inspect(entry, code, tree.kind == FileKind::Linked);
         let Err(flaw) = inspection.and_then(|seen| seen.check_runs_on(&id.target)) else {
             continue;

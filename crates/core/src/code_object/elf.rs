@@ -95,6 +95,16 @@ impl<'a> Elf<'a> {
             && self.abi_version() >= ABI_OF_VERSION_4
     }
 
+    /// Where the later of its two tables ends. In a cubin that is the end of the file.
+    pub fn end_of_tables(&self) -> u64 {
+        let Self { header, order, .. } = *self;
+        let sections = u64::from(header.e_shnum(order)) * u64::from(header.e_shentsize(order));
+        let segments = u64::from(header.e_phnum(order)) * u64::from(header.e_phentsize(order));
+        let sections_end = header.e_shoff(order).saturating_add(sections);
+        let segments_end = header.e_phoff(order).saturating_add(segments);
+        sections_end.max(segments_end)
+    }
+
     /// Whether it has the linker's symbol table, which `strip` removes.
     pub fn has_symbol_table(&self) -> Result<bool> {
         let mut sections = self.sections()?.iter();

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Record, ccob, object_bundle};
+use super::{Packing, Record, Stream, ccob, object_bundle};
 use crate::storage::{self, Buffer, Bytes};
 use crate::target::{EntryId, TargetId};
 use crate::{Error, Result};
@@ -20,7 +20,9 @@ pub enum Format {
     Object,
     /// One of LLVM's offload binaries.
     OffloadBinary,
-    /// A bare code object, seen as a bundle with one entry.
+    /// One of NVIDIA's fatbins.
+    Fatbin,
+    /// A bare code object or cubin, seen as a bundle with one entry.
     CodeObject,
 }
 
@@ -32,6 +34,7 @@ impl Format {
             Self::Text => "text",
             Self::Object => "object",
             Self::OffloadBinary => "offload-binary",
+            Self::Fatbin => "fatbin",
             Self::CodeObject => "code-object",
         }
     }
@@ -76,8 +79,10 @@ pub struct Entry {
     pub id: Vec<u8>,
     /// `None` if the stored ID has no form that we know. Such an entry serves no request.
     pub parsed: Option<EntryId>,
-    /// Where its bytes lie within the bundle, once that is decompressed.
+    /// Where its bytes lie within its stream, or else within the bundle, once that is decompressed.
     pub payload: Range<usize>,
+    /// Set if it is compressed apart from its bundle, or lies in another file.
+    pub stream: Option<Arc<Stream>>,
     /// Its code object version, if its header was decompressed along with the bundle's table.
     pub(super) version_seen: Option<u8>,
 }
@@ -88,12 +93,19 @@ impl From<Record<'_>> for Entry {
             parsed: EntryId::parse(&record.id),
             id: record.id.into_owned(),
             payload: record.payload,
+            stream: None,
             version_seen: None,
         }
     }
 }
 
 impl Entry {
+    /// The same entry, with its payload counted within `stream`.
+    pub(super) fn in_stream(mut self, stream: Arc<Stream>) -> Self {
+        self.stream = Some(stream);
+        self
+    }
+
     /// Whether it is the host's entry.
     pub fn is_host(&self) -> bool {
         self.parsed.as_ref().is_some_and(EntryId::is_host)
@@ -127,6 +139,11 @@ impl Entry {
             Some(id) => id.target_name(),
             None => String::from_utf8_lossy(&self.id).into_owned(),
         }
+    }
+
+    /// What entries of one stream have in common.
+    pub fn stream_address(&self) -> Option<*const Stream> {
+        self.stream.as_ref().map(Arc::as_ptr)
     }
 
     /// Its part of the bundle's content. An empty entry may lie beyond what was decoded.
@@ -175,10 +192,28 @@ impl Bundle {
 
     /// The entry's bytes, if the file holds them as they are.
     pub fn view(&self, entry: &Entry) -> Option<Bytes> {
-        if self.compression.is_some() || self.is_host_placeholder(entry) {
-            return None;
+        let content = match &entry.stream {
+            Some(stream) if stream.packing() == Packing::Plain => stream.stored(),
+            None if self.compression.is_none() && !self.is_host_placeholder(entry) => &self.stored,
+            _ => return None,
+        };
+        Some(content.slice(entry.payload.clone()))
+    }
+
+    /// How the entry is compressed, by itself or with the whole bundle.
+    pub fn method_of(&self, entry: &Entry) -> Option<ccob::Method> {
+        match entry.stream.as_ref().map(|stream| stream.packing()) {
+            Some(Packing::Compressed(method)) => Some(method),
+            Some(Packing::Plain | Packing::Unknown) => None,
+            None => self.compression.map(|header| header.method),
         }
-        Some(self.stored.slice(entry.payload.clone()))
+    }
+
+    /// Whether reading its entries means decompressing any.
+    pub fn is_any_compressed(&self) -> bool {
+        self.entries
+            .iter()
+            .any(|entry| self.method_of(entry).is_some())
     }
 
     /// One entry's bytes, as [`Self::read`] gives them.
@@ -234,6 +269,11 @@ impl Bundle {
         content.map_err(|error| self.locate(error))
     }
 
+    /// Like [`Self::read_briefly`], but a compressed bundle is decoded whole and its hash checked.
+    pub fn read_checked(&self, entries: &[&Entry]) -> Result<Vec<Bytes>> {
+        self.views(&self.checked_content()?, entries)
+    }
+
     /// Restates a fault inside this bundle as one in its file.
     pub fn locate(&self, error: Error) -> Error {
         within_member(error.shifted(self.offset), self.member.as_deref())
@@ -259,14 +299,30 @@ impl Bundle {
     /// Each entry's part of `content`.
     fn views(&self, content: &Bytes, entries: &[&Entry]) -> Result<Vec<Bytes>> {
         let mut views = Vec::with_capacity(entries.len());
-        for entry in entries {
-            views.push(if self.is_host_placeholder(entry) {
-                storage::join(&self.host_object()?)?
-            } else {
-                content.slice_ref(entry.bytes_in(content))
-            });
+        // Entries that share a stream follow one another, so it is expanded once for them all.
+        for group in entries.chunk_by(|a, b| a.stream_address() == b.stream_address()) {
+            let content = match &group[0].stream {
+                Some(stream) => &self.expand(stream)?,
+                None => content,
+            };
+            for entry in group {
+                views.push(if self.is_host_placeholder(entry) {
+                    storage::join(&self.host_object()?)?
+                } else {
+                    content.slice_ref(entry.bytes_in(content))
+                });
+            }
         }
         Ok(views)
+    }
+
+    fn expand(&self, stream: &Stream) -> Result<Bytes> {
+        let start = stream.stored().first();
+        let start = start.and_then(|byte| self.stored.element_offset(byte));
+        stream.expand().map_err(|error| match start {
+            Some(start) => self.locate(error.shifted(start as u64)),
+            None => error,
+        })
     }
 
     fn host_object(&self) -> Result<Vec<Bytes>> {

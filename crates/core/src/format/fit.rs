@@ -3,7 +3,7 @@
 //! For AMD an entry's ID is enough. For NVIDIA it is not: `sm_80` PTX runs on an SM 90 GPU and an
 //! `sm_80` cubin does not, and only the entry's bytes tell the two apart.
 
-use super::{Bundle, Entry, fatbin};
+use super::{Bundle, Entry, Format, fatbin};
 use crate::code_object::{Elf, ptx_target};
 use crate::target::nvidia::Image;
 use crate::target::{EntryId, Fit, TargetId};
@@ -12,7 +12,7 @@ use crate::{Error, Result};
 /// What a cubin, a fatbin or PTX text holds. Fails for anything else, and for one that is cut.
 pub fn nvidia_images(content: &[u8]) -> Result<Vec<Image>> {
     if content.starts_with(fatbin::MAGIC) {
-        return fatbin::read(content);
+        return fatbin::images(content);
     }
     if let Ok(elf) = Elf::parse(content) {
         let target = elf.cubin_target()?;
@@ -35,13 +35,18 @@ impl Bundle {
     pub fn fit(&self, entry: &Entry, device: &TargetId) -> Option<Fit> {
         let id = entry.parsed.as_ref()?;
         let by_id = id.fit(device)?;
-        if !id.is_nvidia() {
+        if !id.is_nvidia() || self.has_exact_ids() {
             return Some(by_id);
         }
         match self.nvidia_images(entry) {
             Ok(images) => id.fit_with(device, &images),
             Err(_) => Some(by_id),
         }
+    }
+
+    /// Whether its IDs tell a cubin from PTX, as those that we make for NVIDIA's own files do.
+    pub fn has_exact_ids(&self) -> bool {
+        matches!(self.format, Format::Fatbin | Format::CodeObject)
     }
 
     /// The images in `entry`, for [`EntryId::fit_with`]. Another vendor's entry is not read.

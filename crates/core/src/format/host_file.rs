@@ -5,7 +5,7 @@ use std::ops::Range;
 use object::{FileKind, LittleEndian, Object, ObjectKind, ObjectSection, elf, pe};
 
 use super::elf_layout::ElfLayout;
-use super::{Record, Unread, kpack, plain, unread};
+use super::{Record, Unread, fatbin, kpack, plain, unread};
 use crate::reader::slice;
 use crate::{Error, Result, limits};
 
@@ -22,7 +22,12 @@ const BUNDLE_SECTIONS: [&str; 5] = [
     ".llvm.offloading.relocatable",
     ".llvm.of",
 ];
-const NVIDIA_SECTIONS: [&[u8]; 4] = [b".nv_fatbin", b".nv_fatb", b"__nv_relfatbin", b"__nv_rel"];
+pub const NVIDIA_SECTIONS: [&str; 4] = [
+    fatbin::SECTION,
+    ".nv_fatb",
+    fatbin::RELOCATABLE_SECTION,
+    "__nv_rel",
+];
 const KPACK_SECTIONS: [&[u8]; 2] = [b".rocm_kpack_ref", b".kpackrf"];
 pub const WRAPPER_SECTIONS: [&[u8]; 2] = [b".hipFatBinSegment", b".hipFatB"];
 
@@ -73,6 +78,7 @@ pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
         let range = || file_range(bytes, &section, name);
         let bundle_section = BUNDLE_SECTIONS
             .iter()
+            .chain(&NVIDIA_SECTIONS)
             .find(|known| known.as_bytes() == name);
 
         if let Some(id) = name.strip_prefix(plain::MAGIC) {
@@ -92,8 +98,6 @@ pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
             if has_kpack_wrapper(&file, &bytes[range()?]) {
                 host.kpack.get_or_insert_default();
             }
-        } else if NVIDIA_SECTIONS.contains(&name) && section.file_range().is_some() {
-            host.unread = Some(Unread::NvidiaCode);
         }
     }
     if file.sections().next().is_none() && unread::registers_device_code(bytes) {

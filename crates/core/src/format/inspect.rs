@@ -5,7 +5,7 @@ use std::fmt;
 use super::{Bundle, Entry, Format, bitcode, nvidia_images};
 use crate::Error;
 use crate::code_object::{Elf, code_object_version};
-use crate::target::nvidia::Image;
+use crate::target::nvidia::{Image, Sm};
 use crate::target::{EntryId, TargetId, Vendor};
 
 const SPIRV_MAGIC: &[u8] = b"\x03\x02\x23\x07";
@@ -88,7 +88,7 @@ impl Inspection {
     /// Fails if the header rules out `target`, which is a GPU's or an entry's own.
     pub fn check_runs_on(&self, target: &TargetId) -> Result<(), Flaw> {
         let Some(built_for) = &self.built_for else {
-            return Ok(());
+            return self.check_images_run_on(target);
         };
         // An old header sets every feature, even where the code does not depend on it.
         let needed = if self.version >= Some(VERSION_WITH_OPEN_FEATURES) {
@@ -104,6 +104,22 @@ impl Inspection {
             return Ok(());
         }
         Err(Flaw::OtherTarget(built_for.clone()))
+    }
+
+    fn check_images_run_on(&self, target: &TargetId) -> Result<(), Flaw> {
+        let (Some(first), Some(device)) =
+            (self.nvidia_images.first(), Sm::parse(target.processor()))
+        else {
+            return Ok(());
+        };
+        if self
+            .nvidia_images
+            .iter()
+            .any(|image| image.fit(device).is_some())
+        {
+            return Ok(());
+        }
+        Err(Flaw::OtherTarget(TargetId::new(first.target.to_string())))
     }
 }
 
@@ -124,7 +140,11 @@ impl Bundle {
         is_linked: bool,
     ) -> Result<Inspection, Flaw> {
         let vendor = Vendor::of_entry(&entry.id);
-        if !matches!(vendor, Some(Vendor::Amd | Vendor::Nvidia)) {
+        let is_opaque = entry
+            .parsed
+            .as_ref()
+            .is_some_and(EntryId::is_nvidia_intermediate);
+        if is_opaque || !matches!(vendor, Some(Vendor::Amd | Vendor::Nvidia)) {
             return Ok(Inspection::default());
         }
         if content.is_empty() {
@@ -149,6 +169,10 @@ impl Bundle {
 
     /// The entry's code object version, if that can be had without decompressing any more.
     pub fn version_at_hand(&self, entry: &Entry) -> Option<u8> {
+        // Even a glance at each entry of a large CUDA library would cost more than listing it.
+        if self.format == Format::Fatbin {
+            return None;
+        }
         match self.view(entry) {
             Some(content) => code_object_version(&content),
             None => entry.version_seen,

@@ -25,6 +25,7 @@ mod rewrite;
 #[cfg(test)]
 mod samples;
 pub mod select;
+mod stream;
 mod table;
 pub mod text;
 mod tree;
@@ -41,6 +42,7 @@ pub use fit::nvidia_images;
 pub use host_file::{WRAPPER_MAGIC, is_host_file};
 pub use inspect::{CodeKind, Flaw, Inspection};
 pub use rewrite::{Edit, Edits, InTurn, Rebuild, Rebuilt, Schedule, rewrite};
+pub use stream::{Packing, Stream};
 pub use tree::{Contents, FileKind, HostNode, MemberNode, Node, NodeKind, SectionNode};
 pub use unread::Unread;
 pub use walker::{Origin, Scope, Sections, has_clear_magic, may_hold_code, walk};

@@ -1,14 +1,19 @@
 //! Reading the table of one bundle, whichever its format. No more is decoded than that takes.
 
 use super::budget::Budget;
-use super::{Entry, Format, Record, ccob, offload_binary, plain, text};
+use super::{Entry, Format, Record, ccob, fatbin, offload_binary, plain, text};
 use crate::code_object::code_object_version;
-use crate::storage::{self, Headroom};
+use crate::storage::{self, Bytes, Headroom};
 use crate::target::EntryId;
 use crate::{Error, ErrorKind, Result, reader};
 
 /// The first bytes of the containers that may follow one another in a file or a section.
-const MAGICS: [&[u8]; 3] = [plain::MAGIC, ccob::MAGIC, offload_binary::MAGIC];
+const MAGICS: [&[u8]; 4] = [
+    plain::MAGIC,
+    ccob::MAGIC,
+    offload_binary::MAGIC,
+    fatbin::MAGIC,
+];
 
 /// How much of a compressed bundle to decode in the hope of finding its whole table.
 ///
@@ -56,7 +61,9 @@ impl Table {
         let mut work: u64 = 0;
         for entry in &self.entries {
             let is_nvidia = entry.parsed.as_ref().is_some_and(EntryId::is_nvidia);
-            let size = if is_nvidia && self.compression.is_some() {
+            let size = if let Some(stream) = &entry.stream {
+                stream.size()
+            } else if is_nvidia && self.compression.is_some() {
                 entry.payload.end
             } else {
                 entry.payload.len()
@@ -69,8 +76,8 @@ impl Table {
         work.saturating_sub(content_size)
     }
 
-    /// Reads the plain bundle, compressed bundle or offload binary that starts `bytes`.
-    pub fn read(bytes: &[u8], budget: &Budget) -> Result<Self> {
+    /// Reads the plain bundle, compressed bundle, offload binary or fatbin that starts `bytes`.
+    pub fn read(bytes: &Bytes, budget: &Budget) -> Result<Self> {
         if bytes.starts_with(plain::MAGIC) {
             Self::of_plain(bytes, bytes.len())
         } else if bytes.starts_with(ccob::MAGIC) {
@@ -78,9 +85,20 @@ impl Table {
         } else if bytes.starts_with(offload_binary::MAGIC) {
             let binary = offload_binary::read(bytes)?;
             Self::new(Format::OffloadBinary, binary.length, binary.records)
+        } else if bytes.starts_with(fatbin::MAGIC) {
+            fatbin::table(bytes)
         } else {
             Err(no_magic(bytes))
         }
+    }
+
+    /// A bare code object or cubin, seen as a bundle whose one entry is the whole file.
+    pub fn of_bare_code(id: Vec<u8>, length: usize) -> Result<Self> {
+        let record = Record {
+            id: id.into(),
+            payload: 0..length,
+        };
+        Self::new(Format::CodeObject, length, vec![record])
     }
 
     /// Reads a text bundle, which is always the whole of `bytes`.
@@ -202,7 +220,7 @@ mod tests {
 
     #[test]
     fn half_a_magic_is_a_cut_bundle() {
-        let error = Table::read(b"__CLANG_OFF", &Budget::default())
+        let error = Table::read(&"__CLANG_OFF".into(), &Budget::default())
             .err()
             .unwrap();
         assert_eq!(error.kind(), ErrorKind::Cut);

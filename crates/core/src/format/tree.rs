@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::budget::Budget;
-use super::{Bundle, Unread, kpack};
+use super::{Bundle, Format, Unread, kpack};
 use crate::storage::Bytes;
 use crate::{Error, Result};
 
@@ -151,14 +151,15 @@ impl Contents {
 
     /// The groups of bundles from each of which a runtime loads one entry.
     ///
-    /// One of clang's bundles has an entry for each target, so it is a group by itself. An offload
+    /// One of clang's bundles, or a fatbin, has an entry for each target, so it is a group by itself. An offload
     /// binary or a bare code object has one target, and its neighbours have the others.
     pub fn alternatives(&self) -> Vec<Range<usize>> {
         let mut rows = Vec::new();
         self.root.collect_neighbours(&mut rows);
 
-        let go_together =
-            |a: &Bundle, b: &Bundle| a.format == b.format && !a.format.is_clang_bundle();
+        let go_together = |a: &Bundle, b: &Bundle| {
+            a.format == b.format && matches!(a.format, Format::OffloadBinary | Format::CodeObject)
+        };
         let mut groups = Vec::new();
         for row in rows {
             let mut start = row.start;
@@ -187,8 +188,7 @@ impl Contents {
             return Err(Error::unsupported(unread));
         }
         if matches!(self.kind, FileKind::Unrecognised | FileKind::Wheel) {
-            let cause =
-                "not a bundle, offload binary, code object, archive, or ELF, COFF or PE file";
+            let cause = "not a bundle, offload binary, fatbin, code object, archive, or ELF, COFF or PE file";
             return Err(Error::malformed(0, cause));
         }
         Ok(())

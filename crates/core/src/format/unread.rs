@@ -4,7 +4,7 @@ use std::fmt;
 
 use memchr::memmem;
 
-use super::{bitcode, fatbin};
+use super::bitcode;
 use crate::target::Vendor;
 
 const KPACK_ARCHIVE_MAGIC: &[u8] = b"KPAK";
@@ -21,8 +21,6 @@ const EMBEDDED_OBJECT: &str = "llvm.embedded.object";
 /// Something that holds device code, or may, and was not read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Unread {
-    /// NVIDIA's fatbins, alone or in a section, or a bare cubin.
-    NvidiaCode,
     /// One of ROCm's kpack archives.
     KpackArchive,
     /// A linked file that registers device code, but has lost its section table.
@@ -36,9 +34,6 @@ pub enum Unread {
 impl Unread {
     /// What a file of no format that we read may still be seen to be.
     pub(super) fn of_file(bytes: &[u8]) -> Option<Self> {
-        if bytes.starts_with(fatbin::MAGIC) {
-            return Some(Self::NvidiaCode);
-        }
         if bytes.starts_with(KPACK_ARCHIVE_MAGIC) {
             return Some(Self::KpackArchive);
         }
@@ -51,14 +46,13 @@ impl Unread {
 
     /// Whether [`Self::of_file`] could find anything in a file that begins with `start`.
     pub(super) fn may_be(start: &[u8]) -> bool {
-        let magics = [fatbin::MAGIC, KPACK_ARCHIVE_MAGIC, bitcode::MAGIC];
+        let magics = [KPACK_ARCHIVE_MAGIC, bitcode::MAGIC];
         magics.iter().any(|magic| start.starts_with(magic))
     }
 
     /// Whose code it holds, if its kind says.
     pub fn vendor(self) -> Option<Vendor> {
         match self {
-            Self::NvidiaCode => Some(Vendor::Nvidia),
             Self::KpackArchive => Some(Vendor::Amd),
             Self::NoSectionTable | Self::HostBitcode | Self::NestedZip => None,
         }
@@ -80,7 +74,6 @@ fn mentions(bytes: &[u8], name: &str) -> bool {
 impl fmt::Display for Unread {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let what = match self {
-            Self::NvidiaCode => "NVIDIA's fatbins and cubins",
             Self::KpackArchive => "a kpack archive",
             Self::NoSectionTable => "the device code of a file with no section table",
             Self::HostBitcode => "the device code inside the host's LLVM bitcode",

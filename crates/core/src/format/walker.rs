@@ -14,7 +14,7 @@ use super::budget::Budget;
 use super::bundle::within_member;
 use super::plain::{self, padding};
 use super::table::{Table, starts_with_magic};
-use super::{Bundle, Format, Member, Record, Unread, host_file, kpack, text, wheel};
+use super::{Bundle, Format, Member, Unread, fatbin, host_file, kpack, text, wheel};
 use super::{Contents, HostNode, MemberNode, Node, NodeKind, SectionNode};
 use crate::code_object::Elf;
 use crate::storage::{self, Bytes, FileReader, Headroom};
@@ -37,6 +37,8 @@ pub struct Scope<'a> {
     pub text: bool,
     /// Whether bytes after the last bundle that begin no other are passed over, as LLVM does.
     pub ignores_tail: bool,
+    /// Whether the containers that LLVM does not know, such as NVIDIA's, count as ordinary data.
+    pub only_llvms: bool,
 }
 
 impl Scope<'_> {
@@ -46,6 +48,7 @@ impl Scope<'_> {
         sections: Sections::All,
         text: true,
         ignores_tail: false,
+        only_llvms: false,
     };
 }
 
@@ -169,7 +172,7 @@ impl Walker<'_> {
         let first_bundle = self.bundles.len();
         let kind = if archive::is_archive(&bytes) {
             NodeKind::Archive(self.archive(&bytes, place, origin)?)
-        } else if starts_with_magic(&bytes[padding(&bytes)..], LEAST_CUT_MAGIC) {
+        } else if self.starts_bundle(&bytes[padding(&bytes)..], LEAST_CUT_MAGIC) {
             self.run_of_bundles(&bytes, place)?;
             NodeKind::Bundles
         } else if host_file::is_host_file(&bytes) {
@@ -268,8 +271,13 @@ impl Walker<'_> {
     fn host_file(&mut self, bytes: &Bytes, place: &Place) -> Result<NodeKind> {
         let locate = |error| place.locate(error);
         let elf = Elf::parse(bytes).ok();
-        if elf.is_some_and(|elf| elf.machine() == object::elf::EM_CUDA) {
-            self.unread.insert(Unread::NvidiaCode);
+        if let Some(cubin) = elf.filter(|elf| elf.machine() == object::elf::EM_CUDA)
+            && !self.scope.only_llvms
+        {
+            cubin.check_extent().map_err(locate)?;
+            let id = fatbin::entry_id("cubin", cubin.cubin_target().map_err(locate)?);
+            self.add(bytes, place, Table::of_bare_code(id, bytes.len())?)?;
+            return Ok(NodeKind::CodeObject);
         }
         let code_object = elf.filter(Elf::is_amdgpu);
         if let Some(elf) = &code_object {
@@ -284,7 +292,8 @@ impl Walker<'_> {
             self.add(bytes, place, table)?;
         } else if let Some(elf) = code_object {
             let isa_name = elf.isa_name().map_err(locate)?;
-            self.add(bytes, place, code_object_table(&isa_name, bytes.len())?)?;
+            let id = format!("hipv4-{isa_name}").into_bytes();
+            self.add(bytes, place, Table::of_bare_code(id, bytes.len())?)?;
             return Ok(NodeKind::CodeObject);
         }
 
@@ -296,6 +305,9 @@ impl Walker<'_> {
         let mut sections = Vec::new();
         if reads_sections {
             for section in host.sections {
+                if self.scope.only_llvms && host_file::NVIDIA_SECTIONS.contains(&section.name) {
+                    continue;
+                }
                 let mut inside = place.further_by(section.range.start);
                 inside.section = Some(section.name);
                 sections.push(SectionNode {
@@ -316,6 +328,12 @@ impl Walker<'_> {
         }))
     }
 
+    /// Whether `bytes` start with a magic that is in scope, or `least` bytes of one that was cut.
+    fn starts_bundle(&self, bytes: &[u8], least: usize) -> bool {
+        let is_out_of_scope = self.scope.only_llvms && bytes.first() == fatbin::MAGIC.first();
+        !is_out_of_scope && starts_with_magic(bytes, least)
+    }
+
     /// Adds bundles that follow one another, with zeros between them, and gives their indexes.
     fn run_of_bundles(&mut self, bytes: &Bytes, place: &Place) -> Result<Range<usize>> {
         let first_bundle = self.bundles.len();
@@ -326,7 +344,7 @@ impl Walker<'_> {
         let mut position = padding(bytes);
         while position < bytes.len() {
             let rest = bytes.slice(position..);
-            if self.scope.ignores_tail && !starts_with_magic(&rest, 1) {
+            if self.scope.ignores_tail && !self.starts_bundle(&rest, 1) {
                 break;
             }
             let here = place.further_by(position);
@@ -370,15 +388,6 @@ impl Walker<'_> {
         limits::TABLE_SIZE.check(self.table_size)?;
         self.headroom.take(items * MEMORY_FOR_AN_ITEM + table_size)
     }
-}
-
-/// A bare code object, seen as a bundle whose one entry is the whole file.
-fn code_object_table(isa_name: &str, length: usize) -> Result<Table> {
-    let record = Record {
-        id: format!("hipv4-{isa_name}").into_bytes().into(),
-        payload: 0..length,
-    };
-    Table::new(Format::CodeObject, length, vec![record])
 }
 
 #[cfg(test)]

@@ -70,6 +70,12 @@ impl EntryId {
         self.triple.family() == "nvptx64"
     }
 
+    /// Whether it is a fatbin's entry of a kind that we cannot look into, such as LTO IR.
+    pub fn is_nvidia_intermediate(&self) -> bool {
+        matches!(self.kind.as_str(), "lto_ir" | "relocatable_ptx" | "tile_ir")
+            || self.kind.starts_with("fatbin_kind_")
+    }
+
     /// What people call the entry: `host`, its target ID, or its triple if it names no processor.
     pub fn target_name(&self) -> String {
         if self.is_host() {

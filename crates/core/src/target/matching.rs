@@ -141,7 +141,13 @@ impl EntryId {
         };
         let as_cubin = Image::cubin(target).fit(device);
         let as_ptx = Image::ptx(target).fit(device);
-        as_cubin.or(as_ptx)
+        // A fatbin's entry has its form where a bundle's has its offload kind.
+        match self.kind.as_str() {
+            "cubin" => as_cubin,
+            "ptx" => as_ptx,
+            _ if self.is_nvidia_intermediate() => None,
+            _ => as_cubin.or(as_ptx),
+        }
     }
 
     /// HIP's rule. A processor of any other vendor matches only itself.

@@ -198,6 +198,7 @@ fn scope(file_type: FileType, sections: Sections) -> Scope<'static> {
         sections,
         text: matches!(file_type, FileType::Text(_)),
         ignores_tail: true,
+        only_llvms: true,
     }
 }
 

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use offloadkit_core::Result;
-use offloadkit_core::format::{Contents, FileKind, Unread, kpack};
-use offloadkit_core::target::{TargetId, Vendor};
+use offloadkit_core::format::{Bundle, Contents, FileKind, Unread, kpack};
+use offloadkit_core::target::{Fit, TargetId, Vendor};
 use rayon::prelude::*;
 
 use super::unit::{Outcome, Unit};
-use super::{FileVerdict, Unserved};
+use super::{FileVerdict, NvidiaCounts, Unserved};
 use crate::scan::Found;
 use crate::{damage, threads};
 
@@ -31,10 +31,7 @@ impl File {
     pub fn new(found: &Found, tree: Contents, devices: &[TargetId]) -> Result<Self> {
         let groups = tree.alternatives();
         let unit_of = |group| Unit::new(&tree, group, devices);
-        let is_compressed = tree
-            .bundles
-            .iter()
-            .any(|bundle| bundle.compression.is_some());
+        let is_compressed = tree.bundles.iter().any(Bundle::is_any_compressed);
         // Without decompression, starting threads costs more than the work.
         let units: Vec<Unit> = if is_compressed && groups.len() > 1 {
             threads::start();
@@ -94,10 +91,17 @@ impl File {
             .extend(unread.map(|unread| unread.to_string()));
 
         let mut lacking = BTreeMap::<&BTreeSet<String>, Vec<usize>>::new();
+        let mut nvidia = NvidiaCounts::default();
+        let mut unserved_fatbins = Vec::new();
         for unit in &self.units {
             match unit.outcome(device) {
                 Outcome::Foreign => continue,
-                Outcome::Served(version) => verdict.code_object_versions.extend(version),
+                Outcome::Served { fit, version } => {
+                    verdict.code_object_versions.extend(version);
+                    nvidia.cubin += usize::from(matches!(fit, Fit::Cubin(_)));
+                    nvidia.ptx += usize::from(matches!(fit, Fit::Ptx(_)));
+                }
+                Outcome::Lacking if unit.is_fatbin => unserved_fatbins.push(unit),
                 Outcome::Flawed(reason) => verdict.faults.push(reason),
                 Outcome::Lacking => {
                     let bundles = lacking.entry(&unit.targets).or_default();
@@ -105,6 +109,16 @@ impl File {
                 }
             }
             verdict.bundles += unit.bundles.len();
+        }
+        nvidia.none = unserved_fatbins.len();
+        if nvidia.cubin + nvidia.ptx > 0 {
+            verdict.nvidia = Some(nvidia);
+        } else {
+            // Some fatbins may be for other GPUs alone, but not all of them.
+            for unit in unserved_fatbins {
+                let bundles = lacking.entry(&unit.targets).or_default();
+                bundles.extend(unit.bundles.clone());
+            }
         }
         for (has, bundles) in lacking {
             let has = has.clone();

@@ -23,7 +23,7 @@ use crate::{Input, damage};
 use file::File;
 use folder::Catalogue;
 use install::Install;
-pub use report::{FileVerdict, FolderVerdict, Mention, Report, Unserved, Verdict};
+pub use report::{FileVerdict, FolderVerdict, Mention, NvidiaCounts, Report, Unserved, Verdict};
 use tensile::Index;
 
 /// What is kept of a file.

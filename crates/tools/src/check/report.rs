@@ -62,6 +62,19 @@ pub struct FileVerdict {
     pub faults: Vec<String>,
     /// The versions of the code objects that would be loaded.
     pub code_object_versions: BTreeSet<u8>,
+    /// How its bundles serve an NVIDIA GPU, if any does.
+    pub nvidia: Option<NvidiaCounts>,
+}
+
+/// How many of a file's fatbins or bundles serve an NVIDIA GPU in each way.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct NvidiaCounts {
+    /// With a cubin.
+    pub cubin: usize,
+    /// With PTX alone, which the driver must compile when it loads it.
+    pub ptx: usize,
+    /// Not at all. That is normal for some of a library's fatbins.
+    pub none: usize,
 }
 
 /// Bundles that lack the target, and have the same others.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use offloadkit_core::format::select::{self, Address};
-use offloadkit_core::format::{Bundle, Contents, Entry, FileKind, Flaw, Inspection};
+use offloadkit_core::format::{Bundle, Contents, Entry, FileKind, Flaw, Format, Inspection};
 use offloadkit_core::target::{EntryId, Fit, TargetId, Vendor};
 use offloadkit_core::{ErrorKind, Result};
 
@@ -15,6 +15,8 @@ pub struct Unit {
     pub targets: BTreeSet<String>,
     /// The processors of those.
     pub processors: BTreeSet<String>,
+    /// Whether it is one of NVIDIA's fatbins. A library may have some that are for other GPUs alone.
+    pub is_fatbin: bool,
     /// Whose code each device entry is.
     vendors: Vec<Option<Vendor>>,
     /// The entries that suit, by their IDs, any of the GPUs being asked about.
@@ -29,8 +31,13 @@ struct Candidate {
 
 /// What a runtime would make of a unit on one GPU.
 pub enum Outcome {
-    /// It would load code, of this code object version if it has one.
-    Served(Option<u8>),
+    /// It would load code.
+    Served {
+        /// How well that suits.
+        fit: Fit,
+        /// Its code object version, if it has one.
+        version: Option<u8>,
+    },
     /// All the code is for other vendors' GPUs.
     Foreign,
     /// No entry is for the GPU.
@@ -46,9 +53,14 @@ impl Unit {
             bundles: bundles.clone(),
             targets: select::targets(&tree.bundles[bundles.clone()]),
             processors: BTreeSet::new(),
+            is_fatbin: tree.bundles[bundles.start].format == Format::Fatbin,
             vendors: Vec::new(),
             candidates: Vec::new(),
         };
+        if unit.is_fatbin {
+            // Even an empty one is NVIDIA's.
+            unit.vendors.push(Some(Vendor::Nvidia));
+        }
         for index in bundles {
             unit.add_bundle(tree, index, devices)?;
         }
@@ -95,7 +107,7 @@ impl Unit {
     }
 
     pub fn outcome(&self, device: &TargetId) -> Outcome {
-        let Some(chosen) = self.chosen(device) else {
+        let Some((chosen, fit)) = self.chosen(device) else {
             let is_foreign = |vendor: &Option<Vendor>| Vendor::is_foreign(*vendor, device);
             if !self.vendors.is_empty() && self.vendors.iter().all(is_foreign) {
                 return Outcome::Foreign;
@@ -104,7 +116,12 @@ impl Unit {
         };
         let flaw = match &chosen.inspection {
             Ok(inspection) => match inspection.check_runs_on(device) {
-                Ok(()) => return Outcome::Served(inspection.version),
+                Ok(()) => {
+                    return Outcome::Served {
+                        fit,
+                        version: inspection.version,
+                    };
+                }
                 Err(flaw) => flaw,
             },
             Err(flaw) => flaw.clone(),
@@ -117,20 +134,22 @@ impl Unit {
     }
 
     /// The first of the entries that fit best. A runtime does not try another if that one fails.
-    fn chosen(&self, device: &TargetId) -> Option<&Candidate> {
+    fn chosen(&self, device: &TargetId) -> Option<(&Candidate, Fit)> {
         let mut chosen = None;
         let mut best_fit: Option<Fit> = None;
         for candidate in &self.candidates {
             let fit = match &candidate.inspection {
-                Ok(inspection) => candidate.id.fit_with(device, &inspection.nvidia_images),
-                Err(_) => candidate.id.fit(device),
+                Ok(inspection) if !self.is_fatbin => {
+                    candidate.id.fit_with(device, &inspection.nvidia_images)
+                }
+                _ => candidate.id.fit(device),
             };
             if fit > best_fit {
                 chosen = Some(candidate);
                 best_fit = fit;
             }
         }
-        chosen
+        chosen.zip(best_fit)
     }
 }
 

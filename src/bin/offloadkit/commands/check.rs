@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use offloadkit_core::format::select::describe;
 use offloadkit_core::text::printable;
-use offloadkit_tools::check::{FileVerdict, FolderVerdict, Verdict, check};
+use offloadkit_tools::check::{FileVerdict, FolderVerdict, NvidiaCounts, Verdict, check};
 use offloadkit_tools::targets::TargetList;
 
 use super::{Answer, report_problems};
@@ -92,7 +92,7 @@ fn print_file(file: &FileVerdict, out: &mut dyn Write) -> io::Result<()> {
             faults = others;
             first.clone()
         }
-        (None, _) => counted(file.bundles, "bundle"),
+        (None, _) => counted(file.bundles, "bundle") + &nvidia_summary(file.nvidia),
     };
     let answer = yes_or_no(file.runs);
     print_row(
@@ -113,6 +113,24 @@ fn print_file(file: &FileVerdict, out: &mut dyn Write) -> io::Result<()> {
         }
     }
     print_details("", faults, out)
+}
+
+/// Such as `: 5 with a cubin, 1 with nothing for this GPU`.
+fn nvidia_summary(counts: Option<NvidiaCounts>) -> String {
+    let Some(counts) = counts else {
+        return String::new();
+    };
+    let mut parts = Vec::new();
+    for (count, what) in [
+        (counts.cubin, "a cubin"),
+        (counts.ptx, "PTX that must be compiled at load time"),
+        (counts.none, "nothing for this GPU"),
+    ] {
+        if count > 0 {
+            parts.push(format!("{count} with {what}"));
+        }
+    }
+    format!(": {}", parts.join(", "))
 }
 
 fn print_folder(folder: &FolderVerdict, out: &mut dyn Write) -> io::Result<()> {

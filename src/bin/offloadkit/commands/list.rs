@@ -109,13 +109,17 @@ fn entry_table(inventory: &Inventory) -> Table {
                 None => file.path.clone(),
             };
             for entry in &bundle.entries {
+                let format = match entry.compression {
+                    Some(method) if bundle.compression.is_none() => format!("{format}, {method}"),
+                    _ => format.clone(),
+                };
                 table.row([
                     entry.address.clone(),
                     entry.bytes.to_string(),
                     entry
                         .code_object_version
                         .map_or("-".into(), |number| number.to_string()),
-                    format.clone(),
+                    format,
                     entry.id.clone(),
                     place.clone(),
                 ]);

@@ -2,6 +2,7 @@
 //!
 //! Offsets in errors count from the start of the compressed stream.
 
+mod lz4;
 mod zlib;
 mod zstd;
 mod zstd_blocks;
@@ -24,6 +25,8 @@ pub enum Method {
     Zlib,
     /// One or more Zstandard frames.
     Zstd,
+    /// One bare LZ4 block.
+    Lz4,
 }
 
 /// How much of a stream to decode.
@@ -41,6 +44,7 @@ impl Method {
         match self {
             Self::Zlib => "zlib",
             Self::Zstd => "zstd",
+            Self::Lz4 => "lz4",
         }
     }
 
@@ -49,6 +53,7 @@ impl Method {
         match self {
             Self::Zlib => BEST_ZLIB_RATIO,
             Self::Zstd => BLOCK_SIZE as u64 / SMALLEST_BLOCK,
+            Self::Lz4 => lz4::BEST_RATIO,
         }
     }
 
@@ -57,6 +62,7 @@ impl Method {
         match self {
             Self::Zlib => zlib::stream_length(bytes, stated_size),
             Self::Zstd => zstd::stream_length(bytes),
+            Self::Lz4 => Err(Error::unsupported("an LZ4 block does not mark its end")),
         }
     }
 
@@ -78,11 +84,13 @@ impl Method {
             Extent::Whole => capacity,
         };
 
+        let decode = match self {
+            Self::Zlib => zlib::decode,
+            Self::Zstd => zstd_blocks::decode,
+            Self::Lz4 => return lz4::decode(stream, stated_size),
+        };
         let mut output = Buffer::with_capacity(capacity)?;
-        match self {
-            Self::Zlib => zlib::decode(stream, &mut output, enough)?,
-            Self::Zstd => zstd_blocks::decode(stream, &mut output, enough)?,
-        }
+        decode(stream, &mut output, enough)?;
 
         let decoded = output.len();
         if decoded > stated_size {
@@ -123,6 +131,7 @@ mod tests {
 
     fn compress(method: Method, content: &[u8]) -> Vec<u8> {
         match method {
+            Method::Lz4 => lz4_flex::block::compress(content),
             Method::Zlib => {
                 let mut encoder = ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
                 encoder.write_all(content).unwrap();

@@ -53,8 +53,10 @@ impl<'a> Rebuild<'a> {
             Format::Plain | Format::Text => self.repack(),
             // Its entries are sections of a host file, and change along with that.
             Format::Object => Ok(self.unchanged()),
-            Format::OffloadBinary | Format::CodeObject if self.keeps_all() => Ok(self.unchanged()),
-            Format::OffloadBinary | Format::CodeObject => {
+            Format::OffloadBinary | Format::Fatbin | Format::CodeObject if self.keeps_all() => {
+                Ok(self.unchanged())
+            }
+            Format::OffloadBinary | Format::Fatbin | Format::CodeObject => {
                 let cause = "only the entries of clang's bundles can be changed";
                 Err(self.bundle.locate(Error::unsupported(cause)))
             }

@@ -1,0 +1,233 @@
+//! NVIDIA's fatbins: a short header, and then a run of entries, each a header and a payload.
+//!
+//! A payload is plain, or compressed by itself, or compressed with the other members of a group.
+//! Nothing is decoded here. An entry gets an ID such as `cubin-nvptx64-nvidia-cuda--sm_90a`.
+
+mod header;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::stream::{Packing, Stream};
+use super::table::Table;
+use super::{Entry, Format, Record};
+use crate::code_object::Elf;
+use crate::reader::{Reader, slice};
+use crate::storage::{Bytes, Headroom};
+use crate::target::nvidia::{Image, Sm};
+use crate::{Error, Result, limits};
+use header::{Header, KIND_CUBIN, KIND_GROUP, KIND_PTX};
+
+/// The first bytes of a fatbin.
+pub const MAGIC: &[u8] = b"\x50\xed\x55\xba";
+/// The section of fatbins that a driver is given.
+pub const SECTION: &str = ".nv_fatbin";
+/// The section of fatbins from before the device link, which `nvcc -rdc=true` leaves in the file.
+pub const RELOCATABLE_SECTION: &str = "__nv_relfatbin";
+
+const VERSION_OFFSET: u64 = 4;
+const VERSION: u16 = 1;
+const LEAST_HEADER_SIZE: u64 = 16;
+
+/// What an entry's ID and its stream take.
+const MEMORY_FOR_AN_ENTRY: usize = 512;
+
+/// A fatbin's entries as they are stored, where a group is one.
+struct Layout {
+    items: Vec<Item>,
+    /// How many bytes the fatbin takes.
+    length: usize,
+}
+
+/// An ordinary entry or a group. Ranges count from the fatbin's start.
+struct Item {
+    header: Header,
+    /// The payload with its padding.
+    payload: Range<usize>,
+    /// A group's members.
+    members: Vec<Header>,
+}
+
+impl Layout {
+    /// Reads the headers of the fatbin that starts `bytes`.
+    fn read(bytes: &[u8]) -> Result<Self> {
+        let mut fields = Reader::little_endian(bytes, VERSION_OFFSET);
+        let version = fields.u16("the fatbin's version")?;
+        let header_size = u64::from(fields.u16("the fatbin's header")?);
+        let entries_size = fields.u64("the fatbin's size")?;
+        if version != VERSION {
+            let cause = format_args!("unknown fatbin version {version}");
+            return Err(Error::malformed(VERSION_OFFSET, cause));
+        }
+        if header_size < LEAST_HEADER_SIZE {
+            return Err(Error::malformed(0, "the fatbin's header is too short"));
+        }
+        let fatbin = slice(
+            bytes,
+            0,
+            header_size.saturating_add(entries_size),
+            "the fatbin",
+        )?;
+
+        let mut items = Vec::new();
+        let mut position = header_size as usize;
+        while position < fatbin.len() {
+            let item = Item::read(fatbin, position);
+            let item = item.map_err(|error| error.shifted(position as u64))?;
+            position = item.payload.end;
+            items.try_reserve(1)?;
+            items.push(item);
+            limits::ENTRIES.check(items.len() as u64)?;
+        }
+        let length = fatbin.len();
+        Ok(Self { items, length })
+    }
+}
+
+impl Item {
+    /// Reads the item at `start`. Offsets in errors count from there.
+    fn read(fatbin: &[u8], start: usize) -> Result<Self> {
+        let bytes = &fatbin[start..];
+        let header = Header::read(bytes)?;
+        let header_size = header.stated_size()?;
+        let whole_header = slice(bytes, 0, header_size, "a fatbin entry's header")?;
+        let payload = slice(bytes, header_size, header.padded_size, "a fatbin entry")?;
+        if header.compressed_size > header.padded_size {
+            let cause = "a fatbin entry's compressed size is more than its payload's";
+            return Err(Error::malformed(0, cause));
+        }
+
+        let mut members = Vec::new();
+        if header.kind == KIND_GROUP {
+            members = read_members(whole_header, &header)?;
+        }
+        let payload_start = start + whole_header.len();
+        Ok(Self {
+            header,
+            payload: payload_start..payload_start + payload.len(),
+            members,
+        })
+    }
+
+    /// What the payload expands to, or the payload itself if it is plain.
+    fn stream(&self, fatbin: &Bytes) -> Result<Stream> {
+        let payload = fatbin.slice(self.payload.clone());
+        match self.header.packing() {
+            Packing::Plain => Ok(Stream::plain(payload)),
+            packing => {
+                let compressed = payload.slice(..self.header.compressed_size as usize);
+                Stream::packed(packing, compressed, self.header.expanded_size)
+            }
+        }
+    }
+
+    /// Adds its entry, or a group's entries.
+    fn add_entries(&self, fatbin: &Bytes, entries: &mut Vec<Entry>) -> Result<()> {
+        if self.header.kind != KIND_GROUP && self.header.packing() == Packing::Plain {
+            let length = unpadded_length(&self.header, &fatbin[self.payload.clone()]);
+            let start = self.payload.start;
+            entries.push(entry_for(&self.header, start..start + length));
+            return Ok(());
+        }
+
+        let stream = Arc::new(self.stream(fatbin)?);
+        if self.header.kind != KIND_GROUP {
+            entries.push(entry_for(&self.header, 0..stream.size()).in_stream(stream));
+            return Ok(());
+        }
+        for member in &self.members {
+            let start = member.size_or_offset;
+            let end = start.saturating_add(member.padded_size);
+            if end > stream.size() as u64 {
+                return Err(Error::malformed(
+                    0,
+                    "a member lies outside its group's payload",
+                ));
+            }
+            let entry = entry_for(member, start as usize..end as usize);
+            entries.push(entry.in_stream(Arc::clone(&stream)));
+        }
+        Ok(())
+    }
+}
+
+/// A group's header goes on with a count, a size, and then the members' own headers.
+fn read_members(whole_header: &[u8], group: &Header) -> Result<Vec<Header>> {
+    let mut list = Reader::little_endian(whole_header, group.options_offset);
+    let count = list.u32("a group's member count")?;
+    let _size = list.u32("the size of a group's list")?;
+    limits::ENTRIES.check(count.into())?;
+
+    let mut members = Vec::new();
+    for _ in 0..count {
+        let start = list.position();
+        let locate = |error: Error| error.shifted(start);
+        let bytes = &whole_header[start as usize..];
+        let member = Header::read(bytes).map_err(locate)?;
+        let size = member.measured_size(bytes).map_err(locate)?;
+        list.bytes(size, "the header of a group's member")?;
+        members.try_reserve(1)?;
+        members.push(member);
+    }
+    Ok(members)
+}
+
+/// A plain cubin ends with its last table, and plain PTX with its NUL.
+fn unpadded_length(header: &Header, payload: &[u8]) -> usize {
+    let length = match header.kind {
+        KIND_CUBIN => Elf::parse(payload)
+            .map(|elf| elf.end_of_tables() as usize)
+            .ok(),
+        KIND_PTX => payload
+            .iter()
+            .rposition(|&byte| byte != 0)
+            .map(|last| last + 2),
+        _ => None,
+    };
+    // Anything more than padding belongs to the entry, whatever it is.
+    let padding = payload.len().saturating_sub(header::ALIGNMENT as usize)..payload.len();
+    length
+        .filter(|length| padding.contains(length))
+        .unwrap_or(payload.len())
+}
+
+fn entry_for(header: &Header, payload: Range<usize>) -> Entry {
+    let id = entry_id(&header.kind_name(), header.target).into();
+    Entry::from(Record { id, payload })
+}
+
+/// The ID of NVIDIA code of this kind, such as `cubin`.
+pub(super) fn entry_id(kind: &str, target: Sm) -> Vec<u8> {
+    format!("{kind}-nvptx64-nvidia-cuda--{target}").into_bytes()
+}
+
+/// The table of the fatbin that starts `bytes`. A group's members are entries like the others.
+pub(super) fn table(bytes: &Bytes) -> Result<Table> {
+    let layout = Layout::read(bytes)?;
+    let mut table = Table::new(Format::Fatbin, layout.length, Vec::new())?;
+    let mut headroom = Headroom::default();
+    for item in &layout.items {
+        let count = item.members.len().max(1);
+        table.entries.try_reserve(count)?;
+        headroom.take(count * MEMORY_FOR_AN_ENTRY)?;
+        let added = item.add_entries(bytes, &mut table.entries);
+        added.map_err(|error| error.at(item.payload.start as u64))?;
+        limits::ENTRIES.check(table.entries.len() as u64)?;
+    }
+    Ok(table)
+}
+
+/// The cubins and PTX modules of the fatbin that starts `bytes`. Other kinds are left out.
+pub fn images(bytes: &[u8]) -> Result<Vec<Image>> {
+    let mut images = Vec::new();
+    for item in Layout::read(bytes)?.items {
+        for header in item.members.iter().chain([&item.header]) {
+            match header.kind {
+                KIND_PTX => images.push(Image::ptx(header.target)),
+                KIND_CUBIN => images.push(Image::cubin(header.target)),
+                _ => {}
+            }
+        }
+    }
+    Ok(images)
+}
