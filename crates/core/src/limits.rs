@@ -24,8 +24,8 @@ pub const ENTRIES: Limit = Limit::new(1 << 20, "entries and bundles in one file"
 pub const ID_LENGTH: Limit = Limit::new(4096, "bytes in an entry ID");
 /// The entry tables of one file, together.
 pub const TABLE_SIZE: Limit = Limit::new(64 * MIB, "bytes of entry tables in one file");
-/// Archives inside archives.
-pub const CONTAINER_DEPTH: Limit = Limit::new(8, "levels of nested archives");
+/// Archives inside archives, or offload binaries inside offload binaries.
+pub const CONTAINER_DEPTH: Limit = Limit::new(8, "levels of nested containers");
 /// Maps and lists inside one another.
 pub const METADATA_DEPTH: Limit = Limit::new(64, "levels of nested metadata");
 /// The notes of one code object, together.

@@ -91,6 +91,10 @@ pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
             let range = range()?;
             host.sections.try_reserve(1)?;
             host.sections.push(BundleSection { name, range });
+        } else if has_offloading_type(&file, &section) {
+            let name = "SHT_LLVM_OFFLOADING";
+            let range = range()?;
+            host.sections.push(BundleSection { name, range });
         } else if KPACK_SECTIONS.contains(&name) {
             host.kpack = Some(kpack::Reference::read(&bytes[range()?]));
         } else if WRAPPER_SECTIONS.contains(&name) {
@@ -114,6 +118,24 @@ fn explain(bytes: &[u8], error: object::Error) -> Error {
         return with_offset;
     }
     error.into()
+}
+
+/// Whether an ELF section is marked as holding offload binaries, whatever its name.
+fn has_offloading_type(file: &object::File, section: &object::Section) -> bool {
+    const SHT_LLVM_OFFLOADING: u32 = 0x6fff_4c0b;
+    let order = file.endianness();
+    let section_type = match file {
+        object::File::Elf64(elf) => elf
+            .elf_section_table()
+            .section(section.index())
+            .map(|header| header.sh_type.get(order)),
+        object::File::Elf32(elf) => elf
+            .elf_section_table()
+            .section(section.index())
+            .map(|header| header.sh_type.get(order)),
+        _ => return false,
+    };
+    section_type == Ok(SHT_LLVM_OFFLOADING)
 }
 
 fn file_range(bytes: &[u8], section: &object::Section, name: &[u8]) -> Result<Range<usize>> {

@@ -1,13 +1,19 @@
-//! LLVM's offload binaries, versions 1 and 2.
+//! LLVM's offload binaries, versions 1 to 3.
 //!
 //! A header leads to a table of entries. Each entry has an image and a list of key and value
-//! strings, from which we make an ID in the style of a bundle's.
+//! strings, from which we make an ID in the style of a bundle's. In version 3, all that follows the
+//! header may be compressed. An image may itself be offload binaries.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::Record;
+use super::budget::Budget;
+use super::codec::Method;
+use super::plain::padding;
+use super::table::{MEMORY_FOR_AN_ID, Table};
+use super::{Entry, Format, Packing, Record, Stream};
 use crate::reader::{Reader, slice};
-use crate::storage::Headroom;
+use crate::storage::{self, Bytes, Headroom};
 use crate::text::until_nul;
 use crate::{Error, Result, limits};
 
@@ -18,6 +24,8 @@ const VERSION_OFFSET: u64 = 4;
 const SIZE_OFFSET: u64 = 8;
 const COUNT_OFFSET: u64 = 24;
 const HEADER_SIZE: u64 = 32;
+/// Version 3 adds the inflated size.
+const HEADER_SIZE_3: u64 = 40;
 /// The least that a pair of key and value takes in its table.
 const STRING_PAIR_SIZE: u64 = 16;
 
@@ -33,58 +41,186 @@ const FLAG_NO_IMAGE: u32 = 1;
 /// In an ID, a triple has this many fields, even if some are empty.
 const TRIPLE_FIELDS: usize = 4;
 
-/// The table of one offload binary.
-pub struct OffloadBinary {
-    pub records: Vec<Record<'static>>,
-    /// How many bytes the binary takes.
-    pub length: usize,
+/// Reads the offload binary that starts `bytes`. One inside another gives its entries to that one.
+pub(super) fn table(bytes: &Bytes, budget: &Budget) -> Result<Table> {
+    let mut reader = Nest {
+        budget,
+        depth: 0,
+        entry_count: 0,
+        table_size: 0,
+    };
+    reader.binary(bytes)
 }
 
-/// Reads the offload binary that starts `bytes`.
-pub fn read(bytes: &[u8]) -> Result<OffloadBinary> {
-    let mut header = Reader::little_endian(bytes, VERSION_OFFSET);
-    let version = header.u32("the offload binary's version")?;
-    if !(1..=2).contains(&version) {
-        let cause = format_args!("unknown offload binary version {version}");
-        return Err(Error::malformed(VERSION_OFFSET, cause));
-    }
-    let length = header.u64("the offload binary's size")?;
-    if length < HEADER_SIZE {
-        let cause = "the total size is less than the header's";
-        return Err(Error::malformed(SIZE_OFFSET, cause));
-    }
-    let binary = slice(bytes, 0, length, "the offload binary")?;
-    let entries_offset = header.u64("the offset of the entries")?;
-    let count = match version {
-        1 => 1,
-        _ => header.u64("the entry count")?,
-    };
-    let count_check = limits::ENTRIES.check(count);
-    count_check.map_err(|error| error.at(COUNT_OFFSET))?;
+struct Header {
+    version: u32,
+    /// The binary's size as it is stored.
+    length: u64,
+    entries_offset: u64,
+    entry_count: u64,
+    /// The size of a compressed binary once it is expanded, with this header; otherwise 0.
+    inflated_size: u64,
+}
 
-    let mut table = Reader::little_endian(binary, entries_offset);
-    let mut records = Vec::new();
-    let mut headroom = Headroom::default();
-    let mut table_size: u64 = 0;
-    for _ in 0..count {
-        let entry = StoredEntry::read(binary, &mut table)?;
-        // Entries may share strings, so the binary's size does not bound their number.
-        let strings_size = entry.string_count.saturating_mul(STRING_PAIR_SIZE);
-        table_size = table_size.saturating_add(strings_size);
-        let size_check = limits::TABLE_SIZE.check(table_size);
-        size_check.map_err(|error| error.at(table.position()))?;
-
-        let id = entry.id(binary, version)?;
-        table_size += id.len() as u64;
-        headroom.take(size_of::<Record>() + id.capacity())?;
-        records.try_reserve(1)?;
-        records.push(Record {
-            id: id.into(),
-            payload: entry.image,
-        });
+impl Header {
+    fn read(bytes: &[u8]) -> Result<Self> {
+        let mut fields = Reader::little_endian(bytes, VERSION_OFFSET);
+        let version = fields.u32("the offload binary's version")?;
+        if !(1..=3).contains(&version) {
+            let cause = format_args!("unknown offload binary version {version}");
+            return Err(Error::malformed(VERSION_OFFSET, cause));
+        }
+        let length = fields.u64("the offload binary's size")?;
+        let header_size = if version == 3 {
+            HEADER_SIZE_3
+        } else {
+            HEADER_SIZE
+        };
+        if length < header_size {
+            let cause = "the total size is less than the header's";
+            return Err(Error::malformed(SIZE_OFFSET, cause));
+        }
+        slice(bytes, 0, length, "the offload binary")?;
+        let entries_offset = fields.u64("the offset of the entries")?;
+        let entry_count = match version {
+            1 => 1,
+            _ => fields.u64("the entry count")?,
+        };
+        let inflated_size = match version {
+            3 => fields.u64("the inflated size")?,
+            _ => 0,
+        };
+        Ok(Self {
+            version,
+            length,
+            entries_offset,
+            entry_count,
+            inflated_size,
+        })
     }
-    let length = binary.len();
-    Ok(OffloadBinary { records, length })
+
+    /// What follows the header of a compressed binary. Its first bytes tell the method.
+    fn stream(&self, binary: &Bytes) -> Result<Stream> {
+        let stored = binary.slice(HEADER_SIZE_3 as usize..);
+        let method = if zstd_safe::is_frame(&stored) {
+            Method::Zstd
+        } else {
+            Method::Zlib
+        };
+        let Some(size) = self.inflated_size.checked_sub(HEADER_SIZE_3) else {
+            let cause = "the inflated size is less than the header's";
+            return Err(Error::malformed(HEADER_SIZE, cause));
+        };
+        Stream::packed(Packing::Compressed(method), stored, size)
+    }
+}
+
+/// Reads one binary and those inside it, which share the limits.
+struct Nest<'a> {
+    budget: &'a Budget,
+    depth: u64,
+    entry_count: u64,
+    table_size: u64,
+}
+
+impl Nest<'_> {
+    fn binary(&mut self, bytes: &Bytes) -> Result<Table> {
+        let header = Header::read(bytes)?;
+        let binary = bytes.slice(..header.length as usize);
+        let mut table = Table::new(Format::OffloadBinary, binary.len(), Vec::new())?;
+        if header.inflated_size == 0 {
+            table.entries = self.entries(&header, &binary)?;
+            return Ok(table);
+        }
+
+        let stream = Arc::new(header.stream(&binary)?);
+        self.budget.charge(header.inflated_size)?;
+        let body = stream
+            .expand()
+            .map_err(|error| error.shifted(HEADER_SIZE_3))?;
+        // Every offset counts the header, which is not part of the stream.
+        let header_size = HEADER_SIZE_3 as usize;
+        let whole = storage::join(&[&binary[..header_size], &body[..]])?;
+        table.entries = self
+            .entries(&header, &whole)
+            .map_err(Error::after_decompression)?;
+        for entry in &mut table.entries {
+            if entry.stream.is_none() && !entry.payload.is_empty() {
+                let Some(start) = entry.payload.start.checked_sub(header_size) else {
+                    return Err(Error::malformed(0, "an image overlaps the header"));
+                };
+                entry.payload = start..start + entry.payload.len();
+                entry.stream = Some(Arc::clone(&stream));
+            }
+        }
+        Ok(table)
+    }
+
+    /// The entries of a binary that is not compressed, or no longer.
+    fn entries(&mut self, header: &Header, binary: &Bytes) -> Result<Vec<Entry>> {
+        self.entry_count = self.entry_count.saturating_add(header.entry_count);
+        let count_check = limits::ENTRIES.check(self.entry_count);
+        count_check.map_err(|error| error.at(COUNT_OFFSET))?;
+
+        let mut lines = Reader::little_endian(&binary[..], header.entries_offset);
+        let mut entries = Vec::new();
+        let mut headroom = Headroom::default();
+        for _ in 0..header.entry_count {
+            let line = StoredEntry::read(binary, &mut lines)?;
+            // Entries may share strings, so the binary's size does not bound their number.
+            let strings_size = line.string_count.saturating_mul(STRING_PAIR_SIZE);
+            self.table_size = self.table_size.saturating_add(strings_size);
+            let size_check = limits::TABLE_SIZE.check(self.table_size);
+            size_check.map_err(|error| error.at(lines.position()))?;
+
+            let id = line.id(binary, header.version)?;
+            self.table_size += id.len() as u64;
+            headroom.take(MEMORY_FOR_AN_ID + 2 * id.len())?;
+            let entry = Entry::from(Record {
+                id: id.into(),
+                payload: line.image,
+            });
+            if binary[entry.payload.clone()].starts_with(MAGIC) {
+                let inner = self.inner_entries(binary, &entry)?;
+                entries.try_reserve(inner.len())?;
+                entries.extend(inner);
+            } else {
+                entries.try_reserve(1)?;
+                entries.push(entry);
+            }
+        }
+        Ok(entries)
+    }
+
+    /// The entries of the binaries that are the image of `outer`, with offsets into `binary`.
+    fn inner_entries(&mut self, binary: &Bytes, outer: &Entry) -> Result<Vec<Entry>> {
+        self.depth += 1;
+        limits::CONTAINER_DEPTH.check(self.depth)?;
+        let mut entries = Vec::new();
+        let mut start = outer.payload.start;
+        while start < outer.payload.end {
+            let rest = binary.slice(start..outer.payload.end);
+            if !rest.starts_with(MAGIC) {
+                return Err(Error::malformed(
+                    start as u64,
+                    "expected an offload binary or zero padding",
+                ));
+            }
+            let inner = self
+                .binary(&rest)
+                .map_err(|error| error.shifted(start as u64))?;
+            entries.try_reserve(inner.entries.len())?;
+            for mut entry in inner.entries {
+                if entry.stream.is_none() {
+                    entry.payload = start + entry.payload.start..start + entry.payload.end;
+                }
+                entries.push(entry);
+            }
+            start += inner.length + padding(&rest[inner.length..]);
+        }
+        self.depth -= 1;
+        Ok(entries)
+    }
 }
 
 /// One line of the table of entries.
@@ -170,14 +306,110 @@ fn kind_name(kind: u16) -> &'static str {
 mod tests {
     use super::*;
     use crate::ErrorKind;
-    use crate::format::samples::fixture;
+    use crate::format::samples::{fixture, walked};
     use crate::target::EntryId;
 
+    fn read(bytes: &[u8]) -> Result<Table> {
+        table(&Bytes::copy_from_slice(bytes), &Budget::default())
+    }
+
+    /// A binary of version 3 with one HIP entry for `arch`.
+    fn version_3(arch: &str, image: &[u8]) -> Vec<u8> {
+        const STRINGS_OFFSET: u64 = HEADER_SIZE_3 + 40;
+        const TEXT_OFFSET: u64 = STRINGS_OFFSET + 2 * 24;
+        let triple = "amdgcn-amd-amdhsa";
+        let text = format!("triple\0arch\0{triple}\0{arch}\0");
+        let offset_of = |word: &str| TEXT_OFFSET + text.find(word).unwrap() as u64;
+        let image_offset = TEXT_OFFSET + text.len() as u64;
+        let image_size = image.len() as u64;
+
+        let header = [image_offset + image_size, HEADER_SIZE_3, 1, 0];
+        let entry = [
+            u64::from(KIND_HIP) << 16,
+            STRINGS_OFFSET,
+            2,
+            image_offset,
+            image_size,
+        ];
+        let triple_pair = [offset_of("triple"), offset_of(triple), triple.len() as u64];
+        let arch_pair = [offset_of("arch"), offset_of(arch), arch.len() as u64];
+        let mut binary = [MAGIC, &3u32.to_le_bytes()].concat();
+        for word in [&header[..], &entry, &triple_pair, &arch_pair].concat() {
+            binary.extend(word.to_le_bytes());
+        }
+        [&binary, text.as_bytes(), image].concat()
+    }
+
+    /// The same binary, compressed and padded to 8 bytes.
+    fn compressed(binary: &[u8], method: Method) -> Vec<u8> {
+        let (header, body) = binary.split_at(HEADER_SIZE_3 as usize);
+        let mut file = header.to_vec();
+        if method == Method::Zstd {
+            let mut frame = Vec::with_capacity(zstd_safe::compress_bound(body.len()));
+            zstd_safe::compress(&mut frame, body, 3).unwrap();
+            file.extend(frame);
+        } else {
+            let mut encoder = flate2::read::ZlibEncoder::new(body, flate2::Compression::fast());
+            std::io::Read::read_to_end(&mut encoder, &mut file).unwrap();
+        }
+        let length = file.len() as u64;
+        file[SIZE_OFFSET as usize..][..8].copy_from_slice(&length.to_le_bytes());
+        file[HEADER_SIZE as usize..][..8].copy_from_slice(&(binary.len() as u64).to_le_bytes());
+        file.resize(file.len().next_multiple_of(8), 0);
+        file
+    }
+
+    /// Each entry of a file, as `TARGET=CONTENT`.
+    fn entries_of(file: Vec<u8>) -> Vec<String> {
+        let mut entries = Vec::new();
+        for bundle in walked(&file.into()).bundles {
+            for entry in &bundle.entries {
+                let content = bundle.read_one(entry).unwrap();
+                entries.push(format!(
+                    "{}={}",
+                    entry.target_name(),
+                    content.escape_ascii()
+                ));
+            }
+        }
+        entries
+    }
+
     #[test]
-    fn the_entries_of_both_versions_get_ids_that_parse() {
+    fn version_3_is_read_however_it_is_compressed() {
+        let plain = version_3("gfx90a", b"code");
+        let file = [
+            compressed(&plain, Method::Zstd),
+            compressed(&plain, Method::Zlib),
+            plain,
+        ];
+        assert_eq!(entries_of(file.concat()), ["gfx90a=code"; 3]);
+    }
+
+    #[test]
+    fn a_nested_binary_gives_its_entries_to_the_outer_one() {
+        let first = compressed(&version_3("gfx906", b"first"), Method::Zlib);
+        let second = version_3("gfx90a", b"second");
+        let outer = version_3("generic", &[first, second].concat());
+        for file in [compressed(&outer, Method::Zstd), outer] {
+            assert_eq!(entries_of(file), ["gfx906=first", "gfx90a=second"]);
+        }
+    }
+
+    #[test]
+    fn nesting_has_a_limit() {
+        let mut file = version_3("gfx90a", b"code");
+        for _ in 0..=limits::CONTAINER_DEPTH.most {
+            file = version_3("gfx90a", &file);
+        }
+        assert_eq!(read(&file).err().unwrap().kind(), ErrorKind::LimitExceeded);
+    }
+
+    #[test]
+    fn the_entries_of_versions_1_and_2_get_ids_that_parse() {
         for name in ["offload-v1.bin", "offload-v2.bin"] {
             let binary = read(&fixture(name)).unwrap();
-            let id = EntryId::parse(&binary.records[0].id).unwrap();
+            let id = EntryId::parse(&binary.entries[0].id).unwrap();
             assert_eq!(id.triple.to_string(), "amdgcn-amd-amdhsa-", "{name}");
         }
     }

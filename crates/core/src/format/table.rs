@@ -25,7 +25,7 @@ const GROWTH: usize = 4;
 const QUOTED_BYTES: usize = 8;
 
 /// What the strings of a parsed ID take, beyond their text.
-const MEMORY_FOR_AN_ID: usize = 256;
+pub const MEMORY_FOR_AN_ID: usize = 256;
 
 /// What a bundle's own bytes say of it.
 pub struct Table {
@@ -83,8 +83,7 @@ impl Table {
         } else if bytes.starts_with(ccob::MAGIC) {
             Self::of_compressed(bytes, budget)
         } else if bytes.starts_with(offload_binary::MAGIC) {
-            let binary = offload_binary::read(bytes)?;
-            Self::new(Format::OffloadBinary, binary.length, binary.records)
+            offload_binary::table(bytes, budget)
         } else if bytes.starts_with(fatbin::MAGIC) {
             fatbin::table(bytes)
         } else {

@@ -231,3 +231,126 @@ pub fn images(bytes: &[u8]) -> Result<Vec<Image>> {
     }
     Ok(images)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+    use crate::format::samples::walked;
+    use crate::format::{Scope, walk};
+
+    const KIND_LTO_IR: u16 = 8;
+    const FLAG_UNKNOWN_PACKING: u64 = 0x1000;
+    const FLAG_LZ4: u64 = 0x2000;
+
+    /// An entry with a header of 64 bytes. With [`FLAG_LZ4`] its content is compressed.
+    fn entry(kind: u16, sm_number: u32, flags: u64, content: &[u8]) -> Vec<u8> {
+        let mut header = vec![0; 64];
+        let mut payload = content.to_vec();
+        if flags & FLAG_LZ4 != 0 {
+            payload = lz4_flex::block::compress(content);
+            header[16..20].copy_from_slice(&(payload.len() as u32).to_le_bytes());
+            header[56..64].copy_from_slice(&(content.len() as u64).to_le_bytes());
+        }
+        payload.resize(payload.len().next_multiple_of(8), 0);
+        header[0..2].copy_from_slice(&kind.to_le_bytes());
+        header[4..8].copy_from_slice(&64u32.to_le_bytes());
+        header[8..16].copy_from_slice(&(payload.len() as u64).to_le_bytes());
+        header[28..32].copy_from_slice(&sm_number.to_le_bytes());
+        header[40..48].copy_from_slice(&flags.to_le_bytes());
+        [header, payload].concat()
+    }
+
+    fn fatbin(entries: &[Vec<u8>]) -> Bytes {
+        let entries = entries.concat();
+        let size = entries.len() as u64;
+        [MAGIC, &[1, 0, 16, 0], &size.to_le_bytes(), &entries]
+            .concat()
+            .into()
+    }
+
+    fn read_first_entry(file: &Bytes) -> Result<Bytes> {
+        let bundle = &walked(file).bundles[0];
+        bundle.read_one(&bundle.entries[0])
+    }
+
+    #[test]
+    fn each_entry_has_its_kind_and_suffix_in_its_id() {
+        let file = fatbin(&[
+            entry(KIND_CUBIN, 90, 0x10_0011, b"a"),
+            entry(KIND_PTX, 100, 0x20_0011, b"b"),
+            entry(0x400, 86, 0, b"c"),
+        ]);
+        let entries = table(&file).unwrap().entries;
+        assert_eq!(entries[0].id, b"cubin-nvptx64-nvidia-cuda--sm_90a");
+        assert_eq!(entries[1].id, b"ptx-nvptx64-nvidia-cuda--sm_100f");
+        assert_eq!(
+            entries[2].id,
+            b"fatbin_kind_1024-nvptx64-nvidia-cuda--sm_86"
+        );
+    }
+
+    #[test]
+    fn ptx_ends_with_its_nul_whether_it_is_compressed_or_not() {
+        for flags in [0, FLAG_LZ4] {
+            let file = fatbin(&[entry(KIND_PTX, 80, flags, b"text\0")]);
+            assert_eq!(read_first_entry(&file).unwrap(), "text\0");
+        }
+    }
+
+    #[test]
+    fn an_entry_in_an_unknown_packing_is_listed_but_not_read() {
+        let mut packed = entry(KIND_CUBIN, 80, FLAG_LZ4, b"code");
+        packed[40..48].copy_from_slice(&FLAG_UNKNOWN_PACKING.to_le_bytes());
+        let error = read_first_entry(&fatbin(&[packed])).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Unsupported);
+    }
+
+    #[test]
+    fn a_stated_size_must_be_exact_and_possible() {
+        let with_size = |size: u64| {
+            let mut packed = entry(KIND_PTX, 80, FLAG_LZ4, b"text\0");
+            packed[56..64].copy_from_slice(&size.to_le_bytes());
+            fatbin(&[packed])
+        };
+        assert_eq!(
+            read_first_entry(&with_size(6)).unwrap_err().kind(),
+            ErrorKind::Malformed
+        );
+        assert_eq!(
+            table(&with_size(1 << 30)).err().unwrap().kind(),
+            ErrorKind::Malformed
+        );
+    }
+
+    #[test]
+    fn intermediate_code_is_not_taken_for_a_cubin() {
+        assert_eq!(
+            images(&fatbin(&[entry(KIND_LTO_IR, 90, 0, b"ir")])).unwrap(),
+            []
+        );
+    }
+
+    #[test]
+    fn a_fatbin_that_is_cut_anywhere_is_an_error() {
+        let bytes = fatbin(&[entry(KIND_PTX, 70, 0, b"text")]);
+        for length in 0..bytes.len() {
+            assert_eq!(images(&bytes[..length]).unwrap_err().kind(), ErrorKind::Cut);
+        }
+    }
+
+    #[test]
+    fn an_entry_of_no_size_is_an_error() {
+        let error = images(&fatbin(&[vec![0; 64]])).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Malformed);
+        assert_eq!(error.offset(), Some(16));
+    }
+
+    #[test]
+    fn to_llvms_tools_a_fatbin_is_ordinary_data() {
+        let mut scope = Scope::EVERYTHING;
+        scope.only_llvms = true;
+        let file = fatbin(&[entry(KIND_PTX, 70, 0, b"text")]);
+        assert!(walk(&file, scope).unwrap().bundles.is_empty());
+    }
+}
