@@ -2,7 +2,7 @@
 
 use offloadkit_core::format::fat_section::{self, Replacement};
 use offloadkit_core::format::{
-    self, Bundle, Format, Named, Scope, archive, fatbin, object_bundle, select,
+    self, Bundle, Format, Named, Scope, archive, fatbin, object_bundle, offload_binary, select,
 };
 use offloadkit_core::storage::{self, Bytes};
 use offloadkit_core::target::TargetId;
@@ -24,6 +24,16 @@ pub fn walk(input: &[u8]) {
         }
     }
     check_archiving(file);
+}
+
+/// Walks the input as what follows a fatbin's magic, so that no time goes to other containers.
+pub fn walk_fatbin(input: &[u8]) {
+    walk(&[fatbin::MAGIC, input].concat());
+}
+
+/// The same for an offload binary.
+pub fn walk_offload_binary(input: &[u8]) {
+    walk(&[offload_binary::MAGIC, input].concat());
 }
 
 /// Edits the input. The editors are called directly: `prune` reads its output back, which would
@@ -48,10 +58,10 @@ fn find_bundles(file: &Bytes) -> Vec<Bundle> {
 }
 
 fn is_quick_to_decode(bundle: &Bundle) -> bool {
-    match bundle.compression {
-        Some(header) => header.content_size <= MOST_DECODED,
-        None => true,
-    }
+    let whole_size = bundle.compression.map(|header| header.content_size);
+    let streams = bundle.entries.iter().flat_map(|entry| &entry.stream);
+    let stream_sizes = streams.map(|stream| stream.size() as u64);
+    stream_sizes.chain(whole_size).all(|size| size <= MOST_DECODED)
 }
 
 /// Every way to read an entry gives the same bytes.
@@ -65,6 +75,7 @@ fn check_readings_agree(bundle: &Bundle) {
     for (entry, content) in entries.iter().zip(&contents) {
         assert_eq!(bundle.size_of(entry).unwrap(), content.len());
         if let Ok(whole) = &whole
+            && entry.stream.is_none()
             && !bundle.is_host_placeholder(entry)
         {
             assert!(whole[entry.payload.clone()] == *content);

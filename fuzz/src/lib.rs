@@ -16,6 +16,8 @@ pub type Target = fn(&[u8]);
 pub fn target(name: &str) -> Option<Target> {
     match name {
         "walker" => Some(containers::walk),
+        "fatbin" => Some(containers::walk_fatbin),
+        "offload_binary" => Some(containers::walk_offload_binary),
         "prune" => Some(containers::prune),
         "ids" => Some(names::entry_ids),
         "demangle" => Some(names::demangle),

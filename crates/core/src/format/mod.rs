@@ -19,7 +19,7 @@ mod host_file;
 mod inspect;
 pub mod kpack;
 pub mod object_bundle;
-mod offload_binary;
+pub mod offload_binary;
 pub mod plain;
 mod rewrite;
 #[cfg(test)]
