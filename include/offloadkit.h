@@ -45,11 +45,12 @@ typedef enum olk_status_t {
   OLK_INTERNAL_ERROR = 7,
 } olk_status_t;
 
-// How an entry's bundle is stored.
+// How an entry is stored, by itself or with its bundle. Later versions may add methods.
 typedef enum olk_compression_t {
   OLK_COMPRESSION_NONE = 0,
   OLK_COMPRESSION_ZLIB = 1,
   OLK_COMPRESSION_ZSTD = 2,
+  OLK_COMPRESSION_LZ4 = 3,
 } olk_compression_t;
 
 // The handle of an open file or range of memory. 0 is never one.
@@ -70,7 +71,7 @@ typedef struct olk_entry_t {
   size_t size;
   // Its bytes, if the binary has them as they are. Otherwise null: use `olk_read_entry`.
   const void *data;
-  // How its bundle is stored.
+  // How it is stored, by itself or with its bundle.
   enum olk_compression_t compression;
 } olk_entry_t;
 
