@@ -1,8 +1,9 @@
 //! Targets for the walker, and for the editing of ELF files.
 
-use offloadkit_core::format::fat_section::{self, Replacement};
+use offloadkit_core::format::fat_section::{self, Replacement, SectionEdit, SectionKind};
 use offloadkit_core::format::{
-    self, Bundle, Format, Named, Scope, archive, fatbin, object_bundle, offload_binary, select,
+    self, Bundle, Edit, Edits, Format, InTurn, Named, Scope, archive, fatbin, object_bundle,
+    offload_binary, select,
 };
 use offloadkit_core::storage::{self, Bytes};
 use offloadkit_core::target::TargetId;
@@ -43,7 +44,12 @@ pub fn prune(input: &[u8]) {
     let mut own_bundles = find_bundles(&file);
     own_bundles.retain(|bundle| bundle.member.is_none());
     rewrite_object_bundle(&file, &own_bundles);
-    empty_fat_section(&file, &own_bundles);
+    empty_fat_sections(&file, &own_bundles);
+    for bundle in own_bundles {
+        if bundle.format == Format::Fatbin && is_quick_to_decode(&bundle) {
+            drop_every_third_entry(&bundle.stored);
+        }
+    }
 }
 
 /// The file's bundles, or none if it is refused. A refusal must be safe to print on a terminal.
@@ -61,7 +67,9 @@ fn is_quick_to_decode(bundle: &Bundle) -> bool {
     let whole_size = bundle.compression.map(|header| header.content_size);
     let streams = bundle.entries.iter().flat_map(|entry| &entry.stream);
     let stream_sizes = streams.map(|stream| stream.size() as u64);
-    stream_sizes.chain(whole_size).all(|size| size <= MOST_DECODED)
+    stream_sizes
+        .chain(whole_size)
+        .all(|size| size <= MOST_DECODED)
 }
 
 /// Every way to read an entry gives the same bytes.
@@ -106,25 +114,54 @@ fn rewrite_object_bundle(file: &Bytes, bundles: &[Bundle]) {
     let _ = object_bundle::write(file, |position| position != 1, &[added]);
 }
 
-/// Puts an empty bundle in place of each one in `.hip_fatbin`, and reads the result.
-fn empty_fat_section(file: &Bytes, bundles: &[Bundle]) {
+/// Puts an empty bundle in place of each one in a section that can be rewritten, and reads the result.
+fn empty_fat_sections(file: &Bytes, bundles: &[Bundle]) {
     let entry_count = 0u64.to_le_bytes();
     let empty_bundle = Bytes::from([format::plain::MAGIC, &entry_count].concat());
-    let mut replacements = Vec::new();
-    for bundle in bundles {
-        if bundle.section == Some(fat_section::NAME) {
-            replacements.push(Replacement {
-                old_offset: bundle.offset,
-                pieces: vec![empty_bundle.clone()],
-            });
+    let mut edits = Vec::new();
+    for kind in SectionKind::ALL {
+        let mut replacements = Vec::new();
+        for bundle in bundles {
+            if bundle.section == Some(kind.name) {
+                replacements.push(Replacement {
+                    old_offset: bundle.offset,
+                    pieces: vec![empty_bundle.clone()],
+                });
+            }
+        }
+        if !replacements.is_empty() {
+            edits.push(SectionEdit { kind, replacements });
         }
     }
-    if replacements.is_empty() {
-        return;
-    }
-    if let Ok(Some(pieces)) = fat_section::replace(file, replacements) {
+    if let Ok(Some(pieces)) = fat_section::replace(file, edits) {
         let pruned = storage::join(&pieces).unwrap();
         find_bundles(&pruned);
-        let _ = fat_section::pointer_targets(&pruned);
+        for kind in SectionKind::ALL {
+            let _ = fat_section::pointer_targets(&pruned, kind);
+        }
+    }
+}
+
+/// Whatever a fatbin's writer accepts must read back as the entries that it was to keep.
+fn drop_every_third_entry(fatbin: &Bytes) {
+    let tree = format::walk(fatbin, Scope::EVERYTHING).unwrap();
+    let mut edits = Edits::NONE;
+    let mut kept = Vec::new();
+    for (address, entry) in select::entries(&tree.bundles) {
+        if address.entry % 3 == 1 {
+            edits.entries.insert(address, Edit::Drop);
+        } else {
+            kept.push(entry);
+        }
+    }
+    let Ok(Some(pieces)) = format::rewrite(&tree, &edits, &InTurn) else {
+        return;
+    };
+
+    let pruned = find_bundles(&storage::join(&pieces).unwrap()).remove(0);
+    assert_eq!(pruned.entries.len(), kept.len());
+    for (new, old) in pruned.entries.iter().zip(kept).take(MOST_ENTRIES_READ) {
+        assert_eq!(new.id, old.id);
+        assert!(pruned.read_one(new).ok() == tree.bundles[0].read_one(old).ok());
     }
 }

@@ -1,8 +1,9 @@
 //! Reading a pruned file back, and comparing it with what the plan keeps.
 
-use offloadkit_core::format::{
-    self, Bundle, Contents, Entry, FileKind, Scope, fat_section, select,
-};
+use std::collections::BTreeMap;
+
+use offloadkit_core::format::fat_section::{self, SectionKind};
+use offloadkit_core::format::{self, Bundle, Contents, Entry, FileKind, Format, Scope, select};
 use offloadkit_core::storage::Bytes;
 use offloadkit_core::{Error, Result};
 use rayon::prelude::*;
@@ -25,18 +26,37 @@ pub fn compare(plan: &Plan<'_>, output: &Bytes, progress: &dyn Progress) -> Resu
         Ok(())
     })?;
 
-    let has_section = before.bundles.iter().any(|bundle| bundle.section.is_some());
-    if before.kind == FileKind::Linked
-        && has_section
-        && bundles_pointed_at(before)? != bundles_pointed_at(&after)?
-    {
-        return Err(Error::internal("a wrapper leads to another bundle"));
+    for kind in SectionKind::ALL {
+        if before.kind == FileKind::Linked
+            && is_rewritten(plan, kind)
+            && bundles_pointed_at(before, kind)? != bundles_pointed_at(&after, kind)?
+        {
+            return Err(Error::internal("a wrapper leads to another bundle"));
+        }
     }
     Ok(())
 }
 
+/// In any other section, every bundle keeps its address.
+fn is_rewritten(plan: &Plan<'_>, kind: &SectionKind) -> bool {
+    let mut bundles = plan.tree.bundles.iter().enumerate();
+    bundles.any(|(index, bundle)| {
+        bundle.section == Some(kind.name) && !plan.edits.leave_alone(index, bundle)
+    })
+}
+
 fn compare_bundle(plan: &Plan<'_>, index: usize, new: &Bundle) -> Result<()> {
     let old = &plan.tree.bundles[index];
+    // An object bundle is its whole host file, whose other sections may have changed.
+    if plan.edits.leave_alone(index, old) && old.format != Format::Object {
+        if old.stored != new.stored {
+            return Err(Error::internal(
+                "a bundle that was to be left alone differs",
+            ));
+        }
+        return Ok(());
+    }
+
     let kept = select::entries_of(index, old).filter(|(address, _)| plan.keeps(*address));
     let kept: Vec<&Entry> = kept.map(|(_, entry)| entry).collect();
     let kept_ids = kept.iter().map(|entry| &entry.id);
@@ -49,29 +69,34 @@ fn compare_bundle(plan: &Plan<'_>, index: usize, new: &Bundle) -> Result<()> {
     let mut new_entries = Vec::new();
     for (old_entry, new_entry) in kept.into_iter().zip(&new.entries) {
         // A placeholder stands for the host's object, which has changed along with its sections.
-        if !old.is_host_placeholder(old_entry) {
+        if !old.is_host_placeholder(old_entry) && !is_copied_stream(old_entry, new_entry) {
             old_entries.push(old_entry);
             new_entries.push(new_entry);
         }
     }
     let expected = old.read_briefly(&old_entries)?;
-    let content = new.checked_content()?;
-    for (bytes, entry) in expected.iter().zip(new_entries) {
-        if *bytes != content[entry.payload.clone()] {
-            return Err(Error::internal("an entry's bytes differ"));
-        }
+    if expected != new.read_checked(&new_entries)? {
+        return Err(Error::internal("an entry's bytes differ"));
     }
     Ok(())
 }
 
-/// For each of a linked file's pointers into its section of bundles, the bundle that starts there.
-fn bundles_pointed_at(tree: &Contents) -> Result<Vec<Option<usize>>> {
-    let mut indexes = Vec::new();
-    for offset in fat_section::pointer_targets(&tree.root.bytes)? {
-        let found = tree
-            .bundles
-            .binary_search_by_key(&offset, |bundle| bundle.offset);
-        indexes.push(found.ok());
-    }
-    Ok(indexes)
+/// Whether both are the same part of the same stored bytes, which then need not be expanded.
+fn is_copied_stream(old: &Entry, new: &Entry) -> bool {
+    let (Some(old_stream), Some(new_stream)) = (&old.stream, &new.stream) else {
+        return false;
+    };
+    old.payload == new.payload
+        && old_stream.packing() == new_stream.packing()
+        && old_stream.size() == new_stream.size()
+        && old_stream.stored() == new_stream.stored()
+}
+
+/// For each of a linked file's pointers into one section, the bundle that starts there.
+fn bundles_pointed_at(tree: &Contents, kind: &SectionKind) -> Result<Vec<Option<usize>>> {
+    let starts = tree.bundles.iter().map(|bundle| bundle.offset);
+    let index_by_start: BTreeMap<u64, usize> = starts.zip(0..).collect();
+    let targets = fat_section::pointer_targets(&tree.root.bytes, kind)?;
+    let index_at = |offset| index_by_start.get(offset).copied();
+    Ok(targets.iter().map(index_at).collect())
 }

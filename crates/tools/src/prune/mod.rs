@@ -13,7 +13,7 @@ use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use offloadkit_core::format::{self, Bundle, Contents, Edits, Scope};
+use offloadkit_core::format::{self, Bundle, Contents, Edits, Format, Scope};
 use offloadkit_core::storage::{Bytes, total_size};
 use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
@@ -26,13 +26,14 @@ use schedule::InParallel;
 
 /// What to keep, and in what form.
 pub struct Choice<'a> {
-    /// The GPUs that must still be served. None at all keeps every target.
+    /// The GPUs that must still be served. None at all keeps every target, and one vendor's alone
+    /// leave the other's bundles as they are.
     pub keep: &'a [TargetId],
-    /// Whether to compress the bundles that are not compressed yet.
+    /// Whether to compress clang's bundles that are not compressed yet. Fatbins never are.
     pub compress: bool,
     /// The zstd level. If one is given, bundles that are compressed already get it too.
     pub level: Option<i32>,
-    /// Whether a bundle may be left with no device code.
+    /// Whether one of clang's bundles, or all the fatbins together, may be left with no code.
     pub allows_empty: bool,
 }
 
@@ -55,10 +56,14 @@ pub struct Report {
     pub bytes_after: u64,
     /// How many bundles the file has.
     pub bundles: usize,
+    /// How many of those are NVIDIA's fatbins.
+    pub fatbins: usize,
     /// The targets whose code stays.
     pub kept: BTreeSet<String>,
     /// The targets whose code goes.
     pub removed: BTreeSet<String>,
+    /// Those of the kept targets that stay because none of their vendor's GPUs was named.
+    pub left_alone: BTreeSet<String>,
     /// The targets asked for that nothing in the file serves.
     pub unserved: Vec<String>,
     /// The bundles left without device code.
@@ -78,7 +83,7 @@ pub struct Report {
 pub enum Refusal {
     /// The output is the input, but the destination is not [`Destination::InPlace`].
     OutputIsInput(Error),
-    /// A bundle would be left with no device code, without [`Choice::allows_empty`].
+    /// Too little device code would be left, without [`Choice::allows_empty`].
     WouldEmpty(Error),
     /// Anything else.
     Failed(Error),
@@ -111,7 +116,7 @@ pub fn prune(
     let tree = input.walk(Scope::EVERYTHING)?;
     let mut plan = Plan::new(&tree, choice).map_err(locate)?;
     if !choice.allows_empty {
-        let check = plan.check_nothing_is_emptied();
+        let check = plan.check_enough_is_left(choice.keep);
         check.map_err(|error| Refusal::WouldEmpty(locate(error)))?;
     }
 
@@ -121,7 +126,10 @@ pub fn prune(
     let rewritten = format::rewrite(&tree, &plan.edits, &schedule).map_err(locate)?;
     let unchanged = rewritten.is_none();
     if unchanged {
-        plan.edits = Edits::NONE;
+        plan.edits = Edits {
+            exempt: plan.edits.exempt,
+            ..Edits::NONE
+        };
     }
     let pieces = rewritten.unwrap_or_else(|| vec![tree.root.bytes.clone()]);
 
@@ -140,12 +148,15 @@ pub fn prune(
         lost_rights = staged.lost_rights;
         outputs.commit()?;
     }
+    let is_fatbin = |bundle: &&Bundle| bundle.format == Format::Fatbin;
     Ok(Report {
         bytes_before: tree.root.bytes.len() as u64,
         bytes_after: total_size(&pieces) as u64,
         bundles: tree.bundles.len(),
+        fatbins: tree.bundles.iter().filter(is_fatbin).count(),
         kept: plan.kept_targets(),
         removed: plan.removed_targets(),
+        left_alone: plan.targets_left_alone(),
         unserved: plan.unserved(choice.keep),
         emptied: plan.emptied_bundles(),
         unchanged,

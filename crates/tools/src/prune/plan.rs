@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use offloadkit_core::format::select::{self, Address};
 use offloadkit_core::format::{Bundle, Contents, Edit, Edits, Entry, FileKind, Format};
-use offloadkit_core::target::TargetId;
+use offloadkit_core::target::{EntryId, TargetId, Vendor};
 use offloadkit_core::{Error, Result};
 
 use super::Choice;
@@ -19,16 +19,24 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// Fails for a file that cannot be pruned, and for a target that is likely a slip.
     pub fn new(tree: &'a Contents, choice: &Choice<'_>) -> Result<Self> {
-        check_prunable(tree)?;
-        check_meaningful(choice.keep, &select::targets(&tree.bundles))?;
+        let mut exempt = BTreeSet::new();
         let mut entries = BTreeMap::new();
-        for (address, entry) in select::entries(&tree.bundles) {
-            if !is_needed(&tree.bundles[address.bundle], entry, choice.keep) {
-                entries.insert(address, Edit::Drop);
+        for (index, bundle) in tree.bundles.iter().enumerate() {
+            if is_another_vendors(bundle, choice.keep) {
+                exempt.insert(index);
+                continue;
+            }
+            for (address, entry) in select::entries_of(index, bundle) {
+                if !is_needed(bundle, entry, choice.keep) {
+                    entries.insert(address, Edit::Drop);
+                }
             }
         }
+        check_prunable(tree, &exempt)?;
+        check_meaningful(choice.keep, &select::targets(&tree.bundles))?;
         let edits = Edits {
             entries,
+            exempt,
             compress: choice.compress,
             level: choice.level,
         };
@@ -41,13 +49,23 @@ impl<'a> Plan<'a> {
     }
 
     pub fn kept_targets(&self) -> BTreeSet<String> {
-        let kept = self.code().filter(|(address, _)| self.keeps(*address));
-        kept.map(|(_, entry)| entry.target_name()).collect()
+        self.labels(|address| self.keeps(address))
     }
 
     pub fn removed_targets(&self) -> BTreeSet<String> {
-        let removed = self.code().filter(|(address, _)| !self.keeps(*address));
-        removed.map(|(_, entry)| entry.target_name()).collect()
+        self.labels(|address| !self.keeps(address))
+    }
+
+    /// The targets in the bundles of a vendor whose GPUs were not named.
+    pub fn targets_left_alone(&self) -> BTreeSet<String> {
+        self.labels(|address| self.edits.exempt.contains(&address.bundle))
+    }
+
+    /// What the report calls the entries with code that are `wanted`.
+    fn labels(&self, wanted: impl Fn(Address) -> bool) -> BTreeSet<String> {
+        let entries = self.code().filter(|(address, _)| wanted(*address));
+        let label = |(address, entry): (Address, _)| label(self.bundle_at(address), entry);
+        entries.map(label).collect()
     }
 
     /// The names of those `targets` that nothing in the file serves.
@@ -76,13 +94,20 @@ impl<'a> Plan<'a> {
         with_code.difference(&with_kept_code).copied().collect()
     }
 
-    /// Fails, with the first such bundle's targets, if any would be left without device code.
-    pub fn check_nothing_is_emptied(&self) -> Result<()> {
-        let emptied = self.emptied_bundles();
+    /// Fails if kernels that the `targets` need would be left without code.
+    pub fn check_enough_is_left(&self, targets: &[TargetId]) -> Result<()> {
+        self.check_no_bundle_is_emptied()?;
+        self.check_a_fatbin_serves(targets)
+    }
+
+    /// HIP needs code in every one of clang's bundles.
+    fn check_no_bundle_is_emptied(&self) -> Result<()> {
+        let bundles = &self.tree.bundles;
+        let mut emptied = self.emptied_bundles();
+        emptied.retain(|&index| bundles[index].format != Format::Fatbin);
         let Some(&first) = emptied.first() else {
             return Ok(());
         };
-        let bundles = &self.tree.bundles;
         let count = emptied.len();
         let total = bundles.len();
         let present = select::describe(&select::targets(&bundles[first..=first]));
@@ -92,18 +117,45 @@ impl<'a> Plan<'a> {
         )))
     }
 
+    /// A CUDA library has fatbins for some GPUs alone, so its fatbins are judged together.
+    fn check_a_fatbin_serves(&self, targets: &[TargetId]) -> Result<()> {
+        let is_in_fatbin = |address| self.bundle_at(address).format == Format::Fatbin;
+        let mut loses_code = false;
+        for (address, entry) in self.code().filter(|(address, _)| is_in_fatbin(*address)) {
+            let bundle = self.bundle_at(address);
+            if targets.iter().any(|target| serves(bundle, entry, target)) {
+                return Ok(());
+            }
+            loses_code |= !self.keeps(address);
+        }
+        if !loses_code {
+            return Ok(());
+        }
+        let present = select::describe(&self.labels(is_in_fatbin));
+        Err(Error::invalid_argument(format_args!(
+            "no fatbin would be left with code for a kept GPU; they have {present}"
+        )))
+    }
+
+    fn bundle_at(&self, address: Address) -> &'a Bundle {
+        &self.tree.bundles[address.bundle]
+    }
+
     fn code(&self) -> impl Iterator<Item = (Address, &'a Entry)> {
         select::entries(&self.tree.bundles).filter(|(_, entry)| entry.is_device_code())
     }
 }
 
-fn check_prunable(tree: &Contents) -> Result<()> {
+/// An offload binary is refused unless it is `exempt`, and the file has something else to prune.
+fn check_prunable(tree: &Contents, exempt: &BTreeSet<usize>) -> Result<()> {
     tree.check_recognised()?;
     if let Some(reference) = &tree.kpack {
         return Err(Error::unsupported(reference));
     }
-    for bundle in &tree.bundles {
-        if bundle.format == Format::OffloadBinary {
+    let has_bundles = tree.bundles.iter().any(can_change);
+    for (index, bundle) in tree.bundles.iter().enumerate() {
+        let is_passed_over = has_bundles && exempt.contains(&index);
+        if bundle.format == Format::OffloadBinary && !is_passed_over {
             let advice = if tree.kind == FileKind::Linked {
                 "build the file again with fewer --offload-arch targets"
             } else {
@@ -117,18 +169,47 @@ fn check_prunable(tree: &Contents) -> Result<()> {
     if tree.kind == FileKind::CodeObject {
         return Err(Error::unsupported("a code object has just one target"));
     }
-    let mut formats = tree.bundles.iter().map(|bundle| bundle.format);
-    if !formats.any(Format::is_clang_bundle) {
+    if !has_bundles {
         return Err(Error::unsupported("the file has no bundles to prune"));
     }
     Ok(())
 }
 
+fn can_change(bundle: &Bundle) -> bool {
+    bundle.format.is_clang_bundle() || bundle.format == Format::Fatbin
+}
+
+/// Whether `targets` name some vendor's GPUs, and all the code in `bundle` is other vendors'.
+fn is_another_vendors(bundle: &Bundle, targets: &[TargetId]) -> bool {
+    let named: Vec<Vendor> = targets.iter().filter_map(Vendor::of_target).collect();
+    let is_foreign = |entry: &Entry| {
+        let vendor = Vendor::of_entry(&entry.id);
+        vendor.is_some_and(|vendor| !named.contains(&vendor)) && !entry.is_picked_by(targets)
+    };
+    let entries = bundle.entries.iter();
+    let mut code = entries.filter(|entry| entry.is_device_code()).peekable();
+    !named.is_empty() && code.peek().is_some() && code.all(is_foreign)
+}
+
 fn is_needed(bundle: &Bundle, entry: &Entry, targets: &[TargetId]) -> bool {
-    // There is no telling who needs an entry whose ID we cannot read.
-    let stays_anyway =
-        entry.is_host() || entry.parsed.is_none() || !bundle.format.is_clang_bundle();
+    // There is no telling who needs an entry whose ID we cannot read, or whose kind is closed to us.
+    let is_opaque = entry
+        .parsed
+        .as_ref()
+        .is_none_or(EntryId::is_nvidia_intermediate);
+    let stays_anyway = entry.is_host() || is_opaque || !can_change(bundle);
     stays_anyway || targets.is_empty() || targets.iter().any(|target| serves(bundle, entry, target))
+}
+
+/// An entry's target. A fatbin may keep `sm_80 (ptx)` and lose the cubin, which is plain `sm_80`.
+fn label(bundle: &Bundle, entry: &Entry) -> String {
+    let target = entry.target_name();
+    match &entry.parsed {
+        Some(id) if bundle.format == Format::Fatbin && id.kind != "cubin" => {
+            format!("{target} ({})", id.kind)
+        }
+        _ => target,
+    }
 }
 
 /// Whether `entry` is for `target`, under any setting of the features that it leaves open.

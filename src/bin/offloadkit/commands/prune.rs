@@ -16,7 +16,7 @@ use crate::{paths, signals, targets};
 
 const HIGHEST_ZSTD_LEVEL: i64 = 22;
 
-/// Keep only some GPUs' code in a library, executable, archive, object or bundle
+/// Keep only some GPUs' code in a library, executable, archive, object, bundle or fatbin
 #[derive(clap::Args)]
 #[command(
     group = at_least_one_of("job", &["keep", "compress"]),
@@ -25,14 +25,17 @@ const HIGHEST_ZSTD_LEVEL: i64 = 22;
 Examples:
   offloadkit prune librocblas.so --keep gfx90a --dry-run
   offloadkit prune librocblas.so --keep gfx90a,gfx1100 --compress -o small/librocblas.so
+  offloadkit prune libcuda_kernels.so --keep sm_86 -o small/libcuda_kernels.so
   offloadkit prune libmine.a --compress --in-place"
 )]
 pub struct Arguments {
     file: PathBuf,
-    /// The GPUs to keep code for, or `native`; their generic targets and SPIR-V stay too [default: all]
+    /// The GPUs to keep code for, or `native`; all that runs on them stays, and so does the code of a
+    /// vendor that is not named [default: all]
     #[arg(short, long, value_name = "TARGET", value_parser = TargetList::parse)]
     keep: Vec<TargetList>,
-    /// Compress the bundles, which then need HIP 6.2 or later. Compressed ones stay so in any case
+    /// Compress the bundles, which then need HIP 6.2 or later. Compressed ones stay so in any case.
+    /// NVIDIA's fatbins are not affected
     #[arg(long)]
     compress: bool,
     /// zstd's level. If given, compressed bundles are compressed again [default: 3]
@@ -48,7 +51,8 @@ pub struct Arguments {
     /// Report the saving, and write nothing
     #[arg(long)]
     dry_run: bool,
-    /// Go on even if a bundle is left with no device code; its kernels will then fail to launch
+    /// Go on even if a bundle, or every fatbin, is left with no code; those kernels will then fail
+    /// to launch
     #[arg(long)]
     allow_empty: bool,
     /// Print the report as JSON
@@ -85,6 +89,9 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         remark(format!(
             "offloadkit: warning: the file has no code for {target}"
         ));
+    }
+    if report.fatbins > 0 && (arguments.compress || arguments.level.is_some()) {
+        remark("offloadkit: warning: --compress and --level do not apply to NVIDIA's fatbins");
     }
     warn_of_losses(&arguments.file, &report);
     if arguments.json {
@@ -124,12 +131,20 @@ fn with_advice(refusal: Refusal) -> String {
 }
 
 fn print(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "Kept:    {}", describe(&report.kept))?;
+    let chosen = &report.kept - &report.left_alone;
+    if !chosen.is_empty() || report.left_alone.is_empty() {
+        writeln!(out, "Kept:    {}", describe(&chosen))?;
+    }
     if !report.removed.is_empty() {
         writeln!(out, "Removed: {}", describe(&report.removed))?;
     }
     if !report.emptied.is_empty() {
         writeln!(out, "Emptied: bundles {}", ranges(&report.emptied))?;
+    }
+    if !report.left_alone.is_empty() {
+        let targets = describe(&report.left_alone);
+        let reason = "--keep names none of that vendor's GPUs";
+        writeln!(out, "Left alone, since {reason}: {targets}")?;
     }
     let before = report.bytes_before;
     let after = report.bytes_after;

@@ -9,6 +9,7 @@ mod zstd_blocks;
 
 use crate::storage::Buffer;
 use crate::{Error, Result};
+pub use lz4::encode as encode_lz4;
 pub use zstd::{Settings, encode};
 
 /// The most that one zstd block expands to, and so the most that decoding overshoots.

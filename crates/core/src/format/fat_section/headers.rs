@@ -12,7 +12,7 @@ use std::mem::offset_of;
 use object::LittleEndian as LE;
 use object::elf::{self, Dyn64};
 
-use super::packed::ALIGNMENT;
+use super::PAGE;
 use super::patches::Patched;
 use super::records::{self, Field};
 use crate::format::elf_layout::{ElfLayout, Section};
@@ -95,7 +95,7 @@ impl Room {
             let can_move = section.is_loaded()
                 && section.offset >= table_end
                 && section.offset != bundles.offset
-                && section.alignment <= ALIGNMENT;
+                && section.alignment <= PAGE;
             // Only patchelf puts `.dynamic` this early in a file.
             let slides =
                 matches!(section.kind, elf::SHT_NOTE | elf::SHT_DYNAMIC) || name == b".interp";

@@ -14,9 +14,9 @@ use std::ops::Range;
 use object::elf;
 
 use super::headers::{Room, Run};
-use super::packed::{ALIGNMENT, NAME, Packed};
+use super::packed::Packed;
 use super::patches::Patched;
-use super::pointers;
+use super::{PAGE, direct_uses, pointers};
 use crate::format::elf_layout::{ElfLayout, Section, Segment};
 use crate::format::plain::zeros;
 use crate::storage::{self, Bytes, total_size};
@@ -34,7 +34,7 @@ pub fn replace(
         size: packed.size,
         ..old
     };
-    let holder = holding_segment(&layout, index)?;
+    let holder = holding_segment(&layout, index, packed.kind.name)?;
     let mut patched = repoint(file, &layout, index, &packed)?;
     let cut = Cut::plan(file, &layout, holder, &old, &new)?;
 
@@ -80,7 +80,12 @@ fn repoint<'a>(
 ) -> Result<Patched<'a>> {
     let section_address = layout.sections[index].address;
     let mut patched = Patched::new(file);
-    for pointer in pointers::find(file, layout, index)? {
+    let pointers = pointers::find(file, layout, index, packed.kind)?;
+    if packed.kind.may_lack_wrappers {
+        let moved = packed.moved().map(|start| section_address + start);
+        direct_uses::refuse(file, layout, &moved.collect(), &pointers)?;
+    }
+    for pointer in pointers {
         let place = packed.place_of(pointer.target - section_address, pointer.at)?;
         patched.set_word(pointer.at, section_address + place.start);
         if let Some(size_at) = pointer.size_at {
@@ -133,7 +138,7 @@ impl Cut {
     ) -> Result<Option<Self>> {
         // A segment's offset and address must still agree modulo its alignment afterwards.
         let alignments = layout.loadable_segments().map(|segment| segment.alignment);
-        let unit = alignments.fold(ALIGNMENT, u64::max);
+        let unit = alignments.fold(PAGE, u64::max);
         let free_after = |used_end: u64| old.end().saturating_sub(used_end) / unit * unit;
         if free_after(new.end()) == 0 {
             return Ok(None);
@@ -216,7 +221,7 @@ fn rest_of_segment(layout: &ElfLayout, segment: &Segment, section_end: u64) -> O
 /// The index of the one segment that maps the section at `index`.
 ///
 /// Fails if anything else lies in the section's part of the file, since that part gets cut.
-fn holding_segment(layout: &ElfLayout, index: usize) -> Result<usize> {
+fn holding_segment(layout: &ElfLayout, index: usize, name: &str) -> Result<usize> {
     let section = &layout.sections[index];
     // Older kernels take the table's offset for its address, so that offset must not drop.
     let is_executable = layout
@@ -224,7 +229,7 @@ fn holding_segment(layout: &ElfLayout, index: usize) -> Result<usize> {
         .iter()
         .any(|segment| segment.kind == elf::PT_INTERP);
     if is_executable && layout.segments_offset >= section.end() {
-        let cause = format!("the executable's program headers lie after {NAME}");
+        let cause = format!("the executable's program headers lie after {name}");
         return Err(Error::unsupported(cause));
     }
 
@@ -240,7 +245,7 @@ fn holding_segment(layout: &ElfLayout, index: usize) -> Result<usize> {
     {
         return Ok(only);
     }
-    let cause = format!("{NAME} does not lie by itself in one loadable segment");
+    let cause = format!("{name} does not lie by itself in one loadable segment");
     Err(Error::unsupported(cause).at(section.offset))
 }
 

@@ -1,11 +1,13 @@
-//! Replaces the bundles in the `.hip_fatbin` section of an ELF file, and makes the file smaller.
+//! Replaces the bundles or fatbins in the sections of an ELF file, and makes the file smaller.
 //!
 //! The new bundles are `packed` from the section's start, and whatever pointed at an old one is
 //! pointed at its replacement. A `relocatable` object is then simply laid out again. In a `linked`
 //! file no host code or data may change its address, so the freed part is cut out of the file and
 //! left unmapped in memory. `docs/prune.md` gives the method and its reasons.
 
+mod direct_uses;
 mod headers;
+mod kind;
 mod linked;
 mod packed;
 mod patches;
@@ -15,13 +17,16 @@ mod relocatable;
 #[cfg(test)]
 mod tests;
 
+use std::cmp::Reverse;
+
 use object::{Endianness, elf};
 
 use super::elf_layout::{ElfLayout, Encoding};
-use crate::storage::Bytes;
+use crate::storage::{self, Bytes};
 use crate::{Error, ErrorKind, Result};
+pub use kind::SectionKind;
 use packed::Packed;
-pub use packed::{ALIGNMENT, NAME, Replacement};
+pub use packed::Replacement;
 
 const X86_64_ENCODING: Encoding = Encoding {
     wide: true,
@@ -30,50 +35,85 @@ const X86_64_ENCODING: Encoding = Encoding {
 /// x86-64 gives a process at most 56 bits of addresses. A sum of a few smaller numbers cannot
 /// overflow, so the rest of this module adds addresses, offsets and sizes without checks.
 const ADDRESS_SPACE: u64 = 1 << 56;
+/// The size of an x86-64 page.
+const PAGE: u64 = 4096;
 
-/// `file` with the section's bundles replaced one for one, in pieces to be written in turn.
-///
-/// `None` if the file is linked and the new bundles would not fit where the old ones were.
-pub fn replace(file: &Bytes, replacements: Vec<Replacement>) -> Result<Option<Vec<Bytes>>> {
-    let layout = read_layout(file)?;
-    let index = find_section(file, &layout)?;
-    let section = layout.sections[index];
-    let packed = Packed::new(&section, replacements);
-    if layout.file_type == elf::ET_REL {
-        return relocatable::replace(file, layout, index, packed).map(Some);
-    }
-    if packed.size > section.size {
-        return Ok(None);
-    }
-    linked::replace(file, layout, index, packed).map(Some)
+/// What takes the place of one section's bundles, one for one.
+pub struct SectionEdit {
+    /// Which section.
+    pub kind: &'static SectionKind,
+    /// In the order of the old bundles.
+    pub replacements: Vec<Replacement>,
 }
 
-/// The file offset that each of a linked file's pointers into the section leads to.
+/// `file` with the bundles of some sections replaced, in pieces to be written in turn.
+///
+/// `None` if the file is linked and the new bundles would not fit where the old ones were.
+pub fn replace(file: &Bytes, edits: Vec<SectionEdit>) -> Result<Option<Vec<Bytes>>> {
+    let mut sections = Vec::new();
+    for SectionEdit { kind, replacements } in edits {
+        let layout = read_layout(file, kind)?;
+        let section = layout.sections[find_section(file, &layout, kind)?];
+        let packed = Packed::new(kind, &section, replacements);
+        if layout.file_type != elf::ET_REL && packed.size > section.size {
+            return Ok(None);
+        }
+        sections.push((section.size.saturating_sub(packed.size), packed));
+    }
+    // The file is copied between one section and the next, so the greatest saving comes first.
+    sections.sort_by_key(|(saving, _)| Reverse(*saving));
+
+    let mut pieces = vec![file.clone()];
+    for (_, packed) in sections {
+        pieces = match &pieces[..] {
+            [whole] => replace_one(whole, packed)?,
+            _ => replace_one(&storage::join(&pieces)?, packed)?,
+        };
+    }
+    Ok(Some(pieces))
+}
+
+fn replace_one(file: &Bytes, packed: Packed) -> Result<Vec<Bytes>> {
+    let layout = read_layout(file, packed.kind)?;
+    let index = find_section(file, &layout, packed.kind)?;
+    if layout.file_type == elf::ET_REL {
+        relocatable::replace(file, layout, index, packed)
+    } else {
+        linked::replace(file, layout, index, packed)
+    }
+}
+
+/// The file offset that each of a linked file's pointers into a section leads to.
 ///
 /// [`replace`] does not change their order, so the lists from before and after can be compared.
-pub fn pointer_targets(file: &[u8]) -> Result<Vec<u64>> {
-    let layout = read_layout(file)?;
-    let index = find_section(file, &layout)?;
+pub fn pointer_targets(file: &[u8], kind: &SectionKind) -> Result<Vec<u64>> {
+    let layout = read_layout(file, kind)?;
+    let index = find_section(file, &layout, kind)?;
     let section = layout.sections[index];
     let mut offsets = Vec::new();
-    for pointer in pointers::find(file, &layout, index)? {
+    for pointer in pointers::find(file, &layout, index, kind)? {
         offsets.push(section.offset + (pointer.target - section.address));
     }
     Ok(offsets)
 }
 
+/// The refusal of a section that has no [`SectionKind`], or lies in another sort of file.
+pub(super) fn cannot_rewrite(name: &str) -> Error {
+    let [first, second, third] = SectionKind::ALL.map(|kind| kind.name);
+    Error::unsupported(format_args!(
+        "{name} cannot be rewritten here: {first}, {second} and {third} can, \
+         and only in x86-64 ELF files"
+    ))
+}
+
 /// The layout of a file that this module can edit.
-fn read_layout(file: &[u8]) -> Result<ElfLayout> {
-    let unsupported = || {
-        let cause = format!("{NAME} can be rewritten only in x86-64 ELF files");
-        Error::unsupported(cause)
-    };
+fn read_layout(file: &[u8], kind: &SectionKind) -> Result<ElfLayout> {
     if !file.starts_with(&elf::ELFMAG) {
-        return Err(unsupported());
+        return Err(cannot_rewrite(kind.name));
     }
     let layout = ElfLayout::read(file)?;
     if layout.machine != elf::EM_X86_64 || layout.encoding != X86_64_ENCODING {
-        return Err(unsupported());
+        return Err(cannot_rewrite(kind.name));
     }
     if largest_number(&layout) >= ADDRESS_SPACE {
         let cause = "the ELF file has an address or size that no process can have";
@@ -98,15 +138,16 @@ fn largest_number(layout: &ElfLayout) -> u64 {
 }
 
 /// The index of the section that holds the bundles.
-fn find_section(file: &[u8], layout: &ElfLayout) -> Result<usize> {
+fn find_section(file: &[u8], layout: &ElfLayout, kind: &SectionKind) -> Result<usize> {
+    let name = kind.name;
     let mut found = Vec::new();
     for (index, section) in layout.sections.iter().enumerate() {
-        if layout.name(file, section) == NAME.as_bytes() {
+        if layout.name(file, section) == name.as_bytes() {
             found.push(index);
         }
     }
     let [index] = found[..] else {
-        let cause = format!("the file must have exactly one {NAME} section");
+        let cause = format!("the file must have exactly one {name} section");
         return Err(Error::unsupported(cause));
     };
     Ok(index)

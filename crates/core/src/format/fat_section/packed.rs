@@ -2,15 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::SectionKind;
 use crate::format::elf_layout::Section;
 use crate::format::plain::zeros;
 use crate::storage::{Bytes, total_size};
 use crate::{Error, Result};
-
-/// The section in which clang stores a HIP program's bundles.
-pub const NAME: &str = ".hip_fatbin";
-/// What clang gives the section and its payloads, and what tools that walk it assume.
-pub const ALIGNMENT: u64 = 4096;
 
 /// What takes the place of one bundle.
 pub struct Replacement {
@@ -29,6 +25,7 @@ pub struct Place {
 
 /// The new bundles, one after another.
 pub struct Packed {
+    pub kind: &'static SectionKind,
     pub pieces: Vec<Bytes>,
     pub size: u64,
     /// By the old bundle's start in the section.
@@ -36,12 +33,16 @@ pub struct Packed {
 }
 
 impl Packed {
-    pub fn new(section: &Section, replacements: Vec<Replacement>) -> Self {
+    pub fn new(
+        kind: &'static SectionKind,
+        section: &Section,
+        replacements: Vec<Replacement>,
+    ) -> Self {
         let mut pieces = Vec::new();
         let mut places = BTreeMap::new();
         let mut end: u64 = 0;
         for replacement in replacements {
-            let start = end.next_multiple_of(ALIGNMENT);
+            let start = end.next_multiple_of(kind.alignment);
             let size = total_size(&replacement.pieces) as u64;
             pieces.extend(zeros((start - end) as usize));
             pieces.extend(replacement.pieces);
@@ -50,10 +51,17 @@ impl Packed {
             end = start + size;
         }
         Self {
+            kind,
             pieces,
             size: end,
             places,
         }
+    }
+
+    /// How far into the section each of the bundles started that now start elsewhere.
+    pub fn moved(&self) -> impl Iterator<Item = u64> {
+        let moved = self.places.iter().filter(|(old, new)| **old != new.start);
+        moved.map(|(&old_start, _)| old_start)
     }
 
     /// Where the bundle went that started `old_start` bytes into the section.
@@ -61,8 +69,9 @@ impl Packed {
     /// If none started there, the error blames the pointer at the file offset `pointer_at`.
     pub fn place_of(&self, old_start: u64, pointer_at: u64) -> Result<Place> {
         let Some(&place) = self.places.get(&old_start) else {
+            let name = self.kind.name;
             let cause =
-                format!("something points {old_start} bytes into {NAME}, where no bundle starts");
+                format!("something points {old_start} bytes into {name}, where no bundle starts");
             return Err(Error::unsupported(cause).at(pointer_at));
         };
         Ok(place)

@@ -1,6 +1,6 @@
 //! Finds every stored pointer into the bundles' section of a linked file.
 //!
-//! A program hands each bundle to HIP through a *wrapper*, a small record with the bundle's
+//! A program hands each bundle to HIP or CUDA through a *wrapper*, a small record with the bundle's
 //! address. Where the file stores that address depends on how it was linked:
 //!
 //! | File | The address is in |
@@ -15,15 +15,13 @@ use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, Relr64};
 use object::read::elf::RelrIterator;
 
-use super::ADDRESS_SPACE;
-use super::records;
+use super::kind::Wrappers;
+use super::{ADDRESS_SPACE, SectionKind, records};
 use crate::format::elf_layout::{ElfLayout, Section};
-use crate::format::host_file::{WRAPPER_MAGIC, WRAPPER_SIZE};
+use crate::format::host_file::WRAPPER_SIZE;
 use crate::reader::Reader;
 use crate::{Error, Result};
 
-const WRAPPER_SECTION: &[u8] = b".hipFatBinSegment";
-const WRAPPER_VERSION: u32 = 1;
 /// A wrapper's pointer follows its magic and its version.
 const WRAPPER_POINTER_OFFSET: u64 = 8;
 
@@ -38,7 +36,12 @@ pub struct Pointer {
 }
 
 /// Every pointer into the section at `index`. Fails unless all of them can be followed.
-pub fn find(file: &[u8], layout: &ElfLayout, index: usize) -> Result<Vec<Pointer>> {
+pub fn find(
+    file: &[u8],
+    layout: &ElfLayout,
+    index: usize,
+    kind: &SectionKind,
+) -> Result<Vec<Pointer>> {
     records::check_relocation_kinds(layout)?;
     let bundles = layout.sections[index];
     let mut search = Search {
@@ -54,17 +57,18 @@ pub fn find(file: &[u8], layout: &ElfLayout, index: usize) -> Result<Vec<Pointer
             search.read_relocations(section)?;
         } else if section.kind == elf::SHT_RELR {
             search.read_packed_relocations(section)?;
-        } else if layout.name(file, section) == WRAPPER_SECTION {
-            search.read_wrappers(section)?;
+        } else if layout.name(file, section) == kind.wrappers.section.as_bytes() {
+            search.read_wrappers(section, &kind.wrappers)?;
         }
     }
     search.read_candidates()?;
     search.read_symbols()?;
     if search.found.is_empty() {
-        return Err(Error::unsupported(
-            "no wrapper or symbol points at the bundles, \
+        return Err(Error::unsupported(format_args!(
+            "no wrapper or symbol points at the bundles in {}, \
              so there is no telling how the code finds them",
-        ));
+            kind.name
+        )));
     }
     Ok(search.found)
 }
@@ -123,12 +127,11 @@ impl Search<'_> {
         Ok(())
     }
 
-    fn read_wrappers(&mut self, section: &Section) -> Result<()> {
-        let known_start = [WRAPPER_MAGIC, WRAPPER_VERSION].map(u32::to_le_bytes);
+    fn read_wrappers(&mut self, section: &Section, known: &Wrappers) -> Result<()> {
         let wrappers = section.content(self.file)?.chunks(WRAPPER_SIZE);
         for (number, wrapper) in wrappers.enumerate() {
             let start = (number * WRAPPER_SIZE) as u64;
-            if wrapper.len() < WRAPPER_SIZE || !wrapper.starts_with(known_start.as_flattened()) {
+            if wrapper.len() < WRAPPER_SIZE || !known.recognise(wrapper) {
                 let cause = "a fat binary wrapper has an unknown magic or version";
                 return Err(Error::unsupported(cause).at(section.offset + start));
             }

@@ -6,6 +6,9 @@ use crate::format::elf_layout::sample::{BASE, Sample, content_of, section_named}
 use crate::format::elf_layout::sample::{relocation, symbol, words};
 use crate::format::host_file::WRAPPER_MAGIC;
 
+const NAME: &str = SectionKind::HIP.name;
+const ALIGNMENT: u64 = SectionKind::HIP.alignment;
+
 /// Each sample has two bundles of this size, so this is also where the second one starts.
 const OLD_SIZE: u64 = 4 * ALIGNMENT;
 const NEW_BUNDLES: [&[u8]; 2] = [b"first", b"second"];
@@ -70,7 +73,8 @@ fn replace_with(file: &Bytes, bundles: [&[u8]; 2]) -> Result<Option<Vec<u8>>> {
         replacements.push(Replacement { old_offset, pieces });
         old_offset += OLD_SIZE;
     }
-    let pieces = replace(file, replacements)?;
+    let kind = &SectionKind::HIP;
+    let pieces = replace(file, vec![SectionEdit { kind, replacements }])?;
     Ok(pieces.map(|pieces| pieces.concat()))
 }
 
@@ -108,7 +112,8 @@ fn a_wrapper_follows_its_bundle() {
     let file = pruned(&Library::new().with_wrapper().finish());
     assert_eq!(content_of(&file, WRAPPERS), wrapper(Library::NEW_SECOND));
     let second_offset = section_named(&file, NAME).offset + NEW_SECOND_START;
-    assert_eq!(pointer_targets(&file).unwrap(), [second_offset]);
+    let targets = pointer_targets(&file, &SectionKind::HIP).unwrap();
+    assert_eq!(targets, [second_offset]);
 }
 
 #[test]

@@ -19,12 +19,14 @@ const KIND_TILE_IR: u16 = 0x80;
 /// Several entries in one compressed payload, as `nvcc --concat` makes them.
 pub const KIND_GROUP: u16 = 0x100;
 
-const FLAG_LZ4: u64 = 0x2000;
-const FLAG_ZSTD: u64 = 0x8000;
+pub const FLAG_LZ4: u64 = 0x2000;
+pub const FLAG_ZSTD: u64 = 0x8000;
 /// These are said to mean compression too, but nobody agrees on which.
 const FLAGS_OF_UNKNOWN_PACKING: u64 = 0x1000 | 0x4000;
 /// LTO IR has this beside zstd's flag, and is then no zstd frame.
 const FLAG_SCRAMBLED: u64 = 0x1_0000;
+/// All that say how a payload is stored.
+pub const PACKING_FLAGS: u64 = FLAG_LZ4 | FLAG_ZSTD | FLAGS_OF_UNKNOWN_PACKING | FLAG_SCRAMBLED;
 const FLAG_SUFFIX_A: u64 = 0x10_0000;
 const FLAG_SUFFIX_F: u64 = 0x20_0000;
 
@@ -47,7 +49,7 @@ pub struct Header {
     pub target: Sm,
     /// Where the name's NUL ends, or 0 if there is no name.
     name_end: u64,
-    flags: u64,
+    pub flags: u64,
 }
 
 impl Header {

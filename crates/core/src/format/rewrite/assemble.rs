@@ -4,8 +4,8 @@ use std::mem;
 
 use super::{Edit, Rebuild};
 use crate::format::archive::{self, IndexedMember};
-use crate::format::fat_section::{self, Replacement};
-use crate::format::{HostNode, MemberNode, Node, NodeKind, object_bundle, plain};
+use crate::format::fat_section::{self, Replacement, SectionEdit, SectionKind};
+use crate::format::{Format, HostNode, MemberNode, Node, NodeKind, object_bundle, plain};
 use crate::storage::{self, Bytes, total_size};
 use crate::{Error, Result};
 
@@ -67,14 +67,16 @@ impl Assembler<'_> {
 
     fn host_file(&mut self, node: &Node, host: &HostNode) -> Result<Option<Vec<Bytes>>> {
         let mut pieces = vec![node.bytes.clone()];
-        let replacements = self.replacements(node, host)?;
-        if !replacements.is_empty() {
-            match fat_section::replace(&node.bytes, replacements)? {
+        let edits = self.section_edits(node, host)?;
+        if !edits.is_empty() {
+            match fat_section::replace(&node.bytes, edits)? {
                 Some(replaced) => pieces = replaced,
                 None => return Ok(None),
             }
         }
-        if let Some(index) = host.object_bundle {
+        if let Some(index) = host.object_bundle
+            && !self.tasks[index].is_left_alone
+        {
             let file = match &pieces[..] {
                 [whole] => whole.clone(),
                 _ => storage::join(&pieces)?,
@@ -84,35 +86,41 @@ impl Assembler<'_> {
         Ok(Some(pieces))
     }
 
-    /// The new bytes of the bundles in a host file's sections.
-    fn replacements(&mut self, node: &Node, host: &HostNode) -> Result<Vec<Replacement>> {
-        let mut replacements = Vec::new();
+    /// The new bytes of the bundles in those of a host file's sections that are not left alone.
+    fn section_edits(&mut self, node: &Node, host: &HostNode) -> Result<Vec<SectionEdit>> {
+        let mut edits = Vec::new();
         for section in &host.sections {
-            if section.name != fat_section::NAME && !section.bundles.is_empty() {
-                return Err(Error::unsupported(format_args!(
-                    "{} cannot be rewritten: only {} in x86-64 ELF files can",
-                    section.name,
-                    fat_section::NAME
-                )));
+            let tasks = &self.tasks[section.bundles.clone()];
+            if tasks.iter().all(|task| task.is_left_alone) {
+                continue;
             }
+            let Some(kind) = SectionKind::named(section.name) else {
+                return Err(fat_section::cannot_rewrite(section.name));
+            };
+            let mut replacements = Vec::new();
             for index in section.bundles.clone() {
                 replacements.push(Replacement {
                     old_offset: self.tasks[index].bundle.offset - node.offset,
                     pieces: mem::take(&mut self.rebuilt[index]),
                 });
             }
+            edits.push(SectionEdit { kind, replacements });
         }
-        Ok(replacements)
+        Ok(edits)
     }
 
-    /// Bundles that were aligned to a page stay so.
+    /// Bundles that were aligned as they would be in a section stay so.
     fn run_of_bundles(&mut self, node: &Node) -> Vec<Bytes> {
         let mut pieces = Vec::new();
         let mut end: usize = 0;
         for index in node.bundles.clone() {
-            let old_start = self.tasks[index].bundle.offset - node.offset;
-            let start = if old_start.is_multiple_of(fat_section::ALIGNMENT) {
-                end.next_multiple_of(fat_section::ALIGNMENT as usize)
+            let old = self.tasks[index].bundle;
+            let alignment = match old.format {
+                Format::Fatbin => SectionKind::CUDA.alignment,
+                _ => SectionKind::HIP.alignment,
+            };
+            let start = if (old.offset - node.offset).is_multiple_of(alignment) {
+                end.next_multiple_of(alignment as usize)
             } else {
                 end
             };

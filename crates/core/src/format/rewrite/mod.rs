@@ -6,10 +6,10 @@
 mod assemble;
 mod rebuild;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::Contents;
-use super::select::Address;
+use super::select::{self, Address};
+use super::{Bundle, Contents};
 use crate::Result;
 use crate::storage::Bytes;
 pub use rebuild::{Rebuild, Rebuilt};
@@ -29,7 +29,9 @@ pub enum Edit {
 pub struct Edits {
     /// An entry that is not listed here is kept.
     pub entries: BTreeMap<Address, Edit>,
-    /// Whether to compress the bundles that are not compressed yet, and to rewrite version 1.
+    /// The indexes of the bundles that stay byte for byte, whatever the other fields say.
+    pub exempt: BTreeSet<usize>,
+    /// Whether to compress clang's bundles that are not compressed yet, and to rewrite version 1.
     pub compress: bool,
     /// A zstd level for every compressed bundle, even one that does not otherwise change.
     pub level: Option<i32>,
@@ -39,13 +41,24 @@ impl Edits {
     /// No change at all.
     pub const NONE: Self = Self {
         entries: BTreeMap::new(),
+        exempt: BTreeSet::new(),
         compress: false,
         level: None,
     };
 
     /// What becomes of the entry at `address`.
     pub fn of(&self, address: Address) -> &Edit {
-        self.entries.get(&address).unwrap_or(&Edit::Keep)
+        match self.entries.get(&address) {
+            Some(edit) if !self.exempt.contains(&address.bundle) => edit,
+            _ => &Edit::Keep,
+        }
+    }
+
+    /// Whether the bundle with this index is copied unread. A section of such bundles is too.
+    pub fn leave_alone(&self, index: usize, bundle: &Bundle) -> bool {
+        let mut entries = select::entries_of(index, bundle);
+        let keeps_all = entries.all(|(address, _)| *self.of(address) == Edit::Keep);
+        self.exempt.contains(&index) || (keeps_all && !bundle.format.is_clang_bundle())
     }
 }
 

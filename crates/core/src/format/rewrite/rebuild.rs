@@ -3,7 +3,8 @@
 use std::num::NonZeroU64;
 
 use super::{Edit, Edits};
-use crate::format::{Bundle, Format, Named, ccob, fat_section, plain, select, text};
+use crate::format::fat_section::SectionKind;
+use crate::format::{Bundle, Format, Named, ccob, fatbin, plain, select, text};
 use crate::storage::{Bytes, total_size};
 use crate::{Error, Result};
 
@@ -16,12 +17,14 @@ pub struct Rebuild<'a> {
     pub bundle: &'a Bundle,
     /// One for each of its entries.
     pub(super) entry_edits: Vec<&'a Edit>,
+    /// See [`Edits::leave_alone`].
+    pub(super) is_left_alone: bool,
     edits: &'a Edits,
 }
 
 /// A bundle's new bytes.
 pub enum Rebuilt {
-    /// Pieces that take little memory of their own, since the large ones are views of the input.
+    /// Pieces that are mostly views of the input, and so take little memory of their own.
     Views(Vec<Bytes>),
     /// A newly compressed bundle, all of it in memory.
     Compressed(Bytes),
@@ -43,21 +46,25 @@ impl<'a> Rebuild<'a> {
         Self {
             bundle,
             entry_edits: entries.map(|(address, _)| edits.of(address)).collect(),
+            is_left_alone: edits.leave_alone(index, bundle),
             edits,
         }
     }
 
     /// Does the work. A compressed bundle's hash is checked first, even if nothing in it changes.
     pub fn run(&self) -> Result<Rebuilt> {
+        if self.is_left_alone {
+            return Ok(self.unchanged());
+        }
         match self.bundle.format {
             Format::Plain | Format::Text => self.repack(),
             // Its entries are sections of a host file, and change along with that.
             Format::Object => Ok(self.unchanged()),
-            Format::OffloadBinary | Format::Fatbin | Format::CodeObject if self.keeps_all() => {
-                Ok(self.unchanged())
-            }
-            Format::OffloadBinary | Format::Fatbin | Format::CodeObject => {
-                let cause = "only the entries of clang's bundles can be changed";
+            Format::Fatbin => self
+                .thin_fatbin()
+                .map_err(|error| self.bundle.locate(error)),
+            _ => {
+                let cause = "only the entries of clang's bundles and of fatbins can be changed";
                 Err(self.bundle.locate(Error::unsupported(cause)))
             }
         }
@@ -93,6 +100,18 @@ impl<'a> Rebuild<'a> {
 
     fn unchanged(&self) -> Rebuilt {
         Rebuilt::Views(vec![self.bundle.stored.clone()])
+    }
+
+    fn thin_fatbin(&self) -> Result<Rebuilt> {
+        let mut stays = Vec::new();
+        for edit in &self.entry_edits {
+            if let Edit::Replace(_) = edit {
+                let cause = "a fatbin's entries can be dropped, but not replaced";
+                return Err(Error::unsupported(cause));
+            }
+            stays.push(**edit == Edit::Keep);
+        }
+        fatbin::keeping(&self.bundle.stored, &stays).map(Rebuilt::Views)
     }
 
     fn repack(&self) -> Result<Rebuilt> {
@@ -134,7 +153,7 @@ impl<'a> Rebuild<'a> {
 
 /// The largest power of two, up to a page, that divides the start of every payload.
 fn payload_alignment(bundle: &Bundle) -> NonZeroU64 {
-    let mut alignment = fat_section::ALIGNMENT;
+    let mut alignment = SectionKind::HIP.alignment;
     for entry in &bundle.entries {
         while !entry.payload.is_empty() && !(entry.payload.start as u64).is_multiple_of(alignment) {
             alignment /= 2;

@@ -1,0 +1,204 @@
+//! Writes a fatbin again without some of its entries.
+//!
+//! An entry's offsets count from its own start, so it is copied as it is. Only a group that loses
+//! some members and keeps others has to be expanded and compressed again.
+
+use super::header::{
+    ALIGNMENT, FIXED_SIZE, FLAG_LZ4, FLAG_ZSTD, Header, KIND_GROUP, PACKING_FLAGS,
+};
+use super::{Item, Layout};
+use crate::format::Packing;
+use crate::format::codec::{self, Method, Settings};
+use crate::format::plain::zeros;
+use crate::reader::slice;
+use crate::storage::{self, Bytes, total_size};
+use crate::{Error, Result};
+
+/// Where a fatbin's header has the size of its entries.
+const ENTRIES_SIZE_AT: usize = 8;
+
+// Where an entry's header has the fields that change.
+const SIZE_OR_OFFSET_AT: usize = 4;
+const PADDED_SIZE_AT: usize = 8;
+const COMPRESSED_SIZE_AT: usize = 16;
+const FLAGS_AT: usize = 40;
+const EXPANDED_SIZE_AT: usize = 56;
+
+/// A group's list starts with a 32-bit count, and then its own 32-bit size.
+const LIST_SIZE_AT: usize = 4;
+const LIST_HEADER_SIZE: usize = 8;
+
+/// The level is high so that a group which loses little still comes out smaller.
+const ZSTD_SETTINGS: Settings = Settings {
+    level: 17,
+    workers: 0,
+};
+
+/// `fatbin` with only the entries for which `stays` is true. It has one answer for each entry.
+pub fn keeping(fatbin: &Bytes, stays: &[bool]) -> Result<Vec<Bytes>> {
+    let items = Layout::read(fatbin)?.items;
+    let mut entries = Vec::new();
+    let mut answers = stays;
+    for item in &items {
+        let Some(stays) = answers.split_off(..item.entry_count()) else {
+            return Err(Error::internal("a fatbin has more entries than its table"));
+        };
+        if !stays.contains(&false) {
+            entries.push(fatbin.slice(item.start()..item.payload.end));
+        } else if stays.contains(&true) {
+            let smaller = item.smaller_group(fatbin, stays);
+            entries.extend(smaller.map_err(|error| error.at(item.start() as u64))?);
+        }
+    }
+
+    let header_size = items.first().map_or(fatbin.len(), Item::start);
+    let mut header = storage::to_vec(&fatbin[..header_size])?;
+    set_u64(&mut header, ENTRIES_SIZE_AT, total_size(&entries) as u64);
+    entries.insert(0, header.into());
+    Ok(entries)
+}
+
+/// One member of a group.
+struct Member<'a> {
+    header: &'a Header,
+    /// That header as it is stored, with the member's name and options.
+    stored_header: &'a [u8],
+    /// With its padding.
+    content: &'a [u8],
+}
+
+impl Item {
+    fn start(&self) -> usize {
+        self.payload.start - self.header.size_or_offset as usize
+    }
+
+    fn entry_count(&self) -> usize {
+        match self.header.kind {
+            KIND_GROUP => self.members.len(),
+            _ => 1,
+        }
+    }
+
+    /// This group without some members. A lone member becomes an ordinary entry, as nvcc has it.
+    fn smaller_group(&self, fatbin: &Bytes, stays: &[bool]) -> Result<Vec<Bytes>> {
+        let Packing::Compressed(method) = self.header.packing() else {
+            return Err(cannot_split("is stored in a way"));
+        };
+        let whole_header = &fatbin[self.start()..self.payload.start];
+        let content = self.stream(fatbin)?.expand()?;
+        let members = self.split(whole_header, &content)?;
+        let answered = members.into_iter().zip(stays);
+        let kept = storage::collect(
+            answered
+                .filter(|(_, stays)| **stays)
+                .map(|(kept, _)| Ok(kept)),
+        )?;
+
+        match &kept[..] {
+            [only] => ordinary_entry(only, method),
+            _ => group(&whole_header[..self.list_start()], &kept, method),
+        }
+    }
+
+    fn list_start(&self) -> usize {
+        self.header.options_offset as usize
+    }
+
+    /// The members of this group, given its header and what its payload expands to.
+    fn split<'a>(&'a self, whole_header: &'a [u8], content: &'a [u8]) -> Result<Vec<Member<'a>>> {
+        let mut members = storage::with_capacity(self.members.len())?;
+        let mut rest = &whole_header[self.list_start() + LIST_HEADER_SIZE..];
+        let mut content_size = 0;
+        for header in &self.members {
+            let stored_header;
+            (stored_header, rest) = rest.split_at(header.measured_size(rest)? as usize);
+            let start = header.size_or_offset;
+            content_size += header.padded_size;
+            members.push(Member {
+                header,
+                stored_header,
+                content: slice(content, start, header.padded_size, "a group's member")?,
+            });
+        }
+        // Whatever else a header held would be lost, and shared bytes would be multiplied.
+        let is_list_last = self.header.options_offset >= FIXED_SIZE && rest.is_empty();
+        let is_ordinary =
+            |member: &Header| member.kind != KIND_GROUP && member.flags & PACKING_FLAGS == 0;
+        if !is_list_last
+            || !self.members.iter().all(is_ordinary)
+            || content_size != content.len() as u64
+        {
+            return Err(cannot_split("has a layout"));
+        }
+        Ok(members)
+    }
+}
+
+fn cannot_split(what: &str) -> Error {
+    Error::unsupported(format_args!(
+        "a group of entries {what} that OffloadKit does not know, so it cannot be split"
+    ))
+}
+
+fn ordinary_entry(member: &Member<'_>, method: Method) -> Result<Vec<Bytes>> {
+    let mut header = storage::to_vec(member.stored_header)?;
+    let flag = match method {
+        Method::Lz4 => FLAG_LZ4,
+        _ => FLAG_ZSTD,
+    };
+    set_u64(&mut header, FLAGS_AT, member.header.flags | flag);
+    compressed_item(header, &[member.content], method)
+}
+
+/// A group of `members`. `before_list` is the part of an old group's header that it takes over.
+fn group(before_list: &[u8], members: &[Member<'_>], method: Method) -> Result<Vec<Bytes>> {
+    let stored_headers = members.iter().map(|member| member.stored_header.len());
+    let list_size = LIST_HEADER_SIZE + stored_headers.sum::<usize>();
+    let mut header = storage::with_capacity(before_list.len() + list_size)?;
+    header.extend(before_list);
+    header.extend([0; LIST_HEADER_SIZE]);
+    set_u32(&mut header, before_list.len(), members.len())?;
+    set_u32(&mut header, before_list.len() + LIST_SIZE_AT, list_size)?;
+
+    let mut contents = storage::with_capacity(members.len())?;
+    let mut offset = 0;
+    for member in members {
+        let start = header.len();
+        header.extend(member.stored_header);
+        set_u32(&mut header, start + SIZE_OR_OFFSET_AT, offset)?;
+        contents.push(member.content);
+        offset += member.content.len();
+    }
+    compressed_item(header, &contents, method)
+}
+
+/// `header` with its sizes filled in, followed by `contents` as one compressed payload.
+fn compressed_item(mut header: Vec<u8>, contents: &[&[u8]], method: Method) -> Result<Vec<Bytes>> {
+    let payload = match method {
+        Method::Lz4 => codec::encode_lz4(&storage::join(contents)?)?,
+        _ => storage::copy(&codec::encode(&[], contents, ZSTD_SETTINGS)?)?,
+    };
+    let padded_size = payload.len().next_multiple_of(ALIGNMENT as usize);
+    let padding = zeros(padded_size - payload.len());
+    let header_size = header.len();
+    set_u32(&mut header, SIZE_OR_OFFSET_AT, header_size)?;
+    set_u64(&mut header, PADDED_SIZE_AT, padded_size as u64);
+    set_u32(&mut header, COMPRESSED_SIZE_AT, payload.len())?;
+    set_u64(&mut header, EXPANDED_SIZE_AT, total_size(contents) as u64);
+
+    let mut pieces = vec![header.into(), payload];
+    pieces.extend(padding);
+    Ok(pieces)
+}
+
+fn set_u32(header: &mut [u8], at: usize, value: usize) -> Result<()> {
+    let Ok(value) = u32::try_from(value) else {
+        return Err(Error::unsupported("a group of entries cannot hold 4 GiB"));
+    };
+    header[at..][..size_of::<u32>()].copy_from_slice(&value.to_le_bytes());
+    Ok(())
+}
+
+fn set_u64(header: &mut [u8], at: usize, value: u64) {
+    header[at..][..size_of::<u64>()].copy_from_slice(&value.to_le_bytes());
+}
