@@ -22,6 +22,7 @@ use crate::{Input, Progress, threads};
 /// Leaves room for both parts of a name, and the address, within a file system's 255 bytes.
 const LONGEST_NAME_PART: usize = 96;
 
+const CUBIN_EXTENSION: &str = "cubin";
 const PTX_EXTENSION: &str = "ptx";
 
 /// Which entries to extract. If both lists are empty, that is all of them.
@@ -248,6 +249,9 @@ impl Writer<'_> {
             // A fatbin's PTX ends in a NUL, which a text file should not have.
             let content = match extension {
                 PTX_EXTENSION => content.slice_ref(until_nul(&content)),
+                CUBIN_EXTENSION if bundle.format == Format::Fatbin => {
+                    content.slice(..format::fatbin::cubin_length(&content))
+                }
                 _ => content,
             };
             let mut path = PathBuf::from(stem);
@@ -282,7 +286,7 @@ fn extension(bundle: &Bundle, entry: &Entry, content: &[u8]) -> &'static str {
     }
     match Elf::parse(content).map(|elf| elf.machine()) {
         Ok(EM_AMDGPU) => "co",
-        Ok(EM_CUDA) => "cubin",
+        Ok(EM_CUDA) => CUBIN_EXTENSION,
         _ if CodeKind::of(content) == CodeKind::Bitcode => "bc",
         _ if CodeKind::of(content) == CodeKind::SpirV => "spv",
         _ if format::is_host_file(content) => "o",

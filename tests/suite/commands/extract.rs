@@ -50,3 +50,17 @@ fn a_target_that_picks_nothing_is_told_what_there_is() {
         .fails(1, message);
     assert!(!scratch.exists("out"));
 }
+
+#[test]
+fn a_cubin_from_a_group_loses_its_padding() {
+    /// What cuobjdump extracts. In the group it takes the next multiple of 8.
+    const SIZE: usize = 23_946;
+    let scratch = Scratch::with_fixtures(&["nvidia/groups.fatbin"]);
+    scratch
+        .command("offloadkit extract nvidia/groups.fatbin -t sm_120 -o out")
+        .succeeds();
+    assert_eq!(
+        scratch.read("out/groups.fatbin-0.5-sm_120.cubin").len(),
+        SIZE
+    );
+}

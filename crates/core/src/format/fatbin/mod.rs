@@ -126,7 +126,7 @@ impl Item {
     /// Adds its entry, or a group's entries.
     fn add_entries(&self, fatbin: &Bytes, entries: &mut Vec<Entry>) -> Result<()> {
         if self.header.kind != KIND_GROUP && self.header.packing() == Packing::Plain {
-            let length = unpadded_length(&self.header, &fatbin[self.payload.clone()]);
+            let length = unpadded_length(self.header.kind, &fatbin[self.payload.clone()]);
             let start = self.payload.start;
             entries.push(entry_for(&self.header, start..start + length));
             return Ok(());
@@ -174,9 +174,14 @@ fn read_members(whole_header: &[u8], group: &Header) -> Result<Vec<Header>> {
     Ok(members)
 }
 
+/// The length of an entry's cubin. A group's member keeps its padding, which no header tells apart.
+pub fn cubin_length(content: &[u8]) -> usize {
+    unpadded_length(KIND_CUBIN, content)
+}
+
 /// A plain cubin ends with its last table, and plain PTX with its NUL.
-fn unpadded_length(header: &Header, payload: &[u8]) -> usize {
-    let length = match header.kind {
+fn unpadded_length(kind: u16, payload: &[u8]) -> usize {
+    let length = match kind {
         KIND_CUBIN => Elf::parse(payload)
             .map(|elf| elf.end_of_tables() as usize)
             .ok(),
