@@ -16,7 +16,7 @@ const PROGRAM_HEADER_SIZE: u16 = 56;
 /// Looking up every key of a large map would take the fuzzer's time for nothing.
 const MOST_KEYS_CHECKED: usize = 64;
 
-/// Asks everything that can be asked of a code object.
+/// Asks everything that can be asked of a code object or a cubin.
 pub fn code_object(input: &[u8]) {
     let Ok(elf) = Elf::parse(input) else {
         return;
@@ -33,6 +33,16 @@ pub fn code_object(input: &[u8]) {
         }
     }
     check_metadata(&elf);
+    check_cubin(&elf, input.len());
+}
+
+/// Whatever a cubin claims, its kernels' names take no more memory than it does.
+fn check_cubin(elf: &Elf<'_>, size: usize) {
+    let _ = elf.cubin_target();
+    if let Ok(kernels) = elf.cubin_kernels() {
+        let names: usize = kernels.iter().map(|kernel| kernel.name.len()).sum();
+        assert!(names <= size);
+    }
 }
 
 /// Reads the input as notes alone, so that no mutation is spent on the ELF file around them.

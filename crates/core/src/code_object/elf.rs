@@ -87,6 +87,11 @@ impl<'a> Elf<'a> {
         self.header.e_type(self.order) == elf::ET_DYN
     }
 
+    /// Whether it has yet to be linked.
+    pub fn is_relocatable(&self) -> bool {
+        self.header.e_type(self.order) == elf::ET_REL
+    }
+
     /// Whether it is a linked HSA code object of version 4 or later.
     pub fn is_hsa_executable(&self) -> bool {
         self.is_amdgpu()
@@ -113,6 +118,16 @@ impl<'a> Elf<'a> {
 
     pub(super) fn sections(&self) -> Result<SectionTable<'a, Header>> {
         Ok(self.header.sections(self.order, self.bytes)?)
+    }
+
+    /// The string table that each section's `sh_name` is an offset into.
+    pub(super) fn section_names(&self) -> Result<&'a [u8]> {
+        let sections = self.sections()?;
+        if sections.is_empty() {
+            return Ok(&[]);
+        }
+        let index = self.header.section_strings_index(self.order, self.bytes)?;
+        Ok(sections.section(index)?.data(self.order, self.bytes)?)
     }
 
     fn segments(&self) -> Result<&'a [ProgramHeader64<Endianness>]> {

@@ -1,12 +1,17 @@
-//! What is particular to a cubin: its target, and its kinds of section.
+//! What is particular to a cubin: its target, its kinds of section, and its kernels.
 
-use object::elf::EM_CUDA;
+mod attributes;
+mod kernels;
+
+use object::Endianness;
+use object::elf::{EM_CUDA, SectionHeader64};
 use object::read::elf::SectionHeader;
 
 use super::Elf;
-use crate::reader::Reader;
 use crate::target::nvidia::{Sm, Suffix};
 use crate::{Error, Result};
+use attributes::{Attributes, Value};
+pub use kernels::CubinKernel;
 
 /// From this ABI version on, the SM number is in the second byte of `e_flags`, not the first.
 const NEW_ABI_VERSION: u8 = 8;
@@ -14,10 +19,8 @@ const NEW_ABI_VERSION: u8 = 8;
 const OLD_FLAG_SUFFIX_A: u32 = 0x800;
 const NEW_FLAG_SUFFIX_A: u32 = 0x8;
 
-/// The type of `.nv.compat`. Its records are a format byte, an attribute byte and a 16-bit value.
+/// The type of `.nv.compat`.
 const SHT_CUDA_COMPAT: u32 = 0x7000_0086;
-/// The format whose value is the length of data that follows the record.
-const FORMAT_WITH_DATA: u8 = 4;
 /// CUDA 13 sets this attribute to 1 for the suffix `a`, and leaves the bit of `e_flags` clear.
 const ATTRIBUTE_SUFFIX_A: u8 = 9;
 
@@ -25,18 +28,28 @@ const ATTRIBUTE_SUFFIX_A: u8 = 9;
 /// global, local, shared and reserved shared memory.
 const UNSTORED_TYPES: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000a, 0x7000_0015];
 
-impl Elf<'_> {
+impl<'a> Elf<'a> {
+    /// Whether it is code for an NVIDIA GPU.
+    pub fn is_cubin(&self) -> bool {
+        self.machine() == EM_CUDA
+    }
+
+    fn check_is_cubin(&self) -> Result<()> {
+        if !self.is_cubin() {
+            return Err(Error::unsupported("the image is not for an NVIDIA GPU"));
+        }
+        Ok(())
+    }
+
     /// Whether this is a cubin, in which sections of that type have a size but no bytes.
     pub(super) fn is_unstored_in_cubin(&self, section_type: u32) -> bool {
-        self.machine() == EM_CUDA && UNSTORED_TYPES.contains(&section_type)
+        self.is_cubin() && UNSTORED_TYPES.contains(&section_type)
     }
 
     /// What a cubin was compiled for. It does not record the suffix `f`, which changes nothing
     /// about where a cubin runs.
     pub fn cubin_target(&self) -> Result<Sm> {
-        if self.machine() != EM_CUDA {
-            return Err(Error::unsupported("the image is not for an NVIDIA GPU"));
-        }
+        self.check_is_cubin()?;
         let flags = self.flags();
         let [first_byte, second_byte, ..] = flags.to_le_bytes();
         let (number, flag_suffix_a) = if self.abi_version() >= NEW_ABI_VERSION {
@@ -56,23 +69,21 @@ impl Elf<'_> {
     fn has_attribute_suffix_a(&self) -> Result<bool> {
         for section in self.sections()?.iter() {
             if section.sh_type(self.order) == SHT_CUDA_COMPAT {
-                let records = section.data(self.order, self.bytes)?;
-                let start = section.sh_offset(self.order);
-                return records_set_suffix_a(records).map_err(|error| error.shifted(start));
+                return sets_suffix_a(self.attributes(section)?);
             }
         }
         Ok(false)
     }
+
+    fn attributes(&self, section: &SectionHeader64<Endianness>) -> Result<Attributes<'a>> {
+        let records = section.data(self.order, self.bytes)?;
+        Ok(Attributes::new(records, section.sh_offset(self.order)))
+    }
 }
 
-fn records_set_suffix_a(records: &[u8]) -> Result<bool> {
-    let mut reader = Reader::little_endian(records, 0);
-    while reader.position() < records.len() as u64 {
-        let [format, attribute] = reader.array("a cubin attribute")?;
-        let value = reader.u16("a cubin attribute's value")?;
-        if format == FORMAT_WITH_DATA {
-            reader.bytes(value.into(), "a cubin attribute's data")?;
-        } else if attribute == ATTRIBUTE_SUFFIX_A {
+fn sets_suffix_a(mut attributes: Attributes<'_>) -> Result<bool> {
+    while let Some(attribute) = attributes.read()? {
+        if let (ATTRIBUTE_SUFFIX_A, Value::Small(value)) = (attribute.number, attribute.value) {
             return Ok(value == 1);
         }
     }
