@@ -7,6 +7,7 @@ mod extract;
 mod folders;
 mod help;
 mod kernels;
+mod kernels_nvidia;
 mod kpack;
 mod list;
 mod odd_names;

@@ -2,13 +2,19 @@
 
 use std::collections::HashMap;
 
+use offloadkit_core::target::nvidia::Sm;
 use offloadkit_core::text::without_bom;
 use serde::{Deserialize, Serialize};
 
-use super::{Kernel, Spills};
+use super::{Kernel, Resources, SpilledRegisters, Spills};
 
 /// The spills of an earlier report's kernels.
-pub struct Baseline(HashMap<Key, Spills>);
+pub struct Baseline {
+    /// `None` for a kernel whose spills were not recorded.
+    spills: HashMap<Key, Option<Spills>>,
+    /// Release 0.1 left NVIDIA's kernels out, so in a report with none they are not thereby new.
+    covers_nvidia: bool,
+}
 
 /// What makes a kernel the same as an earlier one. Its file's path differs from build to build.
 #[derive(PartialEq, Eq, Hash)]
@@ -49,8 +55,41 @@ struct EarlierReport {
 struct EarlierKernel {
     name: String,
     target: String,
-    #[serde(flatten)]
-    spills: Spills,
+    vgpr_spills: Option<u64>,
+    sgpr_spills: Option<u64>,
+    spill_instructions: Option<u64>,
+}
+
+impl EarlierKernel {
+    fn is_nvidias(&self) -> bool {
+        Sm::parse(&self.target).is_some()
+    }
+
+    /// An AMD kernel always has both of its figures.
+    fn spills(&self) -> Result<Option<Spills>, serde_json::Error> {
+        match (self.vgpr_spills, self.sgpr_spills) {
+            (Some(vgpr_spills), Some(sgpr_spills)) => {
+                let registers = SpilledRegisters {
+                    vgpr_spills,
+                    sgpr_spills,
+                };
+                Ok(Some(Spills::Registers(registers)))
+            }
+            _ if self.is_nvidias() => Ok(self.spill_instructions.map(Spills::of_instructions)),
+            (None, _) => Err(serde::de::Error::missing_field("vgpr_spills")),
+            (_, None) => Err(serde::de::Error::missing_field("sgpr_spills")),
+        }
+    }
+}
+
+/// What a baseline says of one kernel.
+enum Earlier {
+    /// It spilled this much.
+    Spilled(Spills),
+    /// It did not exist.
+    New,
+    /// Nothing that it can be held to.
+    Unknown,
 }
 
 /// A kernel that spills more than it did.
@@ -72,52 +111,63 @@ impl Baseline {
     /// Reads a report's JSON. Of kernels with the same name and target, the worst spills count.
     pub fn from_json(json: &[u8]) -> Result<Self, serde_json::Error> {
         let report: EarlierReport = serde_json::from_slice(without_bom(json))?;
-        let mut spills_by_key = HashMap::<Key, Spills>::new();
-        for EarlierKernel {
-            name,
-            target,
+        let mut spills = HashMap::<Key, Option<Spills>>::new();
+        for kernel in &report.kernels {
+            let recorded = kernel.spills()?;
+            for key in Key::all(&kernel.name, &kernel.target) {
+                let worst = spills.entry(key).or_default();
+                *worst = worst.iter().copied().chain(recorded).reduce(Spills::worst);
+            }
+        }
+        Ok(Self {
             spills,
-        } in report.kernels
-        {
-            for key in Key::all(&name, &target) {
-                let worst = spills_by_key.entry(key).or_default();
-                worst.vgpr_spills = worst.vgpr_spills.max(spills.vgpr_spills);
-                worst.sgpr_spills = worst.sgpr_spills.max(spills.sgpr_spills);
-            }
-        }
-        Ok(Self(spills_by_key))
+            covers_nvidia: report.kernels.iter().any(EarlierKernel::is_nvidias),
+        })
     }
 
-    /// How many of `kernels` it has figures for.
+    /// Whether it can be said if the kernel spills more than it did.
+    pub(super) fn can_judge(&self, kernel: &Kernel) -> bool {
+        kernel.resources.spills().is_some() && !matches!(self.earlier(kernel), Earlier::Unknown)
+    }
+
+    /// How many of `kernels` have figures both now and in the baseline.
     pub(super) fn count_known(&self, kernels: &[Kernel]) -> usize {
-        kernels
-            .iter()
-            .filter_map(|kernel| self.earlier_spills(kernel))
-            .count()
+        let is_known = |kernel: &&Kernel| {
+            let has_figures = kernel.resources.spills().is_some();
+            has_figures && matches!(self.earlier(kernel), Earlier::Spilled(_))
+        };
+        kernels.iter().filter(is_known).count()
     }
 
-    fn earlier_spills(&self, kernel: &Kernel) -> Option<Spills> {
+    fn earlier(&self, kernel: &Kernel) -> Earlier {
+        let is_covered = self.covers_nvidia || matches!(kernel.resources, Resources::Amd(_));
         let mut keys = Key::all(&kernel.name, &kernel.target);
-        keys.find_map(|key| self.0.get(&key).copied())
+        match keys.find_map(|key| self.spills.get(&key)) {
+            Some(&Some(spills)) => Earlier::Spilled(spills),
+            None if is_covered => Earlier::New,
+            _ => Earlier::Unknown,
+        }
     }
 
-    /// Those of `kernels` that spill more registers of either kind than before.
+    /// Those of `kernels` that are known to spill more than before.
     pub(super) fn regressions(&self, kernels: &[Kernel]) -> Vec<Regression> {
-        let mut regressions = Vec::new();
-        for kernel in kernels {
-            let before = self.earlier_spills(kernel);
-            let allowed = before.unwrap_or_default();
-            let after = kernel.spills;
-            if after.vgpr_spills > allowed.vgpr_spills || after.sgpr_spills > allowed.sgpr_spills {
-                regressions.push(Regression {
-                    name: kernel.name.clone(),
-                    demangled_name: kernel.demangled_name.clone(),
-                    target: kernel.target.clone(),
-                    before,
-                    after,
-                });
-            }
-        }
-        regressions
+        let regressions = kernels.iter().filter_map(|kernel| self.regression(kernel));
+        regressions.collect()
+    }
+
+    fn regression(&self, kernel: &Kernel) -> Option<Regression> {
+        let after = kernel.resources.spills()?;
+        let before = match self.earlier(kernel) {
+            Earlier::Spilled(before) if after.exceeds(before) => Some(before),
+            Earlier::New if after.total() > 0 => None,
+            _ => return None,
+        };
+        Some(Regression {
+            name: kernel.name.clone(),
+            demangled_name: kernel.demangled_name.clone(),
+            target: kernel.target.clone(),
+            before,
+            after,
+        })
     }
 }

@@ -1,21 +1,26 @@
 //! `kernels`: what each kernel takes of the GPU, and whether it has begun to spill.
 
+mod amd;
 mod baseline;
+mod nvidia;
 mod read;
+mod resources;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use offloadkit_core::format::{Contents, Unread, select};
+use offloadkit_core::format::select::{self, Address};
+use offloadkit_core::format::{Contents, Unread};
 use offloadkit_core::target::{TargetId, Vendor};
 use offloadkit_core::{Error, Result};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::scan::{Found, Problems, code_out_of_reach, scan_with};
 use crate::targets::check_meaningful;
 use crate::{Input, threads};
 pub use baseline::{Baseline, Regression};
+pub use resources::{AmdResources, NvidiaResources, Resources, SpilledRegisters, Spills};
 
 /// Which kernels to report, and how.
 pub struct Query<'a> {
@@ -23,7 +28,7 @@ pub struct Query<'a> {
     pub targets: &'a [TargetId],
     /// Text that the mangled or the demangled name must contain.
     pub name: Option<&'a str>,
-    /// Whether to leave out the kernels that spill nothing.
+    /// Whether to leave out the kernels that are not known to spill.
     pub only_spilling: bool,
     /// What to sort by.
     pub order: Order,
@@ -32,6 +37,8 @@ pub struct Query<'a> {
 }
 
 /// What kernels are sorted by. Names sort upwards, and numbers downwards.
+///
+/// Kernels that lack the figure, as NVIDIA's lack scalar registers, come last.
 #[derive(Clone, Copy)]
 pub enum Order {
     /// The demangled name.
@@ -40,12 +47,18 @@ pub enum Order {
     Vgprs,
     /// Scalar registers.
     Sgprs,
-    /// Spilled registers of both kinds.
+    /// Spilled registers of both kinds, or instructions that spill and reload.
     Spills,
     /// Local data share.
     Lds,
     /// Scratch memory.
     Scratch,
+    /// An NVIDIA kernel's registers.
+    Registers,
+    /// Its shared memory.
+    Shared,
+    /// Its stack. One of unknown size comes first.
+    Stack,
 }
 
 /// The kernels that a [`Query`] found.
@@ -56,7 +69,7 @@ pub struct Report {
     /// Those that spill more than in the baseline, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub regressions: Option<Vec<Regression>>,
-    /// How many kernels were found in that baseline. With none, it has shown nothing.
+    /// How many kernels were compared with that baseline. With none, it has shown nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compared: Option<usize>,
     /// The targets that the files have.
@@ -65,6 +78,12 @@ pub struct Report {
     /// How many kernels the wanted targets have, whatever their names and spills.
     #[serde(skip)]
     pub unfiltered_count: usize,
+    /// How many of those with the wanted name have the spill figures that the query needs.
+    #[serde(skip)]
+    pub judged_count: usize,
+    /// How many lack them, and so could not be filtered by their spills, or compared.
+    #[serde(skip)]
+    pub unjudged_count: usize,
     /// What could not be read.
     #[serde(flatten)]
     pub problems: Problems,
@@ -83,36 +102,9 @@ pub struct Kernel {
     pub file: String,
     /// The entry of that file that has it.
     pub address: String,
-    /// Vector registers for each work-item.
-    pub vgprs: u64,
-    /// Accumulation registers for each work-item.
-    pub agprs: u64,
-    /// Scalar registers for each wavefront.
-    pub sgprs: u64,
-    /// The registers that did not fit.
+    /// What it takes of the GPU.
     #[serde(flatten)]
-    pub spills: Spills,
-    /// Static local data share for each work-group.
-    pub lds_bytes: u64,
-    /// Scratch memory for each work-item.
-    pub scratch_bytes: u64,
-    /// Work-items in a wavefront.
-    pub wavefront_size: u64,
-}
-
-/// How many registers the compiler had to keep elsewhere.
-#[derive(Clone, Copy, Default, Deserialize, Serialize)]
-pub struct Spills {
-    /// Vector registers.
-    pub vgpr_spills: u64,
-    /// Scalar registers.
-    pub sgpr_spills: u64,
-}
-
-impl Spills {
-    fn total(self) -> u64 {
-        self.vgpr_spills.saturating_add(self.sgpr_spills)
-    }
+    pub resources: Resources,
 }
 
 impl Query<'_> {
@@ -120,6 +112,14 @@ impl Query<'_> {
         match self.name {
             Some(text) => kernel.name.contains(text) || kernel.demangled_name.contains(text),
             None => true,
+        }
+    }
+
+    /// Whether there are figures for all that is asked about the kernel's spills.
+    fn can_judge(&self, kernel: &Kernel) -> bool {
+        match self.baseline {
+            Some(baseline) => baseline.can_judge(kernel),
+            None => !self.only_spilling || kernel.resources.spills().is_some(),
         }
     }
 }
@@ -131,20 +131,27 @@ impl Order {
             let by_name = a.demangled_name.cmp(&b.demangled_name);
             by_name.then_with(|| a.target.cmp(&b.target))
         });
-        let number_of: fn(&Kernel) -> u64 = match self {
-            Self::Name => return,
-            Self::Vgprs => |kernel| kernel.vgprs,
-            Self::Sgprs => |kernel| kernel.sgprs,
-            Self::Spills => |kernel| kernel.spills.total(),
-            Self::Lds => |kernel| kernel.lds_bytes,
-            Self::Scratch => |kernel| kernel.scratch_bytes,
-        };
-        kernels.sort_by_key(|kernel| Reverse(number_of(kernel)));
+        kernels.sort_by_key(|kernel| Reverse(self.figure_in(&kernel.resources)));
+    }
+
+    fn figure_in(self, resources: &Resources) -> Option<u64> {
+        match (self, resources) {
+            (Self::Spills, _) => resources.spills().map(Spills::total),
+            (Self::Vgprs, Resources::Amd(amd)) => Some(amd.vgprs),
+            (Self::Sgprs, Resources::Amd(amd)) => Some(amd.sgprs),
+            (Self::Lds, Resources::Amd(amd)) => Some(amd.lds_bytes),
+            (Self::Scratch, Resources::Amd(amd)) => Some(amd.scratch_bytes),
+            (Self::Registers, Resources::Nvidia(nvidia)) => nvidia.registers,
+            (Self::Shared, Resources::Nvidia(nvidia)) => Some(nvidia.shared_bytes),
+            (Self::Stack, Resources::Nvidia(nvidia)) => {
+                Some(nvidia.stack_bytes.unwrap_or(u64::MAX))
+            }
+            _ => None,
+        }
     }
 }
 
 /// What one file has.
-#[derive(Default)]
 struct FileSurvey {
     targets: BTreeSet<String>,
     kernels: Vec<Kernel>,
@@ -168,12 +175,15 @@ pub fn survey(inputs: &[Input], query: &Query<'_>) -> Result<Report> {
     check_meaningful(query.targets, &present_targets)?;
     let unfiltered_count = kernels.len();
     kernels.retain(|kernel| query.admits_name(kernel));
+    let judged = kernels.iter().filter(|kernel| query.can_judge(kernel));
+    let judged_count = judged.count();
+    let unjudged_count = kernels.len() - judged_count;
     // A kernel that spills nothing has passed the comparison, even if it is not to be shown.
     let compared = query
         .baseline
         .map(|baseline| baseline.count_known(&kernels));
     if query.only_spilling {
-        kernels.retain(|kernel| kernel.spills.total() > 0);
+        kernels.retain(|kernel| kernel.resources.is_known_to_spill());
     }
     query.order.sort(&mut kernels);
 
@@ -186,6 +196,8 @@ pub fn survey(inputs: &[Input], query: &Query<'_>) -> Result<Report> {
         compared,
         present_targets,
         unfiltered_count,
+        judged_count,
+        unjudged_count,
         problems,
     })
 }
@@ -200,29 +212,26 @@ fn survey_file(found: &Found, tree: &Contents, targets: &[TargetId]) -> Result<F
         .iter()
         .flat_map(|target| select::picked(tree, target))
         .collect();
-    let is_wanted = |address| targets.is_empty() || picked.contains(&address);
+    let superseded = nvidia::superseded_bundles(&tree.bundles);
+    let is_wanted = |address: Address| {
+        let is_picked = targets.is_empty() || picked.contains(&address);
+        is_picked && !superseded.contains(&address.bundle)
+    };
     let numbered = tree.bundles.par_iter().enumerate();
-    let findings: Vec<read::Findings> = numbered
+    let in_bundles: Vec<read::Findings> = numbered
         .map(|(index, bundle)| read::read_bundle(path, index, bundle, is_wanted))
         .collect::<Result<_>>()?;
+    let findings = read::Findings::from_iter(in_bundles);
 
     let mut survey = FileSurvey {
         targets: select::targets(&tree.bundles),
-        ..FileSurvey::default()
+        kernels: findings.kernels,
+        problems: Problems::default(),
     };
-    let mut uncompiled = BTreeSet::new();
-    for in_bundle in findings {
-        survey.kernels.extend(in_bundle.kernels);
-        survey.problems.errors.extend(in_bundle.damage);
-        uncompiled.extend(in_bundle.uncompiled);
-    }
-    for kind in uncompiled {
-        let cause =
-            format!("some code is {kind}, which has no register figures until it is compiled");
-        survey
-            .problems
-            .warnings
-            .push(Error::unsupported(cause).in_file(path));
+    survey.problems.errors = findings.damage;
+    for gap in findings.gaps {
+        let warning = Error::unsupported(gap).in_file(path);
+        survey.problems.warnings.push(warning);
     }
 
     let out_of_reach = code_out_of_reach(found, tree);

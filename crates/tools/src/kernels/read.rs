@@ -1,27 +1,103 @@
-//! Reading what each kernel takes of the GPU from a code object's metadata.
+//! Finding the kernels in one bundle's entries, whichever vendor's they are.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::path::Path;
 
-use offloadkit_core::code_object::metadata::{Document, NodeRef};
-use offloadkit_core::code_object::{Elf, SymbolTable, demangle};
+use offloadkit_core::code_object::demangle;
 use offloadkit_core::format::select::{self, Address};
 use offloadkit_core::format::{Bundle, CodeKind, Entry, Format};
 use offloadkit_core::storage::Headroom;
 use offloadkit_core::target::Vendor;
-use offloadkit_core::{Error, ErrorKind, Result, limits};
+use offloadkit_core::{Error, ErrorKind, Result};
 use rayon::prelude::*;
 
-use super::{Kernel, Spills};
+use super::{Kernel, Resources, amd, nvidia};
 
 /// What a kernel's description takes, with names of a usual length.
 const MEMORY_FOR_A_KERNEL: usize = 1024;
 
 /// Where some kernels were found.
-struct Place<'a> {
+pub struct Place<'a> {
     file: &'a Path,
     address: Address,
-    entry: &'a Entry,
+    pub entry: &'a Entry,
+}
+
+impl Place<'_> {
+    /// A kernel from here for each of `items`, whose stored name and figures `describe` gives.
+    pub fn kernels<'name, T: Sync>(
+        &self,
+        items: &[T],
+        describe: impl Fn(&T) -> (&'name [u8], Resources) + Sync,
+    ) -> Result<Vec<Kernel>> {
+        Headroom::default().take(items.len() * MEMORY_FOR_A_KERNEL)?;
+        // Demangling is most of the work, and one entry may have thousands of kernels.
+        let kernels = items.par_iter().map(|item| {
+            let (name, resources) = describe(item);
+            self.kernel(name, resources)
+        });
+        Ok(kernels.collect())
+    }
+
+    fn kernel(&self, stored_name: &[u8], resources: Resources) -> Kernel {
+        let name = String::from_utf8_lossy(stored_name).into_owned();
+        Kernel {
+            demangled_name: demangle(name.as_bytes()).unwrap_or_else(|| name.clone()),
+            name,
+            target: self.entry.target_name(),
+            file: self.file.display().to_string(),
+            address: self.address.to_string(),
+            resources,
+        }
+    }
+
+    /// The error for an entry that does not hold what its ID promises.
+    pub fn mislabelled(&self, expected: &str) -> Error {
+        let target = self.entry.target_name();
+        let cause = format_args!("labelled {target}, but not {expected}");
+        Error::new(ErrorKind::Malformed, cause)
+    }
+
+    /// Findings that are only a fault in this entry.
+    fn damaged(&self, error: Error) -> Findings {
+        let error = error.within(format_args!("entry {}", self.address));
+        Findings {
+            damage: vec![error.in_file(self.file)],
+            ..Findings::default()
+        }
+    }
+}
+
+/// Why sound code has no figures, or not all of them. It prints as a warning.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gap {
+    /// It is of this kind, which has yet to be compiled.
+    Uncompiled(&'static str),
+    Unlinked,
+    NestedFatbin,
+    UnknownKind,
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("some code is ")?;
+        match self {
+            Self::Uncompiled(kind) => {
+                write!(
+                    out,
+                    "{kind}, which has no register figures until it is compiled"
+                )
+            }
+            Self::Unlinked => {
+                out.write_str("relocatable, so its stack and its callees are not counted yet")
+            }
+            Self::NestedFatbin => {
+                out.write_str("a fatbin inside another container; extract it to see its kernels")
+            }
+            Self::UnknownKind => out.write_str("of a kind that OffloadKit cannot look into"),
+        }
+    }
 }
 
 /// What some entries hold.
@@ -30,11 +106,40 @@ pub struct Findings {
     pub kernels: Vec<Kernel>,
     /// Why some entries could not be read.
     pub damage: Vec<Error>,
-    /// What the entries are that have yet to be compiled, and so say nothing of registers.
-    pub uncompiled: BTreeSet<&'static str>,
+    pub gaps: BTreeSet<Gap>,
 }
 
-/// Reads those entries of one bundle that are for AMD's GPUs, and that `is_wanted` picks.
+impl From<Vec<Kernel>> for Findings {
+    fn from(kernels: Vec<Kernel>) -> Self {
+        Self {
+            kernels,
+            ..Self::default()
+        }
+    }
+}
+
+impl From<Gap> for Findings {
+    fn from(gap: Gap) -> Self {
+        Self {
+            gaps: [gap].into(),
+            ..Self::default()
+        }
+    }
+}
+
+impl FromIterator<Self> for Findings {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        let mut all = Self::default();
+        for part in parts {
+            all.kernels.extend(part.kernels);
+            all.damage.extend(part.damage);
+            all.gaps.extend(part.gaps);
+        }
+        all
+    }
+}
+
+/// Reads those entries of one bundle that may be AMD's or NVIDIA's, and that `is_wanted` picks.
 pub fn read_bundle(
     file: &Path,
     index: usize,
@@ -43,8 +148,8 @@ pub fn read_bundle(
 ) -> Result<Findings> {
     let mut places = Vec::new();
     for (address, entry) in select::entries_of(index, bundle) {
-        let may_be_amds = matches!(Vendor::of_entry(&entry.id), Some(Vendor::Amd) | None);
-        if may_be_amds && bundle.offers_code(entry) && is_wanted(address) {
+        let is_foreign = Vendor::of_entry(&entry.id) == Some(Vendor::Other);
+        if !is_foreign && bundle.offers_code(entry) && is_wanted(address) {
             places.push(Place {
                 file,
                 address,
@@ -52,95 +157,42 @@ pub fn read_bundle(
             });
         }
     }
-    let entries: Vec<&Entry> = places.iter().map(|place| place.entry).collect();
-    let contents = bundle.read_briefly(&entries)?;
+    let gaps = nvidia::keep_cubins(bundle, &mut places);
 
-    let mut findings = Findings::default();
-    for (place, content) in places.iter().zip(contents) {
-        let uncompiled = match CodeKind::of(&content) {
-            CodeKind::Bitcode => Some("LLVM bitcode"),
-            CodeKind::SpirV => Some("SPIR-V"),
-            _ if bundle.format == Format::Text => Some("source text"),
-            CodeKind::Elf | CodeKind::Unknown => None,
-        };
-        if let Some(kind) = uncompiled {
-            findings.uncompiled.insert(kind);
-            continue;
-        }
-        match kernels_in_code(&content, place) {
-            Ok(kernels) => findings.kernels.extend(kernels),
-            Err(error) => {
-                let error = error.within(format_args!("entry {}", place.address));
-                findings.damage.push(error.in_file(file));
-            }
-        }
-    }
+    let are_decoded_together =
+        |a: &Place<'_>, b: &Place<'_>| a.entry.stream_address() == b.entry.stream_address();
+    let groups = places.par_chunk_by(are_decoded_together);
+    let in_groups: Vec<Findings> = groups
+        .map(|group| read_together(bundle, group))
+        .collect::<Result<_>>()?;
+    let mut findings = Findings::from_iter(in_groups);
+    findings.gaps.extend(gaps);
     Ok(findings)
 }
 
-fn kernels_in_code(content: &[u8], place: &Place<'_>) -> Result<Vec<Kernel>> {
-    let Some(elf) = Elf::parse(content).ok().filter(Elf::is_amdgpu) else {
-        let cause = format!(
-            "labelled {}, but not an AMDGPU code object",
-            place.entry.target_name()
-        );
-        return Err(Error::new(ErrorKind::Malformed, cause));
+/// Reads entries that share a stream, or that have none.
+fn read_together(bundle: &Bundle, places: &[Place<'_>]) -> Result<Findings> {
+    let entries: Vec<&Entry> = places.iter().map(|place| place.entry).collect();
+    let contents = match bundle.read_briefly(&entries) {
+        Ok(contents) => contents,
+        // A fault in one stream leaves the rest of the bundle readable.
+        Err(error) if entries[0].stream.is_some() => return Ok(places[0].damaged(error)),
+        Err(error) => return Err(error),
     };
-    elf.check_extent()?;
-    let document = elf.metadata_if_any()?;
-    let root = document.as_ref().map(Document::root);
-    let list = root.and_then(|root| root.get("amdhsa.kernels").or_else(|| root.get("Kernels")));
-    let Some(nodes) = list.and_then(NodeRef::items) else {
-        check_has_no_kernels(&elf)?;
-        return Ok(Vec::new());
-    };
-    limits::KERNELS.check(nodes.len() as u64)?;
-    Headroom::default().take(nodes.len() * MEMORY_FOR_A_KERNEL)?;
-    // Demangling is most of the work, and one code object may have thousands of kernels.
-    let nodes: Vec<NodeRef> = nodes.collect();
-    Ok(nodes
-        .par_iter()
-        .map(|&node| describe(node, place))
-        .collect())
+    let in_entries = places.iter().zip(contents).map(|(place, content)| {
+        let findings = read_entry(bundle, place, &content);
+        findings.unwrap_or_else(|error| place.damaged(error))
+    });
+    Ok(in_entries.collect())
 }
 
-/// Fails if a code object whose metadata lists no kernels has some, going by its symbols.
-fn check_has_no_kernels(elf: &Elf<'_>) -> Result<()> {
-    const DESCRIPTOR_SUFFIX: &[u8] = b".kd";
-    for symbol in elf.symbols(SymbolTable::Dynamic)? {
-        if symbol?.name.ends_with(DESCRIPTOR_SUFFIX) {
-            let cause = "it has kernels, but no metadata that describes them";
-            return Err(Error::new(ErrorKind::Malformed, cause));
-        }
-    }
-    Ok(())
-}
-
-/// Code objects of version 2 have other keys, most of them under `CodeProps`.
-fn describe(node: NodeRef<'_>, place: &Place<'_>) -> Kernel {
-    let number = |key: &str, old_key: &str| {
-        let old_value = || node.get("CodeProps")?.get(old_key);
-        let value = node.get(key).or_else(old_value);
-        value.and_then(NodeRef::count).unwrap_or(0)
-    };
-    let name = node.get(".name").or_else(|| node.get("Name"));
-    let name = name.and_then(NodeRef::printed).unwrap_or_default();
-    let name = String::from_utf8_lossy(name).into_owned();
-    Kernel {
-        demangled_name: demangle(name.as_bytes()).unwrap_or_else(|| name.clone()),
-        name,
-        target: place.entry.target_name(),
-        file: place.file.display().to_string(),
-        address: place.address.to_string(),
-        vgprs: number(".vgpr_count", "NumVGPRs"),
-        agprs: number(".agpr_count", "NumAGPRs"),
-        sgprs: number(".sgpr_count", "NumSGPRs"),
-        spills: Spills {
-            vgpr_spills: number(".vgpr_spill_count", "NumSpilledVGPRs"),
-            sgpr_spills: number(".sgpr_spill_count", "NumSpilledSGPRs"),
-        },
-        lds_bytes: number(".group_segment_fixed_size", "GroupSegmentFixedSize"),
-        scratch_bytes: number(".private_segment_fixed_size", "PrivateSegmentFixedSize"),
-        wavefront_size: number(".wavefront_size", "WavefrontSize"),
+fn read_entry(bundle: &Bundle, place: &Place<'_>, content: &[u8]) -> Result<Findings> {
+    let is_nvidias = Vendor::of_entry(&place.entry.id) == Some(Vendor::Nvidia);
+    match CodeKind::of(content) {
+        CodeKind::Bitcode => Ok(Gap::Uncompiled("LLVM bitcode").into()),
+        CodeKind::SpirV => Ok(Gap::Uncompiled("SPIR-V").into()),
+        _ if bundle.format == Format::Text => Ok(Gap::Uncompiled("source text").into()),
+        _ if is_nvidias => nvidia::read(content, place),
+        _ => amd::kernels(content, place).map(Findings::from),
     }
 }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use offloadkit_core::format::select::describe;
 use offloadkit_core::{Error, Result};
 use offloadkit_tools::kernels::{
-    Baseline, Kernel, Order, Query, Regression, Report, Spills, survey,
+    AmdResources, Baseline, Kernel, NvidiaResources, Order, Query, Regression, Report, Resources,
+    Spills, survey,
 };
 use offloadkit_tools::targets::TargetList;
 
@@ -15,13 +16,18 @@ use crate::table::{LongLabels, Table};
 use crate::terminal::{counted, json, remark};
 use crate::{paths, targets};
 
-/// Show each kernel's registers, spills, LDS and scratch memory
+/// What a table has for a figure that was not recorded.
+const ABSENT: &str = "-";
+
+/// Show each kernel's registers, spills and memory
 #[derive(clap::Args)]
 #[command(after_help = "\
-SPILLS is vector/scalar registers. LDS and SCRATCH are in bytes.
+For AMD, SPILLS is vector/scalar registers. For NVIDIA, it is the instructions that spill or reload,
+or - if the compiler did not record them. LDS, SCRATCH, SHARED and STACK are in bytes.
 
 Examples:
   offloadkit kernels librocblas.so --target gfx90a --spilling --sort spills
+  offloadkit kernels libmine.so --target sm_89 --sort registers
   offloadkit kernels libmine.so --json > baseline.json
   offloadkit kernels libmine.so --baseline baseline.json")]
 pub struct Arguments {
@@ -37,7 +43,7 @@ pub struct Arguments {
     /// Only kernels that spill registers
     #[arg(long)]
     spilling: bool,
-    /// Names sort upwards, and numbers downwards
+    /// Names sort upwards, and numbers downwards; the last three are NVIDIA's
     #[arg(long, value_name = "KEY", default_value = "name")]
     sort: SortKey,
     /// Earlier output of --json: show the new and larger spills, and exit 1 if there are any
@@ -60,6 +66,9 @@ enum SortKey {
     Spills,
     Lds,
     Scratch,
+    Registers,
+    Shared,
+    Stack,
 }
 
 impl From<SortKey> for Order {
@@ -71,6 +80,9 @@ impl From<SortKey> for Order {
             SortKey::Spills => Self::Spills,
             SortKey::Lds => Self::Lds,
             SortKey::Scratch => Self::Scratch,
+            SortKey::Registers => Self::Registers,
+            SortKey::Shared => Self::Shared,
+            SortKey::Stack => Self::Stack,
         }
     }
 }
@@ -97,7 +109,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         report_problems(&report.problems, out)?;
         let present = describe(&report.present_targets);
         remark(format!(
-            "offloadkit: no AMDGPU kernels found; the input has {present}"
+            "offloadkit: no compiled kernels found; the input has {present}"
         ));
         return Ok(false);
     }
@@ -110,14 +122,31 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         print(&report, long_names, out)?;
     }
     report_problems(&report.problems, out)?;
+    if report.unjudged_count > 0 {
+        remark_on_unjudged(&report);
+    }
     if report.compared == Some(0) {
-        remark("offloadkit: nothing was compared: the baseline has none of the kernels chosen");
+        remark(
+            "offloadkit: nothing was compared: the baseline has figures for none of the kernels chosen",
+        );
         return Ok(false);
     }
     Ok(match &report.regressions {
         Some(regressions) => regressions.is_empty(),
         None => !report.kernels.is_empty(),
     })
+}
+
+/// Says how many kernels `--spilling` or `--baseline` could say nothing about.
+fn remark_on_unjudged(report: &Report) {
+    let kernels = counted(report.unjudged_count, "NVIDIA kernel");
+    let lack = match report.compared {
+        Some(_) => "no spill figures, here or in the baseline",
+        None => "no spill figures",
+    };
+    remark(format!(
+        "offloadkit: warning: passed over {kernels} with {lack}; CUDA records them from 12.9 on"
+    ));
 }
 
 fn read_baseline(path: &Path) -> Result<Baseline> {
@@ -134,10 +163,7 @@ fn print(report: &Report, long_names: LongLabels, out: &mut dyn Write) -> io::Re
     match report.regressions.as_deref() {
         Some([]) if report.compared == Some(0) || !report.problems.errors.is_empty() => Ok(()),
         Some([]) => {
-            let kernels = counted(
-                report.kernels.len().max(report.compared.unwrap_or(0)),
-                "kernel",
-            );
+            let kernels = counted(report.judged_count, "kernel");
             writeln!(out, "No new or larger spills in {kernels}")
         }
         Some(regressions) => regression_table(regressions).print(out, long_names),
@@ -146,34 +172,73 @@ fn print(report: &Report, long_names: LongLabels, out: &mut dyn Write) -> io::Re
             remark(format!("offloadkit: none of {kernels} matches"));
             Ok(())
         }
-        None => kernel_table(&report.kernels).print(out, long_names),
+        None => print_kernels(&report.kernels, long_names, out),
     }
 }
 
-fn spills_cell(spills: Spills) -> String {
-    format!("{}/{}", spills.vgpr_spills, spills.sgpr_spills)
-}
-
-fn kernel_table(kernels: &[Kernel]) -> Table {
-    let numbers = ["VGPR", "AGPR", "SGPR", "SPILLS", "LDS", "SCRATCH", "WAVE"];
-    let mut table = Table::new(&numbers, &["TARGET", "KERNEL"]);
+/// Prints a table for each vendor that has kernels, since their figures differ.
+fn print_kernels(
+    kernels: &[Kernel],
+    long_names: LongLabels,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut amd_table = None;
+    let mut nvidia_table = None;
     for kernel in kernels {
+        let (table, titles, mut cells) = match &kernel.resources {
+            Resources::Amd(amd) => (&mut amd_table, AMD_TITLES, amd_cells(amd)),
+            Resources::Nvidia(nvidia) => (&mut nvidia_table, NVIDIA_TITLES, nvidia_cells(nvidia)),
+        };
         let name = &kernel.demangled_name;
         // Every kernel returns void, so that says nothing.
         let short_name = name.strip_prefix("void ").unwrap_or(name);
-        table.row([
-            kernel.vgprs.to_string(),
-            kernel.agprs.to_string(),
-            kernel.sgprs.to_string(),
-            spills_cell(kernel.spills),
-            kernel.lds_bytes.to_string(),
-            kernel.scratch_bytes.to_string(),
-            kernel.wavefront_size.to_string(),
-            kernel.target.clone(),
-            short_name.into(),
-        ]);
+        cells.extend([kernel.target.clone(), short_name.into()]);
+        let table = table.get_or_insert_with(|| Table::new(titles, &["TARGET", "KERNEL"]));
+        table.row(cells);
     }
-    table
+    for (index, table) in amd_table.iter().chain(&nvidia_table).enumerate() {
+        if index > 0 {
+            writeln!(out)?;
+        }
+        table.print(out, long_names)?;
+    }
+    Ok(())
+}
+
+const AMD_TITLES: &[&str] = &["VGPR", "AGPR", "SGPR", "SPILLS", "LDS", "SCRATCH", "WAVE"];
+
+fn amd_cells(amd: &AmdResources) -> Vec<String> {
+    vec![
+        amd.vgprs.to_string(),
+        amd.agprs.to_string(),
+        amd.sgprs.to_string(),
+        spills_cell(Spills::Registers(amd.spills)),
+        amd.lds_bytes.to_string(),
+        amd.scratch_bytes.to_string(),
+        amd.wavefront_size.to_string(),
+    ]
+}
+
+const NVIDIA_TITLES: &[&str] = &["REGISTERS", "SPILLS", "SHARED", "STACK"];
+
+fn nvidia_cells(nvidia: &NvidiaResources) -> Vec<String> {
+    vec![
+        cell_or(nvidia.registers, ABSENT),
+        cell_or(nvidia.spill_instructions, ABSENT),
+        nvidia.shared_bytes.to_string(),
+        cell_or(nvidia.stack_bytes, "unknown"),
+    ]
+}
+
+fn cell_or(figure: Option<u64>, otherwise: &str) -> String {
+    figure.map_or_else(|| otherwise.into(), |figure| figure.to_string())
+}
+
+fn spills_cell(spills: Spills) -> String {
+    match spills {
+        Spills::Registers(spilled) => format!("{}/{}", spilled.vgpr_spills, spilled.sgpr_spills),
+        Spills::Instructions { spill_instructions } => spill_instructions.to_string(),
+    }
 }
 
 fn regression_table(regressions: &[Regression]) -> Table {
