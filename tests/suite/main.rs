@@ -23,6 +23,7 @@ mod hip_loading;
 mod hip_programs;
 mod hip_start;
 mod hip_verdicts;
+mod nvidia_against_cuobjdump;
 mod nvidia_targets;
 mod packaging;
 mod process;
