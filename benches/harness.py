@@ -82,6 +82,11 @@ def figures(command: Command, environment: Environment | None = None) -> Figures
     return measured
 
 
+def usage(command: Command) -> Figures:
+    """A whole process's time and peak memory."""
+    return figures([client("benches/clients/usage.cpp"), *command])
+
+
 def whole_process(command: Command, environment: Mapping[str, str] | None = None) -> Figures:
     """Times a process from its start to its end. `subprocess` would add too much to the shortest ones."""
     settings = {**os.environ, **(environment or {})}

@@ -9,6 +9,7 @@ import sys
 import commands
 import devices
 import hip
+import nvidia
 import scaling
 import table
 from paths import ROOT, WORK
@@ -27,6 +28,7 @@ GROUPS = {
     "host_device": devices.host_device,
     "kernels": commands.kernels,
     "prune": commands.prune,
+    "nvidia": nvidia.nvidia,
     "scaling": scaling.scaling,
     "huge": scaling.huge,
 }

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import made_up
-from harness import Command, Figures, best_of, client, compare, figures, output, require_same
+from harness import Command, Figures, best_of, client, compare, output, require_same, usage
 from inputs import entry_id
 from paths import BUNDLER_22, COMMAND, LIBRARY, WORK
 from table import MEGABYTE, duration, row, speed_and_memory_rows
@@ -43,11 +43,6 @@ def huge() -> None:
     for written in (our_output, their_output):
         require_same(written.read_bytes(), made_up.SAMPLE.read_bytes())
     speed_and_memory_rows("Unbundle the last entry of 4.5 GB", "LLVM 22's bundler", sides)
-
-
-def usage(command: Command) -> Figures:
-    """A whole process's time and peak memory."""
-    return figures([client("benches/clients/usage.cpp"), *command])
 
 
 def growth_on_file(make: Callable[[int], bytes], count: int, subcommand: str, *flags: str) -> None:
