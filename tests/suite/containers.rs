@@ -112,7 +112,7 @@ fn archives_nested_too_deeply_are_refused() {
     }
     scratch
         .command("offloadkit list level-9")
-        .fails(2, "9 levels of nested archives is past the limit of 8");
+        .fails(2, "9 levels of nested containers is past the limit of 8");
 }
 
 #[test]
