@@ -88,9 +88,9 @@ enum olk_status_t olk_open_path(const char *path, olk_binary_t *binary);
 // until the binary is closed.
 enum olk_status_t olk_open_memory(const void *data, size_t size, olk_binary_t *binary);
 
-// Opens one whole plain or compressed bundle in memory, whose size is not known. `bundle` may also
-// be the wrapper that `__hipRegisterFatBinary` receives. The memory is not copied, so it must stay
-// as it is until the binary is closed.
+// Opens one whole plain bundle, compressed bundle or NVIDIA fatbin in memory, whose size is not
+// known. `bundle` may also be the wrapper that `__hipRegisterFatBinary` or `__cudaRegisterFatBinary`
+// receives. The memory is not copied, so it must stay as it is until the binary is closed.
 enum olk_status_t olk_open_bundle(const void *bundle, olk_binary_t *binary);
 
 // Closes a binary. Its handle and the pointers in its entries are no longer valid.

@@ -227,6 +227,22 @@ CASE(a_bundle_of_unknown_size_is_read_no_further_than_its_end) {
   }
 }
 
+CASE(a_fatbin_is_opened_by_its_wrapper_and_gives_the_nearest_cubin) {
+  constexpr uint32_t CUDA_WRAPPER_MAGIC = 0x466243b1;
+  FatBinaryWrapper wrapper;
+  wrapper.magic = CUDA_WRAPPER_MAGIC;
+  wrapper.bundle = copy_to_end_of_memory(fixture("nvidia/lz4.fatbin"));
+  olk_binary_t binary;
+  OK(olk_open_bundle(&wrapper, &binary));
+
+  size_t cubin = select_entry(binary, OLK_ANY_BUNDLE, "sm_89");
+  CHECK(describe_entry(binary, cubin).compression == OLK_COMPRESSION_LZ4);
+  CHECK(read_entry(binary, cubin) == fixture("nvidia/sm_86.cubin"));
+  size_t ptx = select_entry(binary, OLK_ANY_BUNDLE, "sm_120");
+  CHECK(contains(read_entry(binary, ptx), ".target sm_80"));
+  OK(olk_close(binary));
+}
+
 CASE(a_pointer_to_no_bundle_is_refused) {
   olk_binary_t binary;
   CHECK(olk_open_bundle("text", &binary) == OLK_BAD_INPUT);

@@ -57,9 +57,9 @@ pub unsafe extern "C" fn olk_open_memory(
     })
 }
 
-/// Opens one whole plain or compressed bundle in memory, whose size is not known. `bundle` may also
-/// be the wrapper that `__hipRegisterFatBinary` receives. The memory is not copied, so it must stay
-/// as it is until the binary is closed.
+/// Opens one whole plain bundle, compressed bundle or NVIDIA fatbin in memory, whose size is not
+/// known. `bundle` may also be the wrapper that `__hipRegisterFatBinary` or `__cudaRegisterFatBinary`
+/// receives. The memory is not copied, so it must stay as it is until the binary is closed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn olk_open_bundle(
     bundle: *const c_void,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use object::ReadRef;
-use offloadkit_core::format::{WRAPPER_MAGIC, ccob, kpack, plain};
+use offloadkit_core::format::{WRAPPER_MAGIC, ccob, fatbin, kpack, plain};
 use offloadkit_core::{Error, Result};
 
 /// Where a bundle lies in the caller's memory.
@@ -12,7 +12,7 @@ pub struct Extent {
     pub length: usize,
 }
 
-/// What clang passes to `__hipRegisterFatBinary`.
+/// What clang passes to `__hipRegisterFatBinary`, and nvcc to `__cudaRegisterFatBinary`.
 #[repr(C)]
 struct Wrapper {
     magic: u32,
@@ -38,13 +38,17 @@ pub unsafe fn measure(pointer: *const u8) -> Result<Extent> {
     let is_plain = unsafe { starts_with(start, plain::MAGIC) };
     // SAFETY: as above.
     let is_compressed = unsafe { starts_with(start, ccob::MAGIC) };
+    // SAFETY: as above.
+    let is_fatbin = unsafe { starts_with(start, fatbin::MAGIC) };
 
     let length = if is_plain {
         plain::Table::read(WholeBundle(start))?.length
     } else if is_compressed {
         compressed_length(WholeBundle(start))?
+    } else if is_fatbin {
+        fatbin::entries_extent(WholeBundle(start))?.end as usize
     } else {
-        let cause = "the pointer is not to a bundle or to a HIP fat binary wrapper";
+        let cause = "the pointer is not to a bundle, a fatbin or the wrapper of one";
         return Err(Error::malformed(0, cause));
     };
     Ok(Extent { start, length })
@@ -58,7 +62,7 @@ unsafe fn unwrap(pointer: *const u8) -> Result<*const u8> {
     // SAFETY: the caller has promised four bytes.
     let magic = unsafe { pointer.cast::<u32>().read_unaligned() };
     match magic {
-        WRAPPER_MAGIC => {
+        WRAPPER_MAGIC | fatbin::WRAPPER_MAGIC => {
             // SAFETY: the caller has promised a whole wrapper behind this magic.
             let wrapper = unsafe { pointer.cast::<Wrapper>().read_unaligned() };
             Ok(wrapper.bundle)
@@ -103,7 +107,7 @@ impl<'a> ReadRef<'a> for WholeBundle {
     fn read_bytes_at(self, offset: u64, size: u64) -> Result<&'a [u8], ()> {
         let start = self.0.wrapping_add(offset as usize);
         // SAFETY: only `measure` makes this type. Its caller has promised a whole bundle, and its
-        // two parsers ask for nothing but that bundle's header and table.
+        // parsers ask for nothing but that bundle's header and table.
         Ok(unsafe { std::slice::from_raw_parts(start, size as usize) })
     }
 

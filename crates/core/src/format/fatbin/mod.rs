@@ -9,6 +9,8 @@ mod write;
 use std::ops::Range;
 use std::sync::Arc;
 
+use object::ReadRef;
+
 use super::stream::{Packing, Stream};
 use super::table::Table;
 use super::{Entry, Format, Record};
@@ -22,6 +24,8 @@ pub(super) use write::keeping;
 
 /// The first bytes of a fatbin.
 pub const MAGIC: &[u8] = b"\x50\xed\x55\xba";
+/// The first field of the record that nvcc gives CUDA for each fatbin.
+pub const WRAPPER_MAGIC: u32 = 0x4662_43b1;
 /// The section of fatbins that a driver is given.
 pub const SECTION: &str = ".nv_fatbin";
 /// The section of fatbins from before the device link, which `nvcc -rdc=true` leaves in the file.
@@ -50,29 +54,30 @@ struct Item {
     members: Vec<Header>,
 }
 
+/// Where the header of the fatbin that starts `source` says that its entries lie. They end the fatbin.
+pub fn entries_extent<'a>(source: impl ReadRef<'a>) -> Result<Range<u64>> {
+    let mut fields = Reader::little_endian(source, VERSION_OFFSET);
+    let version = fields.u16("the fatbin's version")?;
+    let header_size = u64::from(fields.u16("the fatbin's header")?);
+    let entries_size = fields.u64("the fatbin's size")?;
+    if version != VERSION {
+        let cause = format_args!("unknown fatbin version {version}");
+        return Err(Error::malformed(VERSION_OFFSET, cause));
+    }
+    if header_size < LEAST_HEADER_SIZE {
+        return Err(Error::malformed(0, "the fatbin's header is too short"));
+    }
+    Ok(header_size..header_size.saturating_add(entries_size))
+}
+
 impl Layout {
     /// Reads the headers of the fatbin that starts `bytes`.
     fn read(bytes: &[u8]) -> Result<Self> {
-        let mut fields = Reader::little_endian(bytes, VERSION_OFFSET);
-        let version = fields.u16("the fatbin's version")?;
-        let header_size = u64::from(fields.u16("the fatbin's header")?);
-        let entries_size = fields.u64("the fatbin's size")?;
-        if version != VERSION {
-            let cause = format_args!("unknown fatbin version {version}");
-            return Err(Error::malformed(VERSION_OFFSET, cause));
-        }
-        if header_size < LEAST_HEADER_SIZE {
-            return Err(Error::malformed(0, "the fatbin's header is too short"));
-        }
-        let fatbin = slice(
-            bytes,
-            0,
-            header_size.saturating_add(entries_size),
-            "the fatbin",
-        )?;
+        let extent = entries_extent(bytes)?;
+        let fatbin = slice(bytes, 0, extent.end, "the fatbin")?;
 
         let mut items = Vec::new();
-        let mut position = header_size as usize;
+        let mut position = extent.start as usize;
         while position < fatbin.len() {
             let item = Item::read(fatbin, position);
             let item = item.map_err(|error| error.shifted(position as u64))?;
