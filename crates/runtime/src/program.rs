@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use offloadkit_core::code_object::ptx_target;
+use offloadkit_core::code_object::{is_nvidia_stub, ptx_target};
 use offloadkit_core::format::{self, FileKind, Scope, fatbin, select};
 use offloadkit_core::storage::Bytes;
 
@@ -137,36 +137,46 @@ fn image_for(device: &Device, bytes: &Bytes) -> Result<Bytes> {
 /// Reads the entries that are labelled for the device, best first, until one really is for it.
 fn best_entry(device: &Device, bundles: &[format::Bundle]) -> Result<Bytes> {
     let mut candidates = Vec::new();
+    let mut has_unlinked = false;
     for (address, entry) in select::entries(bundles) {
-        // The device link has already made loadable code of these.
-        let is_unlinked = bundles[address.bundle].section == Some(fatbin::RELOCATABLE_SECTION);
         if !entry.payload.is_empty()
-            && !is_unlinked
             && let Some(id) = &entry.parsed
             && let Some(rank) = device.backend.rank(id)
         {
-            candidates.push((Reverse(rank), address));
+            // It is the device link that makes loadable code of these.
+            if bundles[address.bundle].section == Some(fatbin::RELOCATABLE_SECTION) {
+                has_unlinked = true;
+            } else {
+                candidates.push((Reverse(rank), address));
+            }
         }
     }
     candidates.sort_unstable();
 
     let mut best_ptx = None;
+    let mut stub = None;
     let mut first_fault = None;
     for (_, address) in candidates {
         let (bundle, entry) = address.of(bundles);
         let image = bundle.read_one(entry)?;
         match device.backend.check_image(&image) {
+            // A program that nvcc has linked starts with code that has no function.
+            Ok(()) if is_nvidia_stub(&image) => stub = stub.or(Some(image)),
             // Labels do not say what is PTX, and any cubin that runs is better.
             Ok(()) if ptx_target(&image).is_some() => best_ptx = best_ptx.or(Some(image)),
             Ok(()) => return Ok(image),
             Err(error) => first_fault = first_fault.or(Some(error)),
         }
     }
-    if let Some(ptx) = best_ptx {
-        return Ok(ptx);
+    if let Some(image) = best_ptx.or(stub) {
+        return Ok(image);
     }
     if let Some(fault) = first_fault {
         return Err(fault);
+    }
+    if has_unlinked {
+        let message = "the code was compiled with -rdc=true, and is not linked";
+        return Err(Error::invalid_binary(message));
     }
     let wanted = &device.properties().name;
     let present = select::describe(&select::targets(bundles));
@@ -178,13 +188,14 @@ fn best_entry(device: &Device, bundles: &[format::Bundle]) -> Result<Bytes> {
 mod tests {
     use std::num::NonZeroU64;
 
+    use offloadkit_core::code_object::Elf;
     use offloadkit_core::format::{Named, plain};
 
     use super::*;
     use crate::backend::fake::Fake;
 
-    const PTX_80: &[u8] = b".version 8.0\n.target sm_80\n";
-    const PTX_86: &[u8] = b".version 8.0\n.target sm_86\n";
+    const PTX_80: &[u8] = b".version 8.0\n.target sm_80\n.entry k() {}";
+    const PTX_86: &[u8] = b".version 8.0\n.target sm_86\n.entry k() {}";
 
     /// A cubin that is nothing but its ELF header.
     fn cubin_80() -> Vec<u8> {
@@ -197,8 +208,8 @@ mod tests {
         header
     }
 
-    /// What an SM 86 GPU takes from a bundle that has `older_code` for SM 80, and PTX for SM 86.
-    fn chosen_beside_own_ptx(older_code: &[u8]) -> Bytes {
+    /// What an SM 86 GPU takes from a bundle that has `older_code` for SM 80, and code for SM 86.
+    fn chosen_between(older_code: &[u8], own_code: &'static [u8]) -> Bytes {
         let entries = [
             Named {
                 name: b"openmp-nvptx64-nvidia-cuda--sm_80",
@@ -206,21 +217,61 @@ mod tests {
             },
             Named {
                 name: b"openmp-nvptx64-nvidia-cuda--sm_86",
-                content: PTX_86.into(),
+                content: own_code.into(),
             },
         ];
         let bundle = plain::write(&entries, NonZeroU64::MIN).unwrap().concat();
+        chosen_from(bundle).unwrap()
+    }
+
+    fn nvidia_fixture(name: &str) -> Vec<u8> {
+        let folder = concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/../../capi-tests/fixtures/nvidia"
+        );
+        std::fs::read(format!("{folder}/{name}")).unwrap()
+    }
+
+    /// What the driver of an SM 86 GPU is given for `file`.
+    fn chosen_from(file: Vec<u8>) -> Result<Bytes> {
         let (_, device) = Fake::synchronous();
-        image_for(device, &bundle.into()).unwrap()
+        image_for(device, &file.into())
+    }
+
+    #[test]
+    fn a_fatbin_goes_to_the_driver_whole() {
+        for name in ["plain.fatbin", "lz4.fatbin", "zstd.fatbin", "groups.fatbin"] {
+            let fatbin = nvidia_fixture(name);
+            assert_eq!(chosen_from(fatbin.clone()).unwrap(), fatbin, "{name}");
+        }
+    }
+
+    #[test]
+    fn an_object_file_gives_the_gpus_own_cubin() {
+        let image = chosen_from(nvidia_fixture("host.o")).unwrap();
+        let target = Elf::parse(&image).unwrap().cubin_target().unwrap();
+        assert_eq!(target.to_string(), "sm_86");
+    }
+
+    #[test]
+    fn relocatable_device_code_is_refused_as_not_linked() {
+        let error = chosen_from(nvidia_fixture("rdc.o")).unwrap_err();
+        assert!(error.to_string().contains("is not linked"), "{error}");
+    }
+
+    #[test]
+    fn code_with_no_function_is_passed_over() {
+        let stub = b".version 8.0\n.target sm_86\n";
+        assert_eq!(chosen_between(PTX_80, stub), PTX_80);
     }
 
     #[test]
     fn an_older_cubin_that_runs_is_preferred_to_ptx() {
-        assert_eq!(chosen_beside_own_ptx(&cubin_80()), cubin_80());
+        assert_eq!(chosen_between(&cubin_80(), PTX_86), cubin_80());
     }
 
     #[test]
     fn the_nearest_ptx_is_preferred_to_older_ptx() {
-        assert_eq!(chosen_beside_own_ptx(PTX_80), PTX_86);
+        assert_eq!(chosen_between(PTX_80, PTX_86), PTX_86);
     }
 }

@@ -10,6 +10,7 @@ mod kernels;
 mod kernels_nvidia;
 mod kpack;
 mod list;
+mod nvidia;
 mod odd_names;
 mod outputs;
 mod per_gpu_files;

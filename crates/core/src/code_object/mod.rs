@@ -19,6 +19,7 @@ mod isa;
 pub mod metadata;
 mod nvidia;
 mod ptx;
+mod stub;
 mod symbols;
 #[cfg(test)]
 mod test_files;
@@ -27,4 +28,5 @@ pub use demangle::demangle;
 pub use elf::{Elf, FileRange, code_object_version};
 pub use nvidia::CubinKernel;
 pub use ptx::ptx_target;
+pub use stub::is_nvidia_stub;
 pub use symbols::{NameExpression, Symbol, SymbolTable};

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Bundle, Entry, Format, bitcode, nvidia_images};
 use crate::Error;
-use crate::code_object::{Elf, code_object_version};
+use crate::code_object::{Elf, code_object_version, is_nvidia_stub};
 use crate::target::nvidia::{Image, Sm};
 use crate::target::{EntryId, TargetId, Vendor};
 
@@ -82,6 +82,8 @@ pub struct Inspection {
     pub built_for: Option<TargetId>,
     /// What NVIDIA code holds, for [`EntryId::fit_with`].
     pub nvidia_images: Vec<Image>,
+    /// Whether it is NVIDIA code with no function, such as nvcc's link step adds.
+    pub is_stub: bool,
 }
 
 impl Inspection {
@@ -199,7 +201,7 @@ fn inspect_amd_elf(content: &[u8], must_be_finished: bool) -> Result<Inspection,
     Ok(Inspection {
         version: code_object_version(content),
         built_for: Some(elf.target().map_err(Flaw::Damaged)?),
-        nvidia_images: Vec::new(),
+        ..Inspection::default()
     })
 }
 
@@ -212,6 +214,7 @@ fn inspect_nvidia(content: &[u8]) -> Result<Inspection, Flaw> {
     };
     Ok(Inspection {
         nvidia_images,
+        is_stub: is_nvidia_stub(content),
         ..Inspection::default()
     })
 }

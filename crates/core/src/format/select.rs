@@ -117,7 +117,16 @@ pub fn picked(tree: &Contents, target: &TargetId) -> BTreeSet<Address> {
 pub fn targets(bundles: &[Bundle]) -> BTreeSet<String> {
     let all = bundles.iter().flat_map(|bundle| &bundle.entries);
     let with_code = all.filter(|entry| entry.is_device_code());
-    with_code.map(Entry::target_name).collect()
+    with_code.map(name_as_offered).collect()
+}
+
+/// The entry's target, with its kind if no GPU can load that: `sm_90 (lto_ir)`.
+fn name_as_offered(entry: &Entry) -> String {
+    let target = entry.target_name();
+    match &entry.parsed {
+        Some(id) if id.is_nvidia_intermediate() => format!("{target} ({})", id.kind),
+        _ => target,
+    }
 }
 
 /// Completes "it has ...", for a message about a target that is missing.

@@ -93,10 +93,16 @@ impl File {
         let mut lacking = BTreeMap::<&BTreeSet<String>, Vec<usize>>::new();
         let mut nvidia = NvidiaCounts::default();
         let mut unserved_fatbins = Vec::new();
+        let mut has_functions = false;
         for unit in &self.units {
             match unit.outcome(device) {
                 Outcome::Foreign => continue,
-                Outcome::Served { fit, version } => {
+                Outcome::Served {
+                    fit,
+                    version,
+                    is_stub,
+                } => {
+                    has_functions |= !is_stub;
                     verdict.code_object_versions.extend(version);
                     nvidia.cubin += usize::from(matches!(fit, Fit::Cubin(_)));
                     nvidia.ptx += usize::from(matches!(fit, Fit::Ptx(_)));
@@ -111,10 +117,11 @@ impl File {
             verdict.bundles += unit.bundles.len();
         }
         nvidia.none = unserved_fatbins.len();
-        if nvidia.cubin + nvidia.ptx > 0 {
+        let is_served = has_functions || unserved_fatbins.is_empty();
+        if is_served && nvidia.cubin + nvidia.ptx > 0 {
             verdict.nvidia = Some(nvidia);
         } else {
-            // Some fatbins may be for other GPUs alone, but not all of them.
+            // Some fatbins may be for other GPUs alone, but not all that have functions.
             for unit in unserved_fatbins {
                 let bundles = lacking.entry(&unit.targets).or_default();
                 bundles.extend(unit.bundles.clone());

@@ -37,6 +37,8 @@ pub enum Outcome {
         fit: Fit,
         /// Its code object version, if it has one.
         version: Option<u8>,
+        /// Whether it has no function.
+        is_stub: bool,
     },
     /// All the code is for other vendors' GPUs.
     Foreign,
@@ -120,6 +122,7 @@ impl Unit {
                     return Outcome::Served {
                         fit,
                         version: inspection.version,
+                        is_stub: inspection.is_stub,
                     };
                 }
                 Err(flaw) => flaw,
