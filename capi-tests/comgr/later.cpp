@@ -156,6 +156,7 @@ int main(int argc, char **argv) {
   check_package_ids();
   check_unpackaging(read_file(fixtures + "/offload-v1.bin"));
   check_unpackaging(read_file(fixtures + "/offload-v2.bin"));
+  check_unpackaging(read_file(fixtures + "/offload-v3.bin"));
   check_refusals();
   check_known_processors();
   CHECK(!dlopen(std::getenv("OFFLOADKIT_VENDOR_COMGR"), RTLD_LAZY | RTLD_NOLOAD));

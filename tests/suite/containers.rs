@@ -10,7 +10,7 @@ use crate::support::make::{
 use crate::support::{Entry, Scratch, fixture, read_all};
 
 /// Fixtures that hold [`TINY_CODE`], each in a different container.
-const TINY_FILES: [&str; 8] = [
+const TINY_FILES: [&str; 10] = [
     "tiny.o",
     "tiny.obj",
     "tiny.dll",
@@ -19,6 +19,8 @@ const TINY_FILES: [&str; 8] = [
     "32-bit.o",
     "offload-v1.bin",
     "offload-v2.bin",
+    "offload-v3.bin",
+    "offload-v3-nested.bin",
 ];
 /// Fixtures with two members that hold [`TINY_CODE`].
 const TINY_ARCHIVES: [&str; 2] = ["gnu.a", "bsd.a"];
