@@ -272,6 +272,35 @@ CASE(an_archive_is_opened_by_its_path) {
   OK(olk_close(binary));
 }
 
+CASE(a_split_library_is_given_its_code_from_the_kpack_archives) {
+  constexpr size_t SECOND_WRAPPER = 1;
+  std::string path = fixtures + "/kpack/lib/libtwo.so";
+  olk_binary_t binary;
+  OK(olk_open_path(path.c_str(), &binary));
+  size_t index = select_entry(binary, SECOND_WRAPPER, "gfx1100");
+  CHECK(read_entry(binary, index) == fixture("spills.co"));
+
+  CHECK(olk_select_entry(binary, SECOND_WRAPPER, "gfx1030", &index) == OLK_NOT_FOUND);
+  CHECK(last_error_has("/kpack/.kpack/demo_gfx1030.kpack"));
+  OK(olk_close(binary));
+}
+
+CASE(a_split_library_in_memory_is_refused_for_want_of_a_path) {
+  std::string library = fixture("kpack/lib/libtwo.so");
+  olk_binary_t binary;
+  CHECK(olk_open_memory(library.data(), library.size(), &binary) == OLK_BAD_INPUT);
+  CHECK(last_error_has("only from the library's own path"));
+}
+
+CASE(a_kpack_archive_is_opened_from_memory) {
+  std::string archive = fixture("kpack/plain.kpack");
+  olk_binary_t binary;
+  OK(olk_open_memory(archive.data(), archive.size(), &binary));
+  size_t index = select_entry(binary, OLK_ANY_BUNDLE, "gfx1100");
+  CHECK(read_entry(binary, index) == "second for gfx1100");
+  OK(olk_close(binary));
+}
+
 int main(int argc, char **argv) {
   CommandLine command_line(argc, argv, "FIXTURES");
   fixtures = command_line.take_operand();

@@ -67,7 +67,10 @@ unsafe fn unwrap(pointer: *const u8) -> Result<*const u8> {
             let wrapper = unsafe { pointer.cast::<Wrapper>().read_unaligned() };
             Ok(wrapper.bundle)
         }
-        kpack::WRAPPER_MAGIC => Err(Error::unsupported(kpack::Reference::default())),
+        kpack::WRAPPER_MAGIC => Err(Error::unsupported(
+            "the wrapper's device code was moved to kpack archives, which can be found only from \
+             the library's own path; use olk_open_path",
+        )),
         _ => Ok(pointer),
     }
 }

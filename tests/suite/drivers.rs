@@ -1,9 +1,11 @@
 //! Which driver the GPU back ends use, and how they serve its older and newer releases.
 
+use std::fs;
+
 use serde_json::Value;
 
 use crate::support::paths::{client_source, fixture};
-use crate::support::{Scratch, Step};
+use crate::support::{Scratch, Step, kpack, read_all};
 
 const HIP_5: &[&str] = &["-DHIP_5_2"];
 
@@ -105,6 +107,56 @@ fn an_sm_120_gpu_passes_over_ptx_for_sm_90a() {
         .env("LD_LIBRARY_PATH", scratch.path(""))
         .succeeds()
         .with_stdout("the device suite passed\n");
+}
+
+/// What `olCreateProgram` says of `image` on the double's second GPU, which is a gfx1100.
+fn load_on_gfx1100(image: &[u8]) -> String {
+    let scratch = Scratch::new();
+    build_hip(&scratch, "libamdhip64.so.7", &[]);
+    scratch.write("image", image);
+    let client = scratch.client("ol/load_on_amd.cpp").with_offloadkit();
+    let step = scratch.step(&client.build()).arg("image");
+    step.env("LD_LIBRARY_PATH", scratch.path("")).stdout()
+}
+
+/// The device suite's code for a gfx1100, which the double can load.
+fn loadable_code() -> Vec<u8> {
+    let entries = read_all(&fs::read(fixture("kernels.hipfb")).unwrap()).unwrap();
+    let mut generic = entries
+        .into_iter()
+        .filter(|entry| entry.target == "gfx11-generic");
+    generic.next().unwrap().content
+}
+
+#[test]
+fn a_kpack_archive_is_a_program_if_one_key_has_code_for_the_gpu() {
+    let archive = kpack::archive(&[
+        ("a.so#0", "gfx906", b"other code".to_vec()),
+        ("b.so#0", "gfx11-generic", loadable_code()),
+    ]);
+    assert_eq!(load_on_gfx1100(&archive), "loaded\n");
+}
+
+#[test]
+fn a_kpack_archive_with_several_keys_for_the_gpu_is_refused() {
+    let archive = kpack::archive(&[
+        ("a.so#0", "gfx11-generic", loadable_code()),
+        ("a.so#1", "gfx11-generic", loadable_code()),
+    ]);
+    let answer = load_on_gfx1100(&archive);
+    assert!(
+        answer.contains("under 2 keys, such as a.so#0 and a.so#1"),
+        "{answer}"
+    );
+}
+
+#[test]
+fn a_split_library_is_refused_since_its_bytes_have_no_path() {
+    let answer = load_on_gfx1100(&fs::read(fixture("kpack/lib/libtwo.so")).unwrap());
+    assert!(
+        answer.contains("only from the library's own path"),
+        "{answer}"
+    );
 }
 
 /// Compiles the device suite's kernels into `kernels.co`, for a gfx90a.

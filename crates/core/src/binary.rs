@@ -18,9 +18,9 @@ use parking_lot::Mutex;
 use crate::code_object::Elf;
 use crate::format::ccob::Method;
 use crate::format::select::{self, Address};
-use crate::format::{self, Bundle, Entry, Origin, Scope};
+use crate::format::{self, Bundle, Entry, Origin, Scope, kpack};
 use crate::storage::{self, Bytes, FileReader, Headroom};
-use crate::target::TargetId;
+use crate::target::{TargetId, Vendor};
 use crate::{Error, Result};
 
 /// What a target's name takes in the list of those present, beyond its text.
@@ -35,6 +35,8 @@ pub struct Binary {
     /// The file that errors name, if there is one.
     path: Option<PathBuf>,
     bundles: Vec<Bundle>,
+    /// Set if its code lies in kpack archives.
+    kpack: Option<kpack::Reference>,
     /// Where each entry is, by its number.
     addresses: Vec<Address>,
     /// Spares a caller who reads a compressed bundle's entries in turn a decoding for each.
@@ -69,7 +71,7 @@ struct LastMetadata {
 }
 
 impl Binary {
-    /// Opens a file. `files` reads it, and its members if it is a thin archive.
+    /// Opens a file. `files` reads it, and a thin archive's members or a split library's archives.
     pub fn open(path: &Path, files: FileReader) -> Result<Self> {
         let bytes = files.read(path)?;
         let origin = Origin { path, files };
@@ -86,12 +88,23 @@ impl Binary {
             origin,
             ..Scope::EVERYTHING
         };
-        let bundles = format::walk(bytes, scope)?.into_bundles()?;
+        let mut tree = format::walk(bytes, scope)?;
+        if let (Some(origin), Some(_)) = (origin, &tree.kpack) {
+            kpack::Finder::new(origin.files).follow(&mut tree, origin.path)?;
+        }
+        let kpack = tree.kpack.take();
+        let bundles = tree.into_bundles()?;
+        if bundles.is_empty()
+            && let Some(complaint) = kpack.iter().flat_map(kpack::Reference::complaints).next()
+        {
+            return Err(Error::unsupported(complaint));
+        }
         let addresses =
             storage::collect(select::entries(&bundles).map(|(address, _)| Ok(address)))?;
         Ok(Self {
             path: origin.map(|origin| origin.path.into()),
             bundles,
+            kpack,
             addresses,
             last_bundle: Mutex::new(None),
             last_metadata: Mutex::new(None),
@@ -192,7 +205,14 @@ impl Binary {
                 .map(|entry| MEMORY_FOR_A_NAME + NAME_COPIES * entry.id.len());
             Headroom::default().take(name_sizes.sum())?;
             let present = select::describe(&select::targets(searched));
-            let cause = format_args!("there is no code for {device}; {holder} has {present}");
+            let mut cause = format!("there is no code for {device}; {holder} has {present}");
+            if let Some(reference) = &self.kpack
+                && !Vendor::is_foreign(Some(Vendor::Amd), device)
+            {
+                for reason in reference.explain_miss(device) {
+                    cause += &format!("; {reason}");
+                }
+            }
             return Err(Error::not_found(cause));
         };
         // The address counts from the first bundle searched.

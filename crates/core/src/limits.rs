@@ -26,6 +26,10 @@ pub const ID_LENGTH: Limit = Limit::new(4096, "bytes in an entry ID");
 pub const TABLE_SIZE: Limit = Limit::new(64 * MIB, "bytes of entry tables in one file");
 /// Archives inside archives, or offload binaries inside offload binaries.
 pub const CONTAINER_DEPTH: Limit = Limit::new(8, "levels of nested containers");
+/// The search paths in a kpack marker.
+pub const KPACK_PATHS: Limit = Limit::new(256, "search paths in a kpack marker");
+/// The files that those lead to.
+pub const KPACK_ARCHIVES: Limit = Limit::new(4096, "kpack archives for one file");
 /// Maps and lists inside one another.
 pub const METADATA_DEPTH: Limit = Limit::new(64, "levels of nested metadata");
 /// The notes of one code object, together.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use offloadkit_core::code_object::{is_nvidia_stub, ptx_target};
 use offloadkit_core::format::{self, FileKind, Scope, fatbin, select};
 use offloadkit_core::storage::Bytes;
+use offloadkit_core::text::printable;
 
 use crate::backend::{Function, Module};
 use crate::memory::variables::Variables;
@@ -112,6 +113,18 @@ fn image_for(device: &Device, bytes: &Bytes) -> Result<Bytes> {
         }
     };
 
+    if contents.kind == FileKind::Kpack {
+        return best_entry(device, only_key_for(device, &contents.bundles)?);
+    }
+    if let Some(reference) = &contents.kpack
+        && contents.bundles.is_empty()
+        && !device.is_host()
+    {
+        let complaints: Vec<String> = reference.complaints().collect();
+        let message = format!("the image is a split library: {}", complaints.join("; "));
+        return Err(Error::invalid_binary(message));
+    }
+
     // OpenMP puts the code for the host device inside the host's own file.
     if device.is_host() && contents.kind != FileKind::Bundles && !contents.bundles.is_empty() {
         let embedded = best_entry(device, &contents.bundles);
@@ -132,6 +145,28 @@ fn image_for(device: &Device, bytes: &Bytes) -> Result<Bytes> {
         }
     }
     best_entry(device, &contents.bundles)
+}
+
+/// The bundles to choose from in a kpack archive. Each key is a program of its own, so it is an
+/// error if several have code for the device.
+fn only_key_for<'a>(device: &Device, keys: &'a [format::Bundle]) -> Result<&'a [format::Bundle]> {
+    let has_code = |key: &&format::Bundle| {
+        let mut ids = key.entries.iter().filter_map(|entry| entry.parsed.as_ref());
+        ids.any(|id| device.backend.rank(id).is_some())
+    };
+    let with_code: Vec<_> = keys.iter().filter(has_code).collect();
+    let [first, second, ..] = with_code[..] else {
+        return Ok(keys);
+    };
+    let name_of = |key: &format::Bundle| printable(key.kpack_key.as_deref().unwrap_or_default());
+    Err(Error::invalid_binary(format!(
+        "the kpack archive has code for {} under {} keys, such as {} and {}, but a program is one \
+         code object; take one out with olk_read_entry or `offloadkit extract`",
+        device.properties().name,
+        with_code.len(),
+        name_of(first),
+        name_of(second),
+    )))
 }
 
 /// Reads the entries that are labelled for the device, best first, until one really is for it.

@@ -83,6 +83,8 @@ pub struct BundleReport {
     pub member: Option<String>,
     /// The section that holds it.
     pub section: Option<&'static str>,
+    /// Its key in kpack archives.
+    pub kpack_key: Option<String>,
     /// Where it starts in the file.
     pub offset: u64,
     /// Its size in the file.
@@ -119,6 +121,8 @@ pub struct EntryReport {
     pub code_object_version: Option<u8>,
     /// How it is compressed, by itself or with its bundle.
     pub compression: Option<&'static str>,
+    /// The kpack archive that it lies in, if that is another file.
+    pub kpack_archive: Option<String>,
     /// Its share of the stream that it lies in, if it has one.
     #[serde(skip)]
     stored_bytes_in_stream: Option<u64>,
@@ -196,11 +200,18 @@ fn describe_file(found: &Found, contents: Contents, versions: Versions) -> Resul
 
 /// Decompresses a bundle as far as its last AMD entry, for the versions that were not at hand.
 fn decode_versions(report: &mut BundleReport, bundle: &Bundle) {
+    const ELF_HEADER_SIZE: usize = 64;
     let mut reports = Vec::new();
     let mut entries: Vec<&Entry> = Vec::new();
     for (report, entry) in report.entries.iter_mut().zip(&bundle.entries) {
         let is_amd = entry.is_device_code() && Vendor::of_entry(&entry.id) == Some(Vendor::Amd);
-        if is_amd && report.code_object_version.is_none() {
+        if !is_amd || report.code_object_version.is_some() {
+            continue;
+        }
+        if let (Format::Kpack, Some(stream)) = (bundle.format, &entry.stream) {
+            let start = stream.expand_start(ELF_HEADER_SIZE).unwrap_or_default();
+            report.code_object_version = code_object_version(&start);
+        } else {
             reports.push(report);
             entries.push(entry);
         }
@@ -226,6 +237,7 @@ fn describe_bundle(index: usize, bundle: &Bundle) -> Result<BundleReport> {
             bytes: bundle.size_of(entry)? as u64,
             code_object_version: bundle.version_at_hand(entry),
             compression: bundle.method_of(entry).map(Method::name),
+            kpack_archive: entry.kpack_archive().map(|path| path.display().to_string()),
             stored_bytes_in_stream: entry.stream.as_ref().map(share_of),
         });
     }
@@ -238,8 +250,9 @@ fn describe_bundle(index: usize, bundle: &Bundle) -> Result<BundleReport> {
         format: bundle.format.name(),
         member: bundle.member.as_ref().map(ToString::to_string),
         section: bundle.section,
+        kpack_key: bundle.kpack_key.clone(),
         offset: bundle.offset,
-        stored_bytes: bundle.stored.len() as u64,
+        stored_bytes: bundle.stored_size(),
         compression,
         entries,
     })

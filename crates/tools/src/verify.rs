@@ -7,7 +7,7 @@ use offloadkit_core::format::{Bundle, Contents, Entry, FileKind, Flaw, Format};
 use offloadkit_core::{Error, ErrorKind, Result};
 use rayon::prelude::*;
 
-use crate::scan::{Found, Problems, code_out_of_reach, scan_with};
+use crate::scan::{Found, Problems, code_out_of_reach, scan_to_judge};
 use crate::{Input, Progress, damage, threads};
 
 /// What was found in all the inputs.
@@ -42,7 +42,7 @@ pub fn verify(inputs: &[Input], progress: &dyn Progress) -> Result<Report> {
     let is_wanted = |found: &Found, tree: Option<&Contents>| {
         found.is_named() || damage::should_have_code(found, tree)
     };
-    let mut scan = scan_with(inputs, is_wanted, |found, tree| {
+    let mut scan = scan_to_judge(inputs, is_wanted, |found, tree| {
         verify_file(found, tree, progress)
     })?;
     for file in &mut scan.summaries {

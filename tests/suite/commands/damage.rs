@@ -209,21 +209,18 @@ fn other_vendors_code_does_not_count_against_a_gpu() {
 #[test]
 fn a_container_that_cannot_be_read_is_never_called_empty() {
     let host_bitcode = [&b"BC\xc0\xde"[..], b"__hipRegisterFatBinary"].concat();
-    let kpack_archive = b"KPAK\x01\0\0\0".to_vec();
-    for content in [host_bitcode, kpack_archive] {
-        let scratch = Scratch::new();
-        scratch.write("lib/sound", fixture("sample.hipfb"));
-        scratch.write("lib/closed", content);
-        let unread = "lib/closed: unread: OffloadKit cannot look into";
-        scratch
-            .command("offloadkit list lib")
-            .succeeds()
-            .with_stdout_containing(unread);
-        scratch
-            .command("offloadkit check lib -t gfx90a")
-            .fails(ERROR, unread);
-        scratch
-            .command("offloadkit verify lib")
-            .fails(ERROR, unread);
-    }
+    let scratch = Scratch::new();
+    scratch.write("lib/sound", fixture("sample.hipfb"));
+    scratch.write("lib/closed", host_bitcode);
+    let unread = "lib/closed: unread: OffloadKit cannot look into";
+    scratch
+        .command("offloadkit list lib")
+        .succeeds()
+        .with_stdout_containing(unread);
+    scratch
+        .command("offloadkit check lib -t gfx90a")
+        .fails(ERROR, unread);
+    scratch
+        .command("offloadkit verify lib")
+        .fails(ERROR, unread);
 }

@@ -9,6 +9,7 @@ mod help;
 mod kernels;
 mod kernels_nvidia;
 mod kpack;
+mod kpack_search;
 mod list;
 mod nvidia;
 mod odd_names;

@@ -18,6 +18,7 @@ pub mod code_objects;
 mod entries;
 mod finished;
 mod hip_clients;
+pub mod kpack;
 mod library;
 pub mod make;
 pub mod paths;

@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
-use super::{Packing, Record, Stream, ccob, object_bundle};
+use super::{Packing, Record, Stream, ccob, kpack, object_bundle};
 use crate::storage::{self, Buffer, Bytes};
 use crate::target::{EntryId, TargetId};
 use crate::{Error, Result};
@@ -22,6 +23,8 @@ pub enum Format {
     OffloadBinary,
     /// One of NVIDIA's fatbins.
     Fatbin,
+    /// The code under one key of kpack archives.
+    Kpack,
     /// A bare code object or cubin, seen as a bundle with one entry.
     CodeObject,
 }
@@ -35,6 +38,7 @@ impl Format {
             Self::Object => "object",
             Self::OffloadBinary => "offload-binary",
             Self::Fatbin => "fatbin",
+            Self::Kpack => "kpack",
             Self::CodeObject => "code-object",
         }
     }
@@ -83,6 +87,8 @@ pub struct Entry {
     pub payload: Range<usize>,
     /// Set if it is compressed apart from its bundle, or lies in another file.
     pub stream: Option<Arc<Stream>>,
+    /// Set if it lies in a kpack archive.
+    pub kpack: Option<Box<kpack::Placement>>,
     /// Its code object version, if its header was decompressed along with the bundle's table.
     pub(super) version_seen: Option<u8>,
 }
@@ -94,6 +100,7 @@ impl From<Record<'_>> for Entry {
             id: record.id.into_owned(),
             payload: record.payload,
             stream: None,
+            kpack: None,
             version_seen: None,
         }
     }
@@ -130,7 +137,18 @@ impl Entry {
     /// Whether it is SPIR-V that may suit `device`, as [`EntryId::may_compile_for`] says.
     pub fn may_compile_for(&self, device: &TargetId) -> bool {
         let id = self.parsed.as_ref();
-        id.is_some_and(|id| id.may_compile_for(device))
+        id.is_some_and(|id| id.may_compile_for(device)) && self.is_found_on(device)
+    }
+
+    /// Whether a runtime on `device` gets to see it at all. In a kpack archive it may not.
+    pub fn is_found_on(&self, device: &TargetId) -> bool {
+        let placement = self.kpack.as_ref();
+        placement.is_none_or(|placement| placement.is_found_on(device))
+    }
+
+    /// The kpack archive that it lies in, if that is another file than its bundle's.
+    pub fn kpack_archive(&self) -> Option<&Path> {
+        self.kpack.as_ref()?.archive.as_deref()
     }
 
     /// What people call its target, such as `gfx90a:xnack-`; or the whole ID, if that is unreadable.
@@ -161,7 +179,7 @@ pub struct Bundle {
     pub format: Format,
     /// Set if it is compressed.
     pub compression: Option<ccob::Header>,
-    /// The bundle as the file has it.
+    /// The bundle as the file has it. For a kpack key that is nothing: the entries lie apart.
     pub stored: Bytes,
     /// Where `stored` starts in the file; for a member of a thin archive, in the member's own file.
     pub offset: u64,
@@ -169,6 +187,8 @@ pub struct Bundle {
     pub member: Option<Arc<Member>>,
     /// The section that holds it, if one does.
     pub section: Option<&'static str>,
+    /// Its key in kpack archives, such as `lib/libdemo.so#0`.
+    pub kpack_key: Option<String>,
     /// Its entries, in the table's order.
     pub entries: Vec<Entry>,
 }
@@ -178,8 +198,25 @@ impl Bundle {
     pub fn content_size(&self) -> u64 {
         match self.compression {
             Some(header) => header.content_size,
+            None if self.format == Format::Kpack => self.sum_of_streams(Stream::size),
             None => self.stored.len() as u64,
         }
+    }
+
+    /// Its size on disk.
+    pub fn stored_size(&self) -> u64 {
+        match self.format {
+            Format::Kpack => self.sum_of_streams(|stream| stream.stored().len()),
+            _ => self.stored.len() as u64,
+        }
+    }
+
+    fn sum_of_streams(&self, size_of: impl Fn(&Stream) -> usize) -> u64 {
+        let streams = self
+            .entries
+            .iter()
+            .filter_map(|entry| entry.stream.as_deref());
+        streams.map(|stream| size_of(stream) as u64).sum()
     }
 
     /// The size of what [`Self::read`] gives.
@@ -302,7 +339,7 @@ impl Bundle {
         // Entries that share a stream follow one another, so it is expanded once for them all.
         for group in entries.chunk_by(|a, b| a.stream_address() == b.stream_address()) {
             let content = match &group[0].stream {
-                Some(stream) => &self.expand(stream)?,
+                Some(stream) => &self.expand(stream, group[0])?,
                 None => content,
             };
             for entry in group {
@@ -316,7 +353,16 @@ impl Bundle {
         Ok(views)
     }
 
-    fn expand(&self, stream: &Stream) -> Result<Bytes> {
+    fn expand(&self, stream: &Stream, entry: &Entry) -> Result<Bytes> {
+        if let Some(placement) = &entry.kpack {
+            let content = stream
+                .expand()
+                .map_err(|error| error.shifted(placement.offset));
+            return content.map_err(|error| match &placement.archive {
+                Some(path) => error.in_file(path),
+                None => self.locate(error),
+            });
+        }
         let start = stream.stored().first();
         let start = start.and_then(|byte| self.stored.element_offset(byte));
         stream.expand().map_err(|error| match start {

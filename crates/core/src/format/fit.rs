@@ -34,7 +34,7 @@ impl Bundle {
     /// then discarded on a guess, and whoever reads the entry gets the error.
     pub fn fit(&self, entry: &Entry, device: &TargetId) -> Option<Fit> {
         let id = entry.parsed.as_ref()?;
-        let by_id = id.fit(device)?;
+        let by_id = id.fit(device).filter(|_| entry.is_found_on(device))?;
         if !id.is_nvidia() || self.has_exact_ids() {
             return Some(by_id);
         }

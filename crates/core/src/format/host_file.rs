@@ -1,12 +1,13 @@
 //! The sections of ELF, COFF and PE files that have to do with device code.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use object::{FileKind, LittleEndian, Object, ObjectKind, ObjectSection, elf, pe};
 
 use super::elf_layout::ElfLayout;
 use super::{Record, Unread, fatbin, kpack, plain, unread};
-use crate::reader::slice;
+use crate::reader::{Reader, slice};
 use crate::{Error, Result, limits};
 
 /// The first field of a wrapper, which is the record that clang gives HIP for each bundle.
@@ -15,9 +16,8 @@ pub const WRAPPER_MAGIC: u32 = 0x4849_5046;
 pub const WRAPPER_SIZE: usize = 24;
 
 // PE cuts section names to eight bytes, so each has a second spelling.
-const BUNDLE_SECTIONS: [&str; 5] = [
-    ".hip_fatbin",
-    ".hip_fat",
+const HIP_SECTIONS: [&str; 2] = [".hip_fatbin", ".hip_fat"];
+const OFFLOADING_SECTIONS: [&str; 3] = [
     ".llvm.offloading",
     ".llvm.offloading.relocatable",
     ".llvm.of",
@@ -29,6 +29,8 @@ pub const NVIDIA_SECTIONS: [&str; 4] = [
     "__nv_rel",
 ];
 const KPACK_SECTIONS: [&[u8]; 2] = [b".rocm_kpack_ref", b".kpackrf"];
+/// The section that clang adds when it links device code, under `-fgpu-rdc`.
+const DEVICE_LINK_SECTIONS: [&[u8]; 2] = [b".hip_gpubin_handle", b".hip_gpu"];
 pub const WRAPPER_SECTIONS: [&[u8]; 2] = [b".hipFatBinSegment", b".hipFatB"];
 
 /// What a host file's section table says about device code.
@@ -73,11 +75,15 @@ pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
         is_relocatable: file.kind() == ObjectKind::Relocatable,
         ..HostFile::default()
     };
+    let mut kpack_marker: &[u8] = &[];
+    let mut kpack_wrappers = BTreeSet::new();
+    let mut is_device_linked = false;
     for section in file.sections() {
         let name = section.name_bytes()?;
         let range = || file_range(bytes, &section, name);
-        let bundle_section = BUNDLE_SECTIONS
+        let bundle_section = HIP_SECTIONS
             .iter()
+            .chain(&OFFLOADING_SECTIONS)
             .chain(&NVIDIA_SECTIONS)
             .find(|known| known.as_bytes() == name);
 
@@ -96,13 +102,23 @@ pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
             let range = range()?;
             host.sections.push(BundleSection { name, range });
         } else if KPACK_SECTIONS.contains(&name) {
-            host.kpack = Some(kpack::Reference::read(&bytes[range()?]));
+            kpack_marker = &bytes[range()?];
+        } else if DEVICE_LINK_SECTIONS.contains(&name) {
+            is_device_linked = true;
         } else if WRAPPER_SECTIONS.contains(&name) {
             host.has_wrappers = true;
-            if has_kpack_wrapper(&file, &bytes[range()?]) {
-                host.kpack.get_or_insert_default();
-            }
+            add_kpack_wrappers(&file, &bytes[range()?], &mut kpack_wrappers)?;
         }
+    }
+    if !kpack_marker.is_empty() || !kpack_wrappers.is_empty() {
+        host.kpack = Some(kpack::Reference::read(
+            kpack_marker,
+            kpack_wrappers,
+            is_device_linked,
+        ));
+        // What the splitter leaves of the old bundles is debris, or code that HIP no longer uses.
+        host.sections
+            .retain(|section| !HIP_SECTIONS.contains(&section.name));
     }
     if file.sections().next().is_none() && unread::registers_device_code(bytes) {
         host.unread = Some(Unread::NoSectionTable);
@@ -145,14 +161,21 @@ fn file_range(bytes: &[u8], section: &object::Section, name: &[u8]) -> Result<Ra
     Ok(offset as usize..(offset + size) as usize)
 }
 
-fn has_kpack_wrapper(file: &object::File, wrappers: &[u8]) -> bool {
-    let magic = if file.is_little_endian() {
-        kpack::WRAPPER_MAGIC.to_le_bytes()
-    } else {
-        kpack::WRAPPER_MAGIC.to_be_bytes()
-    };
-    let mut wrappers = wrappers.chunks(WRAPPER_SIZE);
-    wrappers.any(|wrapper| wrapper.starts_with(&magic))
+/// Adds the number of each wrapper whose code was moved to kpack archives.
+fn add_kpack_wrappers(
+    file: &object::File,
+    section: &[u8],
+    numbers: &mut BTreeSet<u32>,
+) -> Result<()> {
+    const NUMBER_OFFSET: u64 = 16;
+    for wrapper in section.chunks_exact(WRAPPER_SIZE) {
+        let field_at = |offset| Reader::with_order(wrapper, offset, file.endianness());
+        if field_at(0).u32("a wrapper's magic")? == kpack::WRAPPER_MAGIC {
+            numbers.insert(field_at(NUMBER_OFFSET).u32("a wrapper's number")?);
+            limits::ENTRIES.check(numbers.len() as u64)?;
+        }
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -126,10 +126,11 @@ impl Inspection {
 }
 
 impl Bundle {
-    /// Whether a runtime could choose `entry`. In clang's bundles it goes by the ID alone, so it
-    /// may choose one that is empty.
+    /// Whether a runtime could choose `entry`. In clang's bundles and in kpack archives it goes by
+    /// the ID alone, so it may choose one that is empty.
     pub fn offers_code(&self, entry: &Entry) -> bool {
-        entry.is_device_code() || (self.format.is_clang_bundle() && !entry.is_host())
+        let goes_by_id = self.format.is_clang_bundle() || self.format == Format::Kpack;
+        entry.is_device_code() || (goes_by_id && !entry.is_host())
     }
 
     /// Looks into `content`, the bytes of `entry`. Only AMD's and NVIDIA's code is judged.
@@ -156,7 +157,8 @@ impl Bundle {
             return inspect_nvidia(content);
         }
         // OpenMP's runtime compiles what it needs, and the linker does so for an object file.
-        let must_be_finished = is_linked && self.format == Format::Plain;
+        let must_be_finished =
+            (is_linked && self.format == Format::Plain) || self.format == Format::Kpack;
         match CodeKind::of(content) {
             CodeKind::Elf => inspect_amd_elf(content, must_be_finished),
             CodeKind::Bitcode if must_be_finished => Err(Flaw::Unfinished),

@@ -65,6 +65,15 @@ impl Stream {
         self.size
     }
 
+    /// At least its first `length` bytes, if it has so many.
+    pub fn expand_start(&self, length: usize) -> Result<Bytes> {
+        let Packing::Compressed(method) = self.packing else {
+            return self.expand();
+        };
+        let extent = Extent::Start(length.min(self.size));
+        Ok(method.decode(&self.stored, self.size, extent)?.share())
+    }
+
     /// All of it, which must come to exactly its stated size.
     pub fn expand(&self) -> Result<Bytes> {
         match self.packing {

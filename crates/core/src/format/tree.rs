@@ -21,7 +21,7 @@ pub struct Contents {
     pub kind: FileKind,
     /// The tree's leaves, in file order.
     pub bundles: Vec<Bundle>,
-    /// Set if device code was moved out of the file.
+    /// Set if device code was moved out of the file. A [`kpack::Finder`] adds its bundles.
     pub kpack: Option<kpack::Reference>,
     /// The kinds of container in the file that could not be looked into.
     pub unread: BTreeSet<Unread>,
@@ -51,6 +51,8 @@ pub enum NodeKind {
     Bundles,
     /// A bare code object, which is its own one bundle.
     CodeObject,
+    /// A kpack archive, which has a bundle for each key.
+    Kpack,
     /// An ELF, COFF or PE file for the host.
     Host(HostNode),
     /// An archive, with all its members.
@@ -99,6 +101,8 @@ pub enum FileKind {
     Bundles,
     /// A bare code object.
     CodeObject,
+    /// A kpack archive.
+    Kpack,
     /// A host object file.
     Relocatable,
     /// A host library or executable.
@@ -116,6 +120,7 @@ impl Node {
             NodeKind::Unrecognised => FileKind::Unrecognised,
             NodeKind::Bundles => FileKind::Bundles,
             NodeKind::CodeObject => FileKind::CodeObject,
+            NodeKind::Kpack => FileKind::Kpack,
             NodeKind::Host(host) if host.is_relocatable => FileKind::Relocatable,
             NodeKind::Host(_) => FileKind::Linked,
             NodeKind::Archive(_) => FileKind::Archive,

@@ -7,8 +7,6 @@ use memchr::memmem;
 use super::bitcode;
 use crate::target::Vendor;
 
-const KPACK_ARCHIVE_MAGIC: &[u8] = b"KPAK";
-
 /// The functions that a program calls to hand its device code to a runtime.
 const REGISTRATION_FUNCTIONS: [&str; 3] = [
     "__hipRegisterFatBinary",
@@ -21,8 +19,6 @@ const EMBEDDED_OBJECT: &str = "llvm.embedded.object";
 /// Something that holds device code, or may, and was not read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Unread {
-    /// One of ROCm's kpack archives.
-    KpackArchive,
     /// A linked file that registers device code, but has lost its section table.
     NoSectionTable,
     /// The host's LLVM bitcode, with device code in one of its variables.
@@ -34,9 +30,6 @@ pub enum Unread {
 impl Unread {
     /// What a file of no format that we read may still be seen to be.
     pub(super) fn of_file(bytes: &[u8]) -> Option<Self> {
-        if bytes.starts_with(KPACK_ARCHIVE_MAGIC) {
-            return Some(Self::KpackArchive);
-        }
         let is_bitcode = bytes.starts_with(bitcode::MAGIC);
         if is_bitcode && (registers_device_code(bytes) || mentions(bytes, EMBEDDED_OBJECT)) {
             return Some(Self::HostBitcode);
@@ -46,14 +39,12 @@ impl Unread {
 
     /// Whether [`Self::of_file`] could find anything in a file that begins with `start`.
     pub(super) fn may_be(start: &[u8]) -> bool {
-        let magics = [KPACK_ARCHIVE_MAGIC, bitcode::MAGIC];
-        magics.iter().any(|magic| start.starts_with(magic))
+        start.starts_with(bitcode::MAGIC)
     }
 
     /// Whose code it holds, if its kind says.
     pub fn vendor(self) -> Option<Vendor> {
         match self {
-            Self::KpackArchive => Some(Vendor::Amd),
             Self::NoSectionTable | Self::HostBitcode | Self::NestedZip => None,
         }
     }
@@ -74,7 +65,6 @@ fn mentions(bytes: &[u8], name: &str) -> bool {
 impl fmt::Display for Unread {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let what = match self {
-            Self::KpackArchive => "a kpack archive",
             Self::NoSectionTable => "the device code of a file with no section table",
             Self::HostBitcode => "the device code inside the host's LLVM bitcode",
             Self::NestedZip => "a zip file inside another archive",

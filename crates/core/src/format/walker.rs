@@ -86,6 +86,7 @@ pub fn may_hold_code(start: &[u8]) -> bool {
 pub fn has_clear_magic(start: &[u8]) -> bool {
     archive::is_archive(start)
         || starts_with_magic(start, LEAST_CUT_MAGIC)
+        || start.starts_with(kpack::MAGIC)
         || start.starts_with(&object::elf::ELFMAG)
 }
 
@@ -177,6 +178,9 @@ impl Walker<'_> {
             NodeKind::Bundles
         } else if host_file::is_host_file(&bytes) {
             self.host_file(&bytes, place)?
+        } else if bytes.starts_with(kpack::MAGIC) && !self.scope.only_llvms {
+            self.kpack_archive(&bytes, place)?;
+            NodeKind::Kpack
         } else if bytes.starts_with(wheel::MAGIC) {
             if place.member.is_some() {
                 self.unread.insert(Unread::NestedZip);
@@ -265,6 +269,19 @@ impl Walker<'_> {
         }
         self.budget.charge(bytes.len() as u64)?;
         self.file(bytes, place, Some(Origin { path, files }))
+    }
+
+    /// Adds a bundle for each key.
+    fn kpack_archive(&mut self, bytes: &Bytes, place: &Place) -> Result<()> {
+        let archive = kpack::Archive::read(bytes).map_err(|error| place.locate(error))?;
+        for (key, objects) in &archive.keys {
+            let mut table = Table::new(Format::Kpack, 0, Vec::new())?;
+            table.entries = kpack::entries_of(objects)?;
+            let index = self.bundles.len();
+            self.add(bytes, place, table)?;
+            self.bundles[index].kpack_key = Some(key.to_string());
+        }
+        Ok(())
     }
 
     /// Walks an ELF, COFF or PE file, which may also turn out to be a code object.
@@ -375,6 +392,7 @@ impl Walker<'_> {
             offset: place.offset,
             member: place.member.clone(),
             section: place.section,
+            kpack_key: None,
             entries: table.entries,
         });
         Ok(())

@@ -60,6 +60,18 @@ impl Wheel {
         scope: Scope<'_>,
         is_wanted: impl FnOnce(&[u8]) -> bool,
     ) -> Result<Option<Contents>> {
+        let Some(bytes) = self.read_member(index, is_wanted)? else {
+            return Ok(None);
+        };
+        walk_within(&bytes, scope, Arc::clone(&self.budget)).map(Some)
+    }
+
+    /// Inflates one member, if `is_wanted` says so of its first bytes.
+    pub(super) fn read_member(
+        &mut self,
+        index: usize,
+        is_wanted: impl FnOnce(&[u8]) -> bool,
+    ) -> Result<Option<Bytes>> {
         let mut member = self.zip.by_index(index).map_err(damaged)?;
         let size = member.size();
         let mut start = Vec::new();
@@ -69,8 +81,7 @@ impl Wheel {
             return Ok(None);
         }
         self.budget.charge(size.min(self.largest_possible_member))?;
-        let bytes = inflate(start.chain(member), size, self.largest_possible_member)?;
-        walk_within(&bytes, scope, Arc::clone(&self.budget)).map(Some)
+        inflate(start.chain(member), size, self.largest_possible_member).map(Some)
     }
 }
 

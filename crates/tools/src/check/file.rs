@@ -1,6 +1,7 @@
 //! What `check` keeps of one file, and how that file is judged.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use offloadkit_core::Result;
 use offloadkit_core::format::{Bundle, Contents, FileKind, Unread, kpack};
@@ -15,12 +16,15 @@ use crate::{damage, threads};
 /// One file's device code, without its bytes.
 pub struct File {
     pub found: Found,
-    /// Whether it is nothing but device code for one processor, or is named as if it were.
+    /// Whether it is nothing but device code for one processor, or is named as if it were, or is
+    /// a kpack archive.
     pub is_for_one_gpu: bool,
     /// Whether it, or an entry that was read, is of no kind that we know, and not empty either.
     pub is_unrecognised: bool,
     pub unread: BTreeSet<Unread>,
-    kpack: Option<kpack::Reference>,
+    /// If it is a kpack archive, its path with links resolved.
+    pub archive_path: Option<PathBuf>,
+    pub kpack: Option<kpack::Reference>,
     /// What keeps any AMD GPU from using it, whatever its entries are.
     damage: Option<String>,
     units: Vec<Unit>,
@@ -48,11 +52,15 @@ impl File {
         if is_unrecognised {
             damage = Some(damage::NO_CODE.into());
         }
+        let is_archive = tree.kind == FileKind::Kpack;
+        // A wheel's member has no other path.
+        let real_path = || found.path.canonicalize().unwrap_or(found.path.clone());
         Ok(Self {
             found: found.clone(),
-            is_for_one_gpu: only_named_as_code || (is_bare && processors.len() == 1),
+            is_for_one_gpu: only_named_as_code || is_archive || (is_bare && processors.len() == 1),
             is_unrecognised: is_unrecognised || units.iter().any(Unit::has_unknown_payload),
             unread: tree.unread,
+            archive_path: is_archive.then(real_path),
             kpack: tree.kpack,
             damage,
             units,
@@ -130,6 +138,12 @@ impl File {
         for (has, bundles) in lacking {
             let has = has.clone();
             verdict.unserved.push(Unserved { bundles, has });
+        }
+
+        if let Some(reference) = &verdict.kpack
+            && (!reference.has_code() || !verdict.unserved.is_empty())
+        {
+            verdict.faults.extend(reference.explain_miss(device));
         }
 
         verdict.runs = verdict.fault_count() == 0;

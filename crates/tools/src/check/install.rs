@@ -1,8 +1,9 @@
 //! Sorting the files of a scan by how they are judged, and giving the verdict on them all.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
+use offloadkit_core::format::kpack::Reference;
 use offloadkit_core::format::select::describe;
 use offloadkit_core::target::TargetId;
 
@@ -38,7 +39,17 @@ impl<'a> Install<'a> {
                 install.add_tensile_folder(found);
             }
         }
+        let references = files.iter().filter_map(|file| file.kpack.as_ref());
+        let claimed: HashSet<&Path> = references.flat_map(Reference::archives_tried).collect();
         for file in files {
+            // Such an archive is judged through the libraries that use it.
+            if file
+                .archive_path
+                .as_deref()
+                .is_some_and(|path| claimed.contains(path))
+            {
+                continue;
+            }
             let is_in_tensile_folder = tensile_folders.contains(&file.found.path.parent());
             install.add_file(file, is_in_tensile_folder);
         }

@@ -17,7 +17,7 @@ use offloadkit_core::format::Contents;
 use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
 
-use crate::scan::{Found, Problems, Scan, scan_with};
+use crate::scan::{Found, Problems, Scan, scan_to_judge};
 use crate::targets::check_meaningful;
 use crate::{Input, damage};
 use file::File;
@@ -43,7 +43,7 @@ pub fn check(inputs: &[Input], targets: &[TargetId]) -> Result<Report> {
     let is_wanted = |found: &Found, tree: Option<&Contents>| {
         tensile::is_data_file(&found.file_name()) || damage::should_have_code(found, tree)
     };
-    let scan = scan_with(inputs, is_wanted, |found, tree| {
+    let scan = scan_to_judge(inputs, is_wanted, |found, tree| {
         summarise(found, tree, &devices)
     })?;
 

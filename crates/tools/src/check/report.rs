@@ -54,7 +54,7 @@ pub struct FileVerdict {
     pub runs: bool,
     /// How many bundles it has, apart from other vendors'.
     pub bundles: usize,
-    /// If set, the code is elsewhere, so the file does not count as running.
+    /// Set if its code was moved to kpack archives.
     pub kpack: Option<kpack::Reference>,
     /// The bundles that lack the target.
     pub unserved: Vec<Unserved>,
@@ -118,7 +118,7 @@ impl Verdict {
 impl FileVerdict {
     pub(super) fn fault_count(&self) -> usize {
         let unserved: usize = self.unserved.iter().map(|group| group.bundles.len()).sum();
-        unserved + self.faults.len() + usize::from(self.kpack.is_some())
+        unserved + self.faults.len()
     }
 }
 

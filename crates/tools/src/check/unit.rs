@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use offloadkit_core::format::select::{self, Address};
-use offloadkit_core::format::{Bundle, Contents, Entry, FileKind, Flaw, Format, Inspection};
+use offloadkit_core::format::{Bundle, Contents, Entry, FileKind, Flaw, Format, Inspection, kpack};
 use offloadkit_core::target::{EntryId, Fit, TargetId, Vendor};
 use offloadkit_core::{ErrorKind, Result};
 
@@ -26,6 +26,7 @@ pub struct Unit {
 struct Candidate {
     address: Address,
     id: EntryId,
+    kpack: Option<Box<kpack::Placement>>,
     inspection: Result<Inspection, Flaw>,
 }
 
@@ -63,6 +64,10 @@ impl Unit {
             // Even an empty one is NVIDIA's.
             unit.vendors.push(Some(Vendor::Nvidia));
         }
+        if tree.bundles[bundles.start].format == Format::Kpack {
+            // A wrapper whose archives are missing is still AMD's.
+            unit.vendors.push(Some(Vendor::Amd));
+        }
         for index in bundles {
             unit.add_bundle(tree, index, devices)?;
         }
@@ -93,6 +98,7 @@ impl Unit {
             self.candidates.push(Candidate {
                 address,
                 id,
+                kpack: bundle.entries[address.entry].kpack.clone(),
                 inspection,
             });
         }
@@ -141,6 +147,11 @@ impl Unit {
         let mut chosen = None;
         let mut best_fit: Option<Fit> = None;
         for candidate in &self.candidates {
+            if let Some(placement) = &candidate.kpack
+                && !placement.is_found_on(device)
+            {
+                continue;
+            }
             let fit = match &candidate.inspection {
                 Ok(inspection) if !self.is_fatbin => {
                     candidate.id.fit_with(device, &inspection.nvidia_images)

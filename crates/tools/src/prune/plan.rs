@@ -148,9 +148,20 @@ impl<'a> Plan<'a> {
 
 /// An offload binary is refused unless it is `exempt`, and the file has something else to prune.
 fn check_prunable(tree: &Contents, exempt: &BTreeSet<usize>) -> Result<()> {
+    const KPACK_ADVICE: &str = "delete the archives of the GPUs that you do not need";
     tree.check_recognised()?;
     if let Some(reference) = &tree.kpack {
-        return Err(Error::unsupported(reference));
+        return Err(Error::unsupported(format_args!(
+            "{reference}; {KPACK_ADVICE}"
+        )));
+    }
+    if tree
+        .bundles
+        .iter()
+        .any(|bundle| bundle.format == Format::Kpack)
+    {
+        let cause = format_args!("a kpack archive cannot be pruned; {KPACK_ADVICE}");
+        return Err(Error::unsupported(cause));
     }
     let has_bundles = tree.bundles.iter().any(can_change);
     for (index, bundle) in tree.bundles.iter().enumerate() {

@@ -82,6 +82,11 @@ impl Listing {
         listing
     }
 
+    /// Whether the file at `path` is among the candidates, under any name.
+    pub fn has_file(&self, path: &Path) -> bool {
+        fs::metadata(path).is_ok_and(|status| self.seen_files.contains_key(&Identity::of(&status)))
+    }
+
     /// Adds a file, or a folder with all under it but its links, which are left in `links`.
     fn add_tree<'a>(&mut self, top: Pending<'a>, links: &mut VecDeque<Pending<'a>>) {
         let root = top.root;

@@ -4,19 +4,23 @@
 
 mod candidates;
 mod problems;
+mod split;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::mem;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use offloadkit_core::format::wheel::Wheel;
-use offloadkit_core::format::{self, Contents, FileKind, Scope, Unread};
-use offloadkit_core::{Error, Result};
+use offloadkit_core::format::{self, Contents, FileKind, Scope, Unread, kpack};
+use offloadkit_core::{Error, ErrorKind, Result};
 use rayon::prelude::*;
 
 use crate::{Input, threads};
 use candidates::{Candidate, Listing};
 pub use problems::Problems;
+use split::{Follower, Home, OpenWheel, SharedCode};
 
 /// For files that nobody named. Text that merely quotes a bundle's markers is common among them.
 const WITHOUT_TEXT: Scope = Scope {
@@ -120,6 +124,9 @@ impl<T> Scan<T> {
 
 /// What `summarise` makes of each file that has any sign of device code.
 ///
+/// Code in a kpack archive is met once: in the archive if that is among the files, and otherwise in
+/// the library that it belongs to.
+///
 /// This fails only if the inputs are a single file, and that cannot be read at all.
 pub fn scan<T: Send>(
     inputs: &[Input],
@@ -136,15 +143,34 @@ pub fn scan_with<T: Send>(
     is_wanted: impl Fn(&Found, Option<&Contents>) -> bool + Sync,
     summarise: impl Fn(&Found, Contents) -> Result<T> + Sync,
 ) -> Result<Scan<T>> {
-    let listing = Listing::of(inputs);
-    let scanner = Scanner {
-        is_wanted: &is_wanted,
-        summarise: &summarise,
-    };
+    run(inputs, SharedCode::InArchive, &is_wanted, &summarise)
+}
+
+/// Like [`scan_with`], but a split library always has all its code, so that it can be judged.
+pub fn scan_to_judge<T: Send>(
+    inputs: &[Input],
+    is_wanted: impl Fn(&Found, Option<&Contents>) -> bool + Sync,
+    summarise: impl Fn(&Found, Contents) -> Result<T> + Sync,
+) -> Result<Scan<T>> {
+    run(inputs, SharedCode::InBoth, &is_wanted, &summarise)
+}
+
+fn run<T: Send>(
+    inputs: &[Input],
+    shared_code: SharedCode,
+    is_wanted: &IsWanted<'_>,
+    summarise: &Summarise<'_, T>,
+) -> Result<Scan<T>> {
+    let mut listing = Listing::of(inputs);
     let mut whole = Scan {
         summaries: Vec::new(),
-        names: listing.names,
-        problems: listing.problems,
+        names: mem::take(&mut listing.names),
+        problems: mem::take(&mut listing.problems),
+    };
+    let scanner = Scanner {
+        is_wanted,
+        summarise,
+        follower: Follower::new(inputs, &listing, shared_code),
     };
     // One file is the usual case, and then starting threads costs more than the work.
     if let [only] = &listing.candidates[..] {
@@ -167,17 +193,19 @@ pub fn scan_with<T: Send>(
 /// For jobs that need the code itself: an error for each part of it that `tree` does not have.
 pub fn code_out_of_reach(found: &Found, tree: &Contents) -> Vec<Error> {
     let unread = tree.unread.iter().map(Error::unsupported);
-    let moved = tree.kpack.iter().filter(|_| tree.bundles.is_empty());
+    let moved = tree.kpack.iter().flat_map(kpack::Reference::complaints);
     let errors = unread.chain(moved.map(Error::unsupported));
     errors.map(|error| error.in_file(&found.path)).collect()
 }
 
 type IsWanted<'a> = dyn Fn(&Found, Option<&Contents>) -> bool + Sync + 'a;
+type Summarise<'a, T> = dyn Fn(&Found, Contents) -> Result<T> + Sync + 'a;
 
 /// What a job wants done with each file.
 struct Scanner<'a, T> {
     is_wanted: &'a IsWanted<'a>,
-    summarise: &'a (dyn Fn(&Found, Contents) -> Result<T> + Sync),
+    summarise: &'a Summarise<'a, T>,
+    follower: Follower<'a>,
 }
 
 impl<T: Send> Scanner<'_, T> {
@@ -192,7 +220,7 @@ impl<T: Send> Scanner<'_, T> {
             WITHOUT_TEXT
         };
         match format::walk(&bytes, input.beside(scope)) {
-            Ok(contents) => self.tree(found, contents, 0),
+            Ok(contents) => self.tree(found, contents, Home::Input(input), 0),
             Err(error) => {
                 let may_hold_code = found.may_hold_code() || format::has_clear_magic(&bytes);
                 Scan::failed(error, found, may_hold_code)
@@ -201,14 +229,31 @@ impl<T: Send> Scanner<'_, T> {
     }
 
     /// `zip_depth` is the number of zip files around this one.
-    fn tree(&self, found: &Found, mut contents: Contents, zip_depth: usize) -> Scan<T> {
+    fn tree(
+        &self,
+        found: &Found,
+        mut contents: Contents,
+        home: Home<'_>,
+        zip_depth: usize,
+    ) -> Scan<T> {
         if contents.kind == FileKind::Wheel {
             if zip_depth < MOST_NESTED_ZIPS {
                 return self.wheel(found, &contents, zip_depth + 1);
             }
             contents.unread.insert(Unread::NestedZip);
         }
+        if let Err(error) = self.follower.follow(found, &mut contents, home) {
+            return Scan::failed(error, found, true);
+        }
         let mut scan = Scan::default();
+        if let Some(doubt) = contents
+            .kpack
+            .as_ref()
+            .and_then(|kpack| kpack.doubt.as_ref())
+        {
+            let warning = Error::new(ErrorKind::Malformed, doubt).in_file(&found.path);
+            scan.problems.warnings.push(warning);
+        }
         if contents.has_any_sign_of_code() || (self.is_wanted)(found, Some(&contents)) {
             match (self.summarise)(found, contents) {
                 Ok(summary) => scan.summaries.push(summary),
@@ -227,10 +272,15 @@ impl<T: Send> Scanner<'_, T> {
             Ok(wheel) => wheel,
             Err(error) => return Scan::failed(error, found, found.may_hold_code()),
         };
+        let outer = OpenWheel {
+            found,
+            wheel: &wheel,
+            archives: OnceLock::new(),
+        };
         threads::start();
         let indexes = (0..wheel.member_count()).into_par_iter();
-        let scan_member = |wheel: &mut Wheel, index| self.member(wheel, index, found, zip_depth);
-        let parts: Vec<_> = indexes.map_with(wheel, scan_member).collect();
+        let scan_member = |wheel: &mut Wheel, index| self.member(wheel, index, &outer, zip_depth);
+        let parts: Vec<_> = indexes.map_with(wheel.clone(), scan_member).collect();
 
         let mut whole = Scan::default();
         for part in parts {
@@ -239,15 +289,21 @@ impl<T: Send> Scanner<'_, T> {
         whole
     }
 
-    fn member(&self, wheel: &mut Wheel, index: usize, outer: &Found, zip_depth: usize) -> Scan<T> {
+    fn member(
+        &self,
+        wheel: &mut Wheel,
+        index: usize,
+        outer: &OpenWheel<'_>,
+        zip_depth: usize,
+    ) -> Scan<T> {
         let name = wheel.member_name(index);
         if name.ends_with('/') {
             return Scan::default();
         }
         let found = Found {
             // Not `join`, which would let a member with an absolute name hide the wheel's path.
-            path: format!("{}/{name}", outer.path.display()).into(),
-            depth: outer.depth + name.split('/').count(),
+            path: format!("{}/{name}", outer.found.path.display()).into(),
+            depth: outer.found.depth + name.split('/').count(),
         };
         let mut has_clear_magic = false;
         let walked = wheel.walk_member(index, WITHOUT_TEXT, |start| {
@@ -255,7 +311,7 @@ impl<T: Send> Scanner<'_, T> {
             format::may_hold_code(start) || (self.is_wanted)(&found, None)
         });
         let mut scan = match walked {
-            Ok(Some(contents)) => self.tree(&found, contents, zip_depth),
+            Ok(Some(contents)) => self.tree(&found, contents, Home::Wheel(outer), zip_depth),
             Ok(None) => Scan::default(),
             Err(error) => Scan::failed(error, &found, has_clear_magic || found.may_hold_code()),
         };

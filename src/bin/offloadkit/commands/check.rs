@@ -87,7 +87,8 @@ fn print_verdict(verdict: &Verdict, is_incomplete: bool, out: &mut dyn Write) ->
 fn print_file(file: &FileVerdict, out: &mut dyn Write) -> io::Result<()> {
     let mut faults = &file.faults[..];
     let summary = match (&file.kpack, faults) {
-        (Some(reference), _) => reference.to_string(),
+        (Some(reference), _) if !reference.has_code() => reference.to_string(),
+        (Some(_), _) => counted(file.bundles, "bundle") + " in kpack archives",
         (None, [first, others @ ..]) if file.bundles == 0 => {
             faults = others;
             first.clone()

@@ -58,7 +58,17 @@ fn print(inventory: &Inventory, table: &Table, out: &mut dyn Write) -> io::Resul
     }
     for file in &inventory.files {
         if let Some(reference) = &file.kpack {
-            writeln!(out, "{}: {reference}", printable(&file.path))?;
+            let mut sentence = reference.to_string();
+            if reference.has_code() {
+                sentence += &format!(
+                    "; found in {}",
+                    counted(reference.archives.len(), "archive")
+                );
+            }
+            for fault in &reference.faults {
+                sentence += &format!("; {fault}");
+            }
+            writeln!(out, "{}: {}", printable(&file.path), printable(sentence))?;
         }
         for unread in &file.unread {
             writeln!(out, "{}: {unread}", printable(&file.path))?;
@@ -104,8 +114,8 @@ fn entry_table(inventory: &Inventory) -> Table {
                 Some(compression) => format!("{} v{}", compression.method, compression.version),
                 None => bundle.format.into(),
             };
-            let place = match &bundle.member {
-                Some(member) => format!("{}({member})", file.path),
+            let place = match bundle.kpack_key.as_ref().or(bundle.member.as_ref()) {
+                Some(part) => format!("{}({part})", file.path),
                 None => file.path.clone(),
             };
             for entry in &bundle.entries {

@@ -32,7 +32,7 @@ impl Assembler<'_> {
             NodeKind::Archive(members) => self.archive(node, members).map(Some),
             NodeKind::Host(host) => self.host_file(node, host),
             NodeKind::Bundles => Ok(Some(self.run_of_bundles(node))),
-            NodeKind::CodeObject | NodeKind::Unrecognised | NodeKind::Wheel => {
+            NodeKind::CodeObject | NodeKind::Kpack | NodeKind::Unrecognised | NodeKind::Wheel => {
                 Ok(Some(vec![node.bytes.clone()]))
             }
         }

@@ -60,6 +60,7 @@ impl<'a> Rebuild<'a> {
             Format::Plain | Format::Text => self.repack(),
             // Its entries are sections of a host file, and change along with that.
             Format::Object => Ok(self.unchanged()),
+            Format::Kpack => Err(Error::unsupported("a kpack archive cannot be rewritten")),
             Format::Fatbin => self
                 .thin_fatbin()
                 .map_err(|error| self.bundle.locate(error)),
