@@ -5,6 +5,7 @@
 mod calls;
 mod code_objects;
 mod containers;
+mod kpack;
 mod names;
 #[cfg(test)]
 mod replay;
@@ -18,6 +19,7 @@ pub fn target(name: &str) -> Option<Target> {
         "walker" => Some(containers::walk),
         "fatbin" => Some(containers::walk_fatbin),
         "offload_binary" => Some(containers::walk_offload_binary),
+        "kpack" => Some(kpack::follow),
         "prune" => Some(containers::prune),
         "ids" => Some(names::entry_ids),
         "demangle" => Some(names::demangle),
