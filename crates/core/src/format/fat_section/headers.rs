@@ -6,7 +6,11 @@
 //! - Notes, `.interp` and `.dynamic` *slide* along, and stay behind the table. Debuggers look for
 //!   the build ID in the first page.
 //! - The loader's tables, such as `.dynsym`, are *evicted* to the freed space behind the bundles.
+//!
+//! In an executable at a fixed address the loader's tables slide too, and only the last are evicted.
+//! A hole among the first ones would tempt patchelf to put `.dynamic` there, where it is read-only.
 
+use std::collections::BTreeSet;
 use std::mem::offset_of;
 
 use object::LittleEndian as LE;
@@ -15,7 +19,7 @@ use object::elf::{self, Dyn64};
 use super::PAGE;
 use super::patches::Patched;
 use super::records::{self, Field};
-use crate::format::elf_layout::{ElfLayout, Section};
+use crate::format::elf_layout::{ElfLayout, Section, Segment};
 use crate::{Error, Result};
 
 const DT_RELR: u32 = 36;
@@ -80,10 +84,33 @@ pub struct Room {
 impl Room {
     /// Decides what moves. `bundles` is the bundles' section at its new size.
     pub fn plan(file: &[u8], layout: &ElfLayout, bundles: &Section) -> Result<Self> {
+        let tables = loader_tables(file, layout)?;
+        let mut sliding_count = 0;
+        if layout.file_type == elf::ET_EXEC {
+            let is_beside_headers = |index: &&usize| shares_segment_with_headers(layout, **index);
+            let first_tables = tables.iter().take(TABLE_TAGS.len());
+            sliding_count = first_tables.take_while(is_beside_headers).count();
+        }
+        loop {
+            let (sliding, evictable) = tables.split_at(sliding_count);
+            match Self::attempt(file, layout, bundles, sliding, evictable) {
+                Err(_) if sliding_count > 0 => sliding_count -= 1,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// `sliding` and `evictable` are the indexes of the loader's tables.
+    fn attempt(
+        file: &[u8],
+        layout: &ElfLayout,
+        bundles: &Section,
+        sliding: &[usize],
+        evictable: &[usize],
+    ) -> Result<Self> {
         let table_end = layout.segment_table_end();
         let mut slid = Run::starting_at(table_end + layout.encoding.segment_size());
         let mut evicted = Run::starting_at(bundles.end());
-        let table_addresses = table_addresses(file, layout)?;
 
         for index in sections_after(layout, table_end) {
             let section = layout.sections[index];
@@ -97,15 +124,13 @@ impl Room {
                 && section.offset != bundles.offset
                 && section.alignment <= PAGE;
             // Only patchelf puts `.dynamic` this early in a file.
-            let slides =
-                matches!(section.kind, elf::SHT_NOTE | elf::SHT_DYNAMIC) || name == b".interp";
-            let is_loader_table = table_addresses
-                .iter()
-                .any(|address| address.value == section.address);
+            let slides = matches!(section.kind, elf::SHT_NOTE | elf::SHT_DYNAMIC)
+                || name == b".interp"
+                || sliding.contains(&index);
 
             if can_move && slides {
                 slid.append(index, section, &section);
-            } else if can_move && is_loader_table {
+            } else if can_move && evictable.contains(&index) {
                 evicted.append(index, section, bundles);
             } else {
                 let name = String::from_utf8_lossy(name);
@@ -202,6 +227,22 @@ fn sections_after(layout: &ElfLayout, offset: u64) -> Vec<usize> {
     }
     indices.sort_by_key(|&index| layout.sections[index].offset);
     indices
+}
+
+/// The indices of the sections that a dynamic tag leads to, in the file's order.
+fn loader_tables(file: &[u8], layout: &ElfLayout) -> Result<Vec<usize>> {
+    let tags = table_addresses(file, layout)?;
+    let mut addresses: BTreeSet<u64> = tags.iter().map(|address| address.value).collect();
+    let mut indices = sections_after(layout, layout.segment_table_end());
+    indices.retain(|&index| addresses.remove(&layout.sections[index].address));
+    Ok(indices)
+}
+
+/// Whether the segment that loads the program headers also loads the section at `index`.
+fn shares_segment_with_headers(layout: &ElfLayout, index: usize) -> bool {
+    let offsets = [layout.segments_offset, layout.sections[index].offset];
+    let mut ranges = layout.loadable_segments().map(Segment::stored_range);
+    ranges.any(|range| offsets.iter().all(|offset| range.contains(offset)))
 }
 
 /// The value of each entry of the dynamic section that has one of the [`TABLE_TAGS`].

@@ -238,6 +238,31 @@ fn a_loaders_table_is_evicted_to_behind_the_bundles() {
 }
 
 #[test]
+fn an_executable_at_a_fixed_address_evicts_only_its_last_table() {
+    const TYPE_OFFSET: usize = 16;
+    let mut sample = Sample::linked();
+    let first = sample.add(".gnu.hash", elf::SHT_GNU_HASH, &[1; 64]);
+    let last = sample.add(".hash", elf::SHT_HASH, &[2; 64]);
+    sample.add(".text", elf::SHT_PROGBITS, b"code");
+    let tags = |first, last| words(&[elf::DT_GNU_HASH.into(), first, elf::DT_HASH.into(), last]);
+    let dynamic = tags(sample.address(first), sample.address(last));
+    let library = Library::after(sample).with(".dynamic", elf::SHT_DYNAMIC, &dynamic);
+    let mut before = library.with_wrapper().finish().to_vec();
+    before[TYPE_OFFSET] = elf::ET_EXEC as u8;
+    let file = pruned(&before.into());
+
+    let first = section_named(&file, ".gnu.hash");
+    let last = section_named(&file, ".hash");
+    let table_end = ElfLayout::read(&file).unwrap().segment_table_end();
+    assert_eq!(first.offset, table_end);
+    assert!(last.offset >= section_named(&file, NAME).end());
+    assert_eq!(loaded(&file, &first), [1; 64]);
+    assert_eq!(loaded(&file, &last), [2; 64]);
+    let new_tags = tags(first.address, last.address);
+    assert_eq!(content_of(&file, ".dynamic"), new_tags);
+}
+
+#[test]
 fn code_in_the_way_of_the_longer_table_is_refused() {
     let mut sample = Sample::linked();
     sample.add(".text", elf::SHT_PROGBITS, b"code");
