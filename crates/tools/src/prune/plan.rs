@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use offloadkit_core::code_object::is_nvidia_stub;
 use offloadkit_core::format::select::{self, Address};
 use offloadkit_core::format::{Bundle, Contents, Edit, Edits, Entry, FileKind, Format};
 use offloadkit_core::target::{EntryId, TargetId, Vendor};
@@ -70,15 +71,12 @@ impl<'a> Plan<'a> {
 
     /// The names of those `targets` that nothing in the file serves.
     pub fn unserved(&self, targets: &[TargetId]) -> Vec<String> {
-        let bundles = &self.tree.bundles;
-        let mut unserved = Vec::new();
-        for target in targets {
+        let is_unserved = |target: &&TargetId| {
             let mut code = self.code();
-            if !code.any(|(address, entry)| serves(&bundles[address.bundle], entry, target)) {
-                unserved.push(target.to_string());
-            }
-        }
-        unserved
+            !code.any(|(address, entry)| has_functions_for(self.bundle_at(address), entry, target))
+        };
+        let unserved = targets.iter().filter(is_unserved);
+        unserved.map(TargetId::to_string).collect()
     }
 
     /// The bundles that have device code now, and would have none.
@@ -120,20 +118,25 @@ impl<'a> Plan<'a> {
     /// A CUDA library has fatbins for some GPUs alone, so its fatbins are judged together.
     fn check_a_fatbin_serves(&self, targets: &[TargetId]) -> Result<()> {
         let is_in_fatbin = |address| self.bundle_at(address).format == Format::Fatbin;
-        let mut loses_code = false;
-        for (address, entry) in self.code().filter(|(address, _)| is_in_fatbin(*address)) {
-            let bundle = self.bundle_at(address);
-            if targets.iter().any(|target| serves(bundle, entry, target)) {
-                return Ok(());
-            }
-            loses_code |= !self.keeps(address);
-        }
-        if !loses_code {
+        let is_lost = |address| is_in_fatbin(address) && !self.keeps(address);
+        let code = || {
+            let in_fatbins = self.code().filter(|(address, _)| is_in_fatbin(*address));
+            in_fatbins.map(|(address, entry)| (self.bundle_at(address), entry))
+        };
+        // A stub is enough only where there is nothing else, as in a file of variables alone.
+        let are_all_stubs = code().all(|(bundle, entry)| is_stub(bundle, entry));
+        let is_enough = if are_all_stubs {
+            serves
+        } else {
+            has_functions_for
+        };
+        let is_served = |target| code().any(|(bundle, entry)| is_enough(bundle, entry, target));
+        if !self.edits.entries.keys().copied().any(is_lost) || targets.iter().any(is_served) {
             return Ok(());
         }
-        let present = select::describe(&self.labels(is_in_fatbin));
+        let lost = select::describe(&self.labels(is_lost));
         Err(Error::invalid_argument(format_args!(
-            "no fatbin would be left with code for a kept GPU; they have {present}"
+            "no fatbin would be left with code for a kept GPU; pruning would remove {lost}"
         )))
     }
 
@@ -221,6 +224,18 @@ fn label(bundle: &Bundle, entry: &Entry) -> String {
         }
         _ => target,
     }
+}
+
+fn has_functions_for(bundle: &Bundle, entry: &Entry, target: &TargetId) -> bool {
+    serves(bundle, entry, target) && !is_stub(bundle, entry)
+}
+
+/// nvcc's link step adds a cubin for its default GPU, whichever GPUs the kernels are for.
+fn is_stub(bundle: &Bundle, entry: &Entry) -> bool {
+    bundle.format == Format::Fatbin
+        && bundle
+            .read_one(entry)
+            .is_ok_and(|code| is_nvidia_stub(&code))
 }
 
 /// Whether `entry` is for `target`, under any setting of the features that it leaves open.

@@ -40,7 +40,7 @@ impl SectionKind {
         alignment: 8,
         wrappers: Wrappers {
             section: ".nvFatBinSegment",
-            magic: 0x4662_43b1,
+            magic: fatbin::WRAPPER_MAGIC,
             // Version 2 marks a device link. Its second pointer leads to an array that the program
             // fills from the other wrappers when it starts, so that needs no change.
             versions: &[1, 2],
