@@ -28,6 +28,7 @@ mod nvidia_targets;
 mod packaging;
 mod process;
 mod prune;
+mod prune_fatbins;
 mod prune_linked;
 mod prune_rights;
 mod real_libraries;

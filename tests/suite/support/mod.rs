@@ -16,6 +16,7 @@
 mod client;
 pub mod code_objects;
 mod entries;
+pub mod fatbins;
 mod finished;
 mod hip_clients;
 pub mod kpack;

@@ -5,6 +5,8 @@
 
 mod header;
 mod write;
+#[cfg(test)]
+mod write_tests;
 
 use std::ops::Range;
 use std::sync::Arc;

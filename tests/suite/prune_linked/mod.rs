@@ -6,15 +6,31 @@
 //!
 //! The ordinary tests make their units with the system's C++ compiler, and use our COMGR. The
 //! ignored ones compile real HIP, and use AMD's. The sources are in `capi-tests/prune`.
+//! [`cuda`] does the same for NVIDIA's fatbins.
 #![cfg(target_arch = "x86_64")]
+
+mod cuda;
 
 use crate::support::paths::{client_source, sid_library};
 use crate::support::{Scratch, Step, fixture, make};
 
-/// The three GPUs that the stand-in runtime asks about. Pruning keeps one.
-const KEPT: &str = "gfx90a";
-const DROPPED: [&str; 2] = ["gfx906", "gfx1100"];
-/// Dropping those frees at least this many bytes, unless the bundles were already compressed.
+/// What is pruned, in terms of how the stand-in runtimes' lines start.
+struct Choice {
+    /// The list for `--keep`.
+    keep: &'static str,
+    /// The original must print a line for each of these.
+    present: &'static [&'static str],
+    /// The lines for these must go.
+    dropped: &'static [&'static str],
+}
+
+/// HIP's stand-in asks about three GPUs, and pruning keeps one.
+const KEEP_GFX90A: Choice = Choice {
+    keep: "gfx90a",
+    present: &["gfx90a", "gfx1100"],
+    dropped: &["gfx906", "gfx1100"],
+};
+/// Pruning frees at least this many bytes, unless the bundles were already compressed.
 const LEAST_SAVING: usize = 60_000;
 
 const HIP_COMPILER: &str = "clang++-22 -nogpulib -no-hip-rt -fPIC -O1 \
@@ -46,10 +62,11 @@ impl Tools {
     }
 }
 
-/// A folder with the stand-in runtime, `main.o`, and the units `1.o` and `2.o`.
+/// A folder with both stand-in runtimes in one library, `main.o`, and the units `1.o` and `2.o`.
 struct Project {
     scratch: Scratch,
     tools: Tools,
+    choice: Choice,
 }
 
 impl Project {
@@ -83,6 +100,7 @@ impl Project {
     fn without_units(tools: Tools) -> Self {
         let scratch = Scratch::new();
         let runtime = scratch.client("prune/runtime.cpp");
+        let runtime = runtime.flags(&[&client_source("prune/cuda_runtime.cpp")]);
         let runtime = match tools {
             Tools::Basic => runtime.with_offloadkit(),
             Tools::Reference => runtime.with_amd_library(&sid_library("libamd_comgr.so.3")),
@@ -94,7 +112,11 @@ impl Project {
         for folder in ["in", "out", "edited"] {
             scratch.make_folder(folder);
         }
-        Self { scratch, tools }
+        Self {
+            scratch,
+            tools,
+            choice: KEEP_GFX90A,
+        }
     }
 
     fn compile_carrier(&self, number: u32, bundle: &[u8], flags: &str) {
@@ -179,11 +201,12 @@ impl Subject<'_> {
     fn expected_output(&self) -> String {
         let original = self.load("in");
         // Two files that both printed nothing would also agree.
-        for start in [KEPT, "gfx1100", "caught 3", "build ID"] {
+        let choice = &self.project.choice;
+        for start in choice.present.iter().chain(&["caught 3", "build ID"]) {
             let is_printed = original.lines().any(|line| line.starts_with(start));
             assert!(is_printed, "no line starts with {start}:\n{original}");
         }
-        let is_kept = |line: &&str| !DROPPED.iter().any(|gpu| line.starts_with(gpu));
+        let is_kept = |line: &&str| !choice.dropped.iter().any(|gpu| line.starts_with(gpu));
         original.split_inclusive('\n').filter(is_kept).collect()
     }
 
@@ -204,7 +227,8 @@ impl Subject<'_> {
         let mut largest_size = 0;
         for flags in ["", "--compress"] {
             let prune = scratch.command("offloadkit prune in/subject -o out/subject");
-            prune.args(&["--keep", KEPT]).words(flags).succeeds();
+            let keep = ["--keep", self.project.choice.keep];
+            prune.args(&keep).words(flags).succeeds();
             assert_eq!(self.load("out"), expected, "pruned with `{flags}`");
             assert_eq!(self.warnings("out"), self.warnings("in"));
             largest_size = largest_size.max(scratch.read("out/subject").len());
@@ -276,7 +300,12 @@ fn a_pruned_library_can_be_pruned_again() {
 
 #[test]
 fn pruned_objects_and_archives_shrink_link_and_run() {
-    let project = Project::basic();
+    assert_objects_shrink_link_and_run(&Project::basic());
+}
+
+/// Prunes the two units as one object and as an archive, and links each afterwards.
+#[track_caller]
+fn assert_objects_shrink_link_and_run(project: &Project) {
     let expected = project.link_executable("c++", "1.o 2.o").expected_output();
     project.run("ld -r 1.o 2.o -o both.o");
     project.run("ar rcs both.a both.o");
@@ -284,7 +313,7 @@ fn pruned_objects_and_archives_shrink_link_and_run() {
         let size = || project.scratch.read(input).len();
         let size_before = size();
         let prune = project.scratch.offloadkit(&["prune", input, "--in-place"]);
-        prune.args(&["--keep", KEPT]).succeeds();
+        prune.args(&["--keep", project.choice.keep]).succeeds();
         assert!(size() + LEAST_SAVING < size_before, "{input}");
 
         let printed = project.link_executable("c++", input).load("in");
