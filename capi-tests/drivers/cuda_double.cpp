@@ -1,4 +1,5 @@
 // A test double of libcuda.so.1. Each function checks its flags, and leaves the rest to the model.
+#include "../fatbins.h"
 #include "cuda_api.h"
 #include "model/modules.h"
 
@@ -62,6 +63,29 @@ static bool can_compile(const std::string &ptx) {
   // The name begins with `sm_` or `compute_`.
   CHECK(std::sscanf(&ptx[directive], ".target %*[a-z]_%d%c", &number, &suffix) == 2);
   return suffix == 'a' ? number == SM_NUMBER : number <= SM_NUMBER;
+}
+
+// The double can look only into entries that are not compressed.
+static bool can_load(const fatbins::EntryHeader &entry) {
+  int number = entry.sm_number;
+  if (entry.flags & fatbins::FLAGS_OF_COMPRESSION) {
+    return false;
+  }
+  if (entry.flags & fatbins::FLAG_SUFFIX_A) {
+    return number == SM_NUMBER;
+  }
+  bool is_own_cubin = entry.kind == fatbins::KIND_CUBIN && number / 10 == CAPABILITY_MAJOR;
+  return number <= SM_NUMBER && (is_own_cubin || entry.kind == fatbins::KIND_PTX);
+}
+
+static CUresult load_fatbin(CUmodule *out, const char *fatbin) {
+  for (const fatbins::Entry &entry : fatbins::entries_of(fatbin)) {
+    if (can_load(entry.header)) {
+      std::string code(entry.payload());
+      return CUresult(model::load_module(out, code, model::initial_variables()));
+    }
+  }
+  return CUDA_ERROR_INVALID_IMAGE;
 }
 
 extern "C" {
@@ -257,6 +281,10 @@ CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream
 // Modules and launches.
 
 CUresult cuModuleLoadData(CUmodule *out, const void *image) {
+  if (fatbins::is_fatbin(image)) {
+    return load_fatbin(out, static_cast<const char *>(image));
+  }
+
   // PTX is read up to its NUL, so Valgrind sees if there is none.
   std::string ptx = static_cast<const char *>(image);
   if (!can_compile(ptx)) {

@@ -434,3 +434,29 @@ fn the_script_for_real_gpus_runs_on_the_doubles() {
         assert!(finished.stdout.starts_with(SUITE_PASSED), "{finished}");
     }
 }
+
+#[test]
+#[ignore = "needs the reference tools, and runs a benchmark"]
+fn the_script_for_real_gpus_runs_pruned_fatbins_and_programs() {
+    let doubles = Doubles::new();
+    let scratch = &doubles.scratch;
+    let runtime = scratch.client("drivers/cudart_double.cpp");
+    let runtime = runtime.with_offloadkit();
+    runtime.shared_library("libcudart.so").build();
+
+    let nvcc_folder = in_peers("nvcc/nvidia/cu13/bin");
+    let search_path = format!("{}:{nvcc_folder}", scratch.search_path());
+    let finished = doubles
+        .drive(scratch.step(&in_repository("scripts/gpu-check")))
+        .args(&["cuda", &scratch.library()])
+        .env("PATH", search_path)
+        .env("NVCC_APPEND_FLAGS", "-cudart shared -cudadevrt none -L.")
+        .succeeds()
+        // The double cannot decompress.
+        .with_stderr_containing("zstd.fatbin does not run here even unpruned");
+    for name in ["portable.fatbin", "plain.fatbin", "program", "program-rdc"] {
+        let verdict = format!("pruned {name} gave the right result");
+        assert!(finished.stdout.contains(&verdict), "{finished}");
+    }
+    assert!(!finished.stdout.contains("no gain"), "{finished}");
+}
