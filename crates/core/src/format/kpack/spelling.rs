@@ -7,6 +7,7 @@ use crate::target::TargetId;
 /// Whether the loader tries `name` for some GPU. It never asks for SPIR-V.
 pub fn is_ever_tried(name: &TargetId) -> bool {
     name.processor().starts_with("gfx")
+        && name.features().count() <= name.possible_features().len()
         && name.fault().is_none()
         && name.as_str() == name.canonical()
 }
