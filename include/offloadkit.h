@@ -73,6 +73,8 @@ typedef struct olk_entry_t {
   const void *data;
   // How it is stored, by itself or with its bundle.
   enum olk_compression_t compression;
+  // Its key in a kpack archive, such as `lib/libdemo.so#0`. Null if it lies in none.
+  const char *kpack_key;
 } olk_entry_t;
 
 #ifdef __cplusplus
@@ -81,11 +83,11 @@ extern "C" {
 
 // Opens a library, executable, object, archive, bundle, offload binary or code object, and reads
 // its tables. One without device code has no entries. The file is mapped, so it must stay as it is
-// until the binary is closed.
+// until the binary is closed. So must the kpack archives in which a split library's code is found.
 enum olk_status_t olk_open_path(const char *path, olk_binary_t *binary);
 
 // Opens the content of such a file in memory. The memory is not copied, so it must stay as it is
-// until the binary is closed.
+// until the binary is closed. A library whose code was moved to kpack archives needs its path.
 enum olk_status_t olk_open_memory(const void *data, size_t size, olk_binary_t *binary);
 
 // Opens one whole plain bundle, compressed bundle or NVIDIA fatbin in memory, whose size is not

@@ -76,6 +76,7 @@ CASE(a_compressed_entry_is_described_without_its_bytes) {
   CHECK(entry.size == fixture("gfx1100.co").size());
   CHECK(entry.compression == OLK_COMPRESSION_ZSTD);
   CHECK(entry.data == nullptr);
+  CHECK(entry.kpack_key == nullptr);
 }
 
 CASE(a_plain_entry_points_into_the_callers_memory) {
@@ -298,6 +299,7 @@ CASE(a_kpack_archive_is_opened_from_memory) {
   OK(olk_open_memory(archive.data(), archive.size(), &binary));
   size_t index = select_entry(binary, OLK_ANY_BUNDLE, "gfx1100");
   CHECK(read_entry(binary, index) == "second for gfx1100");
+  CHECK(describe_entry(binary, index).kpack_key == std::string("a.so#2"));
   OK(olk_close(binary));
 }
 

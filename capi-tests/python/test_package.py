@@ -29,6 +29,12 @@ class BinaryTest(unittest.TestCase):
                 self.assertEqual(selected.compression, "zstd")
                 self.assertEqual(selected.read(), CODE)
 
+    def test_only_an_entry_from_a_kpack_archive_has_a_key(self) -> None:
+        with offloadkit.open(FIXTURES / "kpack/lib/libtwo.so") as binary:
+            self.assertEqual(binary.select("gfx1100", bundle=1).kpack_key, "lib/libtwo.so#1")
+        with offloadkit.open(SAMPLE) as binary:
+            self.assertIsNone(binary.select("gfx1100").kpack_key)
+
     def test_an_entry_keeps_its_binary_alive(self) -> None:
         binary = offloadkit.open(PLAIN.read_bytes())
         entry = binary.select("gfx90a:xnack-")

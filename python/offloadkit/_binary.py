@@ -32,6 +32,7 @@ class _CEntry(ctypes.Structure):
         ("size", c_size_t),
         ("data", ctypes.c_void_p),
         ("compression", ctypes.c_int),
+        ("kpack_key", c_char_p),
     )
 
 
@@ -90,6 +91,7 @@ class Entry:
         size: How many bytes `read` gives.
         bundle: Which of the binary's bundles holds it, counted from 0.
         compression: "zlib", "zstd", "lz4" or None.
+        kpack_key: Its key in a kpack archive, such as "lib/libdemo.so#0", or None.
     """
 
     id: str
@@ -97,6 +99,7 @@ class Entry:
     size: int
     bundle: int
     compression: str | None
+    kpack_key: str | None
     _index: int = field(repr=False)
     _handle: _Handle = field(repr=False)
 
@@ -158,6 +161,7 @@ class Binary:
             size=entry.size,
             bundle=entry.bundle,
             compression=_COMPRESSIONS.get(entry.compression),
+            kpack_key=None if entry.kpack_key is None else decode(entry.kpack_key),
             _index=index,
             _handle=self._handle,
         )

@@ -20,7 +20,7 @@ const ANY_BUNDLE: usize = usize::MAX;
 
 /// Opens a library, executable, object, archive, bundle, offload binary or code object, and reads
 /// its tables. One without device code has no entries. The file is mapped, so it must stay as it is
-/// until the binary is closed.
+/// until the binary is closed. So must the kpack archives in which a split library's code is found.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn olk_open_path(
     path: *const c_char,
@@ -40,7 +40,7 @@ pub unsafe extern "C" fn olk_open_path(
 }
 
 /// Opens the content of such a file in memory. The memory is not copied, so it must stay as it is
-/// until the binary is closed.
+/// until the binary is closed. A library whose code was moved to kpack archives needs its path.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn olk_open_memory(
     data: *const c_void,

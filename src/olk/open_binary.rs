@@ -26,6 +26,8 @@ pub struct OpenBinary {
     pub binary: Binary,
     /// One for each entry. They are made at once, so that describing an entry takes no lock.
     names: Vec<EntryNames>,
+    /// One for each bundle.
+    kpack_keys: Vec<Option<CString>>,
 }
 
 struct EntryNames {
@@ -42,7 +44,16 @@ impl OpenBinary {
             headroom.take(MEMORY_FOR_NAMES + 2 * entry.id.len())?;
             names.push(EntryNames::of(entry));
         }
-        Ok(BINARIES.insert(Self { binary, names })?)
+        let mut kpack_keys = Vec::new();
+        for key in binary.kpack_keys() {
+            headroom.take(key.map_or(0, |key| MEMORY_FOR_NAMES + key.len()))?;
+            storage::push(&mut kpack_keys, key.map(c_string))?;
+        }
+        Ok(BINARIES.insert(Self {
+            binary,
+            names,
+            kpack_keys,
+        })?)
     }
 
     /// The binary behind a handle, which may be any number.
@@ -62,6 +73,7 @@ impl OpenBinary {
     pub fn describe(&self, index: usize) -> Result<olk_entry_t> {
         let details = self.binary.details(index)?;
         let names = &self.names[index];
+        let kpack_key = self.kpack_keys[details.bundle].as_ref();
         let data = match details.view {
             Some(bytes) => bytes.as_ptr().cast(),
             None => ptr::null(),
@@ -80,6 +92,7 @@ impl OpenBinary {
             size: details.size,
             data,
             compression,
+            kpack_key: kpack_key.map_or(ptr::null(), |key| key.as_ptr()),
         })
     }
 }

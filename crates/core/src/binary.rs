@@ -119,6 +119,13 @@ impl Binary {
         })
     }
 
+    /// Each bundle's key in kpack archives, if it has one.
+    pub fn kpack_keys(&self) -> impl Iterator<Item = Option<&str>> {
+        self.bundles
+            .iter()
+            .map(|bundle| bundle.kpack_key.as_deref())
+    }
+
     /// Describes an entry without decompressing it.
     pub fn details(&self, index: usize) -> Result<EntryDetails> {
         let address = self.address(index)?;
