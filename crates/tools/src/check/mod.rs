@@ -28,7 +28,7 @@ use tensile::Index;
 
 /// What is kept of a file.
 enum Summary {
-    Code(File),
+    Code(Box<File>),
     TensileData {
         found: Found,
         is_empty: bool,
@@ -70,7 +70,8 @@ pub fn check(inputs: &[Input], targets: &[TargetId]) -> Result<Report> {
 fn summarise(found: &Found, tree: Contents, devices: &[TargetId]) -> Result<Summary> {
     let name = found.file_name();
     if !tensile::is_data_file(&name) {
-        return Ok(Summary::Code(File::new(found, tree, devices)?));
+        let file = File::new(found, tree, devices)?;
+        return Ok(Summary::Code(Box::new(file)));
     }
     let content = &tree.root.bytes;
     let mut processors = devices.iter().map(TargetId::processor);
@@ -104,7 +105,7 @@ fn sort(scan: &Scan<Summary>) -> Install<'_> {
     for summary in &scan.summaries {
         match summary {
             Summary::Code(file) => {
-                files.push(file);
+                files.push(file.as_ref());
                 catalogue.files.insert(&file.found.path, file);
             }
             Summary::TensileData {
