@@ -130,7 +130,11 @@ fn empty_fat_sections(file: &Bytes, bundles: &[Bundle]) {
             }
         }
         if !replacements.is_empty() {
-            edits.push(SectionEdit { kind, replacements });
+            edits.push(SectionEdit {
+                kind,
+                replacements,
+                may_grow: false,
+            });
         }
     }
     if let Ok(Some(pieces)) = fat_section::replace(file, edits) {

@@ -27,6 +27,6 @@ mod test_files;
 pub use demangle::demangle;
 pub use elf::{Elf, FileRange, code_object_version};
 pub use nvidia::CubinKernel;
-pub use ptx::ptx_target;
+pub use ptx::{ptx_target, ptx_version};
 pub use stub::is_nvidia_stub;
 pub use symbols::{NameExpression, Symbol, SymbolTable};

@@ -28,6 +28,18 @@ pub fn ptx_target(text: &[u8]) -> Option<Sm> {
     Some(target)
 }
 
+/// The major and minor number of the `.version` that PTX text begins with.
+pub fn ptx_version(text: &[u8]) -> Option<(u16, u16)> {
+    let mut tokens = Tokens(until_nul(text));
+    if tokens.next()? != b".version" {
+        return None;
+    }
+    let number = |digits: &[u8]| str::from_utf8(digits).ok()?.parse().ok();
+    let major = number(tokens.next()?)?;
+    let minor = number(tokens.next()?.strip_prefix(b".")?)?;
+    Some((major, minor))
+}
+
 /// Reads `sm_80`, or its synonym `compute_80`.
 fn architecture(token: &[u8]) -> Option<Sm> {
     let name = str::from_utf8(token).ok()?;

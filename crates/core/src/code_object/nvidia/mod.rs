@@ -66,6 +66,15 @@ impl<'a> Elf<'a> {
         Ok(Sm { number, suffix })
     }
 
+    /// The records of a cubin's `.nv.compat`, if it has any.
+    pub(crate) fn cubin_compatibility(&self) -> Result<&'a [u8]> {
+        let mut sections = self.sections()?.iter();
+        match sections.find(|section| section.sh_type(self.order) == SHT_CUDA_COMPAT) {
+            Some(section) => Ok(section.data(self.order, self.bytes)?),
+            None => Ok(&[]),
+        }
+    }
+
     fn has_attribute_suffix_a(&self) -> Result<bool> {
         for section in self.sections()?.iter() {
             if section.sh_type(self.order) == SHT_CUDA_COMPAT {

@@ -58,7 +58,7 @@ pub fn refuse(
             let name = String::from_utf8_lossy(layout.name(file, section));
             let cause = format!(
                 "{name} uses the address of a fatbin without a wrapper, so that fatbin cannot \
-                 move; prune the object files and link them again"
+                 move; change the object files and link them again"
             );
             return Err(Error::unsupported(cause).at(section.offset + position as u64));
         }

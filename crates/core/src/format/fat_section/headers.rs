@@ -1,11 +1,11 @@
-//! Makes room for one more program header, right behind the others.
+//! Makes room for more program headers, right behind the others.
 //!
 //! Moving the whole table would be easier, but strip and patchelf then break the file. So the
 //! sections in the way move instead. Only those that are found through the file's own tables can:
 //!
 //! - Notes, `.interp` and `.dynamic` *slide* along, and stay behind the table. Debuggers look for
 //!   the build ID in the first page.
-//! - The loader's tables, such as `.dynsym`, are *evicted* to the freed space behind the bundles.
+//! - The loader's tables, such as `.dynsym`, are *evicted* to the bundles' segment.
 //!
 //! In an executable at a fixed address the loader's tables slide too, and only the last are evicted.
 //! A hole among the first ones would tempt patchelf to put `.dynamic` there, where it is read-only.
@@ -60,16 +60,26 @@ impl Run {
         }
     }
 
-    /// Adds the section at `index`. `neighbour` is an earlier section of the segment that it joins.
+    /// Adds the section at `index`. `neighbour` is a section of the segment that it joins.
     fn append(&mut self, index: usize, old: Section, neighbour: &Section) {
         let offset = self.end.next_multiple_of(old.alignment.max(1));
+        let distance = offset.wrapping_sub(neighbour.offset);
         let new = Section {
             offset,
-            address: neighbour.address + (offset - neighbour.offset),
+            address: neighbour.address.wrapping_add(distance),
             ..old
         };
         self.end = new.end();
         self.moves.push(Move { index, old, new });
+    }
+
+    /// Moves a run that was planned from offset 0 to the start of `segment`.
+    pub fn place_in(&mut self, segment: &Segment) {
+        for Move { new, .. } in &mut self.moves {
+            new.offset += segment.offset;
+            new.address = segment.address_of(new.offset);
+        }
+        self.end += segment.offset;
     }
 }
 
@@ -77,13 +87,25 @@ impl Run {
 pub struct Room {
     /// Those right behind the longer table.
     pub slid: Run,
-    /// Those right behind the bundles.
+    /// Those that join the bundles.
     pub evicted: Run,
+    /// How many bytes longer the table gets.
+    growth: u64,
 }
 
 impl Room {
-    /// Decides what moves. `bundles` is the bundles' section at its new size.
-    pub fn plan(file: &[u8], layout: &ElfLayout, bundles: &Section) -> Result<Self> {
+    /// Decides what moves for `count` more headers. Evicted sections go to the offset `refuge`.
+    pub fn plan(
+        file: &[u8],
+        layout: &ElfLayout,
+        bundles: &Section,
+        count: u64,
+        refuge: u64,
+    ) -> Result<Self> {
+        if layout.segments.len() as u64 + count >= elf::PN_XNUM.into() {
+            return Err(Error::unsupported("the file has too many program headers"));
+        }
+        let growth = count * layout.encoding.segment_size();
         let tables = loader_tables(file, layout)?;
         let mut sliding_count = 0;
         if layout.file_type == elf::ET_EXEC {
@@ -93,15 +115,21 @@ impl Room {
         }
         loop {
             let (sliding, evictable) = tables.split_at(sliding_count);
-            match Self::attempt(file, layout, bundles, sliding, evictable) {
+            let room = Self {
+                slid: Run::starting_at(layout.segment_table_end() + growth),
+                evicted: Run::starting_at(refuge),
+                growth,
+            };
+            match room.attempt(file, layout, bundles, sliding, evictable) {
                 Err(_) if sliding_count > 0 => sliding_count -= 1,
                 outcome => return outcome,
             }
         }
     }
 
-    /// `sliding` and `evictable` are the indexes of the loader's tables.
+    /// Fills the two runs. `sliding` and `evictable` are the indexes of the loader's tables.
     fn attempt(
+        mut self,
         file: &[u8],
         layout: &ElfLayout,
         bundles: &Section,
@@ -109,8 +137,7 @@ impl Room {
         evictable: &[usize],
     ) -> Result<Self> {
         let table_end = layout.segment_table_end();
-        let mut slid = Run::starting_at(table_end + layout.encoding.segment_size());
-        let mut evicted = Run::starting_at(bundles.end());
+        let Self { slid, evicted, .. } = &mut self;
 
         for index in sections_after(layout, table_end) {
             let section = layout.sections[index];
@@ -145,25 +172,31 @@ impl Room {
             let cause = "the program header table has no room to grow";
             return Err(Error::unsupported(cause).at(table_end));
         }
-        Ok(Self { slid, evicted })
+        Ok(self)
     }
 
     /// Updates all that describes the moved sections. Their content is left for the caller to move.
     pub fn make(&self, file: &[u8], layout: &mut ElfLayout, patched: &mut Patched) -> Result<()> {
         self.repoint_tags_and_symbols(file, layout, patched)?;
+        self.move_sections(layout);
+        self.grow_segments(layout);
+        Ok(())
+    }
+
+    /// Updates the moved sections' headers, and the segments that only point at them.
+    pub fn move_sections(&self, layout: &mut ElfLayout) {
         for moved in self.moves() {
             layout.sections[moved.index] = moved.new;
         }
         self.repoint_segments(layout);
-        self.grow_segments(layout);
-        Ok(())
     }
 
     fn moves(&self) -> impl Iterator<Item = &Move> {
         self.slid.moves.iter().chain(&self.evicted.moves)
     }
 
-    fn repoint_tags_and_symbols(
+    /// Updates the addresses that the file's tables have for the moved sections.
+    pub fn repoint_tags_and_symbols(
         &self,
         file: &[u8],
         layout: &ElfLayout,
@@ -203,12 +236,12 @@ impl Room {
         }
     }
 
-    /// The segments that hold the table must cover its new entry, and what has slid behind it.
-    fn grow_segments(&self, layout: &mut ElfLayout) {
+    /// The segments that hold the table must cover its new entries, and what has slid behind it.
+    pub fn grow_segments(&self, layout: &mut ElfLayout) {
         for segment in &mut layout.segments {
             let holds_table = segment.stored_range().contains(&layout.segments_offset);
             if segment.kind == elf::PT_PHDR {
-                segment.file_size += layout.encoding.segment_size();
+                segment.file_size += self.growth;
             } else if segment.is_loadable() && holds_table && segment.end() < self.slid.end {
                 segment.file_size = self.slid.end - segment.offset;
             }

@@ -16,7 +16,7 @@ use object::elf;
 use super::headers::{Room, Run};
 use super::packed::Packed;
 use super::patches::Patched;
-use super::{PAGE, direct_uses, pointers};
+use super::{PAGE, direct_uses, pointers, records};
 use crate::format::elf_layout::{ElfLayout, Section, Segment};
 use crate::format::plain::zeros;
 use crate::storage::{self, Bytes, total_size};
@@ -35,12 +35,10 @@ pub fn replace(
         ..old
     };
     let holder = holding_segment(&layout, index, packed.kind.name)?;
-    let mut patched = repoint(file, &layout, index, &packed)?;
+    let mut patched = repoint(file, &layout, index, &packed, old.address)?;
     let cut = Cut::plan(file, &layout, holder, &old, &new)?;
 
-    // Patches go by the offsets of the old file, and the cut may lower these.
-    let segments_offset = layout.segments_offset;
-    let sections_offset = layout.sections_offset;
+    let tables = Tables::of(&layout);
     // What takes the old section's place, and what follows the program header table.
     let mut content = packed.pieces;
     let mut behind_table = Vec::new();
@@ -59,11 +57,7 @@ pub fn replace(
     }
     content.extend(zeros(content_size as usize - total_size(&content)));
 
-    let mut table_area = vec![Bytes::from(layout.segment_table())];
-    table_area.extend(behind_table);
-    patched.set(segments_offset, storage::join(&table_area)?);
-    patched.set(sections_offset, layout.section_table());
-    patched.set(0, layout.header(file)?);
+    tables.restate(file, &layout, behind_table, &mut patched)?;
 
     let mut pieces = patched.pieces(0..old.offset);
     pieces.extend(content);
@@ -71,32 +65,69 @@ pub fn replace(
     Ok(pieces)
 }
 
-/// `file` with every pointer to an old bundle pointing at the new one.
-fn repoint<'a>(
+/// Where the old file has its two tables. Patches go by these offsets, even if the tables move.
+pub struct Tables {
+    segments_offset: u64,
+    sections_offset: u64,
+}
+
+impl Tables {
+    pub fn of(layout: &ElfLayout) -> Self {
+        Self {
+            segments_offset: layout.segments_offset,
+            sections_offset: layout.sections_offset,
+        }
+    }
+
+    /// Patches in the header and tables of `layout`. `behind_table` follows the program headers.
+    pub fn restate(
+        &self,
+        file: &[u8],
+        layout: &ElfLayout,
+        behind_table: Vec<Bytes>,
+        patched: &mut Patched,
+    ) -> Result<()> {
+        let mut table_area = vec![Bytes::from(layout.segment_table())];
+        table_area.extend(behind_table);
+        patched.set(self.segments_offset, storage::join(&table_area)?);
+        patched.set(self.sections_offset, layout.section_table());
+        patched.set(0, layout.header(file)?);
+        Ok(())
+    }
+}
+
+/// `file` with every pointer to an old bundle pointing at the new one, in a section at `new_address`.
+pub fn repoint<'a>(
     file: &'a Bytes,
     layout: &ElfLayout,
     index: usize,
     packed: &Packed,
+    new_address: u64,
 ) -> Result<Patched<'a>> {
-    let section_address = layout.sections[index].address;
+    let old_address = layout.sections[index].address;
     let mut patched = Patched::new(file);
     let pointers = pointers::find(file, layout, index, packed.kind)?;
     if packed.kind.may_lack_wrappers {
-        let moved = packed.moved().map(|start| section_address + start);
+        let moved = packed.moved(old_address, new_address);
         direct_uses::refuse(file, layout, &moved.collect(), &pointers)?;
     }
     for pointer in pointers {
-        let place = packed.place_of(pointer.target - section_address, pointer.at)?;
-        patched.set_word(pointer.at, section_address + place.start);
+        let place = packed.place_of(pointer.target - old_address, pointer.at)?;
+        patched.set_word(pointer.at, new_address + place.start);
         if let Some(size_at) = pointer.size_at {
             patched.set_word(size_at, place.size);
+        }
+    }
+    for symbol in records::all_symbols(file, layout)? {
+        if symbol.is_section && symbol.section == index {
+            patched.set_word(symbol.address.at, new_address);
         }
     }
     Ok(patched)
 }
 
 /// The new file's bytes from the offset `start` to the end of a run of moved sections.
-fn moved_content(run: &Run, start: u64, patched: &Patched) -> Vec<Bytes> {
+pub fn moved_content(run: &Run, start: u64, patched: &Patched) -> Vec<Bytes> {
     let mut pieces = Vec::new();
     let mut end = start;
     for moved in &run.moves {
@@ -136,9 +167,7 @@ impl Cut {
         old: &Section,
         new: &Section,
     ) -> Result<Option<Self>> {
-        // A segment's offset and address must still agree modulo its alignment afterwards.
-        let alignments = layout.loadable_segments().map(|segment| segment.alignment);
-        let unit = alignments.fold(PAGE, u64::max);
+        let unit = cut_unit(layout);
         let free_after = |used_end: u64| old.end().saturating_sub(used_end) / unit * unit;
         if free_after(new.end()) == 0 {
             return Ok(None);
@@ -147,7 +176,7 @@ impl Cut {
         let mut holder_end = new.end();
         let mut split = None;
         if let Some(rest) = rest_of_segment(layout, &layout.segments[holder], old.end()) {
-            let room = Room::plan(file, layout, new)?;
+            let room = Room::plan(file, layout, new, 1, new.end())?;
             holder_end = room.evicted.end;
             split = Some(Split { rest, room });
         }
@@ -174,26 +203,35 @@ impl Cut {
             // Loadable segments must be in the order of their addresses.
             layout.segments.insert(self.holder + 1, split.rest);
         }
-
-        for segment in &mut layout.segments {
-            self.lower(&mut segment.offset);
-        }
-        for section in &mut layout.sections {
-            self.lower(&mut section.offset);
-        }
-        self.lower(&mut layout.segments_offset);
-        self.lower(&mut layout.sections_offset);
-    }
-
-    fn lower(&self, offset: &mut u64) {
-        if *offset >= self.from {
-            *offset -= self.size;
-        }
+        lower_offsets(layout, self.from, self.size);
     }
 }
 
+/// What a cut is a multiple of, so that each segment's offset and address still agree afterwards.
+pub fn cut_unit(layout: &ElfLayout) -> u64 {
+    let alignments = layout.loadable_segments().map(|segment| segment.alignment);
+    alignments.fold(PAGE, u64::max)
+}
+
+/// Takes `amount` off every file offset that is `from` or more.
+pub fn lower_offsets(layout: &mut ElfLayout, from: u64, amount: u64) {
+    let lower = |offset: &mut u64| {
+        if *offset >= from {
+            *offset -= amount;
+        }
+    };
+    for segment in &mut layout.segments {
+        lower(&mut segment.offset);
+    }
+    for section in &mut layout.sections {
+        lower(&mut section.offset);
+    }
+    lower(&mut layout.segments_offset);
+    lower(&mut layout.sections_offset);
+}
+
 /// What `segment` has after the file offset `section_end`, as a segment of its own.
-fn rest_of_segment(layout: &ElfLayout, segment: &Segment, section_end: u64) -> Option<Segment> {
+pub fn rest_of_segment(layout: &ElfLayout, segment: &Segment, section_end: u64) -> Option<Segment> {
     let addresses = segment.address_of(section_end)..segment.address + segment.memory_size;
     if addresses.is_empty() {
         return None;
@@ -221,7 +259,7 @@ fn rest_of_segment(layout: &ElfLayout, segment: &Segment, section_end: u64) -> O
 /// The index of the one segment that maps the section at `index`.
 ///
 /// Fails if anything else lies in the section's part of the file, since that part gets cut.
-fn holding_segment(layout: &ElfLayout, index: usize, name: &str) -> Result<usize> {
+pub fn holding_segment(layout: &ElfLayout, index: usize, name: &str) -> Result<usize> {
     let section = &layout.sections[index];
     // Older kernels take the table's offset for its address, so that offset must not drop.
     let is_executable = layout

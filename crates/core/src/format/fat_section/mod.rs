@@ -1,11 +1,13 @@
-//! Replaces the bundles or fatbins in the sections of an ELF file, and makes the file smaller.
+//! Replaces the bundles or fatbins in the sections of an ELF file, and fits the file to them.
 //!
 //! The new bundles are `packed` from the section's start, and whatever pointed at an old one is
 //! pointed at its replacement. A `relocatable` object is then simply laid out again. In a `linked`
 //! file no host code or data may change its address, so the freed part is cut out of the file and
-//! left unmapped in memory. `docs/prune.md` gives the method and its reasons.
+//! left unmapped in memory, and a section that has `grown` moves. `docs/prune.md` and
+//! `docs/replace.md` give the methods and their reasons.
 
 mod direct_uses;
+mod grown;
 mod headers;
 mod kind;
 mod linked;
@@ -44,18 +46,21 @@ pub struct SectionEdit {
     pub kind: &'static SectionKind,
     /// In the order of the old bundles.
     pub replacements: Vec<Replacement>,
+    /// Whether a linked file's section may get larger, for which it may have to move.
+    pub may_grow: bool,
 }
 
 /// `file` with the bundles of some sections replaced, in pieces to be written in turn.
 ///
-/// `None` if the file is linked and the new bundles would not fit where the old ones were.
+/// `None` if the file is linked and a section that may not grow would have to.
 pub fn replace(file: &Bytes, edits: Vec<SectionEdit>) -> Result<Option<Vec<Bytes>>> {
     let mut sections = Vec::new();
-    for SectionEdit { kind, replacements } in edits {
+    for edit in edits {
+        let kind = edit.kind;
         let layout = read_layout(file, kind)?;
         let section = layout.sections[find_section(file, &layout, kind)?];
-        let packed = Packed::new(kind, &section, replacements);
-        if layout.file_type != elf::ET_REL && packed.size > section.size {
+        let packed = Packed::new(kind, &section, edit.replacements);
+        if layout.file_type != elf::ET_REL && packed.size > section.size && !edit.may_grow {
             return Ok(None);
         }
         sections.push((section.size.saturating_sub(packed.size), packed));
@@ -78,6 +83,8 @@ fn replace_one(file: &Bytes, packed: Packed) -> Result<Vec<Bytes>> {
     let index = find_section(file, &layout, packed.kind)?;
     if layout.file_type == elf::ET_REL {
         relocatable::replace(file, layout, index, packed)
+    } else if packed.size > layout.sections[index].size {
+        grown::replace(file, layout, index, packed)
     } else {
         linked::replace(file, layout, index, packed)
     }

@@ -58,10 +58,12 @@ impl Packed {
         }
     }
 
-    /// How far into the section each of the bundles started that now start elsewhere.
-    pub fn moved(&self) -> impl Iterator<Item = u64> {
-        let moved = self.places.iter().filter(|(old, new)| **old != new.start);
-        moved.map(|(&old_start, _)| old_start)
+    /// The old address of each bundle that gets another, given the section's old and new address.
+    pub fn moved(&self, old_address: u64, new_address: u64) -> impl Iterator<Item = u64> {
+        self.places.iter().filter_map(move |(old_start, place)| {
+            let old = old_address + old_start;
+            (old != new_address + place.start).then_some(old)
+        })
     }
 
     /// Where the bundle went that started `old_start` bytes into the section.

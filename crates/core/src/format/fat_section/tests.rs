@@ -66,6 +66,18 @@ impl Library {
 }
 
 fn replace_with(file: &Bytes, bundles: [&[u8]; 2]) -> Result<Option<Vec<u8>>> {
+    let pieces = replace(file, vec![edit_for(file, bundles)])?;
+    Ok(pieces.map(|pieces| pieces.concat()))
+}
+
+fn grown(file: &Bytes, bundles: [&[u8]; 2]) -> Bytes {
+    let mut edit = edit_for(file, bundles);
+    edit.may_grow = true;
+    let pieces = replace(file, vec![edit]).unwrap();
+    pieces.unwrap().concat().into()
+}
+
+fn edit_for(file: &Bytes, bundles: [&[u8]; 2]) -> SectionEdit {
     let mut old_offset = section_named(file, NAME).offset;
     let mut replacements = Vec::new();
     for bundle in bundles {
@@ -73,9 +85,11 @@ fn replace_with(file: &Bytes, bundles: [&[u8]; 2]) -> Result<Option<Vec<u8>>> {
         replacements.push(Replacement { old_offset, pieces });
         old_offset += OLD_SIZE;
     }
-    let kind = &SectionKind::HIP;
-    let pieces = replace(file, vec![SectionEdit { kind, replacements }])?;
-    Ok(pieces.map(|pieces| pieces.concat()))
+    SectionEdit {
+        kind: &SectionKind::HIP,
+        replacements,
+        may_grow: false,
+    }
 }
 
 fn pruned(file: &Bytes) -> Vec<u8> {
@@ -287,6 +301,58 @@ fn larger_bundles_do_not_fit_a_linked_file() {
     let file = Library::new().with_wrapper().finish();
     let larger = [2; OLD_SIZE as usize + 1];
     assert_eq!(replace_with(&file, [&larger; 2]).unwrap(), None);
+}
+
+/// The first is as large as before, so that the second starts as far into the section.
+const LARGER_BUNDLES: [&[u8]; 2] = [&[2; OLD_SIZE as usize], &[3; 3 * OLD_SIZE as usize]];
+
+#[test]
+fn a_section_that_grows_moves_and_leaves_its_neighbours_their_addresses() {
+    let mut sample = Sample::linked();
+    sample.add(".note", elf::SHT_NOTE, b"build ID");
+    let library = Library::after(sample).with(".eh_frame", elf::SHT_PROGBITS, b"frames");
+    let before = library.with_wrapper().finish();
+    let after = grown(&before, LARGER_BUNDLES);
+
+    let bundles = section_named(&after, NAME);
+    assert_eq!(loaded(&after, &bundles), LARGER_BUNDLES.concat());
+    let old_wrappers = section_named(&before, WRAPPERS);
+    let new_wrapper = wrapper(bundles.address + OLD_SIZE);
+    assert_eq!(loaded(&after, &old_wrappers), new_wrapper);
+    let old_frames = section_named(&before, ".eh_frame");
+    assert_eq!(loaded(&after, &old_frames), b"frames");
+    assert_eq!(loaded(&after, &section_named(&after, ".note")), b"build ID");
+
+    let growth = 2 * OLD_SIZE;
+    assert!((after.len() - before.len()) as u64 <= growth + ALIGNMENT);
+}
+
+#[test]
+fn a_section_that_has_moved_grows_where_it_is() {
+    let moved = grown(&Library::new().with_wrapper().finish(), LARGER_BUNDLES);
+    let larger_still = [LARGER_BUNDLES[0], &[4; 5 * OLD_SIZE as usize + 1]];
+    let file = grown(&moved, larger_still);
+
+    let bundles = section_named(&file, NAME);
+    assert_eq!(bundles.address, section_named(&moved, NAME).address);
+    assert_eq!(loaded(&file, &bundles), larger_still.concat());
+    let segment_count = |file| ElfLayout::read(file).unwrap().segments.len();
+    assert_eq!(segment_count(&file), segment_count(&moved));
+}
+
+#[test]
+fn an_evicted_table_lies_before_the_bundles_in_their_new_segment() {
+    let tag = |address| words(&[elf::DT_GNU_HASH.into(), address]);
+    let mut sample = Sample::linked();
+    let hash = sample.add(".gnu.hash", elf::SHT_GNU_HASH, b"buckets");
+    let dynamic = tag(sample.address(hash));
+    let library = Library::after(sample).with(".dynamic", elf::SHT_DYNAMIC, &dynamic);
+    let file = grown(&library.with_wrapper().finish(), LARGER_BUNDLES);
+
+    let hash = section_named(&file, ".gnu.hash");
+    assert_eq!(hash.address + ALIGNMENT, section_named(&file, NAME).address);
+    assert_eq!(loaded(&file, &hash), b"buckets");
+    assert_eq!(content_of(&file, ".dynamic"), tag(hash.address));
 }
 
 #[test]

@@ -48,7 +48,7 @@ pub struct Header {
     pub options_offset: u64,
     pub target: Sm,
     /// Where the name's NUL ends, or 0 if there is no name.
-    name_end: u64,
+    pub name_end: u64,
     pub flags: u64,
 }
 

@@ -4,6 +4,7 @@
 //! Nothing is decoded here. An entry gets an ID such as `cubin-nvptx64-nvidia-cuda--sm_90a`.
 
 mod header;
+mod new_code;
 mod write;
 #[cfg(test)]
 mod write_tests;
@@ -22,7 +23,7 @@ use crate::storage::{Bytes, Headroom};
 use crate::target::nvidia::{Image, Sm};
 use crate::{Error, Result, limits};
 use header::{Header, KIND_CUBIN, KIND_GROUP, KIND_PTX};
-pub(super) use write::keeping;
+pub(super) use write::edited;
 
 /// The first bytes of a fatbin.
 pub const MAGIC: &[u8] = b"\x50\xed\x55\xba";

@@ -1,15 +1,17 @@
-//! Writes a fatbin again without some of its entries.
+//! Writes a fatbin again, without some of its entries or with other code in them.
 //!
-//! An entry's offsets count from its own start, so it is copied as it is. Only a group that loses
-//! some members and keeps others has to be expanded and compressed again.
+//! An entry's offsets count from its own start, so it is copied as it is. Only a group in which
+//! some members change has to be expanded and compressed again.
+
+use std::borrow::Cow;
 
 use super::header::{
     ALIGNMENT, FIXED_SIZE, FLAG_LZ4, FLAG_ZSTD, Header, KIND_GROUP, PACKING_FLAGS,
 };
-use super::{Item, Layout};
-use crate::format::Packing;
+use super::{Item, Layout, new_code};
 use crate::format::codec::{self, Method, Settings};
 use crate::format::plain::zeros;
+use crate::format::{Edit, Packing};
 use crate::reader::slice;
 use crate::storage::{self, Bytes, total_size};
 use crate::{Error, Result};
@@ -34,21 +36,16 @@ const ZSTD_SETTINGS: Settings = Settings {
     workers: 0,
 };
 
-/// `fatbin` with only the entries for which `stays` is true. It has one answer for each entry.
-pub fn keeping(fatbin: &Bytes, stays: &[bool]) -> Result<Vec<Bytes>> {
+/// `fatbin` after `edits`, of which there is one for each entry.
+pub fn edited(fatbin: &Bytes, mut edits: &[&Edit]) -> Result<Vec<Bytes>> {
     let items = Layout::read(fatbin)?.items;
     let mut entries = Vec::new();
-    let mut answers = stays;
     for item in &items {
-        let Some(stays) = answers.split_off(..item.entry_count()) else {
+        let Some(own_edits) = edits.split_off(..item.entry_count()) else {
             return Err(Error::internal("a fatbin has more entries than its table"));
         };
-        if !stays.contains(&false) {
-            entries.push(fatbin.slice(item.start()..item.payload.end));
-        } else if stays.contains(&true) {
-            let smaller = item.smaller_group(fatbin, stays);
-            entries.extend(smaller.map_err(|error| error.at(item.start() as u64))?);
-        }
+        let pieces = item.edited(fatbin, own_edits);
+        entries.extend(pieces.map_err(|error| error.at(item.start() as u64))?);
     }
 
     let header_size = items.first().map_or(fatbin.len(), Item::start);
@@ -62,9 +59,21 @@ pub fn keeping(fatbin: &Bytes, stays: &[bool]) -> Result<Vec<Bytes>> {
 struct Member<'a> {
     header: &'a Header,
     /// That header as it is stored, with the member's name and options.
-    stored_header: &'a [u8],
+    stored_header: Cow<'a, [u8]>,
     /// With its padding.
-    content: &'a [u8],
+    content: Cow<'a, [u8]>,
+}
+
+impl Member<'_> {
+    fn replace(&mut self, code: &[u8]) -> Result<()> {
+        let mut header = new_code::header_for(self.header, &self.stored_header, code)?;
+        let mut pieces = new_code::content_for(self.header, &storage::copy(code)?);
+        pad(&mut pieces);
+        set_u64(&mut header, PADDED_SIZE_AT, total_size(&pieces) as u64);
+        self.stored_header = header.into();
+        self.content = storage::to_vec(&storage::join(&pieces)?)?.into();
+        Ok(())
+    }
 }
 
 impl Item {
@@ -79,20 +88,48 @@ impl Item {
         }
     }
 
-    /// This group without some members. A lone member becomes an ordinary entry, as nvcc has it.
-    fn smaller_group(&self, fatbin: &Bytes, stays: &[bool]) -> Result<Vec<Bytes>> {
+    /// What takes its place, given an edit for each of its entries.
+    fn edited(&self, fatbin: &Bytes, edits: &[&Edit]) -> Result<Vec<Bytes>> {
+        let are_all = |wanted: Edit| edits.iter().all(|edit| **edit == wanted);
+        match edits {
+            _ if are_all(Edit::Keep) => Ok(vec![fatbin.slice(self.start()..self.payload.end)]),
+            _ if are_all(Edit::Drop) => Ok(Vec::new()),
+            [Edit::Replace(code)] if self.header.kind != KIND_GROUP => self.with(fatbin, code),
+            _ => self.edited_group(fatbin, edits),
+        }
+    }
+
+    /// This ordinary entry with other code, which is stored in the same way.
+    fn with(&self, fatbin: &Bytes, code: &Bytes) -> Result<Vec<Bytes>> {
+        let stored_header = &fatbin[self.start()..self.payload.start];
+        let header = new_code::header_for(&self.header, stored_header, code)?;
+        let content = new_code::content_for(&self.header, code);
+        match self.header.packing() {
+            Packing::Compressed(method) => compressed_item(header, &content, method),
+            _ if self.header.flags & PACKING_FLAGS == 0 => item(header, content),
+            _ => Err(Error::unsupported(
+                "the entry is stored in a way that OffloadKit does not know",
+            )),
+        }
+    }
+
+    /// This group with some members changed. A lone member becomes an ordinary entry, as nvcc has it.
+    fn edited_group(&self, fatbin: &Bytes, edits: &[&Edit]) -> Result<Vec<Bytes>> {
         let Packing::Compressed(method) = self.header.packing() else {
             return Err(cannot_split("is stored in a way"));
         };
         let whole_header = &fatbin[self.start()..self.payload.start];
         let content = self.stream(fatbin)?.expand()?;
         let members = self.split(whole_header, &content)?;
-        let answered = members.into_iter().zip(stays);
-        let kept = storage::collect(
-            answered
-                .filter(|(_, stays)| **stays)
-                .map(|(kept, _)| Ok(kept)),
-        )?;
+        let mut kept = storage::with_capacity(members.len())?;
+        for (mut member, edit) in members.into_iter().zip(edits) {
+            match edit {
+                Edit::Keep => {}
+                Edit::Drop => continue,
+                Edit::Replace(code) => member.replace(code)?,
+            }
+            kept.push(member);
+        }
 
         match &kept[..] {
             [only] => ordinary_entry(only, method),
@@ -116,8 +153,8 @@ impl Item {
             content_size += header.padded_size;
             members.push(Member {
                 header,
-                stored_header,
-                content: slice(content, start, header.padded_size, "a group's member")?,
+                stored_header: stored_header.into(),
+                content: slice(content, start, header.padded_size, "a group's member")?.into(),
             });
         }
         // Whatever else a header held would be lost, and shared bytes would be multiplied.
@@ -141,13 +178,13 @@ fn cannot_split(what: &str) -> Error {
 }
 
 fn ordinary_entry(member: &Member<'_>, method: Method) -> Result<Vec<Bytes>> {
-    let mut header = storage::to_vec(member.stored_header)?;
+    let mut header = storage::to_vec(&member.stored_header)?;
     let flag = match method {
         Method::Lz4 => FLAG_LZ4,
         _ => FLAG_ZSTD,
     };
     set_u64(&mut header, FLAGS_AT, member.header.flags | flag);
-    compressed_item(header, &[member.content], method)
+    compressed_item(header, &[&member.content], method)
 }
 
 /// A group of `members`. `before_list` is the part of an old group's header that it takes over.
@@ -164,36 +201,49 @@ fn group(before_list: &[u8], members: &[Member<'_>], method: Method) -> Result<V
     let mut offset = 0;
     for member in members {
         let start = header.len();
-        header.extend(member.stored_header);
+        header.extend_from_slice(&member.stored_header);
         set_u32(&mut header, start + SIZE_OR_OFFSET_AT, offset)?;
-        contents.push(member.content);
+        contents.push(&member.content);
         offset += member.content.len();
     }
     compressed_item(header, &contents, method)
 }
 
 /// `header` with its sizes filled in, followed by `contents` as one compressed payload.
-fn compressed_item(mut header: Vec<u8>, contents: &[&[u8]], method: Method) -> Result<Vec<Bytes>> {
+fn compressed_item(
+    mut header: Vec<u8>,
+    contents: &[impl AsRef<[u8]>],
+    method: Method,
+) -> Result<Vec<Bytes>> {
     let payload = match method {
         Method::Lz4 => codec::encode_lz4(&storage::join(contents)?)?,
         _ => storage::copy(&codec::encode(&[], contents, ZSTD_SETTINGS)?)?,
     };
-    let padded_size = payload.len().next_multiple_of(ALIGNMENT as usize);
-    let padding = zeros(padded_size - payload.len());
-    let header_size = header.len();
-    set_u32(&mut header, SIZE_OR_OFFSET_AT, header_size)?;
-    set_u64(&mut header, PADDED_SIZE_AT, padded_size as u64);
     set_u32(&mut header, COMPRESSED_SIZE_AT, payload.len())?;
     set_u64(&mut header, EXPANDED_SIZE_AT, total_size(contents) as u64);
-
-    let mut pieces = vec![header.into(), payload];
-    pieces.extend(padding);
-    Ok(pieces)
+    item(header, vec![payload])
 }
 
-fn set_u32(header: &mut [u8], at: usize, value: usize) -> Result<()> {
+/// `header` with its own size and its payload's filled in, followed by that payload and its padding.
+fn item(mut header: Vec<u8>, mut payload: Vec<Bytes>) -> Result<Vec<Bytes>> {
+    pad(&mut payload);
+    let header_size = header.len();
+    set_u32(&mut header, SIZE_OR_OFFSET_AT, header_size)?;
+    set_u64(&mut header, PADDED_SIZE_AT, total_size(&payload) as u64);
+    payload.insert(0, header.into());
+    Ok(payload)
+}
+
+fn pad(pieces: &mut Vec<Bytes>) {
+    let size = total_size(pieces);
+    pieces.extend(zeros(size.next_multiple_of(ALIGNMENT as usize) - size));
+}
+
+pub(super) fn set_u32(header: &mut [u8], at: usize, value: usize) -> Result<()> {
     let Ok(value) = u32::try_from(value) else {
-        return Err(Error::unsupported("a group of entries cannot hold 4 GiB"));
+        return Err(Error::unsupported(
+            "a compressed entry or a group cannot hold 4 GiB",
+        ));
     };
     header[at..][..size_of::<u32>()].copy_from_slice(&value.to_le_bytes());
     Ok(())

@@ -1,18 +1,30 @@
 //! The writer, on what nvcc has made.
 
 use super::header::KIND_GROUP;
-use super::{Layout, keeping};
-use crate::ErrorKind;
-use crate::format::Packing;
+use super::{Layout, edited};
 use crate::format::codec::{Method, encode_lz4};
 use crate::format::samples::{fixture, walked};
+use crate::format::{Edit, Packing};
 use crate::storage::{Bytes, join};
+use crate::{ErrorKind, Result};
 
 /// PTX by itself, then a group of three cubins, and then a group of two.
 const GROUPS: &str = "nvidia/groups.fatbin";
 const HEADER_SIZE: usize = 16;
 /// The byte of an entry's header that has the flags for compression.
 const PACKING_BYTE: usize = 41;
+
+fn keeping(fatbin: &Bytes, stays: &[bool]) -> Result<Vec<Bytes>> {
+    let edit_for = |&stays| if stays { &Edit::Keep } else { &Edit::Drop };
+    edited(fatbin, &stays.iter().map(edit_for).collect::<Vec<_>>())
+}
+
+fn replaced(fatbin: &Bytes, position: usize, code: &Bytes) -> Bytes {
+    let replacement = Edit::Replace(code.clone());
+    let mut edits = vec![&Edit::Keep; entries(fatbin).len()];
+    edits[position] = &replacement;
+    join(&edited(fatbin, &edits).unwrap()).unwrap()
+}
 
 fn kept(fatbin: &Bytes, stays: &[bool]) -> Bytes {
     join(&keeping(fatbin, stays).unwrap()).unwrap()
@@ -121,4 +133,44 @@ fn a_group_with_more_than_its_listed_members_is_not_split() {
     fatbin[COUNT_OFFSET] -= 1;
     let error = keeping(&fatbin.into(), &[true, false]).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported);
+}
+
+#[test]
+fn an_entry_that_gets_its_own_code_back_is_as_nvcc_wrote_it() {
+    let fatbin = fixture("nvidia/plain.fatbin");
+    for (position, (_, code)) in entries(&fatbin).iter().enumerate() {
+        assert!(replaced(&fatbin, position, code) == fatbin, "{position}");
+    }
+}
+
+#[test]
+fn new_ptx_gets_a_closing_nul_and_its_version_in_the_header() {
+    const VERSION_AT: usize = HEADER_SIZE + 24;
+    let lone_ptx = kept(&fixture(GROUPS), &[true, false, false, false, false, false]);
+    let fatbin = replaced(&lone_ptx, 0, &".version 7.4 .target sm_80".into());
+    assert_eq!(entries(&fatbin)[0].1, ".version 7.4 .target sm_80\0");
+    assert_eq!(fatbin[VERSION_AT..][..4], [4, 0, 7, 0]);
+}
+
+#[test]
+fn a_header_repeats_the_new_cubins_compatibility_records() {
+    const OPTIONS: std::ops::Range<usize> = HEADER_SIZE + 64..HEADER_SIZE + 120;
+    let both = fixture("nvidia/zstd.fatbin");
+    let sm_100 = kept(&both, &[false, false, false, false, true, false]);
+    let sm_120 = kept(&both, &[false, false, false, false, false, true]);
+    assert_ne!(sm_100[OPTIONS], sm_120[OPTIONS]);
+    let fatbin = replaced(&sm_100, 0, &entries(&sm_120)[0].1);
+    assert_eq!(fatbin[OPTIONS], sm_120[OPTIONS]);
+}
+
+#[test]
+fn any_member_of_a_group_is_replaced_and_the_others_stay() {
+    let code = Bytes::from("sixteen bytes...");
+    for fatbin in [one_group(), lz4_group()] {
+        for position in 0..3 {
+            let mut expected = entries(&fatbin);
+            expected[position].1 = code.clone();
+            assert!(entries(&replaced(&fatbin, position, &code)) == expected);
+        }
+    }
 }

@@ -11,7 +11,7 @@ use crate::{Error, Result};
 
 /// The new bytes of `root`, given each bundle's task and its result.
 ///
-/// Gives `None` if it is a linked file whose new bundles are larger than their section.
+/// Gives `None` where [`rewrite`](super::rewrite) does.
 pub fn file(
     root: &Node,
     tasks: &[Rebuild<'_>],
@@ -43,7 +43,7 @@ impl Assembler<'_> {
         let mut new_members = Vec::new();
         for member in members {
             if member.is_thin {
-                let cause = "a thin archive holds no code; prune its members instead";
+                let cause = "a thin archive holds no code; change its members instead";
                 return Err(Error::unsupported(cause));
             }
             let locate = |error: Error| {
@@ -104,7 +104,11 @@ impl Assembler<'_> {
                     pieces: mem::take(&mut self.rebuilt[index]),
                 });
             }
-            edits.push(SectionEdit { kind, replacements });
+            edits.push(SectionEdit {
+                kind,
+                replacements,
+                may_grow: tasks.iter().any(Rebuild::replaces_any),
+            });
         }
         Ok(edits)
     }
@@ -136,7 +140,7 @@ impl Assembler<'_> {
 /// `file` with the edits of `task` made to its entries' sections.
 fn edit_object_bundle(file: &Bytes, task: &Rebuild<'_>) -> Result<Vec<Bytes>> {
     let edits = &task.entry_edits;
-    if edits.iter().any(|edit| matches!(edit, Edit::Replace(_))) {
+    if task.replaces_any() {
         // Sections can only be removed or appended, so all are written anew to keep their order.
         let entries = task.new_entries(&task.bundle.stored);
         return object_bundle::write(file, |_| false, &entries);

@@ -80,7 +80,8 @@ impl Schedule for InTurn {
 
 /// The file of `tree` after `edits`, in pieces to be written in turn.
 ///
-/// Gives `None` for a linked file whose new bundles are larger than their section.
+/// Gives `None` for a linked file whose new bundles are larger than their section, unless an entry
+/// there is replaced. Only for that is the section made to grow.
 pub fn rewrite(
     tree: &Contents,
     edits: &Edits,

@@ -61,8 +61,8 @@ impl<'a> Rebuild<'a> {
             // Its entries are sections of a host file, and change along with that.
             Format::Object => Ok(self.unchanged()),
             Format::Kpack => Err(Error::unsupported("a kpack archive cannot be rewritten")),
-            Format::Fatbin => self
-                .thin_fatbin()
+            Format::Fatbin => fatbin::edited(&self.bundle.stored, &self.entry_edits)
+                .map(Rebuilt::Views)
                 .map_err(|error| self.bundle.locate(error)),
             _ => {
                 let cause = "only the entries of clang's bundles and of fatbins can be changed";
@@ -86,6 +86,11 @@ impl<'a> Rebuild<'a> {
         entries
     }
 
+    pub(super) fn replaces_any(&self) -> bool {
+        let mut edits = self.entry_edits.iter();
+        edits.any(|edit| matches!(edit, Edit::Replace(_)))
+    }
+
     fn keeps_all(&self) -> bool {
         self.entry_edits.iter().all(|edit| **edit == Edit::Keep)
     }
@@ -101,18 +106,6 @@ impl<'a> Rebuild<'a> {
 
     fn unchanged(&self) -> Rebuilt {
         Rebuilt::Views(vec![self.bundle.stored.clone()])
-    }
-
-    fn thin_fatbin(&self) -> Result<Rebuilt> {
-        let mut stays = Vec::new();
-        for edit in &self.entry_edits {
-            if let Edit::Replace(_) = edit {
-                let cause = "a fatbin's entries can be dropped, but not replaced";
-                return Err(Error::unsupported(cause));
-            }
-            stays.push(**edit == Edit::Keep);
-        }
-        fatbin::keeping(&self.bundle.stored, &stays).map(Rebuilt::Views)
     }
 
     fn repack(&self) -> Result<Rebuilt> {
