@@ -14,7 +14,7 @@ pub const FILES: FileReader = unsafe { FileReader::mapping() };
 
 /// An input for a job. Standard input is read at once, and a file only when the job needs it.
 pub fn input(path: &Path) -> Result<Input> {
-    if path != Path::new(STANDARD_STREAM) {
+    if !is_standard_stream(path) {
         return Ok(Input::at(path, FILES));
     }
     let content = storage::read_stream(io::stdin().lock())?;
@@ -26,9 +26,14 @@ pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>> {
     paths.iter().map(|path| input(path)).collect()
 }
 
+/// Whether `path` stands for standard input or standard output.
+pub fn is_standard_stream(path: &Path) -> bool {
+    path == Path::new(STANDARD_STREAM)
+}
+
 /// An output for a job.
 pub fn output(path: &Path) -> Output {
-    if path != Path::new(STANDARD_STREAM) {
+    if !is_standard_stream(path) {
         return Output::Path(path.into());
     }
     Output::Writer {

@@ -29,7 +29,7 @@ const WITHOUT_TEXT: Scope = Scope {
 };
 
 /// A zip file may hold a wheel. No deeper one is opened, since a small file could nest without end.
-const MOST_NESTED_ZIPS: usize = 2;
+pub const MOST_NESTED_ZIPS: usize = 2;
 
 /// The extensions of files that are nothing but device code.
 const CODE_EXTENSIONS: [&str; 3] = ["co", "hsaco", "hipfb"];

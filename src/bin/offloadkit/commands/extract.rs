@@ -1,11 +1,11 @@
 //! `offloadkit extract`: writes entries to files of their own.
 
-use std::io::Write;
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use offloadkit_core::format::select::{Address, describe};
 use offloadkit_core::text::printable;
-use offloadkit_tools::extract::{Selection, extract};
+use offloadkit_tools::extract::{Selection, extract, extract_one, resolve_member};
 use offloadkit_tools::targets::TargetList;
 
 use super::{Answer, report_problems};
@@ -20,9 +20,10 @@ Decoding stops at the last byte wanted, and stored hashes are not checked: `veri
 
 Examples:
   offloadkit extract librocblas.so --target gfx90a -o code
-  offloadkit extract kernels.hipfb --entry 0.2 -o code")]
+  offloadkit extract kernels.hipfb --entry 0.2 -o code
+  offloadkit extract torch.whl/torch/lib/libtorch_hip.so --entry 7.1 -o - > kernels.co")]
 pub struct Arguments {
-    /// A file, a folder or a Python wheel
+    /// A file, a folder, a Python wheel, or WHEEL/MEMBER
     #[arg(value_name = "PATH")]
     file: PathBuf,
     /// The GPUs whose code is wanted, or `native`; a bare processor gives all its variants
@@ -31,7 +32,7 @@ pub struct Arguments {
     /// An address from `list --entries`
     #[arg(short, long, value_name = "ADDRESS", value_parser = address, value_delimiter = ',')]
     entry: Vec<Address>,
-    /// The folder to write to, which is made if need be
+    /// The folder to write to, which is made if need be; - writes a single entry to stdout
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
 }
@@ -42,15 +43,27 @@ fn address(text: &str) -> Result<Address, &'static str> {
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     let targets = targets::resolve(&arguments.target)?;
+    let is_for_stdout = paths::is_standard_stream(&arguments.output);
+    if is_for_stdout && io::stdout().is_terminal() {
+        return Err(
+            "an entry is not written to a terminal; redirect stdout, or give -o a folder".into(),
+        );
+    }
     signals::clean_up_on_interrupt();
-    let input = paths::input(&arguments.file)?;
+    let input = resolve_member(paths::input(&arguments.file)?)?;
     let selection = Selection {
         targets: &targets,
         addresses: &arguments.entry,
     };
-    let report = extract(&input, &selection, &arguments.output, &Bar::new())?;
+    let report = if is_for_stdout {
+        let (report, content) = extract_one(&input, &selection)?;
+        out.write_all(&content.unwrap_or_default())?;
+        report
+    } else {
+        extract(&input, &selection, &arguments.output, &Bar::new())?
+    };
 
-    if report.files > 0 {
+    if report.files > 0 && !is_for_stdout {
         let files = counted(report.files, "file");
         let folder = printable_path(&arguments.output);
         writeln!(out, "Wrote {files} ({}) to {folder}", size(report.bytes))?;

@@ -1,5 +1,8 @@
 //! `extract`: one file for each chosen entry.
 
+mod member;
+mod single;
+
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::slice;
@@ -9,6 +12,7 @@ use offloadkit_core::Result;
 use offloadkit_core::code_object::Elf;
 use offloadkit_core::format::select::{self, Address};
 use offloadkit_core::format::{self, Bundle, CodeKind, Contents, Entry, Format, Unread};
+use offloadkit_core::storage::Bytes;
 use offloadkit_core::target::{TargetId, Vendor};
 use offloadkit_core::text::until_nul;
 use parking_lot::{Mutex, RwLock};
@@ -18,6 +22,8 @@ use crate::output::Outputs;
 use crate::scan::{Found, Problems, code_out_of_reach, scan};
 use crate::targets::check_meaningful;
 use crate::{Input, Progress, threads};
+pub use member::resolve_member;
+pub use single::extract_one;
 
 /// Leaves room for both parts of a name, and the address, within a file system's 255 bytes.
 const LONGEST_NAME_PART: usize = 96;
@@ -116,6 +122,55 @@ struct Taken {
     problems: Problems,
 }
 
+impl Taken {
+    fn new(
+        selection: &Selection<'_>,
+        choice: Choice,
+        bytes: u64,
+        found: &Found,
+        tree: &Contents,
+    ) -> Self {
+        let mut problems = Problems::default();
+        let out_of_reach = code_out_of_reach(found, tree);
+        if selection.rules_out(tree) {
+            problems.warnings = out_of_reach;
+        } else {
+            problems.errors = out_of_reach;
+        }
+        Self {
+            files: choice.addresses.len(),
+            bytes,
+            matched: choice.matched,
+            present: select::targets(&tree.bundles),
+            problems,
+        }
+    }
+}
+
+impl Extraction {
+    /// Sums up a scan. Fails if a selected target turns out to be a slip.
+    fn of(selection: &Selection<'_>, files: Vec<Taken>, problems: Problems) -> Result<Self> {
+        let mut report = Self {
+            files: 0,
+            bytes: 0,
+            unmatched: selection.parts().collect(),
+            present: BTreeSet::new(),
+            problems,
+        };
+        for taken in files {
+            report.files += taken.files;
+            report.bytes += taken.bytes;
+            report
+                .unmatched
+                .retain(|part| !taken.matched.contains(part));
+            report.present.extend(taken.present);
+            report.problems.append(taken.problems);
+        }
+        check_meaningful(selection.targets, &report.present)?;
+        Ok(report)
+    }
+}
+
 /// Writes the selected entries that are not empty into `folder`, which is made if any are.
 ///
 /// The entries of a file in a folder or a wheel go into the same subfolders as it lies in.
@@ -141,24 +196,7 @@ pub fn extract(
         return Err(error);
     }
     let scan = scan?;
-
-    let mut report = Extraction {
-        files: 0,
-        bytes: 0,
-        unmatched: selection.parts().collect(),
-        present: BTreeSet::new(),
-        problems: scan.problems,
-    };
-    for taken in scan.summaries {
-        report.files += taken.files;
-        report.bytes += taken.bytes;
-        report
-            .unmatched
-            .retain(|part| !taken.matched.contains(part));
-        report.present.extend(taken.present);
-        report.problems.append(taken.problems);
-    }
-    check_meaningful(selection.targets, &report.present)?;
+    let report = Extraction::of(selection, scan.summaries, scan.problems)?;
     writer.outputs.into_inner().commit()?;
     Ok(report)
 }
@@ -179,7 +217,7 @@ impl Writer<'_> {
     fn take(&self, found: &Found, tree: Contents) -> Result<Taken> {
         let bundles = &tree.bundles;
         let choice = self.selection.choose(&tree);
-        let chosen: Vec<Address> = choice.addresses.into_iter().collect();
+        let chosen: Vec<Address> = choice.addresses.iter().copied().collect();
         for address in &chosen {
             let (_, entry) = address.of(bundles);
             self.progress.extend(entry.payload.len() as u64);
@@ -195,21 +233,7 @@ impl Writer<'_> {
             let sizes = groups.map(|group| self.write(&stem, bundles, group));
             bytes = sizes.sum::<Result<u64>>()?;
         }
-
-        let mut problems = Problems::default();
-        let out_of_reach = code_out_of_reach(found, &tree);
-        if self.selection.rules_out(&tree) {
-            problems.warnings = out_of_reach;
-        } else {
-            problems.errors = out_of_reach;
-        }
-        Ok(Taken {
-            files: chosen.len(),
-            bytes,
-            matched: choice.matched,
-            present: select::targets(bundles),
-            problems,
-        })
+        Ok(Taken::new(self.selection, choice, bytes, found, &tree))
     }
 
     /// Makes the folder for one input's entries, and gives the path that their names start with.
@@ -245,15 +269,7 @@ impl Writer<'_> {
         for (address, content) in addresses.iter().zip(bundle.read_briefly(&entries)?) {
             let entry = entry_at(address);
             let target = name_part(&entry.target_name());
-            let extension = extension(bundle, entry, &content);
-            // A fatbin's PTX ends in a NUL, which a text file should not have.
-            let content = match extension {
-                PTX_EXTENSION => content.slice_ref(until_nul(&content)),
-                CUBIN_EXTENSION if bundle.format == Format::Fatbin => {
-                    content.slice(..format::fatbin::cubin_length(&content))
-                }
-                _ => content,
-            };
+            let EntryFile { content, extension } = as_a_file(bundle, entry, content);
             let mut path = PathBuf::from(stem);
             path.as_mut_os_string()
                 .push(format!("-{address}-{target}.{extension}"));
@@ -278,6 +294,25 @@ fn name_part(text: &str) -> String {
         part.push(if is_safe { character } else { '_' });
     }
     part
+}
+
+/// An entry in the form that other tools expect.
+struct EntryFile {
+    content: Bytes,
+    extension: &'static str,
+}
+
+fn as_a_file(bundle: &Bundle, entry: &Entry, content: Bytes) -> EntryFile {
+    let extension = extension(bundle, entry, &content);
+    // A fatbin's PTX ends in a NUL, which a text file should not have.
+    let content = match extension {
+        PTX_EXTENSION => content.slice_ref(until_nul(&content)),
+        CUBIN_EXTENSION if bundle.format == Format::Fatbin => {
+            content.slice(..format::fatbin::cubin_length(&content))
+        }
+        _ => content,
+    };
+    EntryFile { content, extension }
 }
 
 fn extension(bundle: &Bundle, entry: &Entry, content: &[u8]) -> &'static str {
