@@ -25,6 +25,7 @@ mod hip_start;
 mod hip_verdicts;
 mod nvidia_against_cuobjdump;
 mod nvidia_targets;
+mod occupancy_against_clang;
 mod packaging;
 mod process;
 mod prune;

@@ -16,6 +16,12 @@ pub enum LongLabels {
     Keep,
 }
 
+impl LongLabels {
+    pub fn kept_if(is_wide: bool) -> Self {
+        if is_wide { Self::Keep } else { Self::Cut }
+    }
+}
+
 /// Rows of text under a row of titles.
 pub struct Table {
     /// How many of the first columns hold numbers.

@@ -23,6 +23,11 @@ pub fn printable_path(path: &Path) -> String {
     printable(path.as_os_str().as_encoded_bytes())
 }
 
+/// A demangled kernel name without its `void`, which every kernel returns.
+pub fn short_kernel_name(name: &str) -> &str {
+    name.strip_prefix("void ").unwrap_or(name)
+}
+
 /// Such as `1.50 MiB`.
 pub fn size(bytes: u64) -> String {
     indicatif::HumanBytes(bytes).to_string()

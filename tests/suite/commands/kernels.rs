@@ -1,7 +1,8 @@
 //! `offloadkit kernels`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::support::code_objects::code_for;
 use crate::support::make::plain;
 use crate::support::{Scratch, column, fixture};
 
@@ -34,11 +35,11 @@ fn the_report_has_each_kernels_resources_in_the_order_asked_for() {
 #[test]
 fn a_name_filter_matches_demangled_names() {
     let expected = "\
-VGPR  AGPR  SGPR  SPILLS  LDS  SCRATCH  WAVE  TARGET         KERNEL
-   2     0     4     0/0    0        0    32  gfx1100        scale<float>(float*, float)
-   2     0    10     0/0    0        0    64  gfx9-generic   scale<float>(float*, float)
-   2     0    10     0/0    0        0    64  gfx90a:xnack+  scale<float>(float*, float)
-   2     0     6     0/0    0        0    64  gfx90a:xnack-  scale<float>(float*, float)
+VGPR  AGPR  SGPR  SPILLS  LDS  SCRATCH  WAVE  OCCUPANCY  LIMIT  TARGET         KERNEL
+   2     0     4     0/0    0        0    32      16/16      -  gfx1100        scale<float>(float*, float)
+   2     0    10     0/0    0        0    64      10/10      -  gfx9-generic   scale<float>(float*, float)
+   2     0    10     0/0    0        0    64        8/8      -  gfx90a:xnack+  scale<float>(float*, float)
+   2     0     6     0/0    0        0    64        8/8      -  gfx90a:xnack-  scale<float>(float*, float)
 ";
     with_code_objects()
         .command("offloadkit kernels sample.hipfb --name scale<")
@@ -49,8 +50,8 @@ VGPR  AGPR  SGPR  SPILLS  LDS  SCRATCH  WAVE  TARGET         KERNEL
 #[test]
 fn the_spilling_filter_leaves_only_kernels_that_spill() {
     let expected = "\
-VGPR  AGPR  SGPR  SPILLS  LDS  SCRATCH  WAVE  TARGET   KERNEL
-  16     0     2    26/0    0      108    32  gfx1100  hoard
+VGPR  AGPR  SGPR  SPILLS  LDS  SCRATCH  WAVE  OCCUPANCY  LIMIT  TARGET   KERNEL
+  16     0     2    26/0    0      108    32      16/16      -  gfx1100  hoard
 ";
     with_code_objects()
         .command("offloadkit kernels spills.co --spilling")
@@ -61,15 +62,91 @@ VGPR  AGPR  SGPR  SPILLS  LDS  SCRATCH  WAVE  TARGET   KERNEL
 #[test]
 fn the_kernels_of_all_metadata_notes_are_shown() {
     let expected = "\
-VGPR  AGPR  SGPR  SPILLS  LDS  SCRATCH  WAVE  TARGET  KERNEL
-  43     0    42     0/0    0        0    64  gfx906  first
-  43     0    42     0/0    0        0    64  gfx906  second
-  43     0    42     0/0    0        0    64  gfx906  third
+VGPR  AGPR  SGPR  SPILLS  LDS  SCRATCH  WAVE  OCCUPANCY  LIMIT  TARGET  KERNEL
+  43     0    42     0/0    0       0+    64       5/10  vgprs  gfx906  first
+  43     0    42     0/0    0       0+    64       5/10  vgprs  gfx906  second
+  43     0    42     0/0    0       0+    64       5/10  vgprs  gfx906  third
 ";
     with_code_objects()
         .command("offloadkit kernels merged.co")
         .succeeds()
         .with_stdout(expected);
+}
+
+#[test]
+fn the_report_has_occupancy_and_what_a_launch_needs() {
+    let report = report_on(&with_code_objects(), "merged.co");
+    let kernel = &report["kernels"][0];
+    assert_eq!(kernel["occupancy"], 5);
+    assert_eq!(kernel["max_occupancy"], 10);
+    assert_eq!(kernel["occupancy_limits"], json!(["vgprs"]));
+    assert_eq!(kernel["allocated_vgprs"], 44);
+    assert_eq!(kernel["dynamic_stack"], true);
+    assert_eq!(kernel["kernarg_bytes"], 264);
+    assert_eq!(kernel["max_work_group_size"], 256);
+    assert_eq!(kernel.get("arguments"), None);
+}
+
+#[test]
+fn the_lowest_occupancy_sorts_first_and_an_unknown_one_last() {
+    let scratch = with_code_objects();
+    scratch.write("new.co", code_for("gfx1310"));
+    let report = scratch
+        .command("offloadkit kernels new.co spills.co merged.co --name ir --sort occupancy --json")
+        .json();
+    let kernels = &report["kernels"];
+    assert_eq!(
+        column(kernels, "target"),
+        ["gfx906", "gfx906", "gfx1100", "gfx1310"]
+    );
+    assert_eq!(kernels[3].get("occupancy"), None);
+}
+
+#[test]
+fn details_add_the_arguments_to_the_report() {
+    let report = with_code_objects()
+        .command("offloadkit kernels gfx1100.co --name scale --details --json")
+        .json();
+    let expected = json!([
+        {"offset": 0, "bytes": 8, "kind": "global_buffer", "address_space": "global"},
+        {"offset": 8, "bytes": 4, "kind": "by_value"},
+    ]);
+    assert_eq!(report["kernels"][0]["arguments"], expected);
+}
+
+#[test]
+fn details_tell_of_a_dynamic_stack_and_of_hidden_arguments() {
+    with_code_objects()
+        .command("offloadkit kernels merged.co --name first --details")
+        .succeeds()
+        .with_stdout_containing("  Scratch     0 bytes, and a dynamic stack\n")
+        .with_stdout_containing("5 of 10 waves per SIMD, with 44 VGPRs allocated; limited by vgprs")
+        .with_stdout_containing("         0      4  by_value: int\n")
+        .with_stdout_containing("        80      8  hidden_printf_buffer\n");
+}
+
+#[test]
+fn a_row_from_a_folder_says_where_it_is_from() {
+    let scratch = Scratch::new();
+    scratch.write("lib/k.hipfb", fixture("sample.hipfb"));
+    scratch
+        .command("offloadkit kernels lib -t gfx1100 --name mirror")
+        .succeeds()
+        .with_stdout_containing("TARGET   FILE         ENTRY  KERNEL\n")
+        .with_stdout_containing("gfx1100  lib/k.hipfb  0.1    mirror\n");
+}
+
+#[test]
+fn a_baseline_from_the_first_release_is_still_read() {
+    let baseline = json!({"kernels": [{
+        "name": "hoard", "demangled_name": "hoard", "target": "gfx1100", "file": "spills.co",
+        "address": "0.0", "vgprs": 16, "agprs": 0, "sgprs": 2, "vgpr_spills": 26, "sgpr_spills": 0,
+        "lds_bytes": 0, "scratch_bytes": 108, "wavefront_size": 32,
+    }]});
+    let scratch = with_code_objects();
+    scratch.write("baseline", baseline.to_string());
+    let step = scratch.command("offloadkit kernels spills.co --baseline baseline --json");
+    assert_eq!(step.json()["compared"], 1);
 }
 
 #[test]

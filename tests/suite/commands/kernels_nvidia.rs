@@ -140,12 +140,12 @@ fn an_entry_that_cannot_be_decompressed_is_an_error_after_the_rest() {
 #[test]
 fn each_vendor_has_a_table_with_its_own_figures() {
     let expected = "\
-VGPR  AGPR  SGPR  SPILLS  LDS  SCRATCH  WAVE  TARGET   KERNEL
-  16     0     2    26/0    0      108    32  gfx1100  hoard
+VGPR  AGPR  SGPR  SPILLS  LDS  SCRATCH  WAVE  OCCUPANCY  LIMIT  TARGET   FILE       ENTRY  KERNEL
+  16     0     2    26/0    0      108    32      16/16      -  gfx1100  spills.co  0.0    hoard
 
-REGISTERS  SPILLS  SHARED  STACK  TARGET  KERNEL
-       24      26       0     56  sm_86   hoard
-       24       -       0     56  sm_86   hoard
+REGISTERS  SPILLS  SHARED  STACK  TARGET  FILE       ENTRY  KERNEL
+       24      26       0     56  sm_86   new.cubin  0.0    hoard
+       24       -       0     56  sm_86   old.cubin  0.0    hoard
 ";
     with_both_vendors()
         .command("offloadkit kernels new.cubin old.cubin spills.co --name hoard")
@@ -173,7 +173,7 @@ fn the_json_has_only_the_figures_that_exist() {
 #[test]
 fn an_amd_kernel_has_the_json_of_release_0_1() {
     let report = report(&with_both_vendors(), "spills.co --name hoard");
-    let expected = json!([{
+    let expected = json!({
         "name": "hoard",
         "demangled_name": "hoard",
         "target": "gfx1100",
@@ -187,8 +187,10 @@ fn an_amd_kernel_has_the_json_of_release_0_1() {
         "lds_bytes": 0,
         "scratch_bytes": 108,
         "wavefront_size": 32,
-    }]);
-    assert_eq!(report["kernels"], expected);
+    });
+    for (field, value) in expected.as_object().unwrap() {
+        assert_eq!(&report["kernels"][0][field], value, "{field}");
+    }
 }
 
 #[test]

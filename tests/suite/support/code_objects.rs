@@ -24,6 +24,7 @@ pub fn code_for(target: &str) -> Vec<u8> {
         "gfx942" => 0x4c,
         "gfx950" => 0x4f,
         "gfx11-generic" => 0x54,
+        "gfx1310" => 0x50,
         other => panic!("add the flags of {other}"),
     };
     let mut code = fixture("gfx1100.co");

@@ -14,6 +14,7 @@
 //! ```
 
 mod demangle;
+mod descriptor;
 mod elf;
 mod isa;
 pub mod metadata;
@@ -25,6 +26,7 @@ mod symbols;
 mod test_files;
 
 pub use demangle::demangle;
+pub use descriptor::KernelDescriptor;
 pub use elf::{Elf, FileRange, code_object_version};
 pub use nvidia::CubinKernel;
 pub use ptx::{ptx_target, ptx_version};

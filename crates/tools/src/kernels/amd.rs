@@ -1,11 +1,13 @@
 //! Reading what each kernel takes of the GPU from an AMDGPU code object's metadata.
 
-use offloadkit_core::code_object::metadata::{Document, NodeRef};
+use offloadkit_core::code_object::metadata::{Document, NodeRef, Scalar};
 use offloadkit_core::code_object::{Elf, SymbolTable};
+use offloadkit_core::target::Processor;
 use offloadkit_core::{Error, ErrorKind, Result, limits};
 
+use super::occupancy::{Hardware, Launch};
 use super::read::Place;
-use super::{AmdResources, Kernel, Resources, SpilledRegisters};
+use super::{AmdResources, Kernel, Resources, SpilledRegisters, arguments};
 
 /// The kernels of the code object `content`.
 pub fn kernels(content: &[u8], place: &Place<'_>) -> Result<Vec<Kernel>> {
@@ -22,7 +24,33 @@ pub fn kernels(content: &[u8], place: &Place<'_>) -> Result<Vec<Kernel>> {
     };
     limits::KERNELS.check(nodes.len() as u64)?;
     let nodes: Vec<NodeRef> = nodes.collect();
-    place.kernels(&nodes, |&node| (name_in(node), resources_in(node)))
+    let hardware = hardware_of(&elf);
+    let descriptors = elf.kernel_descriptors()?;
+
+    let mut kernels = place.kernels(&nodes, |&node| {
+        let symbol = node.get(".symbol").and_then(NodeRef::printed);
+        let launch = Launch {
+            descriptor: symbol.and_then(|symbol| descriptors.get(symbol).copied()),
+            required_work_group_size: required_work_group_size_in(node),
+        };
+        let mut resources = resources_in(node);
+        resources.occupancy = hardware.and_then(|hardware| hardware.occupancy(&resources, &launch));
+        (name_in(node), Resources::Amd(resources))
+    })?;
+    for (kernel, &node) in kernels.iter_mut().zip(&nodes) {
+        if place.wants_arguments_of(kernel)
+            && let Resources::Amd(resources) = &mut kernel.resources
+        {
+            resources.arguments = Some(arguments::of_kernel(node)?);
+        }
+    }
+    Ok(kernels)
+}
+
+/// This goes by the code's own header, whatever its entry is labelled.
+fn hardware_of(elf: &Elf<'_>) -> Option<&'static Hardware> {
+    let target = elf.target().ok()?;
+    Hardware::of(Processor::named(target.processor())?)
 }
 
 /// Fails if a code object whose metadata lists no kernels has some, going by its symbols.
@@ -42,14 +70,23 @@ fn name_in(node: NodeRef<'_>) -> &[u8] {
     name.and_then(NodeRef::printed).unwrap_or_default()
 }
 
+fn required_work_group_size_in(node: NodeRef<'_>) -> Option<u64> {
+    let old_sides = || node.get("Attrs")?.get("ReqdWorkGroupSize");
+    let mut sides = node
+        .get(".reqd_workgroup_size")
+        .or_else(old_sides)?
+        .items()?;
+    sides.try_fold(1, |size: u64, side| size.checked_mul(side.count()?))
+}
+
 /// Code objects of version 2 have other keys, most of them under `CodeProps`.
-fn resources_in(node: NodeRef<'_>) -> Resources {
-    let number = |key: &str, old_key: &str| {
-        let old_value = || node.get("CodeProps")?.get(old_key);
-        let value = node.get(key).or_else(old_value);
-        value.and_then(NodeRef::count).unwrap_or(0)
-    };
-    Resources::Amd(AmdResources {
+fn resources_in(node: NodeRef<'_>) -> AmdResources {
+    let old_properties = node.get("CodeProps");
+    let field = |key: &str, old_key: &str| node.get(key).or_else(|| old_properties?.get(old_key));
+    let stated_number = |key, old_key| field(key, old_key).and_then(NodeRef::count);
+    let number = |key, old_key| stated_number(key, old_key).unwrap_or(0);
+    let dynamic_stack = field(".uses_dynamic_stack", "IsDynamicCallStack");
+    AmdResources {
         vgprs: number(".vgpr_count", "NumVGPRs"),
         agprs: number(".agpr_count", "NumAGPRs"),
         sgprs: number(".sgpr_count", "NumSGPRs"),
@@ -60,5 +97,10 @@ fn resources_in(node: NodeRef<'_>) -> Resources {
         lds_bytes: number(".group_segment_fixed_size", "GroupSegmentFixedSize"),
         scratch_bytes: number(".private_segment_fixed_size", "PrivateSegmentFixedSize"),
         wavefront_size: number(".wavefront_size", "WavefrontSize"),
-    })
+        dynamic_stack: dynamic_stack.and_then(NodeRef::scalar) == Some(Scalar::Bool(true)),
+        kernarg_bytes: number(".kernarg_segment_size", "KernargSegmentSize"),
+        max_work_group_size: stated_number(".max_flat_workgroup_size", "MaxFlatWorkGroupSize"),
+        occupancy: None,
+        arguments: None,
+    }
 }

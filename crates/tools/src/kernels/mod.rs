@@ -1,17 +1,19 @@
 //! `kernels`: what each kernel takes of the GPU, and whether it has begun to spill.
 
 mod amd;
+mod arguments;
 mod baseline;
 mod nvidia;
+mod occupancy;
 mod read;
 mod resources;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use offloadkit_core::format::Contents;
 use offloadkit_core::format::select::{self, Address};
-use offloadkit_core::format::{Contents, Unread};
-use offloadkit_core::target::{TargetId, Vendor};
+use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -19,7 +21,9 @@ use serde::Serialize;
 use crate::scan::{Found, Problems, code_out_of_reach, scan_with};
 use crate::targets::check_meaningful;
 use crate::{Input, threads};
+pub use arguments::Argument;
 pub use baseline::{Baseline, Regression};
+pub use occupancy::{Limit, Occupancy};
 pub use resources::{AmdResources, NvidiaResources, Resources, SpilledRegisters, Spills};
 
 /// Which kernels to report, and how.
@@ -30,13 +34,15 @@ pub struct Query<'a> {
     pub name: Option<&'a str>,
     /// Whether to leave out the kernels that are not known to spill.
     pub only_spilling: bool,
+    /// Whether to read AMD kernels' arguments.
+    pub with_arguments: bool,
     /// What to sort by.
     pub order: Order,
     /// An earlier report to compare with.
     pub baseline: Option<&'a Baseline>,
 }
 
-/// What kernels are sorted by. Names sort upwards, and numbers downwards.
+/// What kernels are sorted by. Names and occupancy sort upwards, and other numbers downwards.
 ///
 /// Kernels that lack the figure, as NVIDIA's lack scalar registers, come last.
 #[derive(Clone, Copy)]
@@ -53,6 +59,8 @@ pub enum Order {
     Lds,
     /// Scratch memory.
     Scratch,
+    /// Waves for each SIMD.
+    Occupancy,
     /// An NVIDIA kernel's registers.
     Registers,
     /// Its shared memory.
@@ -134,6 +142,7 @@ impl Order {
         kernels.sort_by_key(|kernel| Reverse(self.figure_in(&kernel.resources)));
     }
 
+    /// The larger this is, the earlier the kernel comes.
     fn figure_in(self, resources: &Resources) -> Option<u64> {
         match (self, resources) {
             (Self::Spills, _) => resources.spills().map(Spills::total),
@@ -141,6 +150,10 @@ impl Order {
             (Self::Sgprs, Resources::Amd(amd)) => Some(amd.sgprs),
             (Self::Lds, Resources::Amd(amd)) => Some(amd.lds_bytes),
             (Self::Scratch, Resources::Amd(amd)) => Some(amd.scratch_bytes),
+            (Self::Occupancy, Resources::Amd(amd)) => {
+                let occupancy = amd.occupancy.as_ref()?;
+                Some(u64::MAX - occupancy.waves)
+            }
             (Self::Registers, Resources::Nvidia(nvidia)) => nvidia.registers,
             (Self::Shared, Resources::Nvidia(nvidia)) => Some(nvidia.shared_bytes),
             (Self::Stack, Resources::Nvidia(nvidia)) => {
@@ -161,7 +174,7 @@ struct FileSurvey {
 /// Finds the kernels in files, folders and wheels.
 pub fn survey(inputs: &[Input], query: &Query<'_>) -> Result<Report> {
     threads::start();
-    let survey_one = |found: &Found, tree| survey_file(found, &tree, query.targets);
+    let survey_one = |found: &Found, tree| survey_file(found, &tree, query);
     let scan = scan_with(inputs, |found, _| found.is_named_as_code(), survey_one)?;
 
     let mut present_targets = BTreeSet::new();
@@ -202,7 +215,8 @@ pub fn survey(inputs: &[Input], query: &Query<'_>) -> Result<Report> {
     })
 }
 
-fn survey_file(found: &Found, tree: &Contents, targets: &[TargetId]) -> Result<FileSurvey> {
+fn survey_file(found: &Found, tree: &Contents, query: &Query<'_>) -> Result<FileSurvey> {
+    let targets = query.targets;
     let path = &found.path;
     if tree.unread.is_empty() {
         // The file is only named as code.
@@ -219,7 +233,7 @@ fn survey_file(found: &Found, tree: &Contents, targets: &[TargetId]) -> Result<F
     };
     let numbered = tree.bundles.par_iter().enumerate();
     let in_bundles: Vec<read::Findings> = numbered
-        .map(|(index, bundle)| read::read_bundle(path, index, bundle, is_wanted))
+        .map(|(index, bundle)| read::read_bundle(path, index, bundle, query, is_wanted))
         .collect::<Result<_>>()?;
     let findings = read::Findings::from_iter(in_bundles);
 
@@ -234,12 +248,9 @@ fn survey_file(found: &Found, tree: &Contents, targets: &[TargetId]) -> Result<F
         survey.problems.warnings.push(warning);
     }
 
-    let out_of_reach = code_out_of_reach(found, tree);
-    let is_nvidias = |unread: &Unread| unread.vendor() == Some(Vendor::Nvidia);
-    if tree.kpack.is_none() && tree.unread.iter().all(is_nvidias) {
-        survey.problems.warnings.extend(out_of_reach);
-    } else {
-        survey.problems.errors.extend(out_of_reach);
-    }
+    survey
+        .problems
+        .errors
+        .extend(code_out_of_reach(found, tree));
     Ok(survey)
 }

@@ -12,7 +12,7 @@ use offloadkit_core::target::Vendor;
 use offloadkit_core::{Error, ErrorKind, Result};
 use rayon::prelude::*;
 
-use super::{Kernel, Resources, amd, nvidia};
+use super::{Kernel, Query, Resources, amd, nvidia};
 
 /// What a kernel's description takes, with names of a usual length.
 const MEMORY_FOR_A_KERNEL: usize = 1024;
@@ -22,6 +22,7 @@ pub struct Place<'a> {
     file: &'a Path,
     address: Address,
     pub entry: &'a Entry,
+    query: &'a Query<'a>,
 }
 
 impl Place<'_> {
@@ -50,6 +51,11 @@ impl Place<'_> {
             address: self.address.to_string(),
             resources,
         }
+    }
+
+    /// A kernel's arguments take more room than all its figures, so they are read only to be shown.
+    pub fn wants_arguments_of(&self, kernel: &Kernel) -> bool {
+        self.query.with_arguments && self.query.admits_name(kernel)
     }
 
     /// The error for an entry that does not hold what its ID promises.
@@ -144,6 +150,7 @@ pub fn read_bundle(
     file: &Path,
     index: usize,
     bundle: &Bundle,
+    query: &Query<'_>,
     is_wanted: impl Fn(Address) -> bool,
 ) -> Result<Findings> {
     let mut places = Vec::new();
@@ -154,6 +161,7 @@ pub fn read_bundle(
                 file,
                 address,
                 entry,
+                query,
             });
         }
     }

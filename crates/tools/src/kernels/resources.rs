@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use super::{Argument, Occupancy};
+
 /// One kernel's figures.
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -13,7 +15,7 @@ pub enum Resources {
 }
 
 /// An AMD kernel's figures.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct AmdResources {
     /// Vector registers for each work-item.
     pub vgprs: u64,
@@ -30,6 +32,19 @@ pub struct AmdResources {
     pub scratch_bytes: u64,
     /// Work-items in a wavefront.
     pub wavefront_size: u64,
+    /// Whether it needs a stack beyond `scratch_bytes`, as with recursion or an indirect call.
+    pub dynamic_stack: bool,
+    /// The size of its arguments, with the hidden ones.
+    pub kernarg_bytes: u64,
+    /// The most work-items that a work-group may have, if the code object says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_work_group_size: Option<u64>,
+    /// `None` for a processor whose limits we do not know.
+    #[serde(flatten)]
+    pub occupancy: Option<Occupancy>,
+    /// Its arguments, if the query asked for them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<Vec<Argument>>,
 }
 
 /// An NVIDIA kernel's figures.
@@ -50,7 +65,7 @@ pub struct NvidiaResources {
 }
 
 /// How many of an AMD kernel's registers the compiler had to keep elsewhere.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Default, Serialize)]
 pub struct SpilledRegisters {
     /// Vector registers.
     pub vgpr_spills: u64,

@@ -1,33 +1,33 @@
 //! `offloadkit kernels`: shows what each kernel takes of the GPU.
 
+mod details;
+mod tables;
+
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use offloadkit_core::format::select::describe;
 use offloadkit_core::{Error, Result};
-use offloadkit_tools::kernels::{
-    AmdResources, Baseline, Kernel, NvidiaResources, Order, Query, Regression, Report, Resources,
-    Spills, survey,
-};
+use offloadkit_tools::kernels::{Baseline, Kernel, Order, Query, Report, survey};
 use offloadkit_tools::targets::TargetList;
 
 use super::{Answer, report_problems};
-use crate::table::{LongLabels, Table};
+use crate::table::LongLabels;
 use crate::terminal::{counted, json, remark};
 use crate::{paths, targets};
+use tables::Places;
 
-/// What a table has for a figure that was not recorded.
-const ABSENT: &str = "-";
-
-/// Show each kernel's registers, spills and memory
+/// Show each kernel's registers, spills, memory and occupancy
 #[derive(clap::Args)]
 #[command(after_help = "\
 For AMD, SPILLS is vector/scalar registers. For NVIDIA, it is the instructions that spill or reload,
-or - if the compiler did not record them. LDS, SCRATCH, SHARED and STACK are in bytes.
+or - if the compiler did not record them. LDS, SCRATCH, SHARED and STACK are in bytes, and a + after
+SCRATCH marks a dynamic stack. OCCUPANCY is waves per SIMD, out of the processor's most.
 
 Examples:
   offloadkit kernels librocblas.so --target gfx90a --spilling --sort spills
   offloadkit kernels libmine.so --target sm_89 --sort registers
+  offloadkit kernels libmine.so --name gemm --details
   offloadkit kernels libmine.so --json > baseline.json
   offloadkit kernels libmine.so --baseline baseline.json")]
 pub struct Arguments {
@@ -43,12 +43,15 @@ pub struct Arguments {
     /// Only kernels that spill registers
     #[arg(long)]
     spilling: bool,
-    /// Names sort upwards, and numbers downwards; the last three are NVIDIA's
+    /// Names and occupancy sort upwards, and other numbers downwards; the last three are NVIDIA's
     #[arg(long, value_name = "KEY", default_value = "name")]
     sort: SortKey,
     /// Earlier output of --json: show the new and larger spills, and exit 1 if there are any
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
+    /// Print all that is known of each kernel, with its arguments
+    #[arg(long, conflicts_with = "baseline")]
+    details: bool,
     /// Do not cut names to the terminal's width
     #[arg(long)]
     wide: bool,
@@ -66,6 +69,7 @@ enum SortKey {
     Spills,
     Lds,
     Scratch,
+    Occupancy,
     Registers,
     Shared,
     Stack,
@@ -80,6 +84,7 @@ impl From<SortKey> for Order {
             SortKey::Spills => Self::Spills,
             SortKey::Lds => Self::Lds,
             SortKey::Scratch => Self::Scratch,
+            SortKey::Occupancy => Self::Occupancy,
             SortKey::Registers => Self::Registers,
             SortKey::Shared => Self::Shared,
             SortKey::Stack => Self::Stack,
@@ -97,6 +102,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         targets: &targets,
         name: arguments.name.as_deref(),
         only_spilling: arguments.spilling,
+        with_arguments: arguments.details,
         order: arguments.sort.into(),
         baseline: baseline.as_ref(),
     };
@@ -114,12 +120,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         return Ok(false);
     }
     if !arguments.json {
-        let long_names = if arguments.wide {
-            LongLabels::Keep
-        } else {
-            LongLabels::Cut
-        };
-        print(&report, long_names, out)?;
+        print(&report, arguments, out)?;
     }
     report_problems(&report.problems, out)?;
     if report.unjudged_count > 0 {
@@ -159,97 +160,37 @@ fn read_baseline(path: &Path) -> Result<Baseline> {
     })
 }
 
-fn print(report: &Report, long_names: LongLabels, out: &mut dyn Write) -> io::Result<()> {
+fn print(report: &Report, arguments: &Arguments, out: &mut dyn Write) -> io::Result<()> {
+    let long_names = LongLabels::kept_if(arguments.wide);
     match report.regressions.as_deref() {
         Some([]) if report.compared == Some(0) || !report.problems.errors.is_empty() => Ok(()),
         Some([]) => {
             let kernels = counted(report.judged_count, "kernel");
             writeln!(out, "No new or larger spills in {kernels}")
         }
-        Some(regressions) => regression_table(regressions).print(out, long_names),
+        Some(regressions) => tables::of_regressions(regressions).print(out, long_names),
         None if report.kernels.is_empty() => {
             let kernels = counted(report.unfiltered_count, "kernel");
             remark(format!("offloadkit: none of {kernels} matches"));
             Ok(())
         }
-        None => print_kernels(&report.kernels, long_names, out),
-    }
-}
-
-/// Prints a table for each vendor that has kernels, since their figures differ.
-fn print_kernels(
-    kernels: &[Kernel],
-    long_names: LongLabels,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let mut amd_table = None;
-    let mut nvidia_table = None;
-    for kernel in kernels {
-        let (table, titles, mut cells) = match &kernel.resources {
-            Resources::Amd(amd) => (&mut amd_table, AMD_TITLES, amd_cells(amd)),
-            Resources::Nvidia(nvidia) => (&mut nvidia_table, NVIDIA_TITLES, nvidia_cells(nvidia)),
-        };
-        let name = &kernel.demangled_name;
-        // Every kernel returns void, so that says nothing.
-        let short_name = name.strip_prefix("void ").unwrap_or(name);
-        cells.extend([kernel.target.clone(), short_name.into()]);
-        let table = table.get_or_insert_with(|| Table::new(titles, &["TARGET", "KERNEL"]));
-        table.row(cells);
-    }
-    for (index, table) in amd_table.iter().chain(&nvidia_table).enumerate() {
-        if index > 0 {
-            writeln!(out)?;
+        None if arguments.details => details::print(&report.kernels, out),
+        None => {
+            let places = places_for(&arguments.files, &report.kernels);
+            tables::print(&report.kernels, places, long_names, out)
         }
-        table.print(out, long_names)?;
-    }
-    Ok(())
-}
-
-const AMD_TITLES: &[&str] = &["VGPR", "AGPR", "SGPR", "SPILLS", "LDS", "SCRATCH", "WAVE"];
-
-fn amd_cells(amd: &AmdResources) -> Vec<String> {
-    vec![
-        amd.vgprs.to_string(),
-        amd.agprs.to_string(),
-        amd.sgprs.to_string(),
-        spills_cell(Spills::Registers(amd.spills)),
-        amd.lds_bytes.to_string(),
-        amd.scratch_bytes.to_string(),
-        amd.wavefront_size.to_string(),
-    ]
-}
-
-const NVIDIA_TITLES: &[&str] = &["REGISTERS", "SPILLS", "SHARED", "STACK"];
-
-fn nvidia_cells(nvidia: &NvidiaResources) -> Vec<String> {
-    vec![
-        cell_or(nvidia.registers, ABSENT),
-        cell_or(nvidia.spill_instructions, ABSENT),
-        nvidia.shared_bytes.to_string(),
-        cell_or(nvidia.stack_bytes, "unknown"),
-    ]
-}
-
-fn cell_or(figure: Option<u64>, otherwise: &str) -> String {
-    figure.map_or_else(|| otherwise.into(), |figure| figure.to_string())
-}
-
-fn spills_cell(spills: Spills) -> String {
-    match spills {
-        Spills::Registers(spilled) => format!("{}/{}", spilled.vgpr_spills, spilled.sgpr_spills),
-        Spills::Instructions { spill_instructions } => spill_instructions.to_string(),
     }
 }
 
-fn regression_table(regressions: &[Regression]) -> Table {
-    let mut table = Table::new(&["SPILLS BEFORE", "NOW"], &["TARGET", "KERNEL"]);
-    for regression in regressions {
-        table.row([
-            regression.before.map_or("new".into(), spills_cell),
-            spills_cell(regression.after),
-            regression.target.clone(),
-            regression.demangled_name.clone(),
-        ]);
+/// Rows say where they are from, unless that can only be the one file that was named.
+fn places_for(inputs: &[PathBuf], kernels: &[Kernel]) -> Places {
+    let [input] = inputs else {
+        return Places::Shown;
+    };
+    let name = input.to_string_lossy();
+    if kernels.iter().all(|kernel| kernel.file == name) {
+        Places::Hidden
+    } else {
+        Places::Shown
     }
-    table
 }
