@@ -7,6 +7,7 @@
 pub mod bundler;
 pub mod check;
 mod damage;
+pub mod diff;
 pub mod extract;
 mod input;
 pub mod inventory;

@@ -80,6 +80,15 @@ impl Table {
     }
 }
 
+/// Prints a line that may hold text from an input.
+pub fn print_line(text: &str, long_labels: LongLabels, out: &mut dyn Write) -> io::Result<()> {
+    Table {
+        number_columns: 0,
+        rows: vec![vec![printable(text)]],
+    }
+    .print(out, long_labels)
+}
+
 /// What is left of the terminal's width after columns of these widths. `None` without a terminal.
 fn room_after(widths: &[usize]) -> Option<usize> {
     let (_, terminal_width) = Term::stdout().size_checked()?;

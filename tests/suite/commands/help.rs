@@ -2,12 +2,13 @@
 
 use crate::support::Scratch;
 
-const SUBCOMMANDS: [&str; 9] = [
+const SUBCOMMANDS: [&str; 10] = [
     "list",
     "extract",
     "verify",
     "check",
     "kernels",
+    "diff",
     "prune",
     "devices",
     "bundler",

@@ -289,4 +289,6 @@ fn openmp_kernels_match_those_of_another_checkout() {
         .json();
     assert_ne!(old["kernels"][0]["name"], new["kernels"][0]["name"]);
     assert_eq!(new["compared"], 1);
+    let diff = scratch.command("offloadkit diff old/libwork.so new/libwork.so --json");
+    assert_eq!(diff.json()["compared"], 1);
 }

@@ -3,6 +3,7 @@
 
 mod check;
 mod damage;
+mod diff;
 mod extract;
 mod folders;
 mod help;

@@ -39,6 +39,17 @@ pub fn with_version(mut code: Vec<u8>, version: u8) -> Vec<u8> {
     code
 }
 
+/// `code` with a figure in the metadata of its first kernel set to `value`.
+///
+/// Both the old value and the new must be below 128, so that each takes one byte.
+pub fn with_figure(mut code: Vec<u8>, key: &str, value: u8) -> Vec<u8> {
+    let start = code
+        .windows(key.len())
+        .position(|bytes| bytes == key.as_bytes());
+    code[start.unwrap() + key.len()] = value;
+    code
+}
+
 /// `code` without its symbol table.
 pub fn stripped(mut code: Vec<u8>) -> Vec<u8> {
     let table_offset = code[SECTION_TABLE_OFFSET..][..8].try_into().unwrap();

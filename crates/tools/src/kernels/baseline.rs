@@ -36,7 +36,7 @@ impl Key {
 
 /// An OpenMP kernel is named `__omp_offloading_DEVICE_INODE_FUNCTION_lLINE`. The two numbers are
 /// those of its source file on disk, so they differ in every checkout.
-fn without_file_id(name: &str) -> Option<String> {
+pub fn without_file_id(name: &str) -> Option<String> {
     const PREFIX: &str = "__omp_offloading_";
     let (device, rest) = name.strip_prefix(PREFIX)?.split_once('_')?;
     let (inode, function_and_line) = rest.split_once('_')?;

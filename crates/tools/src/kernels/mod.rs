@@ -22,6 +22,7 @@ use crate::scan::{Found, Problems, code_out_of_reach, scan_with};
 use crate::targets::check_meaningful;
 use crate::{Input, threads};
 pub use arguments::Argument;
+pub(crate) use baseline::without_file_id;
 pub use baseline::{Baseline, Regression};
 pub use occupancy::{Limit, Occupancy};
 pub use resources::{AmdResources, NvidiaResources, Resources, SpilledRegisters, Spills};
@@ -165,10 +166,10 @@ impl Order {
 }
 
 /// What one file has.
-struct FileSurvey {
-    targets: BTreeSet<String>,
-    kernels: Vec<Kernel>,
-    problems: Problems,
+pub(crate) struct FileSurvey {
+    pub targets: BTreeSet<String>,
+    pub kernels: Vec<Kernel>,
+    pub problems: Problems,
 }
 
 /// Finds the kernels in files, folders and wheels.
@@ -215,7 +216,8 @@ pub fn survey(inputs: &[Input], query: &Query<'_>) -> Result<Report> {
     })
 }
 
-fn survey_file(found: &Found, tree: &Contents, query: &Query<'_>) -> Result<FileSurvey> {
+/// The kernels for the query's targets, whatever their names and spills.
+pub(crate) fn survey_file(found: &Found, tree: &Contents, query: &Query<'_>) -> Result<FileSurvey> {
     let targets = query.targets;
     let path = &found.path;
     if tree.unread.is_empty() {

@@ -3,6 +3,7 @@
 mod cache;
 mod check;
 mod devices;
+mod diff;
 mod extract;
 mod kernels;
 mod list;
@@ -49,6 +50,7 @@ enum Command {
     Verify(verify::Arguments),
     Check(check::Arguments),
     Kernels(kernels::Arguments),
+    Diff(diff::Arguments),
     Prune(prune::Arguments),
     Devices(devices::Arguments),
     Cache(cache::Arguments),
@@ -114,6 +116,7 @@ fn print_answer(command: Command) -> Answer {
         Command::Verify(arguments) => verify::run(&arguments, out),
         Command::Check(arguments) => check::run(&arguments, out),
         Command::Kernels(arguments) => kernels::run(&arguments, out),
+        Command::Diff(arguments) => diff::run(&arguments, out),
         Command::Prune(arguments) => prune::run(&arguments, out),
         Command::Devices(arguments) => devices::run(&arguments, out),
         Command::Cache(arguments) => cache::run(&arguments, out),

@@ -1,0 +1,119 @@
+//! Deciding which kernel of the new build is which of the old.
+//!
+//! A name may occur many times for one target. So kernels are paired in rounds, each with a looser
+//! idea of "the same" than the last, and each among those that are left.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::hash::Hash;
+
+use super::build::Instance;
+use crate::kernels::without_file_id;
+
+/// The kernels of two builds, in pairs as far as they go.
+pub struct Pairing<'a> {
+    /// The old one is first.
+    pub pairs: Vec<(&'a Instance, &'a Instance)>,
+    pub removed: Vec<&'a Instance>,
+    pub added: Vec<&'a Instance>,
+}
+
+impl<'a> Pairing<'a> {
+    pub fn of(old: &'a [Instance], new: &'a [Instance]) -> Self {
+        let mut pairing = Self {
+            pairs: Vec::new(),
+            removed: old.iter().collect(),
+            added: new.iter().collect(),
+        };
+        pairing.round(in_its_file);
+        pairing.round(|one| (&one.file, &one.kernel.target, lasting_name(one)));
+        pairing.round(|one| (&one.kernel.target, &one.kernel.name));
+        pairing.round(|one| (processor(one), lasting_name(one)));
+        pairing.forget_copies();
+        pairing
+    }
+
+    /// Equal figures are paired first, so that entries in another order are no change.
+    fn round<K: Hash + Eq>(&mut self, key: impl Fn(&'a Instance) -> K) {
+        self.pair_by(|one| (key(one), &one.figures));
+        self.pair_by(key);
+    }
+
+    /// Pairs those with equal keys, in the order of their entries.
+    fn pair_by<K: Hash + Eq>(&mut self, key: impl Fn(&'a Instance) -> K) {
+        if self.added.is_empty() {
+            return;
+        }
+        let mut waiting = HashMap::<K, VecDeque<usize>>::new();
+        for (index, &old) in self.removed.iter().enumerate() {
+            waiting.entry(key(old)).or_default().push_back(index);
+        }
+        let mut unpaired: Vec<Option<&Instance>> = self.removed.drain(..).map(Some).collect();
+        self.added.retain(|&new| {
+            let index = waiting.get_mut(&key(new)).and_then(VecDeque::pop_front);
+            let old = index.and_then(|index| unpaired[index].take());
+            self.pairs.extend(old.map(|old| (old, new)));
+            old.is_none()
+        });
+        self.removed.extend(unpaired.into_iter().flatten());
+    }
+
+    /// A file that still has a kernel has not lost it, and one more identical copy is nothing new.
+    fn forget_copies(&mut self) {
+        if self.removed.is_empty() && self.added.is_empty() {
+            return;
+        }
+        let kept: HashSet<_> = self.pairs.iter().map(|(old, _)| in_its_file(old)).collect();
+        self.removed.retain(|old| !kept.contains(&in_its_file(old)));
+
+        let variant = |one: &'a Instance| (in_its_file(one), &one.figures);
+        let known: HashSet<_> = self.pairs.iter().map(|(_, new)| variant(new)).collect();
+        self.added.retain(|new| !known.contains(&variant(new)));
+    }
+}
+
+fn in_its_file(one: &Instance) -> (&str, &str, &str) {
+    (&one.file, &one.kernel.target, &one.kernel.name)
+}
+
+/// The target without its features.
+fn processor(one: &Instance) -> &str {
+    let target = &one.kernel.target;
+    target.split_once(':').map_or(target, |(name, _)| name)
+}
+
+fn lasting_name(one: &Instance) -> Cow<'_, str> {
+    without_accidents(&one.kernel.demangled_name)
+}
+
+/// A demangled name, less the parts that depend on where and how its source was compiled.
+///
+/// Demangling has already dropped the hash that nvcc gives an anonymous namespace.
+fn without_accidents(name: &str) -> Cow<'_, str> {
+    if let Some(openmp_name) = without_file_id(name) {
+        // It ends in its line number, which any edit above it changes.
+        let without_line = openmp_name.rsplit_once("_l").map(|(start, _)| start);
+        return without_line.unwrap_or(&openmp_name).to_owned().into();
+    }
+    // With `-fgpu-rdc`, clang appends a hash of the command line to a static kernel's name.
+    let without_hash = name.split_once(".intern.").map(|(start, _)| start);
+    without_hash.unwrap_or(name).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_openmp_kernel_outlasts_its_checkout_and_its_line() {
+        let name = without_accidents("__omp_offloading_fe01_1a2b_sum_lists_l12");
+        assert_eq!(name, "__omp_offloading_sum_lists");
+    }
+
+    #[test]
+    fn a_static_kernel_outlasts_its_hash() {
+        let old = without_accidents("fill() (.intern.12ab)");
+        assert_eq!(old, without_accidents("fill() (.intern.34cd)"));
+        assert_ne!(old, without_accidents("fill(int) (.intern.12ab)"));
+    }
+}

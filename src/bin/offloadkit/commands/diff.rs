@@ -1,0 +1,226 @@
+//! `offloadkit diff`: shows how the device code of two builds differs.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use offloadkit_tools::diff::{
+    FigureChange, KernelChange, Kind, Report, Status, TargetChange, Value, compare,
+};
+use offloadkit_tools::targets::TargetList;
+
+use super::{Answer, report_problems};
+use crate::table::{LongLabels, Table, print_line};
+use crate::terminal::{counted, json, printable_path, remark, short_kernel_name, size};
+use crate::{paths, targets};
+
+/// The kernels that are shown without `--all`.
+const MOST_KERNELS: usize = 20;
+
+/// Compare two builds' targets, sizes and kernels
+#[derive(clap::Args)]
+#[command(after_help = "\
+For --fail-on, lost and gained are about targets, and size is a target's growth. Removed and added
+are about kernels. Spills, occupancy, scratch, lds and registers count only when they get worse.
+
+Examples:
+  offloadkit diff old/libmine.so new/libmine.so
+  offloadkit diff mine-1.0.whl mine-1.1.whl --target gfx942 --all
+  offloadkit diff old/lib new/lib --fail-on lost,spills,occupancy")]
+pub struct Arguments {
+    /// The earlier build: a file, a folder or a Python wheel
+    old: PathBuf,
+    /// The later one
+    new: PathBuf,
+    /// The GPUs whose code is compared, or `native`; a bare processor gives all its variants
+    #[arg(short, long, value_parser = TargetList::parse)]
+    target: Vec<TargetList>,
+    /// Exit 1 if there is a change of one of these kinds
+    #[arg(long, value_name = "KINDS", value_parser = kind_parser(), value_delimiter = ',')]
+    fail_on: Vec<Kind>,
+    /// Show every kernel that differs, not only the 20 worst
+    #[arg(long)]
+    all: bool,
+    /// Do not cut names to the terminal's width
+    #[arg(long)]
+    wide: bool,
+    /// Print the whole report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn kind_parser() -> impl TypedValueParser<Value = Kind> {
+    PossibleValuesParser::new(Kind::ALL.map(Kind::name)).try_map(|name| {
+        let kind = Kind::ALL.into_iter().find(|kind| kind.name() == name);
+        kind.ok_or("not a kind of change")
+    })
+}
+
+pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
+    let targets = targets::resolve(&arguments.target)?;
+    let unwanted: BTreeSet<Kind> = arguments.fail_on.iter().copied().collect();
+    let old = paths::input(&arguments.old)?;
+    let new = paths::input(&arguments.new)?;
+    let report = compare(&old, &new, &targets, &unwanted)?;
+
+    if arguments.json {
+        json(out, &report)?;
+    } else if !report.targets.is_empty() {
+        print(&report, arguments, out)?;
+    }
+    report_problems(&report.problems, out)?;
+    remark_on_verdict(&report, arguments);
+    Ok(report.passes)
+}
+
+fn remark_on_verdict(report: &Report, arguments: &Arguments) {
+    let code = if arguments.target.is_empty() {
+        "device code"
+    } else {
+        "code for the targets chosen"
+    };
+    for (has_code, path) in [
+        (report.old_has_code(), &arguments.old),
+        (report.new_has_code(), &arguments.new),
+    ] {
+        if !has_code {
+            remark(format!(
+                "offloadkit: {} has no {code}",
+                printable_path(path)
+            ));
+        }
+    }
+    for (kind, &count) in &report.unjudged {
+        let name = kind.name();
+        if count == report.compared {
+            remark(format!(
+                "offloadkit: cannot judge {name}: no kernel has the figure in both builds"
+            ));
+        } else if count > 0 {
+            let kernels = counted(count, "kernel");
+            remark(format!(
+                "offloadkit: warning: {name} not judged for {kernels} without the figure"
+            ));
+        }
+    }
+    if !report.failed_on.is_empty() {
+        let names: Vec<&str> = report.failed_on.iter().map(|kind| kind.name()).collect();
+        remark(format!("offloadkit: failed on {}", names.join(", ")));
+    }
+}
+
+fn print(report: &Report, arguments: &Arguments, out: &mut dyn Write) -> io::Result<()> {
+    let long_labels = LongLabels::kept_if(arguments.wide);
+    target_table(&report.targets).print(out, long_labels)?;
+    writeln!(out)?;
+
+    let most = if arguments.all {
+        usize::MAX
+    } else {
+        MOST_KERNELS
+    };
+    let (shown, hidden) = report.kernels.split_at(report.kernels.len().min(most));
+    for kernel in shown {
+        print_kernel(kernel, long_labels, out)?;
+    }
+    if !hidden.is_empty() {
+        writeln!(out, "... and {} more, which --all shows", hidden.len())?;
+    }
+    if !shown.is_empty() {
+        writeln!(out)?;
+    }
+    writeln!(out, "{}", summary(report))
+}
+
+fn target_table(targets: &[TargetChange]) -> Table {
+    let mut table = Table::new(&["OLD", "NEW", "CHANGE"], &["TARGET"]);
+    for row in targets {
+        let change = match (row.old_bytes, row.new_bytes) {
+            (_, None) => "lost".into(),
+            (None, _) => "gained".into(),
+            (Some(old), Some(new)) if old == new => "none".into(),
+            (Some(old), _) => format!("{:+.1}%", 100.0 * row.growth() as f64 / old as f64),
+        };
+        let mut label = row.target.clone();
+        if !row.lost_in.is_empty() {
+            label += &format!(", lost in {}", row.lost_in.join(", "));
+        }
+        let size_cell = |bytes: Option<u64>| bytes.map_or("-".into(), size);
+        table.row([
+            size_cell(row.old_bytes),
+            size_cell(row.new_bytes),
+            change,
+            label,
+        ]);
+    }
+    table
+}
+
+/// Names and lists of changes are both long, so each gets a line.
+fn print_kernel(
+    kernel: &KernelChange,
+    long_labels: LongLabels,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let name = short_kernel_name(&kernel.demangled_name);
+    let heading = format!("{:7}  {}  {name}", verdict(kernel), kernel.target);
+    print_line(&heading, long_labels, out)?;
+
+    let mut facts = Vec::new();
+    if !kernel.changes.is_empty() {
+        let changes: Vec<String> = kernel.changes.iter().map(describe).collect();
+        facts.push(changes.join(", "));
+    }
+    if let Some(place) = kernel.new.as_ref().or(kernel.old.as_ref()) {
+        facts.push(format!("in {}, entry {}", place.file, place.address));
+    }
+    print_line(
+        &format!("{:7}  {}", "", facts.join("; ")),
+        LongLabels::Keep,
+        out,
+    )
+}
+
+fn verdict(kernel: &KernelChange) -> &'static str {
+    match kernel.status {
+        Status::Added => "added",
+        Status::Removed => "removed",
+        _ if kernel.kinds.is_empty() => "changed",
+        _ => "worse",
+    }
+}
+
+fn describe(change: &FigureChange) -> String {
+    let text = |value| match value {
+        Value::Count(count) => count.to_string(),
+        Value::Unbounded => "unknown".into(),
+        Value::Flag(flag) => flag.to_string(),
+    };
+    format!(
+        "{} {} -> {}",
+        change.figure,
+        text(change.old),
+        text(change.new)
+    )
+}
+
+fn summary(report: &Report) -> String {
+    let in_both = report
+        .kernels
+        .iter()
+        .filter(|row| row.status == Status::Changed);
+    let (changed, worse): (Vec<_>, Vec<_>) = in_both.partition(|row| row.kinds.is_empty());
+    let mut text = format!(
+        "{} in both builds: {} worse, {} otherwise changed; {} removed, {} added",
+        counted(report.compared, "kernel"),
+        worse.len(),
+        changed.len(),
+        report.removed,
+        report.added,
+    );
+    if !report.problems.errors.is_empty() {
+        text += "; incomplete, since not everything could be read";
+    }
+    text
+}
