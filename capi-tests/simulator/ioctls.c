@@ -53,8 +53,7 @@ static int get_apertures(struct kfd_ioctl_get_process_apertures_new_args *reques
 // The pages come later, from mmap. All that is needed here is a unique handle.
 static int allocate(struct kfd_ioctl_alloc_memory_of_gpu_args *request) {
   static _Atomic uint64_t next_handle = 1;
-  if (is_rocm_5)
-    record_block(request);
+  record_block(request);
   request->handle = next_handle++;
   request->mmap_offset = 0;
   return 0;

@@ -75,10 +75,11 @@ void run_rocr_kernel(const dispatch_packet *packet) {
 void run_hip_kernel(const struct kernel *kernel, const dispatch_packet *packet) {
   if (strcmp(kernel->name, "__amd_rocclr_copyBuffer") == 0) {
     const struct hip_copy *copy = packet->kernarg_address;
-    memmove(copy->destination, copy->source, copy->size);
+    memmove(on_host(copy->destination), on_host(copy->source), copy->size);
   } else if (strcmp(kernel->name, "__amd_rocclr_fillBufferAligned") == 0) {
     const struct hip_fill *fill = packet->kernarg_address;
     size_t pattern_size = fill->element_count * fill->element_size;
-    repeat(fill->start, fill->end, fill->pattern, pattern_size);
+    char *start = on_host(fill->start);
+    repeat(start, start + (fill->end - fill->start), fill->pattern, pattern_size);
   }
 }

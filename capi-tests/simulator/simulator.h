@@ -103,10 +103,15 @@ void run_rocr_kernel(const dispatch_packet *packet);
 void run_hip_kernel(const struct kernel *kernel, const dispatch_packet *packet);
 void run_suite_kernel(const struct kernel *kernel, const dispatch_packet *packet);
 
+// blocks.c
+
+void record_block(const struct kfd_ioctl_alloc_memory_of_gpu_args *request);
+// Where the simulator's thread finds what a kernel knows by this address.
+char *on_host(const char *address);
+
 // rocm_5.c
 
 // Set once ROCr has made the request that only its older releases know.
 extern bool is_rocm_5;
 int refuse_old_debugger(void);
-void record_block(const struct kfd_ioctl_alloc_memory_of_gpu_args *request);
 void run_hip_5_kernel(const struct kernel *kernel, const dispatch_packet *packet);
