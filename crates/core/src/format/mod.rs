@@ -32,6 +32,7 @@ mod tree;
 mod unread;
 mod walker;
 pub mod wheel;
+mod wrap;
 mod wrappers;
 
 use std::borrow::Cow;
@@ -46,6 +47,7 @@ pub use stream::{Packing, Stream};
 pub use tree::{Contents, FileKind, HostNode, MemberNode, Node, NodeKind, SectionNode};
 pub use unread::Unread;
 pub use walker::{Origin, Scope, Sections, has_clear_magic, may_hold_code, walk};
+pub use wrap::wrap_code_object;
 
 use crate::storage::Bytes;
 

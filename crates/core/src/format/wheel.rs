@@ -1,10 +1,10 @@
 //! Python wheels, which are zip files. Each member is a tree of its own, walked when it is wanted.
 
-use std::io::{Cursor, Read};
+use std::io::{self, Cursor, Read, Seek, Write};
 use std::sync::Arc;
 
-use zip::ZipArchive;
 use zip::result::ZipError;
+use zip::{ZipArchive, ZipWriter};
 
 use super::budget::Budget;
 use super::ccob::Method;
@@ -53,6 +53,18 @@ impl Wheel {
             .into()
     }
 
+    /// The size that a member states for its content, or 0 if its header cannot be read.
+    pub fn member_size(&mut self, index: usize) -> u64 {
+        let member = self.zip.by_index_raw(index);
+        member.map_or(0, |member| member.size())
+    }
+
+    /// Inflates one member.
+    pub fn read_whole_member(&mut self, index: usize) -> Result<Bytes> {
+        let content = self.read_member(index, |_| true)?;
+        Ok(content.unwrap_or_default())
+    }
+
     /// Inflates and walks one member, if `is_wanted` says so of its first bytes.
     pub fn walk_member(
         &mut self,
@@ -82,6 +94,39 @@ impl Wheel {
         }
         self.budget.charge(size.min(self.largest_possible_member))?;
         inflate(start.chain(member), size, self.largest_possible_member).map(Some)
+    }
+}
+
+/// Writes a wheel from the members of others.
+pub struct WheelWriter<W: Write + Seek>(ZipWriter<W>);
+
+impl<W: Write + Seek> WheelWriter<W> {
+    /// Starts one with no members.
+    pub fn new(out: W) -> Self {
+        Self(ZipWriter::new(out))
+    }
+
+    /// Adds a member of `source` as it is stored, without inflating it.
+    pub fn copy(&mut self, source: &mut Wheel, index: usize) -> io::Result<()> {
+        let member = source.zip.by_index_raw(index)?;
+        Ok(self.0.raw_copy_file(member)?)
+    }
+
+    /// Adds a member with the name, mode, time and method of one in `source`, and new content.
+    pub fn replace(
+        &mut self,
+        source: &mut Wheel,
+        index: usize,
+        pieces: &[Bytes],
+    ) -> io::Result<()> {
+        let options = source.zip.by_index_raw(index)?.options();
+        self.0.start_file(source.member_name(index), options)?;
+        pieces.iter().try_for_each(|piece| self.0.write_all(piece))
+    }
+
+    /// Writes the directory.
+    pub fn finish(self) -> io::Result<()> {
+        self.0.finish()?.flush()
     }
 }
 
