@@ -5,10 +5,10 @@
 
 mod file;
 mod folder;
-mod gpu_names;
+pub(crate) mod gpu_names;
 mod install;
 mod report;
-mod tensile;
+pub(crate) mod tensile;
 mod unit;
 
 use std::collections::{BTreeSet, HashMap, HashSet};

@@ -32,7 +32,46 @@ pub fn is_data_file(name: &str) -> bool {
 
 /// Whether a file of this name is the index for `processor`.
 pub fn is_index_for(name: &str, processor: &str) -> bool {
-    name.starts_with(INDEX_PREFIX) && is_data_file(name) && gpus_in(name) == [processor]
+    processor_of_index(name) == Some(processor)
+}
+
+/// The processor that a file of this name is the index for, if it is an index.
+pub fn processor_of_index(name: &str) -> Option<&str> {
+    match gpus_in(name)[..] {
+        [only] if name.starts_with(INDEX_PREFIX) && is_data_file(name) => Some(only),
+        _ => None,
+    }
+}
+
+/// The stem of a data file's name. `None` for any other name.
+pub fn stem_of(name: &str) -> Option<&str> {
+    name.strip_suffix(DATA_EXTENSION)
+        .filter(|_| is_data_file(name))
+}
+
+/// The name of a stem's data file.
+pub fn data_name(stem: &str) -> String {
+    format!("{stem}{DATA_EXTENSION}")
+}
+
+/// How the names of a stem's code files for `processor` start.
+pub fn code_stem(stem: &str, processor: &str) -> String {
+    if is_shared(stem) {
+        format!("{stem}_{processor}")
+    } else {
+        stem.into()
+    }
+}
+
+/// The names that the code may have, given how they start.
+pub fn code_names(code_stem: &str) -> impl Iterator<Item = String> {
+    CODE_ENDINGS
+        .iter()
+        .map(move |ending| format!("{code_stem}{ending}"))
+}
+
+fn is_shared(stem: &str) -> bool {
+    stem.ends_with("_fallback")
 }
 
 /// The stems that one index names, or why it cannot be read.
@@ -50,6 +89,11 @@ impl Index {
         });
         let path = path.into();
         Self { path, stems }
+    }
+
+    /// Its stems, or none if it cannot be read.
+    pub fn stems(&self) -> impl Iterator<Item = &str> {
+        self.stems.iter().flatten().map(String::as_str)
     }
 }
 
@@ -104,19 +148,13 @@ pub fn missing_files(folder: &impl Folder, device: &TargetId) -> Result<Vec<Stri
 
     let mut missing = Vec::new();
     for stem in stems {
-        let data = format!("{stem}{DATA_EXTENSION}");
+        let data = data_name(stem);
         if !folder.has_data(&data) {
             missing.push(data);
         }
-        let is_shared = stem.ends_with("_fallback");
-        let code_stem = if is_shared {
-            format!("{stem}_{processor}")
-        } else {
-            stem.clone()
-        };
-        let mut names = CODE_ENDINGS.iter().map(|ending| code_stem.clone() + ending);
-        if !names.any(|name| folder.has_code(&name, device)) {
-            let usual_ending = if is_shared { ".hsaco" } else { ".co" };
+        let code_stem = code_stem(stem, processor);
+        if !code_names(&code_stem).any(|name| folder.has_code(&name, device)) {
+            let usual_ending = if is_shared(stem) { ".hsaco" } else { ".co" };
             missing.push(code_stem + usual_ending);
         }
     }

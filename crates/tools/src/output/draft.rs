@@ -9,13 +9,12 @@ use std::path::{Path, PathBuf};
 use offloadkit_core::storage::Bytes;
 use rustix::fs::{AtFlags, CWD, linkat};
 
+use super::TEMPORARY_PREFIX;
 use super::paths::{existing_folder_of, folder_of};
 use super::rights::{Rights, drop_privileges};
 
 /// What a new file gets, less the umask.
 const NEW_FILE_MODE: u32 = 0o666;
-/// Starts the name that a file has for an instant, before it is renamed over another.
-const TEMPORARY_PREFIX: &str = ".offloadkit-";
 /// Joins the small pieces of an output into fewer writes.
 const BUFFER_SIZE: usize = 64 << 10;
 

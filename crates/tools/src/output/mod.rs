@@ -3,6 +3,7 @@
 mod draft;
 mod paths;
 mod rights;
+mod staging;
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -18,11 +19,15 @@ use parking_lot::Mutex;
 use rustix::io::{Errno, fcntl_dupfd_cloexec};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-pub(crate) use draft::nameless_file_near;
-use draft::{Draft, Spool, write_pieces};
-pub(crate) use paths::{behind_links, folder_of};
+use draft::{Draft, Spool};
+pub(crate) use draft::{nameless_file_near, write_pieces};
+pub(crate) use paths::{behind_links, existing_folder_of, folder_of};
 use paths::{is_stream, unless_missing};
 pub(crate) use rights::{Rights, Succession};
+pub(crate) use staging::Staging;
+
+/// Starts the name of a staging folder, and of a file for the instant before it replaces another.
+pub(crate) const TEMPORARY_PREFIX: &str = ".offloadkit-";
 
 /// More open files than this would only burden the system.
 const MOST_OPEN_FILES: u64 = 1 << 15;
@@ -294,8 +299,11 @@ fn open_file_limit() -> u64 {
 }
 
 /// Waits for a commit that has begun and lets no other begin, for a process about to die.
+///
+/// It then removes the staging folders.
 pub fn abandon_all() {
     mem::forget(NAMING.lock());
+    staging::remove_all();
 }
 
 /// Says that `path` cannot be written, and why.

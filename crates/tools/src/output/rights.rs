@@ -41,6 +41,8 @@ pub enum Succession {
     Replacement,
     /// It is the same program or library, and takes its place. It gets everything.
     Revision,
+    /// It is the same file, in a copy of its folder. It gets everything.
+    Twin,
 }
 
 /// The rights of an old file, to be given to a new one.
@@ -100,7 +102,7 @@ impl Rights {
         let status = file.metadata()?;
         let has_owner = status.uid() == self.owner;
         let has_group = status.gid() == self.group;
-        let is_privileged = has_owner && has_group && self.succession == Succession::Revision;
+        let is_privileged = has_owner && has_group && self.succession != Succession::Replacement;
 
         let mut lost = Vec::new();
         if !has_owner {

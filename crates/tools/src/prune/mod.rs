@@ -4,6 +4,7 @@
 //! the plan. Only then does the result get its name.
 
 mod audit;
+pub mod install;
 mod plan;
 mod schedule;
 
@@ -13,13 +14,14 @@ use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use offloadkit_core::format::{self, Bundle, Contents, Edits, Format, Scope};
+use offloadkit_core::format::{self, Bundle, Contents, Edits, Format, Scope, select};
 use offloadkit_core::storage::{Bytes, total_size};
 use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
 use serde::Serialize;
 
 use crate::output::{Outputs, Rights, Succession, behind_links, folder_of};
+use crate::targets::check_meaningful;
 use crate::{Input, Output, Progress, threads};
 use plan::Plan;
 use schedule::InParallel;
@@ -41,7 +43,7 @@ pub struct Choice<'a> {
 pub enum Destination {
     /// Nowhere: only the report is wanted.
     Nowhere,
-    /// A regular file other than the input.
+    /// A regular file or, for a folder, a new folder. It is not the input.
     New(Output),
     /// Over the input.
     InPlace,
@@ -114,7 +116,9 @@ pub fn prune(
     let locate = |error| input.locate(error);
     let output = output_path(input, destination)?;
     let tree = input.walk(Scope::EVERYTHING)?;
-    let mut plan = Plan::new(&tree, choice).map_err(locate)?;
+    let mut plan = Plan::new(&tree, choice);
+    plan.check_prunable().map_err(locate)?;
+    check_meaningful(choice.keep, &select::targets(&tree.bundles)).map_err(locate)?;
     if !choice.allows_empty {
         let check = plan.check_enough_is_left(choice.keep);
         check.map_err(|error| Refusal::WouldEmpty(locate(error)))?;

@@ -9,17 +9,18 @@ use offloadkit_core::target::{EntryId, TargetId, Vendor};
 use offloadkit_core::{Error, Result};
 
 use super::Choice;
-use crate::targets::check_meaningful;
 
 /// A file, and the edits that prune it.
 pub struct Plan<'a> {
     pub tree: &'a Contents,
     pub edits: Edits,
+    /// The entries that no kept GPU needs, even where they cannot be dropped.
+    unwanted: BTreeSet<Address>,
 }
 
 impl<'a> Plan<'a> {
-    /// Fails for a file that cannot be pruned, and for a target that is likely a slip.
-    pub fn new(tree: &'a Contents, choice: &Choice<'_>) -> Result<Self> {
+    pub fn new(tree: &'a Contents, choice: &Choice<'_>) -> Self {
+        let mut unwanted = BTreeSet::new();
         let mut exempt = BTreeSet::new();
         let mut entries = BTreeMap::new();
         for (index, bundle) in tree.bundles.iter().enumerate() {
@@ -28,20 +29,51 @@ impl<'a> Plan<'a> {
                 continue;
             }
             for (address, entry) in select::entries_of(index, bundle) {
-                if !is_needed(bundle, entry, choice.keep) {
+                if is_needed(bundle, entry, choice.keep) {
+                    continue;
+                }
+                unwanted.insert(address);
+                if can_change(bundle) {
                     entries.insert(address, Edit::Drop);
                 }
             }
         }
-        check_prunable(tree, &exempt)?;
-        check_meaningful(choice.keep, &select::targets(&tree.bundles))?;
         let edits = Edits {
             entries,
             exempt,
             compress: choice.compress,
             level: choice.level,
         };
-        Ok(Self { tree, edits })
+        Self {
+            tree,
+            edits,
+            unwanted,
+        }
+    }
+
+    /// Fails for a kind of file that cannot be pruned.
+    pub fn check_prunable(&self) -> Result<()> {
+        check_prunable(self.tree, &self.edits.exempt)
+    }
+
+    /// Whether the file has device code, and all its entries with any bytes are unwanted.
+    pub fn wants_nothing(&self) -> bool {
+        let entries = select::entries(&self.tree.bundles);
+        let mut with_bytes = entries.filter(|(_, entry)| !entry.payload.is_empty());
+        self.code().next().is_some()
+            && with_bytes.all(|(address, _)| self.unwanted.contains(&address))
+    }
+
+    /// Whether any bundle is compressed anew, even if all its entries stay.
+    pub fn compresses_anything(&self) -> bool {
+        let mut bundles = self.tree.bundles.iter().enumerate();
+        bundles.any(|(index, bundle)| {
+            !self.edits.leave_alone(index, bundle) && self.edits.change_form_of(bundle)
+        })
+    }
+
+    pub fn unwanted_targets(&self) -> BTreeSet<String> {
+        self.labels(|address| self.unwanted.contains(&address))
     }
 
     /// Whether the entry at `address` stays.
@@ -151,7 +183,8 @@ impl<'a> Plan<'a> {
 
 /// An offload binary is refused unless it is `exempt`, and the file has something else to prune.
 fn check_prunable(tree: &Contents, exempt: &BTreeSet<usize>) -> Result<()> {
-    const KPACK_ADVICE: &str = "delete the archives of the GPUs that you do not need";
+    const KPACK_ADVICE: &str =
+        "prune the whole folder or wheel, which removes other GPUs' archives";
     tree.check_recognised()?;
     if let Some(reference) = &tree.kpack {
         return Err(Error::unsupported(format_args!(
@@ -211,7 +244,7 @@ fn is_needed(bundle: &Bundle, entry: &Entry, targets: &[TargetId]) -> bool {
         .parsed
         .as_ref()
         .is_none_or(EntryId::is_nvidia_intermediate);
-    let stays_anyway = entry.is_host() || is_opaque || !can_change(bundle);
+    let stays_anyway = entry.is_host() || is_opaque;
     stays_anyway || targets.is_empty() || targets.iter().any(|target| serves(bundle, entry, target))
 }
 

@@ -12,9 +12,7 @@ use offloadkit_core::storage::Bytes;
 
 use super::{Found, Names, Problems};
 use crate::Input;
-
-/// What release 0.1 left behind when it was killed while writing.
-const LEFTOVER_PREFIX: &str = ".offloadkit-";
+use crate::output::TEMPORARY_PREFIX;
 
 /// A file to look into.
 pub struct Candidate {
@@ -100,7 +98,10 @@ impl Listing {
                     continue;
                 }
             };
-            if status.is_file() {
+            if !found.is_named() && found.file_name().starts_with(TEMPORARY_PREFIX) {
+                let cause = "passed over, since it is the leftover of an interrupted run";
+                self.warn(Error::unsupported(cause), &found.path);
+            } else if status.is_file() {
                 self.add_found_file(root, found, &status);
             } else if status.is_dir() && self.seen_folders.insert(Identity::of(&status)) {
                 let mut own = Vec::new();
@@ -119,11 +120,6 @@ impl Listing {
     }
 
     fn add_found_file(&mut self, root: &Input, found: Found, status: &Metadata) {
-        if found.file_name().starts_with(LEFTOVER_PREFIX) {
-            let cause = "passed over, since it is the leftover of an interrupted run";
-            self.warn(Error::unsupported(cause), &found.path);
-            return;
-        }
         // Reading one of the kernel's files, which claim to be empty, might never end.
         let input = match status.len() {
             0 => Input::in_memory(&found.path, Bytes::new(), root.files()),

@@ -48,7 +48,8 @@ pub struct Found {
 }
 
 impl Found {
-    fn named(path: &Path) -> Self {
+    /// A file that the caller named.
+    pub fn named(path: &Path) -> Self {
         let path = path.into();
         Self { path, depth: 0 }
     }

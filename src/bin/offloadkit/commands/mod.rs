@@ -8,6 +8,7 @@ mod extract;
 mod kernels;
 mod list;
 mod prune;
+mod prune_install;
 mod verify;
 
 use std::error::Error;

@@ -1,48 +1,52 @@
-//! `offloadkit prune`: keeps only some GPUs' code in a file.
+//! `offloadkit prune`: keeps only some GPUs' code in a file, a folder or a wheel.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::ArgGroup;
 use offloadkit_core::format::select::describe;
 use offloadkit_core::text::printable;
-use offloadkit_tools::prune::{Choice, Destination, Refusal, Report, prune};
+use offloadkit_tools::prune::{Choice, Destination, Refusal, Report, install, prune};
 use offloadkit_tools::targets::TargetList;
 
-use super::Answer;
+use super::{Answer, prune_install};
 use crate::progress::Bar;
 use crate::terminal::{json, ranges, remark, size};
 use crate::{paths, signals, targets};
 
 const HIGHEST_ZSTD_LEVEL: i64 = 22;
 
-/// Keep only some GPUs' code in a library, executable, archive, object, bundle or fatbin
+/// Keep only some GPUs' code in a folder, wheel, library, executable, archive, object or bundle
 #[derive(clap::Args)]
 #[command(
     group = at_least_one_of("job", &["keep", "compress"]),
     group = at_least_one_of("destination", &["output", "in_place", "dry_run"]),
     after_help = "\
 Examples:
-  offloadkit prune librocblas.so --keep gfx90a --dry-run
+  offloadkit prune /opt/rocm/lib --keep gfx90a --dry-run
+  offloadkit prune torch-2.9-py3-none-any.whl --keep gfx1100 -o small/
   offloadkit prune librocblas.so --keep gfx90a,gfx1100 --compress -o small/librocblas.so
   offloadkit prune libcuda_kernels.so --keep sm_86 -o small/libcuda_kernels.so
   offloadkit prune libmine.a --compress --in-place"
 )]
 pub struct Arguments {
+    /// A file, a folder or a Python wheel
+    #[arg(value_name = "PATH")]
     file: PathBuf,
     /// The GPUs to keep code for, or `native`; all that runs on them stays, and so does the code of a
     /// vendor that is not named [default: all]
     #[arg(short, long, value_name = "TARGET", value_parser = TargetList::parse)]
     keep: Vec<TargetList>,
     /// Compress the bundles, which then need HIP 6.2 or later. Compressed ones stay so in any case.
-    /// NVIDIA's fatbins are not affected
+    /// In a Tensile folder, bare code files are too. NVIDIA's fatbins are not affected
     #[arg(long)]
     compress: bool,
     /// zstd's level. If given, compressed bundles are compressed again [default: 3]
     #[arg(long)]
     #[arg(value_parser = clap::value_parser!(i32).range(1..=HIGHEST_ZSTD_LEVEL))]
     level: Option<i32>,
-    /// The file to write. Missing folders are made
+    /// The file or folder to write. Missing folders are made
     #[arg(short, long, value_name = "OUT", conflicts_with = "in_place")]
     output: Option<PathBuf>,
     /// Replace the input
@@ -82,6 +86,17 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         Some(path) => Destination::New(paths::output(path)),
         None => Destination::InPlace,
     };
+    if install::is_install(&input) {
+        let report = install::prune(&input, &choice, &destination, &Bar::new());
+        let report = report.map_err(with_advice)?;
+        prune_install::warn(&report);
+        if arguments.json {
+            json(out, &report)?;
+        } else {
+            prune_install::print(&report, arguments.dry_run, out)?;
+        }
+        return Ok(true);
+    }
     let report = prune(&input, &choice, &destination, &Bar::new()).map_err(with_advice)?;
 
     for target in &report.unserved {
@@ -131,40 +146,50 @@ fn with_advice(refusal: Refusal) -> String {
 }
 
 fn print(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let chosen = &report.kept - &report.left_alone;
-    if !chosen.is_empty() || report.left_alone.is_empty() {
-        writeln!(out, "Kept:    {}", describe(&chosen))?;
-    }
-    if !report.removed.is_empty() {
-        writeln!(out, "Removed: {}", describe(&report.removed))?;
-    }
+    print_kept(&report.kept, &report.left_alone, &report.removed, out)?;
     if !report.emptied.is_empty() {
         writeln!(out, "Emptied: bundles {}", ranges(&report.emptied))?;
     }
-    if !report.left_alone.is_empty() {
-        let targets = describe(&report.left_alone);
-        let reason = "--keep names none of that vendor's GPUs";
-        writeln!(out, "Left alone, since {reason}: {targets}")?;
-    }
-    let before = report.bytes_before;
-    let after = report.bytes_after;
-    writeln!(out, "Before:  {} ({before} bytes)", size(before))?;
-    writeln!(
-        out,
-        "After:   {} ({after} bytes); {}",
-        size(after),
-        gain(report)
-    )
+    let verdict = if report.unchanged {
+        "no gain: the new bundles would be larger, so the old ones stay".into()
+    } else {
+        gain(report.bytes_before, report.bytes_after)
+    };
+    print_sizes(report.bytes_before, report.bytes_after, &verdict, out)
 }
 
-fn gain(report: &Report) -> String {
-    if report.unchanged {
-        return "no gain: the new bundles would be larger, so the old ones stay".into();
+/// Says which targets stay and which go.
+pub fn print_kept(
+    kept: &BTreeSet<String>,
+    left_alone: &BTreeSet<String>,
+    removed: &BTreeSet<String>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let chosen = kept - left_alone;
+    if !chosen.is_empty() || left_alone.is_empty() {
+        writeln!(out, "Kept:    {}", describe(&chosen))?;
     }
-    let saved = report.bytes_before.saturating_sub(report.bytes_after);
+    if !removed.is_empty() {
+        writeln!(out, "Removed: {}", describe(removed))?;
+    }
+    if !left_alone.is_empty() {
+        let reason = "--keep names none of that vendor's GPUs";
+        writeln!(out, "Left alone, since {reason}: {}", describe(left_alone))?;
+    }
+    Ok(())
+}
+
+pub fn print_sizes(before: u64, after: u64, gain: &str, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "Before:  {} ({before} bytes)", size(before))?;
+    writeln!(out, "After:   {} ({after} bytes); {gain}", size(after))
+}
+
+/// Such as `saves 1.50 MiB, 75.0%`.
+pub fn gain(bytes_before: u64, bytes_after: u64) -> String {
+    let saved = bytes_before.saturating_sub(bytes_after);
     if saved == 0 {
         return "no gain".into();
     }
-    let percent = 100.0 * saved as f64 / report.bytes_before as f64;
+    let percent = 100.0 * saved as f64 / bytes_before as f64;
     format!("saves {}, {percent:.1}%", size(saved))
 }

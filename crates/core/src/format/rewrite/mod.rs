@@ -54,6 +54,15 @@ impl Edits {
         }
     }
 
+    /// Whether one of clang's bundles must be compressed anew even if all its entries stay.
+    pub fn change_form_of(&self, bundle: &Bundle) -> bool {
+        let Some(header) = bundle.compression else {
+            return self.compress;
+        };
+        // A header does not record its level, and no runtime reads version 1.
+        self.level.is_some() || (self.compress && header.version == 1)
+    }
+
     /// Whether the bundle with this index is copied unread. A section of such bundles is too.
     pub fn leave_alone(&self, index: usize, bundle: &Bundle) -> bool {
         let mut entries = select::entries_of(index, bundle);

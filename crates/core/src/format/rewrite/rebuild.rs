@@ -95,15 +95,6 @@ impl<'a> Rebuild<'a> {
         self.entry_edits.iter().all(|edit| **edit == Edit::Keep)
     }
 
-    /// Whether the bundle must be compressed anew even if all its entries stay.
-    fn changes_form(&self) -> bool {
-        let Some(header) = self.bundle.compression else {
-            return self.edits.compress;
-        };
-        // A header does not record its level, and no runtime reads version 1.
-        self.edits.level.is_some() || (self.edits.compress && header.version == 1)
-    }
-
     fn unchanged(&self) -> Rebuilt {
         Rebuilt::Views(vec![self.bundle.stored.clone()])
     }
@@ -111,7 +102,7 @@ impl<'a> Rebuild<'a> {
     fn repack(&self) -> Result<Rebuilt> {
         let content = self.bundle.checked_content()?;
         let compresses = self.bundle.compression.is_some() || self.edits.compress;
-        if self.keeps_all() && !self.changes_form() {
+        if self.keeps_all() && !self.edits.change_form_of(self.bundle) {
             return Ok(self.unchanged());
         }
 

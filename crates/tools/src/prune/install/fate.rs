@@ -1,0 +1,261 @@
+//! What becomes of one file of an install, going by the code in it.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+
+use offloadkit_core::format::select::describe;
+use offloadkit_core::format::{self, Contents, FileKind, ccob};
+use offloadkit_core::storage::{Bytes, total_size};
+use offloadkit_core::target::Vendor;
+use offloadkit_core::{Error, ErrorKind, Result};
+
+use super::{Action, Item, SCOPE, Store, names};
+use crate::Progress;
+use crate::check::tensile;
+use crate::prune::plan::Plan;
+use crate::prune::schedule::InParallel;
+use crate::prune::{Choice, audit, work};
+use crate::scan::Found;
+
+/// What becomes of a file. Each text is a reason, for the report.
+pub enum Fate {
+    /// It stays, unless it is data for code that goes.
+    HasNoCode,
+    /// It has nothing that should go.
+    Stays,
+    /// It stays, although some or all of it may be for other GPUs.
+    NotPruned(String),
+    Goes(String),
+    /// Its new content has been staged.
+    Changes {
+        action: Action,
+        reason: String,
+        size: u64,
+    },
+}
+
+/// A file's fate, and its targets as [`Report`](super::Report) sorts them.
+pub struct Outcome {
+    pub fate: Fate,
+    pub kept: BTreeSet<String>,
+    pub removed: BTreeSet<String>,
+    pub left_alone: BTreeSet<String>,
+}
+
+/// Decides the fates of one install's files.
+pub struct Judge<'a> {
+    store: &'a dyn Store,
+    choice: &'a Choice<'a>,
+    progress: &'a dyn Progress,
+    tensile_folders: HashSet<&'a Path>,
+}
+
+impl Fate {
+    pub fn size_after(&self, item: &Item) -> u64 {
+        match self {
+            Self::HasNoCode | Self::Stays | Self::NotPruned(_) => item.size,
+            Self::Goes(_) => 0,
+            Self::Changes { size, .. } => *size,
+        }
+    }
+}
+
+impl From<Fate> for Outcome {
+    fn from(fate: Fate) -> Self {
+        Self {
+            fate,
+            kept: BTreeSet::new(),
+            removed: BTreeSet::new(),
+            left_alone: BTreeSet::new(),
+        }
+    }
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(store: &'a dyn Store, choice: &'a Choice<'a>, progress: &'a dyn Progress) -> Self {
+        let paths = store.items().iter().flat_map(Item::names);
+        let data_files = paths.filter(|path| tensile::is_data_file(&file_name(path)));
+        Self {
+            store,
+            choice,
+            progress,
+            tensile_folders: data_files.filter_map(Path::parent).collect(),
+        }
+    }
+
+    /// Fails only if the whole job must stop. A file that cannot be read or pruned just stays.
+    pub fn file(&self, index: usize) -> Result<Outcome> {
+        let tree = match self.store.walk(index) {
+            Ok(Some(tree)) => tree,
+            Ok(None) => return Ok(Fate::HasNoCode.into()),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(error),
+            Err(error) => return Ok(Fate::NotPruned(error.to_string()).into()),
+        };
+        let path = &self.store.items()[index].path;
+        if tree.kind == FileKind::Wheel && file_name(path).ends_with(".whl") {
+            let reason = "a wheel is pruned only when it is named by itself";
+            return Ok(Fate::NotPruned(reason.into()).into());
+        }
+        if !tree.has_any_sign_of_code() {
+            return Ok(Fate::HasNoCode.into());
+        }
+
+        let plan = Plan::new(&tree, self.choice);
+        let mut outcome = Outcome::from(self.fate_of_code(index, &plan)?);
+        match outcome.fate {
+            Fate::HasNoCode | Fate::NotPruned(_) => {}
+            Fate::Goes(_) => outcome.removed = plan.unwanted_targets(),
+            Fate::Stays | Fate::Changes { .. } => {
+                outcome.kept = plan.kept_targets();
+                outcome.removed = plan.removed_targets();
+                outcome.left_alone = plan.targets_left_alone();
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn fate_of_code(&self, index: usize, plan: &Plan<'_>) -> Result<Fate> {
+        let item = &self.store.items()[index];
+        let tree = plan.tree;
+        let unwanted = plan.unwanted_targets();
+        let is_bare = matches!(
+            tree.kind,
+            FileKind::Bundles | FileKind::CodeObject | FileKind::Kpack
+        );
+        if is_bare && plan.wants_nothing() {
+            return Ok(self.fate_of_other_gpus_code(item, &unwanted));
+        }
+        if self.should_wrap(item, tree) {
+            return self.wrap(index, tree);
+        }
+        if unwanted.is_empty() && !plan.compresses_anything() {
+            return Ok(match tree.unread.first() {
+                Some(unread) => Fate::NotPruned(unread.to_string()),
+                None => Fate::Stays,
+            });
+        }
+        self.rewrite(index, plan)
+    }
+
+    /// A file goes only if its content and all its names agree. A library that opens one path on
+    /// every GPU may fail in a new way when that is missing.
+    fn fate_of_other_gpus_code(&self, item: &Item, targets: &BTreeSet<String>) -> Fate {
+        let reason = format!("it has code for {} alone", describe(targets));
+        for path in item.names() {
+            if let Some(doubt) = names::doubt_about(path, self.choice.keep) {
+                let mut which = "its path".to_owned();
+                if path != item.path {
+                    which = format!("its link {}", path.display());
+                }
+                return Fate::NotPruned(format!("{reason}, but {which} {doubt}"));
+            }
+        }
+        Fate::Goes(reason)
+    }
+
+    fn rewrite(&self, index: usize, plan: &Plan<'_>) -> Result<Fate> {
+        let size_before = self.store.items()[index].size;
+        let pieces = match self.rewritten(plan) {
+            Ok(pieces) => pieces,
+            Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::OutOfMemory) => {
+                return Err(error);
+            }
+            Err(error) => return Ok(Fate::NotPruned(error.to_string())),
+        };
+        let size = total_size(&pieces) as u64;
+        let removed = plan.removed_targets();
+        if removed.is_empty() && size >= size_before {
+            return Ok(Fate::Stays);
+        }
+
+        if let Some(written) = self.store.stage(index, &pieces)? {
+            self.progress.extend(work(plan.tree));
+            let compared = audit::compare(plan, &written, self.progress);
+            compared.map_err(|error| self.misread(index, error))?;
+        }
+        let (action, reason) = if removed.is_empty() {
+            (Action::Compressed, "its bundles compress further".into())
+        } else {
+            let reason = format!("it also had code for {}", describe(&removed));
+            (Action::Pruned, reason)
+        };
+        Ok(Fate::Changes {
+            action,
+            reason,
+            size,
+        })
+    }
+
+    fn rewritten(&self, plan: &Plan<'_>) -> Result<Vec<Bytes>> {
+        plan.check_prunable()?;
+        if !self.choice.allows_empty {
+            plan.check_enough_is_left(self.choice.keep)?;
+        }
+        self.progress.extend(work(plan.tree));
+        let schedule = InParallel::new(self.store.workplace(), self.store.files(), self.progress);
+        let pieces = format::rewrite(plan.tree, &plan.edits, &schedule)?;
+        pieces.ok_or_else(|| Error::unsupported("its new bundles would not fit their section"))
+    }
+
+    /// Tensile hands its files to HIP, which takes a bundle as well. Another library may hand them
+    /// to the HSA loader, which does not.
+    fn should_wrap(&self, item: &Item, tree: &Contents) -> bool {
+        let is_tensiles = |path: &Path| {
+            let found = Found::named(path);
+            let folder = path.parent().unwrap_or(path);
+            found.is_named_as_code() && self.tensile_folders.contains(folder)
+        };
+        let may_compress_amds = || {
+            let mut vendors = self.choice.keep.iter().map(Vendor::of_target);
+            self.choice.keep.is_empty() || vendors.any(|vendor| vendor == Some(Vendor::Amd))
+        };
+        self.choice.compress
+            && tree.kind == FileKind::CodeObject
+            && item.names().all(is_tensiles)
+            && may_compress_amds()
+    }
+
+    fn wrap(&self, index: usize, tree: &Contents) -> Result<Fate> {
+        let code = &tree.root.bytes;
+        let level = self.choice.level.unwrap_or(ccob::DEFAULT_LEVEL);
+        let bundle = match format::wrap_code_object(code, level) {
+            Ok(bundle) if bundle.len() < code.len() => bundle,
+            Ok(_) => return Ok(Fate::Stays),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(error),
+            Err(error) => return Ok(Fate::NotPruned(error.to_string())),
+        };
+        let size = bundle.len() as u64;
+        if let Some(written) = self.store.stage(index, &[bundle])? {
+            check_wraps(&written, code).map_err(|error| self.misread(index, error))?;
+        }
+        Ok(Fate::Changes {
+            action: Action::Compressed,
+            reason: "it is bare code in a Tensile folder".into(),
+            size,
+        })
+    }
+
+    fn misread(&self, index: usize, error: Error) -> Error {
+        let context = "the pruned file did not read back right, so nothing was written";
+        error
+            .within(context)
+            .in_file(&self.store.items()[index].path)
+    }
+}
+
+/// Fails unless `code` is all the device code in `file`.
+fn check_wraps(file: &Bytes, code: &Bytes) -> Result<()> {
+    let mut contents = Vec::new();
+    for bundle in format::walk(file, SCOPE)?.bundles {
+        let entries = bundle.entries.iter().filter(|entry| entry.is_device_code());
+        contents.extend(bundle.read_checked(&entries.collect::<Vec<_>>())?);
+    }
+    if contents != std::slice::from_ref(code) {
+        return Err(Error::internal("the code differs"));
+    }
+    Ok(())
+}
+
+pub fn file_name(path: &Path) -> std::borrow::Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}

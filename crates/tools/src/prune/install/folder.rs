@@ -1,0 +1,120 @@
+//! Pruning a folder: where the result goes, and the order of the steps.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use offloadkit_core::format::{self, Contents};
+use offloadkit_core::storage::{Bytes, FileReader, total_size};
+use offloadkit_core::{Error, Result};
+
+use super::listing::Listing;
+use super::mirror::{Mirror, Purpose};
+use super::{Item, Report, SCOPE, Service, Store, judge_all};
+use crate::output::{behind_links, write_failure};
+use crate::prune::{Choice, Destination, Refusal};
+use crate::{Input, Output, Progress};
+
+/// A folder's files, and the mirror that takes the changed ones.
+struct FolderStore<'a> {
+    listing: &'a Listing,
+    files: FileReader,
+    /// `None` in a dry run.
+    mirror: Option<&'a Mirror<'a>>,
+}
+
+pub fn prune(
+    input: &Input,
+    choice: &Choice<'_>,
+    destination: &Destination,
+    progress: &dyn Progress,
+) -> Result<Report, Refusal> {
+    let listing = Listing::of(input.path())?;
+    let purpose = match destination {
+        Destination::Nowhere => None,
+        Destination::InPlace => Some(Purpose::Update),
+        Destination::New(output) => Some(Purpose::Copy(new_folder(&listing.top, output)?)),
+    };
+    let service = Service::of_input(input, choice)?;
+    let mirror = purpose.map(|purpose| Mirror::new(&listing, purpose));
+    let mirror = mirror.transpose()?;
+
+    let store = FolderStore {
+        listing: &listing,
+        files: input.files(),
+        mirror: mirror.as_ref(),
+    };
+    let outcomes = judge_all(&store, choice, progress)?;
+    let mut report = Report::new(&listing.items, &outcomes, service.unserved.clone());
+    for path in &listing.leftovers {
+        let cause = "passed over, since it is the leftover of an interrupted run";
+        report.warnings.push(format!("{}: {cause}", path.display()));
+    }
+    if let Some(mirror) = mirror {
+        mirror.complete(&outcomes, progress)?;
+        let checked = service.check_is_kept_in(&Input::at(mirror.path(), input.files()));
+        checked.map_err(|error| input.locate(error))?;
+        report.warnings.extend(mirror.commit(&outcomes)?);
+    }
+    Ok(report)
+}
+
+/// The folder to make, behind any links. Nothing may be there yet but an empty folder.
+fn new_folder(input: &Path, output: &Output) -> Result<PathBuf, Refusal> {
+    let refusal = |cause| Error::invalid_argument(cause).in_file(output.name());
+    let Output::Path(path) = output else {
+        return Err(refusal("the output must be a folder").into());
+    };
+    // This drops a final slash.
+    let path: PathBuf = path.components().collect();
+    let real_path = behind_links(&path).map_err(|error| write_failure(error, &path))?;
+    if real_path == input {
+        return Err(Refusal::OutputIsInput(refusal("the output is the input")));
+    }
+    if real_path.starts_with(input) {
+        return Err(refusal("the output lies inside the input").into());
+    }
+    let is_empty_folder = fs::read_dir(&real_path).is_ok_and(|mut names| names.next().is_none());
+    if real_path.exists() && !is_empty_folder {
+        return Err(refusal("the output exists already, and is not an empty folder").into());
+    }
+    Ok(real_path)
+}
+
+impl Store for FolderStore<'_> {
+    fn items(&self) -> &[Item] {
+        &self.listing.items
+    }
+
+    fn files(&self) -> FileReader {
+        self.files
+    }
+
+    fn workplace(&self) -> Option<&Path> {
+        self.mirror.map(Mirror::path)
+    }
+
+    fn walk(&self, index: usize) -> Result<Option<Contents>> {
+        let path = self.listing.top.join(&self.items()[index].path);
+        let input = Input::at(path, self.files);
+        format::walk(&self.read(index)?, input.beside(SCOPE)).map(Some)
+    }
+
+    fn read(&self, index: usize) -> Result<Bytes> {
+        let item = &self.items()[index];
+        // Reading one of the kernel's files, which claim to be empty, might never end.
+        if item.size == 0 {
+            return Ok(Bytes::new());
+        }
+        self.files.read_whole(&self.listing.top.join(&item.path))
+    }
+
+    fn stage(&self, index: usize, pieces: &[Bytes]) -> Result<Option<Bytes>> {
+        let Some(mirror) = self.mirror else {
+            return Ok(None);
+        };
+        let file = mirror.write(index, pieces)?;
+        self.files
+            .read_range(&file, 0, total_size(pieces))
+            .map(Some)
+    }
+}

@@ -1,0 +1,132 @@
+//! Everything under a folder, as it is on disk. No link is followed.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use offloadkit_core::{Error, Result};
+
+use super::Item;
+use super::fate::file_name;
+use crate::output::TEMPORARY_PREFIX;
+
+/// A folder's content. Paths are from its top.
+#[derive(Default)]
+pub struct Listing {
+    /// Its absolute path, free of links.
+    pub top: PathBuf,
+    /// The regular files.
+    pub items: Vec<Item>,
+    /// The status of each of those.
+    pub statuses: Vec<Metadata>,
+    /// Each comes after the folder that holds it. The first is the top, whose path is empty.
+    pub folders: Vec<Node>,
+    pub links: Vec<Link>,
+    /// Pipes, sockets and devices.
+    pub special_files: Vec<Node>,
+    /// What interrupted runs have left.
+    pub leftovers: Vec<PathBuf>,
+}
+
+/// Something with a name.
+pub struct Node {
+    pub path: PathBuf,
+    pub status: Metadata,
+}
+
+/// A symbolic link.
+pub struct Link {
+    pub node: Node,
+    /// What it ends at, with every link followed. `None` if it leads nowhere.
+    pub real_target: Option<PathBuf>,
+}
+
+impl Listing {
+    /// Fails if any part of the folder cannot be listed, since a copy would then lack it.
+    pub fn of(folder: &Path) -> Result<Self> {
+        let unreadable = |error| Error::from(error).in_file(folder);
+        let top = folder.canonicalize().map_err(unreadable)?;
+        let status = top.metadata().map_err(unreadable)?;
+        let path = PathBuf::new();
+        let mut listing = Self {
+            top,
+            folders: vec![Node { path, status }],
+            ..Self::default()
+        };
+
+        let mut item_by_inode = HashMap::new();
+        let mut next = 0;
+        while let Some(Node { path, .. }) = listing.folders.get(next) {
+            let nodes = listing.nodes_in(path);
+            for node in nodes.map_err(|error| Error::from(error).in_file(&folder.join(path)))? {
+                listing.add(node, &mut item_by_inode);
+            }
+            next += 1;
+        }
+        listing.attach_links();
+        Ok(listing)
+    }
+
+    fn nodes_in(&self, folder: &Path) -> io::Result<Vec<Node>> {
+        let mut nodes = Vec::new();
+        for entry in fs::read_dir(self.top.join(folder))? {
+            let entry = entry?;
+            let path = folder.join(entry.file_name());
+            let status = entry.metadata()?;
+            nodes.push(Node { path, status });
+        }
+        nodes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(nodes)
+    }
+
+    fn add(&mut self, node: Node, item_by_inode: &mut HashMap<(u64, u64), usize>) {
+        let status = &node.status;
+        if file_name(&node.path).starts_with(TEMPORARY_PREFIX) {
+            self.leftovers.push(node.path);
+        } else if status.is_dir() {
+            self.folders.push(node);
+        } else if status.is_symlink() {
+            let real_target = self.top.join(&node.path).canonicalize().ok();
+            self.links.push(Link { node, real_target });
+        } else if !status.is_file() {
+            self.special_files.push(node);
+        } else {
+            match item_by_inode.entry((status.dev(), status.ino())) {
+                Entry::Occupied(first) => self.items[*first.get()].hard_links.push(node.path),
+                Entry::Vacant(place) => {
+                    place.insert(self.items.len());
+                    self.items.push(Item::new(node.path, status.len()));
+                    self.statuses.push(node.status);
+                }
+            }
+        }
+    }
+
+    /// Tells each file of the symbolic links that lead to it.
+    fn attach_links(&mut self) {
+        let mut item_by_path = HashMap::new();
+        for (index, item) in self.items.iter().enumerate() {
+            item_by_path.extend(item.names().map(|path| (self.top.join(path), index)));
+        }
+        for link in &self.links {
+            let index = link
+                .real_target
+                .as_ref()
+                .and_then(|path| item_by_path.get(path));
+            if let Some(&index) = index {
+                self.items[index]
+                    .symbolic_links
+                    .push(link.node.path.clone());
+            }
+        }
+    }
+
+    /// Whether `link` leads to something that is not under the top.
+    pub fn leads_outside(&self, link: &Link) -> bool {
+        let target = link.real_target.as_ref();
+        target.is_some_and(|target| !target.starts_with(&self.top))
+    }
+}

@@ -1,0 +1,128 @@
+//! Making sure that the result serves each kept GPU wherever the input did, by asking `check` of both.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::slice;
+
+use offloadkit_core::target::TargetId;
+use offloadkit_core::{Error, Result};
+
+use crate::Input;
+use crate::check::{FileVerdict, check};
+use crate::prune::{Choice, Refusal};
+
+/// What in an install serves the kept GPUs.
+pub struct Service {
+    /// Every setting of the kept targets' features.
+    devices: Vec<TargetId>,
+    places: BTreeSet<Place>,
+    /// The kept targets that nothing serves, even in part.
+    pub unserved: Vec<String>,
+}
+
+/// A library, or a folder of per-GPU files, that serves one device.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    /// From the top of the install.
+    path: PathBuf,
+    device: String,
+}
+
+impl Service {
+    /// Asks about the input. Fails for a mistyped target, and if no kept GPU has any code.
+    pub fn of_input(input: &Input, choice: &Choice<'_>) -> Result<Self, Refusal> {
+        let service = Self::of(input, choice.keep, |file| !relies_on_outside(file, input))?;
+        let has_nothing = !choice.keep.is_empty() && service.unserved.len() == choice.keep.len();
+        if has_nothing && !choice.allows_empty {
+            let gpus = service.unserved.join(" or ");
+            let error = Error::invalid_argument(format_args!("nothing in it serves {gpus}"));
+            return Err(Refusal::WouldEmpty(input.locate(error)));
+        }
+        Ok(service)
+    }
+
+    /// Fails if anything that served a kept GPU in the input no longer does in `result`.
+    pub fn check_is_kept_in(&self, result: &Input) -> Result<()> {
+        let after = Self::of(result, &self.devices, |_| true)?;
+        match self.places.difference(&after.places).next() {
+            None => Ok(()),
+            Some(Place { path, device }) => Err(Error::unsupported(format_args!(
+                "{} would no longer serve {device}, so nothing was written",
+                Path::new(".").join(path).display()
+            ))),
+        }
+    }
+
+    /// Of the libraries, only those that `counts` picks become places.
+    fn of(
+        install: &Input,
+        targets: &[TargetId],
+        counts: impl Fn(&FileVerdict) -> bool,
+    ) -> Result<Self> {
+        let devices: Vec<TargetId> = targets.iter().flat_map(TargetId::variants).collect();
+        let mut places = BTreeSet::new();
+        let mut served = BTreeSet::new();
+        if !devices.is_empty() {
+            let top = install.path().display().to_string();
+            let report = check(slice::from_ref(install), &devices)?;
+            for (device, verdict) in devices.iter().zip(report.targets) {
+                let files = verdict.files.iter();
+                let folders = verdict.side_folders.iter();
+                if files.clone().any(has_code) || folders.clone().any(|folder| folder.serving > 0) {
+                    served.insert(device.as_str());
+                }
+                let files = files.filter(|file| file.runs && counts(file));
+                let folders = folders.filter(|folder| folder.runs);
+                let paths = files.map(|file| &file.path);
+                for path in paths.chain(folders.map(|folder| &folder.path)) {
+                    places.extend(place(path, &top, device));
+                }
+            }
+        }
+        let is_unserved = |target: &&TargetId| {
+            let variants = target.variants();
+            !variants
+                .iter()
+                .any(|device| served.contains(device.as_str()))
+        };
+        let unserved = targets.iter().filter(is_unserved);
+        let unserved = unserved.map(TargetId::to_string).collect();
+        Ok(Self {
+            devices,
+            places,
+            unserved,
+        })
+    }
+}
+
+/// Whether any of the file's bundles has code for the device.
+fn has_code(file: &FileVerdict) -> bool {
+    let lacking: usize = file.unserved.iter().map(|group| group.bundles.len()).sum();
+    file.runs || (file.faults.is_empty() && lacking < file.bundles)
+}
+
+/// Whether the file, or an archive that has its code, lies outside a folder that is being pruned.
+/// That is not ours to change, and is found again only if the result is put in the input's place.
+fn relies_on_outside(file: &FileVerdict, install: &Input) -> bool {
+    let Some(top) = install
+        .path()
+        .canonicalize()
+        .ok()
+        .filter(|top| top.is_dir())
+    else {
+        return false;
+    };
+    let is_outside = |path: &Path| {
+        path.canonicalize()
+            .is_ok_and(|real| !real.starts_with(&top))
+    };
+    let mut archives = file.kpack.iter().flat_map(|kpack| kpack.archives_tried());
+    is_outside(Path::new(&file.path)) || archives.any(is_outside)
+}
+
+fn place(path: &str, top: &str, device: &TargetId) -> Option<Place> {
+    Some(Place {
+        path: Path::new(path).strip_prefix(top).ok()?.into(),
+        device: device.to_string(),
+    })
+}
