@@ -265,6 +265,33 @@ fn a_pruned_rocblas_multiplies_as_the_whole_one_does() {
 
 #[test]
 #[ignore = "needs the reference tools"]
+fn rocblas_multiplies_the_same_from_its_pruned_and_compressed_folder() {
+    const GPU: [&str; 1] = ["gfx90a"];
+    const MOST_BYTES: u64 = 360_000_000;
+    let scratch = Scratch::new();
+    let sgemm = build_sgemm(&scratch);
+    let whole = in_peers(ROCBLAS_FOLDER);
+    let prune = scratch.offloadkit(&["prune", &whole, "--keep", GPU[0]]);
+    let report = prune.words("--compress -o small --json").json();
+    assert!(report["bytes_after"].as_u64().unwrap() <= MOST_BYTES);
+    assert_eq!(report["not_pruned"], serde_json::json!([]));
+
+    for hip in Hip::ALL {
+        let machine = || scratch.simulate(hip, &GPU).with_comgr_7_2().with_caches();
+        let expected = machine().search(&whole).succeeds(&[&sgemm]);
+        expected.assert_loaded(&whole_rocblas());
+        assert_ne!(expected.launches("Cijk_"), 0);
+
+        for machine in [machine(), machine().on_stand_in()] {
+            let pruned = machine.search("small").succeeds(&[&sgemm]);
+            pruned.assert_loaded(&scratch.absolute(&format!("small/{ROCBLAS}")));
+            pruned.assert_same_as(&expected);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
 fn the_amd_back_end_passes_the_device_suite() {
     let scratch = Scratch::new();
     let suite = scratch

@@ -26,6 +26,7 @@ pub mod paths;
 mod scratch;
 mod simulator;
 mod step;
+pub mod tensile;
 mod tests;
 
 pub use client::Client;
