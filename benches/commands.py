@@ -1,6 +1,7 @@
 """The command beside LLVM's tools, and beside `cp`. Each is timed as a whole process."""
 
 import json
+import shutil
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -64,6 +65,27 @@ def prune() -> None:
         memory = private_memory([*pruning, *flags])
         size_row(f"Its private memory{label}", "the largest bundle", memory, largest_bundle)
         size_row(f"Its output{label}", "the input", file_size(pruned), file_size(ROCBLAS))
+
+
+def prune_folder() -> None:
+    """Cutting rocBLAS's whole folder down to one GPU."""
+    whole = ROCBLAS.parent
+    result = WORK / "folder"
+    pruning: Command = [COMMAND, "prune", whole, "--keep", "gfx90a", "-o", result]
+    copying: Command = ["cp", "-a", whole, result]
+    for flags in ([], ["--compress"]):
+        label = " with `--compress`" if flags else ""
+        sides = compare(partial(make_folder, [*pruning, *flags], result), partial(make_folder, copying, result))
+        speed_row(f"`prune` rocBLAS's folder to gfx90a{label}", "cp -a", sides)
+        report = json.loads(output([*pruning, *flags, "--dry-run", "--json"]))
+        size_row("Its output", "the input", report["bytes_after"], report["bytes_before"])
+
+
+def make_folder(command: Command, folder: Path) -> Figures:
+    """Times a command that makes a folder, and then removes that."""
+    figures = whole_process(command)
+    shutil.rmtree(folder)
+    return figures
 
 
 def unbundle_small_file() -> None:

@@ -28,6 +28,7 @@ GROUPS = {
     "host_device": devices.host_device,
     "kernels": commands.kernels,
     "prune": commands.prune,
+    "prune_folder": commands.prune_folder,
     "nvidia": nvidia.nvidia,
     "scaling": scaling.scaling,
     "huge": scaling.huge,
