@@ -97,7 +97,20 @@ fn without_accidents(name: &str) -> Cow<'_, str> {
     }
     // With `-fgpu-rdc`, clang appends a hash of the command line to a static kernel's name.
     let without_hash = name.split_once(".intern.").map(|(start, _)| start);
-    without_hash.unwrap_or(name).into()
+    let name = without_hash.unwrap_or(name);
+    if !name.split("::").any(is_versioned_namespace) {
+        return name.into();
+    }
+    let parts = name
+        .split("::")
+        .filter(|part| !is_versioned_namespace(part));
+    parts.collect::<Vec<_>>().join("::").into()
+}
+
+/// CUB and Thrust name one for their version and all the GPUs of a build: `CUB_300001_SM_800_900`.
+fn is_versioned_namespace(name: &str) -> bool {
+    let rest = name.strip_prefix("CUB_").or(name.strip_prefix("THRUST_"));
+    rest.is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
 }
 
 #[cfg(test)]
@@ -108,6 +121,12 @@ mod tests {
     fn an_openmp_kernel_outlasts_its_checkout_and_its_line() {
         let name = without_accidents("__omp_offloading_fe01_1a2b_sum_lists_l12");
         assert_eq!(name, "__omp_offloading_sum_lists");
+    }
+
+    #[test]
+    fn a_kernel_of_cub_outlasts_its_version_and_the_list_of_gpus() {
+        let name = without_accidents("void cub::CUB_300001_SM_800_900::detail::Scan<int>()");
+        assert_eq!(name, "void cub::detail::Scan<int>()");
     }
 
     #[test]
