@@ -276,9 +276,26 @@ fn the_readmes_command_extracts_the_sample() {
 
 #[test]
 fn the_manuals_commands_run() {
-    for page in ["docs/command.md", "docs/prune.md", "docs/bundler.md"] {
+    for page in [
+        "docs/command.md",
+        "docs/kernels.md",
+        "docs/prune.md",
+        "docs/bundler.md",
+    ] {
         let scratch = Scratch::new();
         let finished = as_a_reader(&scratch, &code_blocks(page, "sh")).succeeds();
         assert!(!finished.stdout.is_empty(), "{page}: {finished}");
+    }
+}
+
+#[test]
+fn the_page_on_kernels_shows_real_output() {
+    let blocks = code_blocks("docs/kernels.md", "console");
+    for example in blocks.split("$ ").skip(1) {
+        let (command, output) = example.split_once('\n').unwrap();
+        let scratch = Scratch::new();
+        as_a_reader(&scratch, command)
+            .succeeds()
+            .with_stdout(output);
     }
 }
