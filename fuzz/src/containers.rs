@@ -53,7 +53,7 @@ pub fn prune(input: &[u8]) {
 }
 
 /// The file's bundles, or none if it is refused. A refusal must be safe to print on a terminal.
-fn find_bundles(file: &Bytes) -> Vec<Bundle> {
+pub fn find_bundles(file: &Bytes) -> Vec<Bundle> {
     match format::walk(file, Scope::EVERYTHING) {
         Ok(contents) => contents.bundles,
         Err(error) => {
@@ -63,7 +63,7 @@ fn find_bundles(file: &Bytes) -> Vec<Bundle> {
     }
 }
 
-fn is_quick_to_decode(bundle: &Bundle) -> bool {
+pub fn is_quick_to_decode(bundle: &Bundle) -> bool {
     let whole_size = bundle.compression.map(|header| header.content_size);
     let streams = bundle.entries.iter().flat_map(|entry| &entry.stream);
     let stream_sizes = streams.map(|stream| stream.size() as u64);

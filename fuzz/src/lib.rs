@@ -7,6 +7,7 @@ mod code_objects;
 mod containers;
 mod kpack;
 mod names;
+mod replace;
 #[cfg(test)]
 mod replay;
 
@@ -21,6 +22,7 @@ pub fn target(name: &str) -> Option<Target> {
         "offload_binary" => Some(containers::walk_offload_binary),
         "kpack" => Some(kpack::follow),
         "prune" => Some(containers::prune),
+        "replace" => Some(replace::first_entries),
         "ids" => Some(names::entry_ids),
         "demangle" => Some(names::demangle),
         "metadata" => Some(code_objects::notes),

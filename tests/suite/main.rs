@@ -21,6 +21,7 @@ mod devices;
 mod drivers;
 mod hip_loading;
 mod hip_programs;
+mod hip_replaced;
 mod hip_start;
 mod hip_verdicts;
 mod nvidia_against_cuobjdump;

@@ -14,6 +14,7 @@ pub mod inventory;
 pub mod kernels;
 pub mod output;
 pub mod prune;
+pub mod replace;
 mod scan;
 pub mod targets;
 pub mod threads;

@@ -2,7 +2,7 @@
 
 use crate::support::Scratch;
 
-const SUBCOMMANDS: [&str; 10] = [
+const SUBCOMMANDS: [&str; 11] = [
     "list",
     "extract",
     "verify",
@@ -10,6 +10,7 @@ const SUBCOMMANDS: [&str; 10] = [
     "kernels",
     "diff",
     "prune",
+    "replace",
     "devices",
     "bundler",
     "unbundle-archive",

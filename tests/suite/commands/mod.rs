@@ -16,6 +16,7 @@ mod nvidia;
 mod odd_names;
 mod outputs;
 mod per_gpu_files;
+mod replace;
 mod scans;
 mod typed_targets;
 mod verify;

@@ -12,7 +12,7 @@ const KEEP_SM_86: Choice = Choice {
     present: &["sm_75", "sm_86", "sm_90"],
     dropped: &["sm_75", "sm_90"],
 };
-const KEEP_ONE_OF_EACH: Choice = Choice {
+pub(super) const KEEP_ONE_OF_EACH: Choice = Choice {
     keep: "sm_86,gfx90a",
     present: &["sm_86", "sm_90", "gfx90a", "gfx1100"],
     dropped: &["sm_75", "sm_90", "gfx906", "gfx1100"],
@@ -21,13 +21,13 @@ const KEEP_ONE_OF_EACH: Choice = Choice {
 const NVCC_TARGETS: &str = "-gencode=arch=compute_75,code=sm_75 \
     -gencode=arch=compute_86,code=[sm_86,compute_86] -gencode=arch=compute_90,code=sm_90";
 
-fn nvidia_tool(scratch: &Scratch, name: &str) -> Step {
+pub(super) fn nvidia_tool(scratch: &Scratch, name: &str) -> Step {
     scratch.step(&in_peers(&format!("nvcc/nvidia/cu13/bin/{name}")))
 }
 
 impl Project {
     /// A project whose units carry made-up fatbins. Pruning empties those of the first.
-    fn with_fatbins(flags: &str) -> Self {
+    pub(super) fn with_fatbins(flags: &str) -> Self {
         let mut project = Self::without_units(Tools::Basic);
         project.choice = KEEP_SM_86;
         project.compile_cuda_carrier(1, &fatbin(&[(CUBIN, 75, &[7; 20_001])]), flags);
@@ -36,7 +36,7 @@ impl Project {
     }
 
     /// A project whose first two units carry AMD's bundles, and whose third carries fatbins.
-    fn with_both_vendors(choice: Choice) -> Self {
+    pub(super) fn with_both_vendors(choice: Choice) -> Self {
         let mut project = Self::basic();
         project.choice = choice;
         project.compile_cuda_carrier(3, &fatbin_for_three_gpus(), "");
@@ -44,7 +44,7 @@ impl Project {
     }
 
     /// A project whose units are real CUDA. `link.o` is what nvcc's device link makes of them.
-    fn from_nvcc(compile_flags: &str, link_flags: &str) -> Self {
+    pub(super) fn from_nvcc(compile_flags: &str, link_flags: &str) -> Self {
         let mut project = Self::without_units(Tools::Reference);
         project.choice = KEEP_SM_86;
         for number in [1, 2] {
@@ -209,7 +209,7 @@ fn nvcc_links_the_device_code_of_a_pruned_archive() {
 }
 
 /// The sorted contents of the cubins that cuobjdump extracts from `file`, if their names end so.
-fn cubins_in(scratch: &Scratch, file: &str, endings: &[&str]) -> Vec<Vec<u8>> {
+pub(super) fn cubins_in(scratch: &Scratch, file: &str, endings: &[&str]) -> Vec<Vec<u8>> {
     let folder = tempfile::tempdir_in(scratch.path("")).unwrap();
     let folder = folder.path().to_str().unwrap();
     let cuobjdump = nvidia_tool(scratch, "cuobjdump").words("-all -xelf all");

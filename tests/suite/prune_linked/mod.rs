@@ -6,10 +6,11 @@
 //!
 //! The ordinary tests make their units with the system's C++ compiler, and use our COMGR. The
 //! ignored ones compile real HIP, and use AMD's. The sources are in `capi-tests/prune`.
-//! [`cuda`] does the same for NVIDIA's fatbins.
+//! [`cuda`] does the same for NVIDIA's fatbins, and [`replace`] gives such files other code.
 #![cfg(target_arch = "x86_64")]
 
 mod cuda;
+mod replace;
 
 use crate::support::paths::{client_source, sid_library};
 use crate::support::{Scratch, Step, fixture, make};

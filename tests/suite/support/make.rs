@@ -161,6 +161,12 @@ pub fn zip(members: &[(String, Vec<u8>)]) -> Vec<u8> {
     writer.finish().unwrap().into_inner()
 }
 
+/// Bytes that do not compress, and are the same in every run.
+pub fn noise(size: usize) -> Vec<u8> {
+    let blocks = (0u64..).flat_map(|number| Md5::digest(number.to_le_bytes()));
+    blocks.take(size).collect()
+}
+
 fn push_u32(bytes: &mut Vec<u8>, number: usize) {
     bytes.extend((number as u32).to_le_bytes());
 }

@@ -82,7 +82,7 @@ fn compare_bundle(plan: &Plan<'_>, index: usize, new: &Bundle) -> Result<()> {
 }
 
 /// Whether both are the same part of the same stored bytes, which then need not be expanded.
-fn is_copied_stream(old: &Entry, new: &Entry) -> bool {
+pub fn is_copied_stream(old: &Entry, new: &Entry) -> bool {
     let (Some(old_stream), Some(new_stream)) = (&old.stream, &new.stream) else {
         return false;
     };
@@ -93,7 +93,7 @@ fn is_copied_stream(old: &Entry, new: &Entry) -> bool {
 }
 
 /// For each of a linked file's pointers into one section, the bundle that starts there.
-fn bundles_pointed_at(tree: &Contents, kind: &SectionKind) -> Result<Vec<Option<usize>>> {
+pub fn bundles_pointed_at(tree: &Contents, kind: &SectionKind) -> Result<Vec<Option<usize>>> {
     let starts = tree.bundles.iter().map(|bundle| bundle.offset);
     let index_by_start: BTreeMap<u64, usize> = starts.zip(0..).collect();
     let targets = fat_section::pointer_targets(&tree.root.bytes, kind)?;

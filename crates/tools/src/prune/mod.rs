@@ -23,6 +23,7 @@ use serde::Serialize;
 use crate::output::{Outputs, Rights, Succession, behind_links, folder_of};
 use crate::targets::check_meaningful;
 use crate::{Input, Output, Progress, threads};
+pub(crate) use audit::{bundles_pointed_at, is_copied_stream};
 use plan::Plan;
 use schedule::InParallel;
 
@@ -175,7 +176,10 @@ fn work(tree: &Contents) -> u64 {
 }
 
 /// The regular file to write, behind any links.
-fn output_path(input: &Input, destination: &Destination) -> Result<Option<PathBuf>, Refusal> {
+pub(crate) fn output_path(
+    input: &Input,
+    destination: &Destination,
+) -> Result<Option<PathBuf>, Refusal> {
     let over_input = Output::Path(input.path().into());
     let output = match destination {
         Destination::Nowhere => return Ok(None),
@@ -214,7 +218,7 @@ fn read_back(
 }
 
 /// What the new file takes over from the input, if that is a regular file.
-fn rights_of(input: &Input, destination: &Destination) -> Result<Option<Rights>> {
+pub(crate) fn rights_of(input: &Input, destination: &Destination) -> Result<Option<Rights>> {
     if !input.is_on_disk() || !input.path().is_file() {
         return Ok(None);
     }

@@ -37,7 +37,7 @@ pub struct Arguments {
     output: PathBuf,
 }
 
-fn address(text: &str) -> Result<Address, &'static str> {
+pub fn address(text: &str) -> Result<Address, &'static str> {
     Address::parse(text).ok_or("expected an address such as 3.1, as `list --entries` shows")
 }
 

@@ -9,6 +9,7 @@ mod kernels;
 mod list;
 mod prune;
 mod prune_install;
+mod replace;
 mod verify;
 
 use std::error::Error;
@@ -53,6 +54,7 @@ enum Command {
     Kernels(kernels::Arguments),
     Diff(diff::Arguments),
     Prune(prune::Arguments),
+    Replace(replace::Arguments),
     Devices(devices::Arguments),
     Cache(cache::Arguments),
     /// Run as clang-offload-bundler, with its arguments
@@ -119,6 +121,7 @@ fn print_answer(command: Command) -> Answer {
         Command::Kernels(arguments) => kernels::run(&arguments, out),
         Command::Diff(arguments) => diff::run(&arguments, out),
         Command::Prune(arguments) => prune::run(&arguments, out),
+        Command::Replace(arguments) => replace::run(&arguments, out),
         Command::Devices(arguments) => devices::run(&arguments, out),
         Command::Cache(arguments) => cache::run(&arguments, out),
         Command::Completions { shell } => print_completions(shell, out),

@@ -108,7 +108,11 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     if report.fatbins > 0 && (arguments.compress || arguments.level.is_some()) {
         remark("offloadkit: warning: --compress and --level do not apply to NVIDIA's fatbins");
     }
-    warn_of_losses(&arguments.file, &report);
+    warn_of_losses(
+        &arguments.file,
+        report.other_hard_links,
+        &report.lost_rights,
+    );
     if arguments.json {
         json(out, &report)?;
         return Ok(true);
@@ -121,23 +125,23 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
 }
 
 /// Says what replacing `file` did not carry over.
-fn warn_of_losses(file: &Path, report: &Report) {
+pub fn warn_of_losses(file: &Path, other_hard_links: u64, lost_rights: &[String]) {
     let warn = |text: String| {
         let text = printable(format!("{}: {text}", file.display()));
         remark(format_args!("offloadkit: warning: {text}"));
     };
-    match report.other_hard_links {
+    match other_hard_links {
         0 => {}
         1 => warn("1 other hard link keeps the old bytes".into()),
         count => warn(format!("{count} other hard links keep the old bytes")),
     }
-    for lost in &report.lost_rights {
+    for lost in lost_rights {
         warn(format!("could not keep {lost}"));
     }
 }
 
 /// Names the flag that overrides a refusal.
-fn with_advice(refusal: Refusal) -> String {
+pub fn with_advice(refusal: Refusal) -> String {
     match refusal {
         Refusal::OutputIsInput(error) => format!("{error}; use --in-place to replace it"),
         Refusal::WouldEmpty(error) => format!("{error}. Use --allow-empty to go on regardless"),

@@ -5,6 +5,7 @@
 
 mod assemble;
 mod rebuild;
+mod suitable;
 
 use std::collections::{BTreeMap, BTreeSet};
 

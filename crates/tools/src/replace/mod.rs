@@ -1,0 +1,179 @@
+//! `replace`: puts other code in one entry of a file.
+//!
+//! The job judges the code, rewrites the file's tree, and reads the result back. Only then does the
+//! result get its name. Where it goes, and with what rights, is as for [`prune`](crate::prune).
+
+mod audit;
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
+
+use offloadkit_core::code_object::{Elf, SymbolTable};
+use offloadkit_core::format::select::Address;
+use offloadkit_core::format::{self, Bundle, Contents, Edit, Edits, Entry, FileKind, Format};
+use offloadkit_core::format::{InTurn, Scope};
+use offloadkit_core::storage::{Bytes, total_size};
+use offloadkit_core::text::printable;
+use offloadkit_core::{Error, Result};
+use serde::Serialize;
+
+use crate::Input;
+use crate::output::{Outputs, folder_of};
+use crate::prune::{Destination, Refusal, output_path, rights_of};
+
+/// How the symbol of an AMD kernel's descriptor ends. The rest is the kernel's name.
+const DESCRIPTOR_ENDING: &[u8] = b".kd";
+
+/// What was replaced.
+#[derive(Serialize)]
+pub struct Report {
+    /// The entry's address, such as `0.1`.
+    pub address: String,
+    /// Its target, which stays as it was.
+    pub target: String,
+    /// The size of its old code.
+    pub entry_bytes_before: u64,
+    /// The size of the code that it was given.
+    pub entry_bytes_after: u64,
+    /// The input's size.
+    pub bytes_before: u64,
+    /// The result's size.
+    pub bytes_after: u64,
+    /// The kernels of the old code that the new code lacks, by their stored names.
+    pub lost_kernels: Vec<String>,
+    /// How many other names the replaced file has. They still lead to its old bytes.
+    #[serde(skip)]
+    pub other_hard_links: u64,
+    /// What the replaced file had and the new one could not be given, such as "its owner, 0".
+    #[serde(skip)]
+    pub lost_rights: Vec<String>,
+}
+
+/// Gives the entry at `address` of `input` the bytes of `source`.
+pub fn replace(
+    input: &Input,
+    address: Address,
+    source: &Input,
+    destination: &Destination,
+) -> Result<Report, Refusal> {
+    let locate = |error| input.locate(error);
+    let output = output_path(input, destination)?;
+    let tree = input.walk(Scope::EVERYTHING)?;
+    let (bundle, entry) = replaceable_entry(&tree, address).map_err(locate)?;
+    let target = entry.target_name();
+
+    let code = source.read()?;
+    // Code that cannot be read any more may be just what is to be replaced.
+    let old_code = bundle.read_one(entry).unwrap_or_default();
+    let is_linked = tree.kind == FileKind::Linked;
+    if let Err(reason) = bundle.check_replacement(entry, &old_code, &code, is_linked) {
+        let cause =
+            format_args!("cannot replace entry {address}, for {target}: this file {reason}");
+        return Err(source.locate(Error::invalid_argument(cause)).into());
+    }
+    let pieces = rewritten(&tree, address, &code).map_err(locate)?;
+
+    let mut report = Report {
+        address: address.to_string(),
+        target,
+        entry_bytes_before: entry.payload.len() as u64,
+        entry_bytes_after: code.len() as u64,
+        bytes_before: tree.root.bytes.len() as u64,
+        bytes_after: total_size(&pieces) as u64,
+        lost_kernels: lost_kernels(&old_code, &code),
+        other_hard_links: 0,
+        lost_rights: Vec::new(),
+    };
+    let Some(output) = output else {
+        return Ok(report);
+    };
+    let mut outputs = Outputs::default();
+    outputs.create_folder(folder_of(&output))?;
+    let rights = rights_of(input, destination).map_err(locate)?;
+    let staged = outputs.stage_with(&output, &pieces, rights)?;
+    let written = input
+        .files()
+        .read_range(&staged.file, 0, total_size(&pieces));
+    let compared = written.and_then(|written| audit::compare(&tree, address, &code, &written));
+    let context = "the new file did not read back right, so nothing was written";
+    compared.map_err(|error| locate(error.within(context)))?;
+
+    if matches!(destination, Destination::InPlace) {
+        let names = output.metadata().map_or(1, |status| status.nlink());
+        report.other_hard_links = names.saturating_sub(1);
+    }
+    report.lost_rights = staged.lost_rights;
+    outputs.commit()?;
+    Ok(report)
+}
+
+fn replaceable_entry(tree: &Contents, address: Address) -> Result<(&Bundle, &Entry)> {
+    if tree.kind == FileKind::Wheel {
+        let cause = "a wheel's code cannot be replaced; unpack it, and name the library";
+        return Err(Error::unsupported(cause));
+    }
+    tree.check_recognised()?;
+    if let Some(reference) = &tree.kpack {
+        let cause = format_args!("{reference}, where it cannot be replaced");
+        return Err(Error::unsupported(cause));
+    }
+    let missing =
+        |what: String| Error::not_found(format_args!("there is no entry {address}: {what}"));
+    let Some(bundle) = tree.bundles.get(address.bundle) else {
+        return Err(missing(match tree.bundles.len().checked_sub(1) {
+            Some(last) => format!("the last bundle is number {last}"),
+            None => "the file has no bundles".into(),
+        }));
+    };
+    let Some(entry) = bundle.entries.get(address.entry) else {
+        return Err(missing(match bundle.entries.len().checked_sub(1) {
+            Some(last) => format!("that bundle's last is {}.{last}", address.bundle),
+            None => "that bundle is empty".into(),
+        }));
+    };
+
+    let obstacle = match bundle.format {
+        _ if entry.is_host() => "is the host's, not a GPU's",
+        Format::OffloadBinary => "is in an LLVM offload binary",
+        Format::Kpack => "is in a kpack archive",
+        Format::CodeObject => "is a whole file",
+        Format::Plain | Format::Text | Format::Object | Format::Fatbin => {
+            return Ok((bundle, entry));
+        }
+    };
+    Err(Error::unsupported(format_args!(
+        "entry {address} cannot be replaced, since it {obstacle}"
+    )))
+}
+
+/// The file with `code` at `address`. Every other bundle is copied unread.
+fn rewritten(tree: &Contents, address: Address, code: &Bytes) -> Result<Vec<Bytes>> {
+    let mut edits = Edits::NONE;
+    edits.entries.insert(address, Edit::Replace(code.clone()));
+    edits.exempt.extend(0..tree.bundles.len());
+    edits.exempt.remove(&address.bundle);
+    let pieces = format::rewrite(tree, &edits, &InTurn)?;
+    pieces.ok_or_else(|| Error::internal("the section was not made to grow"))
+}
+
+/// A program finds its kernels by name, so it cannot launch these any more.
+fn lost_kernels(old_code: &[u8], code: &[u8]) -> Vec<String> {
+    let (Ok(old), Ok(new)) = (kernel_names(old_code), kernel_names(code)) else {
+        return Vec::new();
+    };
+    old.difference(&new).map(printable).collect()
+}
+
+/// Fails for anything but an AMD code object or a cubin.
+fn kernel_names(code: &[u8]) -> Result<BTreeSet<&[u8]>> {
+    let elf = Elf::parse(code)?;
+    if elf.is_cubin() {
+        let kernels = elf.cubin_kernels()?;
+        return Ok(kernels.iter().map(|kernel| kernel.name).collect());
+    }
+    let mut names = BTreeSet::new();
+    for symbol in elf.symbols(SymbolTable::Static)? {
+        names.extend(symbol?.name.strip_suffix(DESCRIPTOR_ENDING));
+    }
+    Ok(names)
+}
