@@ -9,7 +9,7 @@ use offloadkit_core::storage::{self, Bytes};
 use offloadkit_core::target::TargetId;
 
 /// A few bytes may rightly expand to more than a fuzzer has time for.
-const MOST_DECODED: u64 = 1 << 20;
+pub const MOST_DECODED: u64 = 1 << 20;
 /// How many of a bundle's entries are read, for the same reason.
 const MOST_ENTRIES_READ: usize = 8;
 

@@ -2,6 +2,7 @@
 //!
 //! `fuzz/run` drives them with libFuzzer. This package's tests replay `fuzz/regressions/TARGET/*`.
 
+mod cache_entry;
 mod calls;
 mod code_objects;
 mod containers;
@@ -10,6 +11,8 @@ mod names;
 mod replace;
 #[cfg(test)]
 mod replay;
+mod tensile;
+mod wheel;
 
 /// A fuzz target.
 pub type Target = fn(&[u8]);
@@ -23,6 +26,9 @@ pub fn target(name: &str) -> Option<Target> {
         "kpack" => Some(kpack::follow),
         "prune" => Some(containers::prune),
         "replace" => Some(replace::first_entries),
+        "wheel" => Some(wheel::read_and_prune),
+        "tensile" => Some(tensile::index),
+        "cache_entry" => Some(cache_entry::read),
         "ids" => Some(names::entry_ids),
         "demangle" => Some(names::demangle),
         "metadata" => Some(code_objects::notes),

@@ -34,9 +34,43 @@ fn every_call_survives_null_handles_and_zeros() {
     }
 }
 
+#[test]
+fn made_up_seeds_pass_with_a_byte_inverted() {
+    /// In a longer seed, just so many bytes at each end are tried. A zip file has its tables there.
+    const REACH: usize = 200;
+    for name in ["cache_entry", "tensile", "wheel"] {
+        let target = ready_target(name);
+        for (number, seed) in seeds(name).into_iter().enumerate() {
+            target(&seed);
+            let is_near_an_end = |position: &usize| *position.min(&(seed.len() - position)) < REACH;
+            for position in (0..seed.len()).filter(is_near_an_end) {
+                println!("{name}, seed {number}, byte {position}");
+                let mut input = seed.clone();
+                input[position] ^= u8::MAX;
+                target(&input);
+            }
+        }
+    }
+}
+
+/// What `seeds.py` makes for the target of this name, in the order of the files' names.
+pub fn seeds(name: &str) -> Vec<Vec<u8>> {
+    let folder = tempfile::tempdir().unwrap();
+    let mut python = Command::new("python3");
+    python.arg(Path::new(PACKAGE).join("seeds.py")).arg(name);
+    python.current_dir(&folder);
+    assert!(python.status().unwrap().success(), "{python:?} failed");
+
+    let files = children(folder.path());
+    assert!(!files.is_empty());
+    files.iter().map(|file| fs::read(file).unwrap()).collect()
+}
+
 fn children(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).unwrap();
-    entries.map(|entry| entry.unwrap().path()).collect()
+    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths
 }
 
 /// The target of this name, with what it loads built.

@@ -23,15 +23,20 @@ const PASSED_ON: &[u8] = b"";
 
 /// The outputs of one action, with the request and the compiler that they came from.
 pub struct Entry {
-    pub request: Digest,
-    pub compiler: Digest,
-    pub libraries: Vec<Library>,
+    pub(super) request: Digest,
+    pub(super) compiler: Digest,
+    pub(super) libraries: Vec<Library>,
+    /// The action's result.
     pub outputs: Vec<Output>,
 }
 
 impl Entry {
     /// The pieces of the file, in order.
-    pub fn encode(request: &Digest, compiler: &LoadedCompiler, outputs: &[Output]) -> Vec<Bytes> {
+    pub(super) fn encode(
+        request: &Digest,
+        compiler: &LoadedCompiler,
+        outputs: &[Output],
+    ) -> Vec<Bytes> {
         let mut table = [*request, compiler.digest].concat();
         put_number(&mut table, compiler.libraries.len() as u64);
         for library in &compiler.libraries {

@@ -20,9 +20,10 @@ use offloadkit_sys::fork::SetOnce;
 
 use crate::{Action, ActionInfo, Data, Output, Result, vendor};
 use compiler::{Compiler, LoadedCompiler};
-use entry::Entry;
+pub use entry::Entry;
 use folder::Folder;
 pub use folder::{MOST_BYTES, MOST_ENTRIES, Usage, clear, location, usage};
+pub use key::FORMAT;
 pub use policy::turned_off_by;
 
 /// Does what [`vendor::forward`] does, from the cache if it can.
