@@ -82,9 +82,9 @@ def figures(command: Command, environment: Environment | None = None) -> Figures
     return measured
 
 
-def usage(command: Command) -> Figures:
+def usage(command: Command, environment: Environment | None = None) -> Figures:
     """A whole process's time and peak memory."""
-    return figures([client("benches/clients/usage.cpp"), *command])
+    return figures([client("benches/clients/usage.cpp"), *command], environment)
 
 
 def whole_process(command: Command, environment: Mapping[str, str] | None = None) -> Figures:

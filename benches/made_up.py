@@ -1,11 +1,20 @@
-"""Made-up files of any size. The four public functions each give one with `count` of the things in its name."""
+"""Made-up files of any size. Each public function gives one with `count` of the things in its name."""
 
+import io
 import struct
+import zipfile
 
+from harness import output
 from inputs import entry_id
-from paths import ROOT
+from paths import ROOT, WORK
 
 SAMPLE = ROOT / "capi-tests/fixtures/sample.hipfb"
+GFX1100_CODE = ROOT / "capi-tests/fixtures/gfx1100.co"
+FATBIN = ROOT / "capi-tests/fixtures/nvidia/zstd.fatbin"
+FATBIN_WRAPPER_MAGIC = 0x466243B1
+
+# A library, and a Tensile data file and code file for each of two GPUs.
+FILES_IN_GROUP = 5
 
 BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 ENTRY_COUNT = struct.Struct("<Q")
@@ -16,7 +25,9 @@ ENTRY_HEADER = struct.Struct("<3Q")
 FIXMAP = 0x80
 FIXARRAY = 0x90
 FIXSTR = 0xA0
+STRING_8 = 0xD9
 ARRAY_32 = 0xDD
+LONGEST_FIXSTR = 31
 
 # The magic; 64 bits, little-endian, version 1; the HSA ABI, in the version of code object 5.
 ELF_IDENT = b"\x7fELF\x02\x01\x01\x40\x03"
@@ -59,9 +70,67 @@ def kernels(count: int) -> bytes:
     return _code_object(_note(list(range(count))))
 
 
+def files(count: int) -> dict[str, bytes]:
+    """An install like rocBLAS's, by path. Keeping gfx1100 prunes a fifth of it, and removes two fifths."""
+    groups = range(count // FILES_IN_GROUP)
+    library = SAMPLE.read_bytes()
+    install = {f"lib/kernels{number}.hipfb": library for number in groups}
+    for gpu, code in {"gfx1100": GFX1100_CODE.read_bytes(), "gfx906": kernels(1)}.items():
+        stems = [f"TensileLibrary_{number}_{gpu}" for number in groups]
+        install[f"library/TensileLibrary_lazy_{gpu}.dat"] = _tensile_index(stems)
+        for stem in stems:
+            install[f"library/{stem}.dat"] = _tensile_index([])
+            install[f"library/{stem}.co"] = code
+    return install
+
+
+def members(count: int) -> bytes:
+    """A wheel of that install. Pruning copies the digests of its RECORD without checking them."""
+    install = files(count)
+    record = "".join(f"{name},sha256=any,{len(content)}\n" for name, content in install.items())
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as wheel:
+        for name, content in install.items():
+            wheel.writestr(name, content)
+        wheel.writestr("demo-1.dist-info/RECORD", record)
+    return file.getvalue()
+
+
+def fatbins(count: int) -> bytes:
+    """A shared library in which each fatbin has its wrapper, as nvcc gives each source file."""
+    source = WORK / "fatbins.s"
+    source.write_text(f"""
+        .rept {count}
+        .section .nv_fatbin,"a"
+        .balign 8
+    1:  .incbin "{FATBIN}"
+        .section .nvFatBinSegment,"aw"
+        .balign 8
+        .long {FATBIN_WRAPPER_MAGIC}, 1
+        .quad 1b, 0
+        .endr
+        .section .note.GNU-stack,""
+    """)
+    library = WORK / "fatbins.so"
+    output(["cc", "-shared", source, "-o", library])
+    return library.read_bytes()
+
+
+def cache_entries(count: int) -> dict[str, bytes]:
+    """Entries of the compile cache, by name. They answer no request, so nothing reads their content."""
+    return {f"{number:024x}-{0:024x}.offloadkit-entry": b"entry" for number in range(count)}
+
+
+def _tensile_index(stems: list[str]) -> bytes:
+    """An index that names these stems."""
+    rows = [_map({"type": _string("Placeholder"), "value": _string(stem)}) for stem in stems]
+    return _map({"rows": _array(rows)})
+
+
 def _string(text: str) -> bytes:
-    """A MessagePack string of under 32 bytes."""
-    return bytes([FIXSTR + len(text)]) + text.encode()
+    """A MessagePack string of under 256 bytes."""
+    header = [FIXSTR + len(text)] if len(text) <= LONGEST_FIXSTR else [STRING_8, len(text)]
+    return bytes(header) + text.encode()
 
 
 def _array(items: list[bytes]) -> bytes:

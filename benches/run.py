@@ -31,6 +31,9 @@ GROUPS = {
     "prune_folder": commands.prune_folder,
     "nvidia": nvidia.nvidia,
     "scaling": scaling.scaling,
+    "many_files": scaling.many_files,
+    "many_fatbins": scaling.many_fatbins,
+    "many_cache_entries": scaling.many_cache_entries,
     "huge": scaling.huge,
 }
 

@@ -1,17 +1,25 @@
 """How time and memory grow with made-up inputs."""
 
+import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import made_up
-from harness import Command, Figures, best_of, client, compare, output, require_same, usage
+from harness import Command, Figures, Job, best_of, client, compare, output, require_same, usage
 from inputs import entry_id
 from paths import BUNDLER_22, COMMAND, LIBRARY, WORK
 from table import MEGABYTE, duration, row, speed_and_memory_rows
 
 # More than 32 bits can count.
 HUGE_ENTRY_SIZE = 4_500_000_000
+
+# Ten times a usual size: that of rocBLAS's folder, of a large CUDA library, and of a full cache.
+FILE_COUNT = 20_000
+FATBIN_COUNT = 10_000
+CACHE_ENTRY_COUNT = 40_960
+
+PRUNED = WORK / "pruned-made-up"
 
 
 def scaling() -> None:
@@ -27,7 +35,30 @@ def scaling() -> None:
 
     handles = client("benches/clients/handles.cpp", LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}")
     handle_count = 1_000_000
-    growth(f"{handle_count:,} live data handles", handle_count, lambda count: [handles, str(count)])
+    growth(f"{handle_count:,} live data handles", handle_count, lambda count: partial(usage, [handles, str(count)]))
+
+
+def many_files() -> None:
+    """How the jobs on a whole install grow with its files, in a folder and in a wheel."""
+    growth_of_jobs("files in a folder", FILE_COUNT, partial(write_folder, made_up.files), "gfx1100")
+    growth_of_jobs("members of a wheel", FILE_COUNT, partial(write_file, made_up.members), "gfx1100")
+
+
+def many_fatbins() -> None:
+    """How the jobs on a linked library grow with its fatbins."""
+    growth_of_jobs("fatbins in a library", FATBIN_COUNT, partial(write_file, made_up.fatbins), "sm_86")
+
+
+def many_cache_entries() -> None:
+    """How counting and clearing grow with the cache's entries."""
+
+    def on_new_cache(count: int, *flags: str) -> Figures:
+        folder = write_folder(made_up.cache_entries, count)
+        return usage([COMMAND, "cache", *flags], {"OFFLOADKIT_CACHE_DIR": str(folder)})
+
+    things = f"{CACHE_ENTRY_COUNT:,} cache entries"
+    growth(f"`cache` on {things}", CACHE_ENTRY_COUNT, lambda count: partial(on_new_cache, count))
+    growth(f"`cache --clear` on {things}", CACHE_ENTRY_COUNT, lambda count: partial(on_new_cache, count, "--clear"))
 
 
 def huge() -> None:
@@ -47,22 +78,54 @@ def huge() -> None:
 
 def growth_on_file(make: Callable[[int], bytes], count: int, subcommand: str, *flags: str) -> None:
     """Measures a subcommand's growth on the files that `make` gives."""
-    things = make.__name__
 
-    def command_for(size: int) -> Command:
-        file = WORK / f"{things}-{size}"
-        file.write_bytes(make(size))
-        return [COMMAND, subcommand, file, *flags]
+    def job_for(size: int) -> Job:
+        return partial(usage, [COMMAND, subcommand, write_file(make, size), *flags])
 
-    growth(f"`{subcommand}` on {count:,} {things}", count, command_for)
+    growth(f"`{subcommand}` on {count:,} {make.__name__}", count, job_for)
 
 
-def growth(job: str, count: int, command_for: Callable[[int], Command]) -> None:
+def growth_of_jobs(things: str, count: int, write: Callable[[int], Path], gpu: str) -> None:
+    """Measures the growth of `list`, `check` and `prune` on the inputs that `write` makes."""
+    written = {size: write(size) for size in (count, count // 10)}
+
+    def job_for(subcommand: str, flags: Command, size: int) -> Job:
+        return partial(usage_without_old_output, [COMMAND, subcommand, written[size], *flags])
+
+    jobs: dict[str, Command] = {"list": [], "check": ["--target", gpu], "prune": ["--keep", gpu, "-o", PRUNED / "new"]}
+    for subcommand, flags in jobs.items():
+        growth(f"`{subcommand}` on {count:,} {things}", count, partial(job_for, subcommand, flags))
+
+
+def usage_without_old_output(command: Command) -> Figures:
+    """Measures a command that may write under PRUNED, without the time to free what is there."""
+    shutil.rmtree(PRUNED, ignore_errors=True)
+    return usage(command)
+
+
+def write_file(make: Callable[[int], bytes], count: int) -> Path:
+    """Writes the file that `make` gives."""
+    file = WORK / f"{make.__name__}-{count}"
+    file.write_bytes(make(count))
+    return file
+
+
+def write_folder(make: Callable[[int], dict[str, bytes]], count: int) -> Path:
+    """Makes a new folder of the files that `make` gives. It is private, as the cache's must be."""
+    folder = WORK / f"{make.__name__}-{count}"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(mode=0o700)
+    for name, content in make(count).items():
+        file = folder / name
+        file.parent.mkdir(exist_ok=True)
+        file.write_bytes(content)
+    return folder
+
+
+def growth(job: str, count: int, job_for: Callable[[int], Job]) -> None:
     """Prints the row of a job at `count` and at a tenth of that."""
-    large_command = command_for(count)
-    small_command = command_for(count // 10)
-    large = best_of(partial(usage, large_command))
-    small = best_of(partial(usage, small_command))
+    large = best_of(job_for(count))
+    small = best_of(job_for(count // 10))
     time_ratio = large["seconds"] / small["seconds"]
     memory_ratio = large["peak"] / small["peak"]
     row(job, cell(large), f"{cell(small)} (a tenth)", f"{time_ratio:.1f}, {memory_ratio:.1f} times")
