@@ -1,6 +1,7 @@
 // CPU versions of the device suite's kernels, in
-// fixtures/sources/gpu_kernels.c. They take their arguments and sizes from the
-// real packet, so the suite fails if the library passes either wrongly.
+// fixtures/sources/gpu_kernels.c, and of the one in docs/python.md. They take
+// their arguments and sizes from the real packet, so a test fails if the library
+// passes either wrongly.
 #include "simulator.h"
 
 #include <string.h>
@@ -19,6 +20,12 @@ struct store_arguments {
 
 struct mirror_arguments {
   int *out;
+};
+
+struct scale_arguments {
+  float factor;
+  float *values;
+  int count;
 };
 
 static void axpy(const dispatch_packet *packet) {
@@ -49,6 +56,13 @@ static void mirror(const dispatch_packet *packet) {
     arguments->out[item] = work_items - 1 - item;
 }
 
+static void scale(const dispatch_packet *packet) {
+  const struct scale_arguments *arguments = packet->kernarg_address;
+  int work_items = packet->grid_size_x;
+  for (int item = 0; item < work_items && item < arguments->count; item++)
+    arguments->values[item] *= arguments->factor;
+}
+
 void run_suite_kernel(const struct kernel *kernel, const dispatch_packet *packet) {
   if (strcmp(kernel->name, "axpy") == 0)
     axpy(packet);
@@ -58,4 +72,6 @@ void run_suite_kernel(const struct kernel *kernel, const dispatch_packet *packet
     bump(&kernel->image);
   else if (strcmp(kernel->name, "mirror") == 0)
     mirror(packet);
+  else if (strcmp(kernel->name, "scale") == 0)
+    scale(packet);
 }

@@ -5,9 +5,10 @@ use std::mem::offset_of;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use offloadkit_core::Error;
+use offloadkit_core::raw::Binary;
 use offloadkit_core::storage::FileReader;
 use offloadkit_core::target::TargetId;
-use offloadkit_core::{Binary, Error};
 
 use super::abi::olk_status_t::{OLK_BUFFER_TOO_SMALL, OLK_INVALID_ARGUMENT};
 use super::abi::{olk_binary_t, olk_entry_t, olk_status_t};

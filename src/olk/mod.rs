@@ -1,4 +1,4 @@
-//! The C side of `offloadkit.h`, OffloadKit's own API. [`offloadkit_core::Binary`] does the work.
+//! The C side of `offloadkit.h`, OffloadKit's own API. [`offloadkit_core::raw::Binary`] does the work.
 //!
 //! The header is generated from the doc comments of `abi` and `exports`.
 
@@ -55,9 +55,9 @@ impl From<Error> for Failure {
             | ErrorKind::Unsupported => OLK_BAD_INPUT,
             ErrorKind::InvalidArgument => OLK_INVALID_ARGUMENT,
             ErrorKind::NotFound => OLK_NOT_FOUND,
-            ErrorKind::Internal => OLK_INTERNAL_ERROR,
             ErrorKind::OutOfMemory => OLK_OUT_OF_MEMORY,
             ErrorKind::Io => OLK_IO_ERROR,
+            _ => OLK_INTERNAL_ERROR,
         };
         Self::new(status, error.to_string())
     }

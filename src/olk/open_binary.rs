@@ -4,9 +4,9 @@ use std::ffi::CString;
 use std::ptr;
 use std::sync::Arc;
 
-use offloadkit_core::Binary;
 use offloadkit_core::format::Entry;
 use offloadkit_core::format::ccob::Method;
+use offloadkit_core::raw::Binary;
 use offloadkit_core::storage::{self, Headroom};
 use offloadkit_core::text::c_string;
 

@@ -37,5 +37,6 @@ mod prune_rights;
 mod prune_wheels;
 mod real_libraries;
 mod round_trips;
+mod rust_core;
 mod thread_limit;
 mod unbundle_archive;

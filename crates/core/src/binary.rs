@@ -1,16 +1,6 @@
 //! An open file of any format, as one numbered list of entries.
-//!
-//! ```no_run
-//! use offloadkit_core::Binary;
-//! use offloadkit_core::storage::FileReader;
-//! use offloadkit_core::target::TargetId;
-//!
-//! let binary = Binary::open("librocblas.so".as_ref(), FileReader::COPYING)?;
-//! let index = binary.select(None, &TargetId::new("gfx90a:xnack-"))?;
-//! let code_object = binary.read(index)?;
-//! # Ok::<(), offloadkit_core::Error>(())
-//! ```
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
@@ -35,6 +25,8 @@ pub struct Binary {
     /// The file that errors name, if there is one.
     path: Option<PathBuf>,
     bundles: Vec<Bundle>,
+    /// The runs of bundles that offer the same code for different GPUs.
+    alternatives: Vec<Range<usize>>,
     /// Set if its code lies in kpack archives.
     kpack: Option<kpack::Reference>,
     /// Where each entry is, by its number.
@@ -93,6 +85,7 @@ impl Binary {
             kpack::Finder::new(origin.files).follow(&mut tree, origin.path)?;
         }
         let kpack = tree.kpack.take();
+        let alternatives = tree.alternatives();
         let bundles = tree.into_bundles()?;
         if bundles.is_empty()
             && let Some(complaint) = kpack.iter().flat_map(kpack::Reference::complaints).next()
@@ -104,6 +97,7 @@ impl Binary {
         Ok(Self {
             path: origin.map(|origin| origin.path.into()),
             bundles,
+            alternatives,
             kpack,
             addresses,
             last_bundle: Mutex::new(None),
@@ -117,6 +111,13 @@ impl Binary {
             let (_, entry) = address.of(&self.bundles);
             entry
         })
+    }
+
+    /// An entry and its place. There must be one with this number.
+    pub(crate) fn entry(&self, index: usize) -> (Address, &Entry) {
+        let address = self.addresses[index];
+        let (_, entry) = address.of(&self.bundles);
+        (address, entry)
     }
 
     /// Each bundle's key in kpack archives, if it has one.
@@ -227,6 +228,23 @@ impl Binary {
         Ok(self.addresses.partition_point(|address| *address < best))
     }
 
+    /// The numbers of all the entries that a runtime would load on `device`, in file order.
+    ///
+    /// A library has one for each source file. Having none is the error of [`Self::select`].
+    pub fn select_all(&self, device: &TargetId) -> Result<Vec<usize>> {
+        let mut numbers = Vec::new();
+        for group in &self.alternatives {
+            for address in select::all_best(&self.bundles, group.clone(), device) {
+                let number = self.addresses.partition_point(|other| *other < address);
+                storage::push(&mut numbers, number)?;
+            }
+        }
+        if numbers.is_empty() {
+            numbers.push(self.select(None, device)?);
+        }
+        Ok(numbers)
+    }
+
     fn bundle(&self, index: usize) -> Result<&Bundle> {
         match self.bundles.get(index) {
             Some(bundle) => Ok(bundle),
@@ -284,6 +302,15 @@ mod tests {
         assert_eq!(binary.select(None, &gpu).unwrap(), GFX1100_ENTRY);
         let in_second_bundle = binary.select(Some(1), &gpu).unwrap();
         assert_eq!(in_second_bundle, ENTRIES_IN_A_BUNDLE + GFX1100_ENTRY);
+    }
+
+    #[test]
+    fn each_source_files_offload_binary_is_selected() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../capi-tests/fixtures");
+        let for_two_gpus = std::fs::read(folder.join("offload-v1.bin")).unwrap();
+        let binary = Binary::from_bytes(&for_two_gpus.repeat(2).into()).unwrap();
+        let selected = binary.select_all(&TargetId::new("gfx906")).unwrap();
+        assert_eq!(selected, [0, 2]);
     }
 
     #[test]

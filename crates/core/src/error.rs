@@ -12,12 +12,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What sort of thing went wrong, for callers that react to some errors and not to others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ErrorKind {
     /// The input ends before its structure does.
     Cut,
     /// The input breaks the rules of its format.
     Malformed,
-    /// The input asks for more than one of the [limits](crate::limits) allows.
+    /// The input asks for more than a limit allows. The limits are far above real files.
     LimitExceeded,
     /// The input may be sound, but this job cannot be done on it.
     Unsupported,
@@ -52,6 +53,7 @@ struct Details {
 impl Error {
     /// An error with no place or offset yet.
     #[cold]
+    #[doc(hidden)]
     pub fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
         Self(Box::new(Details {
             kind,
@@ -63,31 +65,37 @@ impl Error {
     }
 
     /// The bytes at `offset` break the rules of their format.
+    #[doc(hidden)]
     pub fn malformed(offset: u64, cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Malformed, cause).at(offset)
     }
 
     /// The input may be sound, but this job cannot be done on it.
+    #[doc(hidden)]
     pub fn unsupported(cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Unsupported, cause)
     }
 
     /// The caller asked for something that makes no sense.
+    #[doc(hidden)]
     pub fn invalid_argument(cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::InvalidArgument, cause)
     }
 
     /// The input has nothing that fits the request.
+    #[doc(hidden)]
     pub fn not_found(cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::NotFound, cause)
     }
 
     /// OffloadKit itself is at fault.
+    #[doc(hidden)]
     pub fn internal(cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Internal, cause)
     }
 
     /// `size` bytes could not be allocated.
+    #[doc(hidden)]
     pub fn out_of_memory(size: usize) -> Self {
         let cause = format_args!("cannot allocate {size} bytes");
         Self::new(ErrorKind::OutOfMemory, cause)
@@ -110,18 +118,21 @@ impl Error {
     }
 
     /// Records the lower-level error that led to this one.
+    #[doc(hidden)]
     pub fn caused_by(mut self, source: impl error::Error + Send + Sync + 'static) -> Self {
         self.0.source = Some(Arc::new(source));
         self
     }
 
     /// Says where the fault lies.
+    #[doc(hidden)]
     pub fn at(mut self, offset: u64) -> Self {
         self.0.offset = Some(offset);
         self
     }
 
     /// Restates the offset, if there is one, for a structure that holds the faulty one at `base`.
+    #[doc(hidden)]
     pub fn shifted(mut self, base: u64) -> Self {
         self.0.offset = self.0.offset.map(|offset| offset.saturating_add(base));
         self
@@ -130,6 +141,7 @@ impl Error {
     /// Restates a fault in decompressed bytes, whose offsets mean nothing in the file.
     ///
     /// The offset moves into the text, and the error then points at the compressed bundle's start.
+    #[doc(hidden)]
     pub fn after_decompression(mut self) -> Self {
         if let Some(offset) = self.0.offset {
             self.0.cause += &format!(" (at offset {offset} of the decompressed bundle)");
@@ -139,12 +151,14 @@ impl Error {
     }
 
     /// Names the part of a file, such as a section or a member, that holds the fault.
+    #[doc(hidden)]
     pub fn within(mut self, place: impl fmt::Display) -> Self {
         self.0.places.push(place.to_string());
         self
     }
 
     /// Names the file that holds the fault.
+    #[doc(hidden)]
     pub fn in_file(self, path: &Path) -> Self {
         self.within(path.display())
     }
@@ -179,12 +193,14 @@ impl From<io::Error> for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<TryReserveError> for Error {
     fn from(error: TryReserveError) -> Self {
         Self::new(ErrorKind::OutOfMemory, &error).caused_by(error)
     }
 }
 
+#[doc(hidden)]
 impl From<object::Error> for Error {
     fn from(error: object::Error) -> Self {
         let cause = format_args!("the file is cut or damaged: {error}");

@@ -7,6 +7,8 @@ use serde::Serialize;
 pub struct Properties {
     /// For an AMD GPU its processor, such as `gfx90a`; otherwise the product's name.
     pub name: String,
+    /// What its code is built for, such as `gfx90a:sramecc+:xnack-` or `sm_86`, or else `host`.
+    pub target: String,
     /// The name under which the device is sold.
     pub product_name: String,
     /// Tells the device from others of the same product.

@@ -1,6 +1,6 @@
 //! The way from a split library's marker to its code, which must be that of AMD's loader.
 
-use offloadkit_core::Binary;
+use offloadkit_core::raw::Binary;
 use offloadkit_core::storage::FileReader;
 use offloadkit_core::target::TargetId;
 

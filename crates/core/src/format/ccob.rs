@@ -30,6 +30,8 @@ const LENGTH_OFFSET: usize = 8;
 const METHOD_ZLIB: u16 = 0;
 const METHOD_ZSTD: u16 = 1;
 
+/// Version 2 stores sizes in 32 bits. This leaves room for content that compression enlarges.
+const LEAST_SIZE_FOR_VERSION_3: usize = 0xf000_0000;
 /// Below this size, starting zstd's threads costs more than they save.
 const LEAST_SIZE_FOR_THREADS: usize = 8 << 20;
 
@@ -165,6 +167,15 @@ pub enum Version {
 }
 
 impl Version {
+    /// The version that most runtimes read, of those that can hold `size` bytes of content.
+    pub fn oldest_for(size: usize) -> Self {
+        if size < LEAST_SIZE_FOR_VERSION_3 {
+            Self::Two
+        } else {
+            Self::Three
+        }
+    }
+
     /// A size as this version stores it.
     fn size_field(self, size: usize) -> Result<Vec<u8>> {
         match (self, u32::try_from(size)) {

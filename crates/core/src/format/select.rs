@@ -1,6 +1,7 @@
 //! Choosing entries from a file's bundles, for COMGR, the commands and runtimes alike.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::{fmt, slice};
 
 use super::{Bundle, Contents, Entry};
@@ -88,6 +89,22 @@ pub fn best(bundles: &[Bundle], device: &TargetId) -> Option<Address> {
         }
     }
     best_address
+}
+
+/// The best entry for `device` in a `group` of [alternatives](Contents::alternatives), and the
+/// others with its ID: a linker puts the offload binaries of many source files in one row.
+pub fn all_best(
+    bundles: &[Bundle],
+    group: Range<usize>,
+    device: &TargetId,
+) -> impl Iterator<Item = Address> {
+    let offered = &bundles[group.clone()];
+    let best_id = best(offered, device).map(|address| &address.of(offered).1.id);
+    group.filter_map(move |bundle| {
+        let entry = best(&bundles[bundle..=bundle], device)?.entry;
+        let is_as_good = Some(&bundles[bundle].entries[entry].id) == best_id;
+        is_as_good.then_some(Address { bundle, entry })
+    })
 }
 
 /// The entries that a person who asks for `target` means.

@@ -8,9 +8,6 @@ use crate::format::{Bundle, Format, Named, ccob, fatbin, plain, select, text};
 use crate::storage::{Bytes, total_size};
 use crate::{Error, Result};
 
-/// Version 2 stores sizes in 32 bits. This leaves room for content that compression enlarges.
-const LEAST_SIZE_FOR_VERSION_3: usize = 0xf000_0000;
-
 /// The task of rebuilding one bundle. It shares nothing with the others, so any thread may run it.
 pub struct Rebuild<'a> {
     /// The bundle as it is now.
@@ -128,10 +125,10 @@ impl<'a> Rebuild<'a> {
     /// More runtimes read version 2, so 3 is written only if the input had it or the size needs it.
     fn version_for(&self, size: usize) -> ccob::Version {
         let old_version = self.bundle.compression.map(|header| header.version);
-        if old_version == Some(3) || size >= LEAST_SIZE_FOR_VERSION_3 {
+        if old_version == Some(3) {
             ccob::Version::Three
         } else {
-            ccob::Version::Two
+            ccob::Version::oldest_for(size)
         }
     }
 }

@@ -74,6 +74,7 @@ pub fn read(driver: &Driver, number: c_int) -> Result<Description> {
 
     let properties = Properties {
         name: identity.name,
+        target: identity.architecture.target().to_string(),
         product_name,
         uid: identity.uid,
         vendor: VENDOR_NAME.of(driver.vendor).into(),

@@ -34,6 +34,7 @@ pub fn read() -> Properties {
     Properties {
         product_name: name.clone(),
         name,
+        target: "host".into(),
         uid: "HOST".into(),
         vendor: vendor.into(),
         vendor_id,
