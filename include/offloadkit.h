@@ -115,8 +115,17 @@ enum olk_status_t olk_read_entry(olk_binary_t binary, size_t index, void *buffer
 // After `OLK_NOT_FOUND`, `olk_last_error` lists the targets that are there.
 enum olk_status_t olk_select_entry(olk_binary_t binary, size_t bundle, const char *target, size_t *index);
 
+// Finds all the code that a runtime would load on `target`, by the rule of `olk_select_entry`: a
+// library has an entry for each source file. Bundles with no code for it are passed over, and if
+// all are the result is `OLK_NOT_FOUND`. `*count` counts indices, as `*size` elsewhere does bytes.
+enum olk_status_t olk_select_all(olk_binary_t binary, const char *target, size_t *indices, size_t *count);
+
 // Gives an AMDGPU code object's merged metadata as JSON. The size counts the NUL.
 enum olk_status_t olk_entry_metadata(olk_binary_t binary, size_t index, char *json, size_t *size);
+
+// Gives the target of an `ol_device_handle_t`, such as `gfx90a:sramecc+:xnack-` or `sm_86`, which
+// is what `olk_select_entry` takes. The host's is `host`. The size counts the NUL.
+enum olk_status_t olk_device_target(void *device, char *target, size_t *size);
 
 // Why this thread's last failed `olk_` or `amd_comgr_` call failed. It is never null, and lasts
 // until this thread's next failure.

@@ -110,6 +110,30 @@ CASE(selecting_can_be_kept_to_one_bundle) {
   CHECK(olk_select_entry(binary, BUNDLE_COUNT, "gfx1100", &index) == OLK_INVALID_ARGUMENT);
 }
 
+CASE(all_of_a_targets_code_is_selected_at_once) {
+  TwoBundles binary;
+  size_t count;
+  OK(olk_select_all(binary, "gfx906", nullptr, &count));
+  CHECK(count == BUNDLE_COUNT);
+
+  size_t indices[BUNDLE_COUNT] = {};
+  count = BUNDLE_COUNT - 1;
+  CHECK(olk_select_all(binary, "gfx906", indices, &count) == OLK_BUFFER_TOO_SMALL);
+  CHECK(indices[0] == 0);
+  OK(olk_select_all(binary, "gfx906", indices, &count));
+  CHECK(indices[COMPRESSED_BUNDLE] == GFX9_GENERIC);
+  CHECK(indices[PLAIN_BUNDLE] == in_plain_bundle(GFX9_GENERIC));
+
+  CHECK(olk_select_all(binary, "gfx1103", indices, &count) == OLK_NOT_FOUND);
+  CHECK(last_error_has("gfx1100, gfx9-generic"));
+}
+
+CASE(what_is_no_device_has_no_target) {
+  size_t size;
+  CHECK(olk_device_target(nullptr, nullptr, &size) == OLK_INVALID_ARGUMENT);
+  CHECK(olk_device_target(&size, nullptr, &size) == OLK_INVALID_ARGUMENT);
+}
+
 CASE(selecting_an_absent_target_lists_those_that_are_there) {
   TwoBundles binary;
   size_t index;

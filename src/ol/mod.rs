@@ -34,6 +34,11 @@ mod programs;
 #[allow(non_snake_case)]
 mod queues;
 
+/// The device behind a handle, for `olk_` calls. It is `None` unless the handle is a live one.
+pub fn device(handle: abi::ol_device_handle_t) -> Option<&'static offloadkit_runtime::Device> {
+    objects::device(handle).ok()
+}
+
 /// The exports. Their `_params_t` structs are there only for the header.
 #[allow(non_camel_case_types, non_snake_case, dead_code)]
 mod exports {

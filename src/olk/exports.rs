@@ -140,7 +140,7 @@ pub unsafe extern "C" fn olk_read_entry(
         let out = unsafe { Out::new(size) }?;
         if !buffer.is_null() {
             // SAFETY: `size` is not null, and beside a buffer it holds the capacity.
-            unsafe { require_capacity(size, needed) }?;
+            unsafe { require_capacity(size, needed, "bytes") }?;
             let content = open.binary.read(index)?;
             let source = content[..needed].as_ptr();
             // SAFETY: the buffer has room for `needed` bytes, and is no part of the binary.
@@ -177,6 +177,34 @@ pub unsafe extern "C" fn olk_select_entry(
     })
 }
 
+/// Finds all the code that a runtime would load on `target`, by the rule of `olk_select_entry`: a
+/// library has an entry for each source file. Bundles with no code for it are passed over, and if
+/// all are the result is `OLK_NOT_FOUND`. `*count` counts indices, as `*size` elsewhere does bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn olk_select_all(
+    binary: olk_binary_t,
+    target: *const c_char,
+    indices: *mut usize,
+    count: *mut usize,
+) -> olk_status_t {
+    guard(|| {
+        // SAFETY: the caller passes null, or a C string.
+        let target = unsafe { text(target, "the target") }?;
+        let open = OpenBinary::get(binary)?;
+        let device = TargetId::typed(&target.to_string_lossy()).map_err(Error::invalid_argument)?;
+        let selected = open.binary.select_all(&device)?;
+        // SAFETY: the caller passes null, or a place that holds the capacity of any buffer.
+        let out = unsafe { Out::new(count) }?;
+        if !indices.is_null() {
+            // SAFETY: `count` is not null, and beside a buffer it holds the capacity.
+            unsafe { require_capacity(count, selected.len(), "indices") }?;
+            // SAFETY: the buffer has room for the indices, which are in memory of our own.
+            unsafe { indices.copy_from_nonoverlapping(selected.as_ptr(), selected.len()) };
+        }
+        out.set(selected.len())
+    })
+}
+
 /// Gives an AMDGPU code object's merged metadata as JSON. The size counts the NUL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn olk_entry_metadata(
@@ -187,18 +215,26 @@ pub unsafe extern "C" fn olk_entry_metadata(
 ) -> olk_status_t {
     guard(|| {
         let text = OpenBinary::get(binary)?.binary.metadata_json(index)?;
-        let needed = text.len() + 1;
-        // SAFETY: the caller passes null, or a place that holds the capacity of any buffer.
-        let out = unsafe { Out::new(size) }?;
-        if !json.is_null() {
-            // SAFETY: `size` is not null, and beside a buffer it holds the capacity.
-            unsafe { require_capacity(size, needed) }?;
-            // SAFETY: the buffer has room for the text, which is in memory of our own.
-            unsafe { json.copy_from_nonoverlapping(text.as_ptr().cast(), text.len()) };
-            // SAFETY: it has room for one byte more.
-            unsafe { json.add(text.len()).write(0) };
-        }
-        out.set(needed)
+        // SAFETY: the caller passes null or a buffer, and null or a place that holds its capacity.
+        unsafe { give_text(&text, json, size) }
+    })
+}
+
+/// Gives the target of an `ol_device_handle_t`, such as `gfx90a:sramecc+:xnack-` or `sm_86`, which
+/// is what `olk_select_entry` takes. The host's is `host`. The size counts the NUL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn olk_device_target(
+    device: *mut c_void,
+    target: *mut c_char,
+    size: *mut usize,
+) -> olk_status_t {
+    guard(|| {
+        let Some(device) = crate::ol::device(device.cast()) else {
+            let message = "not the handle of a device, or olShutDown has ended it";
+            return Err(Failure::new(OLK_INVALID_ARGUMENT, message));
+        };
+        // SAFETY: the caller passes null or a buffer, and null or a place that holds its capacity.
+        unsafe { give_text(device.properties().target.as_bytes(), target, size) }
     })
 }
 
@@ -215,11 +251,30 @@ pub extern "C" fn olk_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }
 
-/// Fails unless a buffer has room for `needed` bytes, and then tells the caller how many those are.
+/// Copies `text` and a NUL to `buffer`, unless that is null, and stores their size.
+///
+/// # Safety
+/// `size` is null, or can be read and written. Beside a buffer, it holds the buffer's capacity.
+unsafe fn give_text(text: &[u8], buffer: *mut c_char, size: *mut usize) -> Result<()> {
+    let needed = text.len() + 1;
+    // SAFETY: the caller's promise.
+    let out = unsafe { Out::new(size) }?;
+    if !buffer.is_null() {
+        // SAFETY: `size` is not null, and beside a buffer it holds the capacity.
+        unsafe { require_capacity(size, needed, "bytes") }?;
+        // SAFETY: the buffer has room for the text, which is in memory of our own.
+        unsafe { buffer.copy_from_nonoverlapping(text.as_ptr().cast(), text.len()) };
+        // SAFETY: it has room for one byte more.
+        unsafe { buffer.add(text.len()).write(0) };
+    }
+    out.set(needed)
+}
+
+/// Fails unless a buffer has room for `needed` units, and then tells the caller how many those are.
 ///
 /// # Safety
 /// `size` can be read and written. It holds the buffer's capacity.
-unsafe fn require_capacity(size: *mut usize, needed: usize) -> Result<()> {
+unsafe fn require_capacity(size: *mut usize, needed: usize, units: &str) -> Result<()> {
     // SAFETY: the caller's promise.
     let capacity = unsafe { size.read_unaligned() };
     if capacity >= needed {
@@ -227,6 +282,6 @@ unsafe fn require_capacity(size: *mut usize, needed: usize) -> Result<()> {
     }
     // SAFETY: the caller's promise.
     unsafe { size.write_unaligned(needed) };
-    let message = format!("{needed} bytes are needed, but the buffer has {capacity}");
+    let message = format!("{needed} {units} are needed, but the buffer has {capacity}");
     Err(Failure::new(OLK_BUFFER_TOO_SMALL, message))
 }
