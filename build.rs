@@ -1,6 +1,6 @@
 //! The build script. It reads the exports from the sources, and from them makes what cargo cannot:
-//! the library's symbol versions, the repetitive parts of the C API, the headers, and the thin
-//! stand-ins. Each step is a module in `scripts/build`.
+//! the library's symbol versions, the repetitive parts of the C API, the headers and their twin
+//! for Python, and the thin stand-ins. Each step is a module in `scripts/build`.
 
 #[path = "scripts/build/comgr_exports.rs"]
 mod comgr_exports;
@@ -14,6 +14,8 @@ mod headers;
 mod liboffload_23;
 #[path = "scripts/build/link.rs"]
 mod link;
+#[path = "scripts/build/python.rs"]
+mod python;
 #[path = "scripts/build/stand_in.rs"]
 mod stand_in;
 
@@ -33,6 +35,7 @@ fn main() -> Result {
     // The order matters: the headers declare the generated exports, and each stand-in includes one.
     exports::generate(&out)?;
     headers::generate(&out)?;
+    python::generate(&out)?;
     stand_in::build(&out, &comgr_modules)?;
     liboffload_23::build(&out)?;
     stand_in::publish(&out)

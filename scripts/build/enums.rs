@@ -48,7 +48,7 @@ fn conversion(definition: &ItemEnum) -> String {
     implementation.to_string()
 }
 
-fn is_marker(variant: &Ident) -> bool {
+pub fn is_marker(variant: &Ident) -> bool {
     let name = variant.to_string();
     MARKER_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }

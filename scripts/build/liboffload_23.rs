@@ -20,7 +20,7 @@ pub const HEADER: &str = "llvm-23/offload/OffloadAPI.h";
 pub const PREFIX: &str = "offloadkit_private_23_";
 
 /// Ends the name of a call's twin, which has one more parameter that nothing reads.
-const TWIN_ENDING: &str = "WithCodeLoc";
+pub const TWIN_ENDING: &str = "WithCodeLoc";
 
 /// Builds the stand-in in `out`. The header must be in `out/include` already.
 pub fn build(out: &Path) -> Result {
