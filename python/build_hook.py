@@ -25,6 +25,8 @@ class CargoHook(BuildHookInterface):  # type: ignore[type-arg]
         build_data["force_include"][library] = "offloadkit/liboffloadkit.so"
         stand_in = "libLLVMOffload.so.23.1"
         build_data["force_include"][str(built / "stand-in" / stand_in)] = f"offloadkit/{stand_in}"
+        header = "include/offloadkit_kernel.h"
+        build_data["force_include"][str(Path(self.root, header))] = f"offloadkit/{header}"
         build_data["shared_scripts"][command] = "offloadkit"
 
         # Nothing links against Python, so one wheel serves every version of it.

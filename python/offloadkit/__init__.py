@@ -1,14 +1,34 @@
-"""Reads the GPU code in ROCm libraries and offload bundles.
+"""Reads the GPU code in ROCm and CUDA libraries, and runs kernels on GPUs and on the host.
 
 For example, to take one GPU's code out of a library:
 
     with offloadkit.open("librocblas.so") as binary:
-        code_objects = [entry.read() for entry in binary.entries if entry.target == "gfx1100"]
+        code_objects = [entry.read() for entry in binary.select_all("gfx1100")]
+
+docs/python.md is the manual.
 """
 
 from ._binary import Binary, Entry, open
 from ._devices import Device, devices
-from ._library import Error, NotFoundError, library_path, version
+from ._library import Error, NotFoundError, include_path, library_path, version
+from ._memory import Memory
+from ._program import Kernel, Program
+from ._queue import Event, Queue
 
 __version__ = version()
-__all__ = ["Binary", "Device", "Entry", "Error", "NotFoundError", "devices", "library_path", "open"]
+__all__ = [
+    "Binary",
+    "Device",
+    "Entry",
+    "Error",
+    "Event",
+    "Kernel",
+    "Memory",
+    "NotFoundError",
+    "Program",
+    "Queue",
+    "devices",
+    "include_path",
+    "library_path",
+    "open",
+]

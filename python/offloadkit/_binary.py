@@ -5,80 +5,78 @@ from __future__ import annotations
 import ctypes
 import json
 import os
-import weakref
 from collections.abc import Callable
-from ctypes import byref, c_char_p, c_size_t
+from ctypes import byref, c_size_t
 from dataclasses import dataclass, field
 from typing import Any, Union
 
-from ._library import Error, check, decode, library
+from . import _abi
+from ._buffers import Buffer, address_of, unfilled_bytes
+from ._handles import when_unused
+from ._library import Error, c_string, check_status, decode, library, require_existing
 
 # A file's path, or its content.
-Source = Union[str, "os.PathLike[str]", bytes, bytearray, memoryview]
+Source = Union[str, "os.PathLike[str]", Buffer]
 
-# Our names for the values of olk_compression_t. A plain bundle has none.
-_COMPRESSIONS = {1: "zlib", 2: "zstd", 3: "lz4"}
-_OLK_ANY_BUNDLE = c_size_t(-1)
-
-
-class _CEntry(ctypes.Structure):
-    """olk_entry_t."""
-
-    _fields_ = (
-        ("struct_size", c_size_t),
-        ("bundle", c_size_t),
-        ("id", c_char_p),
-        ("target", c_char_p),
-        ("size", c_size_t),
-        ("data", ctypes.c_void_p),
-        ("compression", ctypes.c_int),
-        ("kpack_key", c_char_p),
-    )
+_COMPRESSIONS = {
+    _abi.OLK_COMPRESSION_ZLIB: "zlib",
+    _abi.OLK_COMPRESSION_ZSTD: "zstd",
+    _abi.OLK_COMPRESSION_LZ4: "lz4",
+}
 
 
 class _Handle:
     """The library's handle, with the memory that it borrows.
 
-    A binary and its entries share one. It is closed when the last of them goes, if not before. A call that is still
-    running on another thread refers to this object, and so keeps the memory that it reads.
+    A binary and its entries share one. It is closed when the last of them goes, if not before. A view of the memory
+    stays in no variable that a traceback could keep, since an `mmap` cannot be closed while it has one.
     """
 
     def __init__(self, source: Source) -> None:
         self._number = ctypes.c_uint64()
-        if isinstance(source, (bytes, bytearray, memoryview)):
-            # A mutable buffer is copied, since the library needs it to stay as it is.
-            self._memory = bytes(source)
-            size = c_size_t(len(self._memory))
-            check(library.olk_open_memory(self._memory, size, byref(self._number)))
+        self._memory: memoryview | None = None
+        if isinstance(source, (str, os.PathLike)):
+            status = library.olk_open_path(c_string(os.fsencode(source)), byref(self._number))
+            if status == _abi.OLK_IO_ERROR:
+                require_existing(source)
         else:
-            path = _c_string(os.fsencode(source))
-            check(library.olk_open_path(path, byref(self._number)))
-        self._finalizer = weakref.finalize(self, library.olk_close, self._number)
+            self._memory = _unchanging_view(source)
+            status = library.olk_open_memory(address_of(self._memory), self._memory.nbytes, byref(self._number))
+        self._is_open = status == _abi.OLK_SUCCESS
+        if not self._is_open:
+            self._memory = None
+        check_status(status)
+        when_unused(self, library.olk_close, self._number)
 
     def close(self) -> None:
         """Closes the handle, unless that is already done."""
-        self._finalizer()
+        if self._is_open:
+            self._is_open = False
+            library.olk_close(self._number)
+            self._memory = None
 
     def call(self, function: Callable[..., int], *arguments: object) -> None:
         """Makes an `olk_` call whose first argument is this handle, and raises its error."""
-        if not self._finalizer.alive:
-            raise Error("the binary is closed")
-        check(function(self._number, *arguments))
-
-    def fetch(self, function: Callable[..., int], index: int) -> bytes:
-        """Makes a call that fills a buffer about one entry: first for the size, and then for the bytes."""
-        size = c_size_t()
-        self.call(function, c_size_t(index), None, byref(size))
-        buffer = ctypes.create_string_buffer(size.value)
-        self.call(function, c_size_t(index), buffer, byref(size))
-        return buffer.raw
+        # The memory must outlast the call, even if another thread closes the binary.
+        memory = self._memory
+        try:
+            if not self._is_open:
+                raise Error("the binary is closed")
+            check_status(function(self._number, *arguments))
+        finally:
+            del memory
 
 
-def _c_string(text: bytes) -> bytes:
-    """Refuses text that C would read only in part."""
-    if b"\0" in text:
-        raise ValueError("embedded null byte")
-    return text
+def _unchanging_view(buffer: Buffer) -> memoryview:
+    """The library needs the bytes to stay as they are, so those that Python could change are copied."""
+    try:
+        view = memoryview(buffer)
+    except TypeError:
+        raise TypeError(f"expected a path or a buffer, not a {type(buffer).__name__}") from None
+    # A read-only memoryview may show memory that its owner goes on to write.
+    if view.readonly and view.c_contiguous and not isinstance(buffer, memoryview):
+        return view
+    return memoryview(view.tobytes())
 
 
 @dataclass(frozen=True)
@@ -104,13 +102,18 @@ class Entry:
     _handle: _Handle = field(repr=False)
 
     def read(self) -> bytes:
-        """The entry's bytes, decompressed."""
-        return self._handle.fetch(library.olk_read_entry, self._index)
+        """The entry's bytes, decompressed. Other threads run meanwhile."""
+        content = unfilled_bytes(self.size)
+        self._handle.call(library.olk_read_entry, self._index, content, byref(c_size_t(self.size)))
+        return content
 
     def metadata(self) -> dict[str, Any]:
         """An AMDGPU code object's metadata notes, merged."""
-        text = self._handle.fetch(library.olk_entry_metadata, self._index)
-        metadata: dict[str, Any] = json.loads(text.removesuffix(b"\0"))
+        size = c_size_t()
+        self._handle.call(library.olk_entry_metadata, self._index, None, byref(size))
+        text = ctypes.create_string_buffer(size.value)
+        self._handle.call(library.olk_entry_metadata, self._index, text, byref(size))
+        metadata: dict[str, Any] = json.loads(text.value)
         return metadata
 
 
@@ -135,11 +138,21 @@ class Binary:
         """
         if bundle is not None and bundle < 0:
             raise ValueError("bundles are numbered from 0")
-        c_bundle = _OLK_ANY_BUNDLE if bundle is None else c_size_t(bundle)
-        c_target = _c_string(target.encode())
+        c_bundle = _abi.OLK_ANY_BUNDLE if bundle is None else bundle
+        c_target = c_string(target.encode())
         index = c_size_t()
         self._handle.call(library.olk_select_entry, c_bundle, c_target, byref(index))
         return self.entries[index.value]
+
+    def select_all(self, target: str) -> list[Entry]:
+        """All the code that a runtime would load on `target`. A library has an entry for each source file.
+
+        Raises `NotFoundError` if there is none.
+        """
+        indices = (c_size_t * len(self.entries))()
+        count = c_size_t(len(indices))
+        self._handle.call(library.olk_select_all, c_string(target.encode()), indices, byref(count))
+        return [self.entries[index] for index in indices[: count.value]]
 
     def close(self) -> None:
         """Lets go of the file. Its entries keep their attributes, but can no longer be read."""
@@ -153,8 +166,8 @@ class Binary:
 
     def _describe(self, index: int) -> Entry:
         """Copies what the library says of an entry."""
-        entry = _CEntry(struct_size=ctypes.sizeof(_CEntry))
-        self._handle.call(library.olk_get_entry, c_size_t(index), byref(entry))
+        entry = _abi.olk_entry_t(struct_size=ctypes.sizeof(_abi.olk_entry_t))
+        self._handle.call(library.olk_get_entry, index, byref(entry))
         return Entry(
             id=decode(entry.id),
             target=decode(entry.target),
@@ -168,5 +181,5 @@ class Binary:
 
 
 def open(source: Source) -> Binary:
-    """Opens a library, executable, object, archive or bundle, given its path or its content as bytes."""
+    """Opens a library, executable, object, archive or bundle, given its path or its content in any buffer."""
     return Binary(source)

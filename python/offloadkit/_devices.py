@@ -3,39 +3,38 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import sys
-from ctypes import byref, c_size_t, c_void_p
-from dataclasses import dataclass
+from ctypes import byref, c_size_t
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import SupportsIndex
 
-from ._library import Error, decode, library
+from . import _abi
+from ._binary import Source
+from ._buffers import address_of, view_of
+from ._handles import Handle, Slot
+from ._library import Error, check_result, check_status, create, decode, file_error, library, runtime
+from ._memory import Memory
+from ._program import Program
+from ._queue import Queue, count
 
-# These are named as in OffloadAPI.h.
-_OL_DEVICE_INFO_PLATFORM = 1
-_OL_DEVICE_INFO_NAME = 2
-_OL_DEVICE_INFO_PRODUCT_NAME = 3
-_OL_DEVICE_INFO_UID = 4
-_OL_DEVICE_INFO_VENDOR = 5
-_OL_DEVICE_INFO_DRIVER_VERSION = 6
-_OL_DEVICE_INFO_NUM_COMPUTE_UNITS = 12
-_OL_DEVICE_INFO_GLOBAL_MEM_SIZE = 17
-_OL_PLATFORM_INFO_BACKEND = 3
-
-# Our names for the values of ol_platform_backend_t.
-_BACKENDS = {1: "cuda", 2: "amdgpu", 4: "host"}
-
-# The callback of olIterateDevices takes a device and the caller's pointer, and says whether to go on.
-_DeviceVisitor = ctypes.CFUNCTYPE(ctypes.c_bool, c_void_p, c_void_p)
-
-
-class _CError(ctypes.Structure):
-    """What an `ol` call's result points to after a failure."""
-
-    _fields_ = (("code", ctypes.c_int), ("details", ctypes.c_char_p))
+_BACKENDS = {
+    _abi.OL_PLATFORM_BACKEND_CUDA: "cuda",
+    _abi.OL_PLATFORM_BACKEND_AMDGPU: "amdgpu",
+    _abi.OL_PLATFORM_BACKEND_HOST: "host",
+}
 
 
 @dataclass(frozen=True)
 class Device:
-    """A GPU, or the host. `backend` is "cuda", "amdgpu" or "host"."""
+    """A GPU, or the host.
+
+    Attributes:
+        backend: "cuda", "amdgpu" or "host".
+        target: What its code is built for, such as "gfx90a:sramecc+:xnack-" or "sm_86", or else "host".
+    """
 
     backend: str
     name: str
@@ -45,25 +44,76 @@ class Device:
     driver_version: str
     compute_units: int
     global_memory_bytes: int
+    target: str = ""
+    # Its place in `devices()`. Two GPUs may be alike in all else, even in their UIDs.
+    _index: int = field(default=0, repr=False)
+
+    def load(self, source: Source) -> Program:
+        """Loads code, given its path or any buffer. From a bundle or a fatbin, it takes this device's entry."""
+        if not isinstance(source, (str, os.PathLike)):
+            return self._load(view_of(source, "the code"))
+        try:
+            return self._load(memoryview(Path(source).read_bytes()))
+        except OSError as cause:
+            raise file_error(source, cause) from None
+        except Error as error:
+            raise type(error)(f"{os.fspath(source)}: {error}") from None
+
+    def allocate(self, nbytes: SupportsIndex) -> Memory:
+        """New memory on this device, with unspecified content."""
+        size = count(nbytes, "nbytes", sys.maxsize)
+        # The runtime has no empty allocation, but NumPy has empty arrays.
+        address = create(runtime.olMemAlloc, self._handle(), _abi.OL_ALLOC_TYPE_DEVICE, max(size, 1))
+        slot = Slot("memory", Handle(address, runtime.olMemFree))
+        return Memory(self, slot, address, size, is_owner=True)
+
+    def queue(self) -> Queue:
+        """A new queue on this device."""
+        host = list(_start())[-1]
+        return Queue(self, host)
+
+    def _load(self, image: memoryview) -> Program:
+        if image.nbytes == 0:
+            raise Error("the code is empty")
+        program = create(runtime.olCreateProgram, self._handle(), address_of(image), image.nbytes)
+        return Program(self, Handle(program, runtime.olDestroyProgram))
+
+    def _handle(self) -> int:
+        handle = _start().get(self)
+        if handle is None:
+            raise Error(f"this process has no device {self.name!r}; take one from offloadkit.devices()")
+        return handle
 
 
 def devices() -> list[Device]:
     """Every GPU whose driver works, and then the host."""
+    check_result(runtime.olInit(None))
+    try:
+        return list(_handles())
+    finally:
+        check_result(runtime.olShutDown())
+
+
+@cache
+def _start() -> dict[Device, int]:
+    """Starts the runtime for the rest of the process, since objects may be in use until its very end."""
+    check_result(runtime.olInit(None))
+    return _handles()
+
+
+def _handles() -> dict[Device, int]:
+    """Each device with its handle, which lasts until the runtime is shut down."""
     handles: list[int] = []
 
     def collect(handle: int, _user_data: int | None) -> bool:
         handles.append(handle)
         return True
 
-    _call("olInit")
-    try:
-        _call("olIterateDevices", _DeviceVisitor(collect), None)
-        return [_describe(handle) for handle in handles]
-    finally:
-        _call("olShutDown")
+    check_result(runtime.olIterateDevices(_abi.ol_device_iterate_cb_t(collect), None))
+    return {_describe(handle, index): handle for index, handle in enumerate(handles)}
 
 
-def _describe(device: int) -> Device:
+def _describe(device: int, index: int) -> Device:
     """Reads the properties of the device with this handle."""
 
     def text(name: int) -> str:
@@ -73,18 +123,28 @@ def _describe(device: int) -> Device:
     def number(name: int) -> int:
         return _integer(_info("olGetDeviceInfo", device, name))
 
-    platform = number(_OL_DEVICE_INFO_PLATFORM)
-    backend = _integer(_info("olGetPlatformInfo", platform, _OL_PLATFORM_INFO_BACKEND))
+    platform = number(_abi.OL_DEVICE_INFO_PLATFORM)
+    backend = _integer(_info("olGetPlatformInfo", platform, _abi.OL_PLATFORM_INFO_BACKEND))
     return Device(
         backend=_BACKENDS[backend],
-        name=text(_OL_DEVICE_INFO_NAME),
-        product_name=text(_OL_DEVICE_INFO_PRODUCT_NAME),
-        uid=text(_OL_DEVICE_INFO_UID),
-        vendor=text(_OL_DEVICE_INFO_VENDOR),
-        driver_version=text(_OL_DEVICE_INFO_DRIVER_VERSION),
-        compute_units=number(_OL_DEVICE_INFO_NUM_COMPUTE_UNITS),
-        global_memory_bytes=number(_OL_DEVICE_INFO_GLOBAL_MEM_SIZE),
+        name=text(_abi.OL_DEVICE_INFO_NAME),
+        product_name=text(_abi.OL_DEVICE_INFO_PRODUCT_NAME),
+        uid=text(_abi.OL_DEVICE_INFO_UID),
+        vendor=text(_abi.OL_DEVICE_INFO_VENDOR),
+        driver_version=text(_abi.OL_DEVICE_INFO_DRIVER_VERSION),
+        compute_units=number(_abi.OL_DEVICE_INFO_NUM_COMPUTE_UNITS),
+        global_memory_bytes=number(_abi.OL_DEVICE_INFO_GLOBAL_MEM_SIZE),
+        target=_target(device),
+        _index=index,
     )
+
+
+def _target(device: int) -> str:
+    size = c_size_t()
+    check_status(library.olk_device_target(device, None, byref(size)))
+    text = ctypes.create_string_buffer(size.value)
+    check_status(library.olk_device_target(device, text, byref(size)))
+    return decode(text.value)
 
 
 def _integer(value: bytes) -> int:
@@ -95,16 +155,7 @@ def _integer(value: bytes) -> int:
 def _info(query: str, handle: int, name: int) -> bytes:
     """A property's bytes. Each query has a twin, with `Size` after its name, that says how many there are."""
     size = c_size_t()
-    _call(query + "Size", c_void_p(handle), name, byref(size))
+    check_result(getattr(runtime, query + "Size")(handle, name, byref(size)))
     value = ctypes.create_string_buffer(size.value)
-    _call(query, c_void_p(handle), name, size, value)
+    check_result(getattr(runtime, query)(handle, name, size, value))
     return value.raw
-
-
-def _call(name: str, *arguments: object) -> None:
-    """Makes an `ol` call, and raises its error. Success is a null pointer."""
-    function = getattr(library, name)
-    function.restype = ctypes.POINTER(_CError)
-    error = function(*arguments)
-    if error:
-        raise Error(decode(error.contents.details))

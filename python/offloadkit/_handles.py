@@ -1,0 +1,48 @@
+"""Who owns the runtime's objects.
+
+Whatever needs an object refers to its `Handle`: the user's object, a call on another thread, and queued work. The
+object is destroyed when the last of them lets go, so no order of closing can free what is still in use.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from ._library import Error
+
+Content = TypeVar("Content")
+
+
+def when_unused(owner: object, action: Callable[..., object], *arguments: object) -> None:
+    """Calls `action` once nothing refers to `owner`. Not at exit, when other threads may still be using it."""
+    weakref.finalize(owner, action, *arguments).atexit = False
+
+
+class Handle:
+    """The runtime's handle or address for an object, and the duty to destroy it."""
+
+    def __init__(self, value: int, destroy: Callable[[int], object]) -> None:
+        self.value = value
+        when_unused(self, destroy, value)
+
+
+class Slot(Generic[Content]):
+    """A reference that `close` gives up. A program shares one with its kernels, and memory with its slices."""
+
+    def __init__(self, noun: str, content: Content) -> None:
+        self._noun = noun
+        self._content: Content | None = content
+
+    def get(self) -> Content:
+        """The content, which stays valid for as long as the caller holds it."""
+        content = self._content
+        if content is None:
+            raise Error(f"the {self._noun} is closed")
+        return content
+
+    def take(self) -> Content | None:
+        """Empties the slot, and gives what was still in it."""
+        content, self._content = self._content, None
+        return content
