@@ -35,6 +35,7 @@ mod prune_folders;
 mod prune_linked;
 mod prune_rights;
 mod prune_wheels;
+mod python;
 mod real_libraries;
 mod round_trips;
 mod rust_core;

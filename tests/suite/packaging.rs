@@ -1,6 +1,7 @@
 //! Each way to install, used from outside the checkout, and the commands that the manual shows.
 //!
 //! An installation is slow to make, so each test makes one and then checks all that it offers.
+//! The wheel is in [`crate::python`].
 
 use std::fs;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use crate::support::paths::{self, client_source, in_repository};
 use crate::support::{AMD, ROOT, Scratch, Step, fixture};
 
 /// For a step that makes a release build, perhaps while other tests make theirs.
-const BUILD_TIME_LIMIT: Duration = Duration::from_secs(3600);
+pub const BUILD_TIME_LIMIT: Duration = Duration::from_secs(3600);
 
 const LARGEST_STRIPPED_LIBRARY: usize = 4_000_000;
 
@@ -172,68 +173,6 @@ fn assert_the_library_is_small_and_needs_little(scratch: &Scratch) {
         .collect();
     needed.sort();
     assert_eq!(needed, ["libc.so.6", "libgcc_s.so.1"]);
-}
-
-#[test]
-#[ignore = "needs pip and a package index, and makes a release build"]
-fn the_wheel_has_the_package_the_library_and_the_command() {
-    let scratch = Scratch::with_fixtures(&["sample.hipfb"]);
-    let package = install_wheel(&scratch);
-    let python = || scratch.step(&scratch.absolute("env/bin/python"));
-    assert!(scratch.exists(&format!("{package}/py.typed")));
-    assert!(scratch.exists(&format!("{package}/libLLVMOffload.so.23.1")));
-
-    python()
-        .arg(client_source("python/test_package.py"))
-        .succeeds();
-    python()
-        .arg(client_source("examples/python/with_package.py"))
-        .words("sample.hipfb gfx90a:xnack-")
-        .succeeds()
-        .with_stdout_containing("\nmirror ");
-
-    scratch.symlink("capi-tests", &in_repository("capi-tests"));
-    scratch.write("manual.py", code_blocks("docs/api.md", "python"));
-    python()
-        .arg("manual.py")
-        .succeeds()
-        .with_stdout_containing("backend='host'");
-
-    scratch
-        .step("python3")
-        .arg(client_source("examples/python/with_ctypes.py"))
-        .arg(format!("{package}/liboffloadkit.so"))
-        .words("sample.hipfb gfx1100")
-        .succeeds()
-        .with_stdout_containing(r"entry 1 starts with b'\x7fELF'");
-
-    program(&scratch, "env/bin/offloadkit")
-        .words("verify sample.hipfb")
-        .succeeds()
-        .with_stdout_containing("sample.hipfb: ok");
-}
-
-/// Builds the wheel and installs it in the virtual environment `env`. Gives the package's folder.
-fn install_wheel(scratch: &Scratch) -> String {
-    scratch.command("python3 -m venv env").succeeds();
-    let pip = || scratch.step(&scratch.absolute("env/bin/pip"));
-    pip()
-        .args(&["wheel", "--wheel-dir", "wheels", ROOT])
-        .within(BUILD_TIME_LIMIT)
-        .succeeds();
-
-    let wheels = scratch.names("wheels");
-    let [wheel] = &wheels[..] else {
-        panic!("expected one wheel: {wheels:?}");
-    };
-    assert!(wheel.starts_with("offloadkit-"), "{wheel}");
-    assert!(wheel.contains("-py3-none-linux_"), "{wheel}");
-    pip()
-        .args(&["install", &format!("wheels/{wheel}")])
-        .succeeds();
-
-    let python_version = &scratch.names("env/lib")[0];
-    format!("env/lib/{python_version}/site-packages/offloadkit")
 }
 
 /// The content of a page's code blocks in one language.
