@@ -8,8 +8,10 @@ For example, to take one GPU's code out of a library:
 docs/python.md is the manual.
 """
 
+from . import reports
 from ._binary import Binary, Entry, open
 from ._devices import Device, devices
+from ._jobs import check, diff, inventory, kernels, prune
 from ._library import Error, NotFoundError, include_path, library_path, version
 from ._memory import Memory
 from ._program import Kernel, Program
@@ -27,8 +29,14 @@ __all__ = [
     "NotFoundError",
     "Program",
     "Queue",
+    "check",
     "devices",
+    "diff",
     "include_path",
+    "inventory",
+    "kernels",
     "library_path",
     "open",
+    "prune",
+    "reports",
 ]

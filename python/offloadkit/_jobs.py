@@ -1,0 +1,92 @@
+"""The command's whole jobs, as functions. Each path may be a file, a folder or a wheel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Union
+
+from ._command import AnyPath, operand, run, typed
+from .reports import CheckReport, DiffReport, Inventory, KernelReport, PruneReport
+
+# Several names, or just one.
+Names = Union[str, Iterable[str]]
+
+
+def inventory(path: AnyPath, *more_paths: AnyPath) -> Inventory:
+    """What each target costs, and every entry, as `offloadkit list` has them."""
+    return typed(Inventory, run("list", [], [path, *more_paths]))
+
+
+def check(path: AnyPath, *more_paths: AnyPath, targets: Names) -> CheckReport:
+    """Whether all the code runs on each of these GPUs. "native" stands for those of this machine."""
+    flags = _repeated("--target", targets, "targets")
+    return typed(CheckReport, run("check", flags, [path, *more_paths]))
+
+
+def kernels(
+    path: AnyPath,
+    *more_paths: AnyPath,
+    targets: Names | None = None,
+    name: str | None = None,
+    spilling: bool = False,
+    details: bool = False,
+) -> list[KernelReport]:
+    """What each kernel takes of each target, in the order of their names.
+
+    `name` leaves those whose name contains it, and `spilling` those that spill. `details` adds their arguments.
+    """
+    flags = _repeated("--target", targets, "targets")
+    flags += _switches(spilling=spilling, details=details)
+    if name is not None:
+        flags.append(f"--name={name}")
+    report = run("kernels", flags, [path, *more_paths])
+    return [typed(KernelReport, kernel) for kernel in report["kernels"]]
+
+
+def diff(old: AnyPath, new: AnyPath, *, targets: Names | None = None, fail_on: Names | None = None) -> DiffReport:
+    """How two builds differ. A change of a kind in `fail_on`, such as "spills", makes `passes` false."""
+    flags = _repeated("--target", targets, "targets") + _repeated("--fail-on", fail_on, "fail_on")
+    return typed(DiffReport, run("diff", flags, [old, new]))
+
+
+def prune(
+    path: AnyPath,
+    *,
+    keep: Names | None = None,
+    output: AnyPath | None = None,
+    in_place: bool = False,
+    dry_run: bool = False,
+    compress: bool = False,
+    level: int | None = None,
+    allow_empty: bool = False,
+) -> PruneReport:
+    """Keeps the code for the GPUs in `keep`. It needs one of `output`, `in_place` and `dry_run`."""
+    if output is None and not in_place and not dry_run:
+        raise ValueError("prune needs an output, or in_place=True, or dry_run=True")
+    if output is not None and in_place:
+        raise ValueError("prune takes an output or in_place=True, but not both")
+    if keep is None and not compress:
+        raise ValueError("prune needs GPUs to keep, or compress=True")
+
+    flags = _repeated("--keep", keep, "keep")
+    flags += _switches(in_place=in_place, dry_run=dry_run, compress=compress, allow_empty=allow_empty)
+    if output is not None:
+        flags.append(f"--output={operand(output)}")
+    if level is not None:
+        flags.append(f"--level={level}")
+    return typed(PruneReport, run("prune", flags, [path]))
+
+
+def _repeated(flag: str, values: Names | None, parameter: str) -> list[str]:
+    """The flag once for each value. An empty list is refused, since leaving the flag out would mean all."""
+    if values is None:
+        return []
+    listed = [values] if isinstance(values, str) else list(values)
+    if not listed:
+        raise ValueError(f"{parameter} is empty")
+    return [f"{flag}={value}" for value in listed]
+
+
+def _switches(**settings: bool) -> list[str]:
+    """The flags of the settings that are on."""
+    return ["--" + name.replace("_", "-") for name, is_on in settings.items() if is_on]
