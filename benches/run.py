@@ -8,6 +8,7 @@ import sys
 
 import commands
 import devices
+import from_python
 import hip
 import nvidia
 import scaling
@@ -30,6 +31,7 @@ GROUPS = {
     "prune": commands.prune,
     "prune_folder": commands.prune_folder,
     "nvidia": nvidia.nvidia,
+    "python": from_python.reading,
     "scaling": scaling.scaling,
     "many_files": scaling.many_files,
     "many_fatbins": scaling.many_fatbins,
