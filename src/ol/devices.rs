@@ -2,7 +2,8 @@
 
 use std::ffi::c_void;
 
-use offloadkit_runtime::{Device, PlatformKind, lifecycle};
+use offloadkit_runtime::lifecycle;
+use offloadkit_runtime::raw::{Device, PlatformKind};
 
 use super::abi::ol_device_fp_capability_flag_t::*;
 use super::abi::ol_device_info_t::*;

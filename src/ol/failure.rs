@@ -116,7 +116,7 @@ fn code_of(kind: ErrorKind) -> ol_errc_t {
         ErrorKind::OutOfResources => OL_ERRC_OUT_OF_RESOURCES,
         ErrorKind::Unsupported => OL_ERRC_UNSUPPORTED,
         ErrorKind::Io => OL_ERRC_HOST_IO,
-        ErrorKind::Driver | ErrorKind::Internal => OL_ERRC_UNKNOWN,
+        _ => OL_ERRC_UNKNOWN,
     }
 }
 

@@ -3,9 +3,10 @@
 use std::ffi::c_void;
 use std::ptr::with_exposed_provenance_mut;
 
+use offloadkit_runtime::memory;
 use offloadkit_runtime::memory::Pinning;
+use offloadkit_runtime::raw::MemoryKind;
 use offloadkit_runtime::transfer::{self, Location};
-use offloadkit_runtime::{MemoryKind, memory};
 
 use super::abi::ol_alloc_type_t::*;
 use super::abi::ol_errc_t::OL_ERRC_INVALID_SIZE;

@@ -35,7 +35,7 @@ mod programs;
 mod queues;
 
 /// The device behind a handle, for `olk_` calls. It is `None` unless the handle is a live one.
-pub fn device(handle: abi::ol_device_handle_t) -> Option<&'static offloadkit_runtime::Device> {
+pub fn device(handle: abi::ol_device_handle_t) -> Option<&'static offloadkit_runtime::raw::Device> {
     objects::device(handle).ok()
 }
 

@@ -9,7 +9,8 @@ use std::collections::hash_map::Entry;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use offloadkit_runtime::{Device, Event, Platform, Program, Queue, Symbol, SymbolKind, lifecycle};
+use offloadkit_runtime::lifecycle;
+use offloadkit_runtime::raw::{Device, Event, Platform, Program, Queue, Symbol, SymbolKind};
 use parking_lot::Mutex;
 
 use super::abi::ol_errc_t::*;

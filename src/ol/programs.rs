@@ -3,7 +3,8 @@
 use std::ffi::c_void;
 
 use offloadkit_core::storage::Bytes;
-use offloadkit_runtime::{Arguments, LaunchSize, Program, Symbol, SymbolKind, launch};
+use offloadkit_runtime::launch;
+use offloadkit_runtime::raw::{Arguments, LaunchSize, Program, Symbol, SymbolKind};
 
 use super::abi::ol_errc_t::*;
 use super::abi::ol_symbol_info_t::*;

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use offloadkit_runtime::{Queue, Timing};
+use offloadkit_runtime::raw::{Queue, Timing};
 
 use super::abi::ol_event_info_t::*;
 use super::abi::ol_queue_info_t::*;

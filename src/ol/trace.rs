@@ -9,7 +9,8 @@ use std::fmt::Debug;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use offloadkit_core::text::printable;
-use offloadkit_runtime::{HiddenPlatform, lifecycle};
+use offloadkit_runtime::lifecycle;
+use offloadkit_runtime::raw::HiddenPlatform;
 use offloadkit_sys::standard_error;
 
 use super::abi::{ol_device_iterate_cb_t, ol_error_struct_t, ol_host_function_cb_t};

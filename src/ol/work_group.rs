@@ -6,7 +6,7 @@
 use std::ffi::c_void;
 use std::mem::offset_of;
 
-use offloadkit_runtime::WorkGroup;
+use offloadkit_runtime::raw::WorkGroup;
 
 /// What a grid kernel is told about the work-group that it is to compute. Arrays are in the order
 /// x, y, z.

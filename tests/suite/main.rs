@@ -39,5 +39,6 @@ mod python;
 mod real_libraries;
 mod round_trips;
 mod rust_core;
+mod rust_runtime;
 mod thread_limit;
 mod unbundle_archive;

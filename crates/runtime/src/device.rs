@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use offloadkit_sys::fork::{ForkSafe, SetOnce};
 
+use crate::Result;
 use crate::backend::{Backend, Operation, Stream};
-use crate::{Platform, PlatformKind, Properties, Result};
+use crate::raw::{Platform, PlatformKind, Properties};
 
 /// Something that holds memory and runs kernels. It lasts as long as the process.
 pub struct Device {

@@ -9,7 +9,7 @@ use offloadkit_sys::fork::{self, SetOnce};
 use crate::backend::Backend;
 use crate::backend::gpu::{self, Vendor};
 use crate::backend::host::Host;
-use crate::{Device, Platform, PlatformKind};
+use crate::raw::{Device, Platform, PlatformKind};
 
 /// What some platforms offer on this machine.
 pub struct Discovery {

@@ -9,10 +9,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What sort of thing went wrong, for callers that react to some errors and not to others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ErrorKind {
     /// The runtime has not been [started](crate::lifecycle::start).
+    #[doc(hidden)]
     NotStarted,
     /// The runtime was started again by a driver that it was still loading.
+    #[doc(hidden)]
     Reentered,
     /// An address or a set of arguments does not suit the call.
     InvalidArgument,
@@ -27,6 +30,7 @@ pub enum ErrorKind {
     /// The queue has been destroyed, or belongs to the parent of this forked process.
     InvalidQueue,
     /// A variable was given where a kernel is needed.
+    #[doc(hidden)]
     WrongSymbolKind,
     /// There is no such symbol or allocation.
     NotFound,
@@ -57,6 +61,7 @@ struct Details {
 impl Error {
     /// An error that has no source.
     #[cold]
+    #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: impl Into<Cow<'static, str>>) -> Self {
         Self(Box::new(Details {
             kind,
@@ -71,6 +76,7 @@ impl Error {
     }
 
     /// Records the lower-level error that led to this one.
+    #[doc(hidden)]
     pub fn caused_by(mut self, source: impl error::Error + Send + Sync + 'static) -> Self {
         self.0.source = Some(Arc::new(source));
         self
@@ -95,6 +101,7 @@ impl error::Error for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<offloadkit_core::Error> for Error {
     #[cold]
     fn from(error: offloadkit_core::Error) -> Self {

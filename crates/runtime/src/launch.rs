@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use crate::backend::{Arguments, HeldArguments, Operation};
-use crate::{Device, Error, ErrorKind, Kernel, LaunchSize, Queue, Result, Symbol, queue};
+use crate::raw::{Device, Kernel, LaunchSize, Queue, Symbol};
+use crate::{Error, ErrorKind, Result, queue};
 
 /// Runs the kernel `symbol` on `device`. Without a queue, it waits for the kernel to finish.
 ///
@@ -73,8 +74,8 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::Global;
     use crate::backend::fake::{Fake, FakeFunction};
+    use crate::raw::Global;
 
     fn kernel_for(device: &'static Device) -> Symbol {
         let function = Arc::new(FakeFunction);

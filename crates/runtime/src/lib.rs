@@ -1,43 +1,78 @@
-//! Devices, memory, queues, events and programs, on the host and on AMD and NVIDIA GPUs.
+//! Runs kernels on AMD's and NVIDIA's GPUs, and on the host, with no vendor's SDK at build time.
 //!
-//! [`Discovery`] lists the devices. On one of them, [`memory`] allocates, a [`Program`] holds
-//! loaded code, and a [`Queue`] puts [copies and fills](transfer) and [launches](launch) in order.
-//! All of that is written once, above a back end for each kind of device.
+//! [`devices`] lists what there is. A [`Device`] loads a [`Program`], allocates [`Memory`], and
+//! makes a [`Queue`], which runs copies, fills and launches in order. Each is released when it is
+//! dropped, in any order, and only a launch is `unsafe`.
 //!
 //! ```
-//! use offloadkit_runtime::{Device, MemoryKind, Queue, memory, transfer};
+//! use offloadkit_runtime::{Device, Grid, Result, devices};
 //!
-//! let host = Device::host();
-//! let queue = Queue::new(host)?;
-//! let address = memory::allocate(host, MemoryKind::Device, 1024)?;
-//! // SAFETY: the allocation has 1,024 bytes, and is freed only after the queue has finished.
-//! unsafe { transfer::fill(Some(&queue), address, &[1, 2, 3, 4], 1024) }?;
-//! queue.synchronize()?;
-//! memory::free(address)?;
+//! /// Runs `scale(float factor, float *values, int count)` from `kernel.so`.
+//! fn triple(device: Device, values: &mut [f32; 1000]) -> Result<()> {
+//!     let kernel = device.load("kernel.so")?.kernel("scale")?;
+//!     let queue = device.queue()?;
+//!     let memory = device.allocate(size_of_val(values))?;
+//!     queue.write(&memory, values)?;
+//!     // SAFETY: these are the kernel's parameters, and it stays within the 1,000 numbers.
+//!     unsafe { queue.launch(&kernel, Grid::new(4, 256), &[&3.0_f32, &memory, &1000_i32]) }?;
+//!     queue.read(&memory, values)
+//! }
+//!
+//! // The last device is the host. Copies and fills need no kernel.
+//! let device = devices()?.pop().unwrap();
+//! let queue = device.queue()?;
+//! let memory = device.allocate(16)?;
+//! queue.fill(&memory.slice(8..)?, 1.5_f32)?;
+//!
+//! let mut values = [9.0_f32; 4];
+//! queue.read(&memory, &mut values)?;
+//! assert_eq!(values, [0.0, 0.0, 1.5, 1.5]);
 //! # Ok::<(), offloadkit_runtime::Error>(())
 //! ```
+//!
+//! The GPU back ends have run on a simulator and on test doubles, and on no real GPU.
+//!
+//! # Stability
+//!
+//! What this documentation shows is kept. Items that it hides serve OffloadKit's C library, and may
+//! change in any release.
 
+mod api;
 mod backend;
 mod device;
 mod discovery;
 mod error;
+#[doc(hidden)]
 pub mod launch;
+#[doc(hidden)]
 pub mod lifecycle;
 mod machine;
+#[doc(hidden)]
 pub mod memory;
 mod platform;
 mod program;
 mod properties;
 mod queue;
+#[doc(hidden)]
 pub mod transfer;
 
-pub use backend::host::WorkGroup;
-pub use backend::{ArgumentList, Arguments, Global, LaunchSize, MemoryKind, Side, Timing};
-pub use device::Device;
-pub use discovery::{Discovery, HiddenPlatform};
+pub use api::{
+    Argument, Backend, Device, Event, Grid, Kernel, Memory, Program, Queue, Scalar, devices,
+};
 pub use error::{Error, ErrorKind, Result};
-pub use machine::gpu_targets;
-pub use platform::{Platform, PlatformKind};
-pub use program::{Kernel, Program, Symbol, SymbolKind};
-pub use properties::Properties;
-pub use queue::{Event, Queue};
+
+/// What the public types and the C API are both built on. It may change in any release.
+#[doc(hidden)]
+pub mod raw {
+    pub use crate::backend::host::WorkGroup;
+    pub use crate::backend::{
+        ArgumentList, Arguments, Global, LaunchSize, MemoryKind, Side, Timing,
+    };
+    pub use crate::device::Device;
+    pub use crate::discovery::{Discovery, HiddenPlatform};
+    pub use crate::machine::gpu_targets;
+    pub use crate::platform::{Platform, PlatformKind};
+    pub use crate::program::{Kernel, Program, Symbol, SymbolKind};
+    pub use crate::properties::Properties;
+    pub use crate::queue::{Event, Queue};
+}

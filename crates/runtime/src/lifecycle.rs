@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use offloadkit_sys::fork::{self, ForkSafe};
 
 use crate::queue::worker;
-use crate::{Discovery, Error, ErrorKind, PlatformKind, Result, memory};
+use crate::raw::{Discovery, PlatformKind};
+use crate::{Error, ErrorKind, Result, memory};
 
 struct State {
     /// The calls of [`start`] that no [`stop`] has undone yet.

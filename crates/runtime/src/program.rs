@@ -11,7 +11,8 @@ use offloadkit_core::text::printable;
 use crate::backend::{Function, Module};
 use crate::memory::variables::Variables;
 use crate::queue::worker;
-use crate::{Device, Error, ErrorKind, Global, Result};
+use crate::raw::{Device, Global};
+use crate::{Error, ErrorKind, Result};
 
 /// Code that has been loaded on one device. It may be dropped while its launches are pending.
 pub struct Program {
@@ -77,12 +78,15 @@ impl Program {
                 let function = Arc::clone(&self.module).function(name)?;
                 Ok(Symbol::Kernel(Kernel { device, function }))
             }
-            SymbolKind::Global => {
-                let global = self.module.global(name)?;
-                self.variables.add(self.device, &global);
-                Ok(Symbol::Global(global))
-            }
+            SymbolKind::Global => self.global(name).map(Symbol::Global),
         }
+    }
+
+    /// Finds a variable that the program itself defines.
+    pub(crate) fn global(&self, name: &[u8]) -> Result<Global> {
+        let global = self.module.global(name)?;
+        self.variables.add(self.device, &global);
+        Ok(global)
     }
 }
 

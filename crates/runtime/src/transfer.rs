@@ -6,7 +6,8 @@ use offloadkit_core::storage::Buffer;
 
 use crate::backend::{Endpoint, Operation, Side};
 use crate::memory::{self, Allocation};
-use crate::{Device, Error, ErrorKind, MemoryKind, Queue, Result, queue};
+use crate::raw::{Device, MemoryKind, Queue};
+use crate::{Error, ErrorKind, Result, queue};
 
 /// How much of a copy between two vendors' GPUs passes through the host at a time.
 const STAGING_SIZE: usize = 16 << 20;

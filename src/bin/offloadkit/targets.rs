@@ -21,7 +21,7 @@ fn resolve_with(
 ) -> Result<Vec<TargetId>, Box<dyn Error>> {
     let mut targets: Vec<TargetId> = lists.iter().flat_map(|list| list.named.clone()).collect();
     if lists.iter().any(|list| list.has_native) {
-        let gpus = offloadkit_runtime::gpu_targets();
+        let gpus = offloadkit_runtime::raw::gpu_targets();
         let gpus = gpus.map_err(|error| format!("cannot resolve 'native': {error}"))?;
         for target in gpus.iter().map(target_for) {
             if !targets.contains(&target) {

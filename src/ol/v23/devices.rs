@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use offloadkit_runtime::PlatformKind;
+use offloadkit_runtime::raw::PlatformKind;
 
 use super::abi::ol_device_info_t::*;
 use super::abi::ol_errc_t::OL_ERRC_INVALID_SIZE;

@@ -4,7 +4,8 @@ use std::ffi::c_void;
 use std::ptr::with_exposed_provenance_mut;
 
 use offloadkit_runtime::memory::{Pinning, allocate_aligned};
-use offloadkit_runtime::{Side, transfer};
+use offloadkit_runtime::raw::Side;
+use offloadkit_runtime::transfer;
 
 use super::abi::ol_errc_t::*;
 use super::abi::ol_mem_migration_flag_t::*;

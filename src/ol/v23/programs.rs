@@ -2,7 +2,8 @@
 
 use std::ffi::c_void;
 
-use offloadkit_runtime::{ArgumentList, Arguments, launch};
+use offloadkit_runtime::launch;
+use offloadkit_runtime::raw::{ArgumentList, Arguments};
 
 use super::abi::ol_errc_t::OL_ERRC_INVALID_ARGUMENT;
 use super::abi::ol_kernel_launch_prop_type_t::*;

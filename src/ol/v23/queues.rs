@@ -1,6 +1,6 @@
 //! LLVM 23's calls for queues and events.
 
-use offloadkit_runtime::Timing;
+use offloadkit_runtime::raw::Timing;
 
 use super::abi::ol_event_flags_t::OL_EVENT_FLAGS_ENABLE_PROFILING;
 use super::abi::*;

@@ -14,7 +14,8 @@ use super::gpu::image::Architecture;
 use super::{
     Arguments, Backend, Function, LaunchSize, Marker, MemoryKind, Module, Operation, Stream,
 };
-use crate::{Device, Error, ErrorKind, Platform, Properties, Result, Timing};
+use crate::raw::{Device, Platform, Properties, Timing};
+use crate::{Error, ErrorKind, Result};
 
 /// A launch whose label starts with this is refused by the stream. The label is the error's text.
 pub const BAD: &str = "bad";

@@ -17,7 +17,8 @@ use offloadkit_core::storage;
 use offloadkit_core::target::EntryId;
 
 pub use self::arguments::{ArgumentList, Arguments, HeldArguments};
-use crate::{Properties, Result};
+use crate::Result;
+use crate::raw::Properties;
 
 /// The stack of a thread that runs kernels or host functions. They are C code that expects the
 /// system's usual size, not Rust's smaller one.

@@ -11,7 +11,8 @@ use std::ops::Range;
 use offloadkit_sys::fork::ForkSafe;
 
 use self::registrations::Registrations;
-use crate::{Device, Error, ErrorKind, MemoryKind, Result};
+use crate::raw::{Device, MemoryKind};
+use crate::{Error, ErrorKind, Result};
 
 /// A block that [`allocate`] gave out.
 #[derive(Clone, Copy)]

@@ -11,7 +11,8 @@ use std::sync::Arc;
 use offloadkit_sys::fork::ForkSafe;
 
 use super::Pinning;
-use crate::{Device, Error, ErrorKind, Result};
+use crate::raw::Device;
+use crate::{Error, ErrorKind, Result};
 
 /// It is held while a driver pins, so that two threads cannot both pin one range.
 static REGISTRATIONS: ForkSafe<Registrations> = ForkSafe::new(Registrations {

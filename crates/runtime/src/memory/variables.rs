@@ -6,7 +6,7 @@ use offloadkit_sys::fork::ForkSafe;
 use parking_lot::Mutex;
 
 use super::Allocation;
-use crate::{Device, Global, MemoryKind};
+use crate::raw::{Device, Global, MemoryKind};
 
 /// Every variable whose address has been given out, by that address. None lies inside another.
 static VARIABLES: ForkSafe<BTreeMap<usize, Allocation>> = ForkSafe::new(BTreeMap::new());

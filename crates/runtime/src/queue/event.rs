@@ -7,7 +7,8 @@ use std::sync::{Arc, OnceLock};
 
 use super::worker::{Ticket, Worker};
 use crate::backend::{Marker, Stream, Timing};
-use crate::{Device, Error, ErrorKind, Result};
+use crate::raw::Device;
+use crate::{Error, ErrorKind, Result};
 
 /// Stands for the work that a queue had been given when it was [recorded](super::Queue::record).
 #[derive(Clone)]

@@ -19,8 +19,9 @@ use std::sync::Arc;
 pub use self::event::Event;
 use self::event::MarkerSlot;
 use self::worker::{Ticket, Worker};
+use crate::Result;
 use crate::backend::{Operation, Stream, Timing};
-use crate::{Device, Result};
+use crate::raw::Device;
 
 /// Runs work on one device in order, apart from its caller and from other queues.
 ///

@@ -8,7 +8,8 @@ use super::*;
 use crate::backend::Function;
 use crate::backend::fake::{Fake, FakeFunction};
 use crate::backend::{Arguments, HeldArguments};
-use crate::{Error, ErrorKind, LaunchSize};
+use crate::raw::LaunchSize;
+use crate::{Error, ErrorKind};
 
 /// A queue, and the fake that records its work.
 struct Rig {

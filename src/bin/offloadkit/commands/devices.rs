@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use offloadkit_core::text::printable;
-use offloadkit_runtime::{Discovery, HiddenPlatform, PlatformKind, Properties};
+use offloadkit_runtime::raw::{Discovery, HiddenPlatform, PlatformKind, Properties};
 use serde::Serialize;
 
 use super::Answer;

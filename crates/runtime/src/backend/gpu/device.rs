@@ -14,7 +14,8 @@ use super::functions::{Functions, Handle};
 use super::image::Architecture;
 use super::properties;
 use crate::backend::MemoryKind;
-use crate::{Error, ErrorKind, Properties, Result};
+use crate::raw::Properties;
+use crate::{Error, ErrorKind, Result};
 
 /// More bytes than a GPU can address.
 const IMPOSSIBLE_SIZE: usize = 1 << 48;

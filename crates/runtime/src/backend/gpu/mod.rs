@@ -32,7 +32,8 @@ use self::driver::Driver;
 use self::module::GpuModule;
 use self::stream::GpuStream;
 use super::{Backend, MemoryKind, Module, Stream};
-use crate::{Error, ErrorKind, Properties, Result};
+use crate::raw::Properties;
+use crate::{Error, ErrorKind, Result};
 
 /// Loads and starts a vendor's driver, and gives its GPUs. Having none is an error.
 pub fn discover(vendor: Vendor) -> Result<&'static [Gpu]> {

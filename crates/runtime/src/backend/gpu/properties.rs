@@ -10,7 +10,8 @@ use super::constants::{PerVendor, Status, Vendor};
 use super::driver::{Driver, required};
 use super::functions::Uuid;
 use super::image::Architecture;
-use crate::{Properties, Result};
+use crate::Result;
+use crate::raw::Properties;
 
 const VENDOR_NAME: PerVendor<&str> = PerVendor {
     cuda: "NVIDIA",

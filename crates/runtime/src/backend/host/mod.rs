@@ -16,7 +16,8 @@ pub use self::grid::WorkGroup;
 use self::module::SharedObject;
 use self::stream::HostStream;
 use super::{Backend, MemoryKind, Module, Stream};
-use crate::{Error, ErrorKind, Properties, Result};
+use crate::raw::Properties;
+use crate::{Error, ErrorKind, Result};
 
 /// A cache line, and enough for any vector type.
 const ALIGNMENT: usize = 64;

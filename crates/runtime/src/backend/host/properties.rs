@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 
 use super::grid::{self, MAX_GROUP_SIZE, MAX_SHARED_MEMORY};
-use crate::Properties;
+use crate::raw::Properties;
 
 /// Stands in for a clock that the system does not report. It never reports the memory's.
 const NOMINAL_MHZ: u32 = 1000;
