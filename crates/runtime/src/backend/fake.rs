@@ -6,7 +6,7 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
 
 use offloadkit_core::target::EntryId;
 
@@ -20,6 +20,9 @@ use crate::{Error, ErrorKind, Result};
 /// A launch whose label starts with this is refused by the stream. The label is the error's text.
 pub const BAD: &str = "bad";
 
+/// A launch with this label meets [`Fake::meet_slow_launch`] twice before the stream has it.
+pub const SLOW: &str = "slow";
+
 /// Decides which images a fake accepts.
 const ARCHITECTURE: Architecture = Architecture::Nvidia { sm: 86 };
 
@@ -29,6 +32,7 @@ pub struct Fake {
     /// The labels of all its streams' finished work, in order.
     finished: Mutex<Vec<String>>,
     refuses_markers: AtomicBool,
+    slow_launch: Barrier,
 }
 
 /// A kernel that needs at least one byte of arguments.
@@ -74,6 +78,11 @@ impl Fake {
         self.finished.lock().unwrap().push(label.into());
     }
 
+    /// The first call waits for a [`SLOW`] launch to begin, and the second lets it go on.
+    pub fn meet_slow_launch(&self) {
+        self.slow_launch.wait();
+    }
+
     /// Makes every later [`Stream::mark`] fail.
     pub fn refuse_markers(&self) {
         self.refuses_markers.store(true, Ordering::SeqCst);
@@ -88,6 +97,7 @@ impl Fake {
             is_asynchronous,
             finished: Mutex::default(),
             refuses_markers: AtomicBool::new(false),
+            slow_launch: Barrier::new(2),
         }));
         let index = NEXT_INDEX.fetch_add(1, Ordering::Relaxed);
         let device = Box::leak(Box::new(Device::new(index, platform, fake)));
@@ -179,6 +189,10 @@ impl Stream for FakeStream {
         let label = String::from_utf8(label.to_vec()).unwrap();
         if label.starts_with(BAD) {
             return Err(Error::new(ErrorKind::Driver, label));
+        }
+        if label == SLOW {
+            self.device.meet_slow_launch();
+            self.device.meet_slow_launch();
         }
         if self.is_asynchronous() {
             self.push(Step::Work(label));

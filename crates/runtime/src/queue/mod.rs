@@ -14,7 +14,7 @@ mod event;
 mod tests;
 pub(crate) mod worker;
 
-use std::sync::Arc;
+use std::sync::{Arc, RwLock};
 
 pub use self::event::Event;
 use self::event::MarkerSlot;
@@ -30,6 +30,8 @@ pub struct Queue {
     device: &'static Device,
     stream: Arc<dyn Stream>,
     worker: Arc<Worker>,
+    /// Shared by the threads that have found the worker idle, until the stream has their work.
+    bypass: Arc<RwLock<()>>,
 }
 
 impl Queue {
@@ -39,6 +41,7 @@ impl Queue {
             device,
             stream: device.backend.create_stream()?,
             worker: Worker::new(),
+            bypass: Arc::default(),
         })
     }
 
@@ -51,7 +54,10 @@ impl Queue {
     ///
     /// If it fails, the next [`Self::synchronize`] says so.
     pub fn submit_task(&self, task: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
-        self.defer(|stream| {
+        let bypass = Arc::clone(&self.bypass);
+        self.defer(move |stream| {
+            // Another thread's work may be on its way to the stream, and must not run beside this.
+            drop(bypass.write());
             stream.synchronize()?;
             task()
         })?;
@@ -127,7 +133,10 @@ impl Queue {
     /// # Safety
     /// As for [`Stream::run`].
     unsafe fn submit(&self, operation: Operation<'_>) -> Result<()> {
-        if self.can_bypass_worker() {
+        if self.stream.is_asynchronous()
+            && let Ok(_bypassing) = self.bypass.try_read()
+            && self.worker.is_idle()
+        {
             // SAFETY: passed on to the caller.
             return unsafe { self.stream.run(&operation) };
         }

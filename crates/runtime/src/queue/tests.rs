@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::sync::mpsc::{self, Sender};
 use std::thread;
+use std::time::Duration;
 
 use super::*;
 use crate::backend::Function;
-use crate::backend::fake::{Fake, FakeFunction};
+use crate::backend::fake::{Fake, FakeFunction, SLOW};
 use crate::backend::{Arguments, HeldArguments};
 use crate::raw::LaunchSize;
 use crate::{Error, ErrorKind};
@@ -117,6 +118,20 @@ fn work_for_an_idle_gpu_queue_needs_no_thread() {
     rig.launch("work");
     rig.queue.record(Timing::Off).unwrap();
     assert!(rig.queue.worker.ticket() == Ticket::NO_JOBS);
+}
+
+#[test]
+fn a_host_function_waits_for_a_launch_that_another_thread_has_begun() {
+    const TIME_TO_OVERTAKE: Duration = Duration::from_millis(100);
+    let rig = Rig::like_a_gpu();
+    thread::scope(|scope| {
+        scope.spawn(|| rig.launch(SLOW));
+        rig.fake.meet_slow_launch();
+        rig.call("host function");
+        thread::sleep(TIME_TO_OVERTAKE);
+        rig.fake.meet_slow_launch();
+    });
+    assert_eq!(rig.finish(), [SLOW, "host function"]);
 }
 
 #[test]
