@@ -53,7 +53,7 @@ struct State {
     is_closed: bool,
 }
 
-/// A thread that has been started and not yet joined.
+/// A thread that has been started, and not yet joined or seen to have finished.
 struct Thread {
     worker: Arc<Worker>,
     handle: JoinHandle<()>,
@@ -186,8 +186,10 @@ impl Worker {
             Error::new(ErrorKind::OutOfResources, message).caused_by(error)
         })?;
 
-        // Without this, the list would grow with every queue that the program has ever had.
-        join_threads(|thread| thread.handle.is_finished());
+        // Without this, the list would grow with every queue that the program has ever had. They are
+        // not joined: a thread may still be in the program's thread-local destructors, which could
+        // be waiting for our caller.
+        drop(take_threads(|thread| thread.handle.is_finished()));
         let worker = Arc::clone(self);
         THREADS.lock().push(Thread { worker, handle });
         Ok(())
@@ -273,11 +275,14 @@ pub fn join_closed() {
     // They are picked first, since a worker's lock may not be taken while the list's is held.
     let mut closed = own_workers();
     closed.retain(|worker| lock(&worker.state).is_closed);
-    join_threads(|thread| {
+    let is_closed = |thread: &Thread| {
         closed
             .iter()
             .any(|worker| Arc::ptr_eq(worker, &thread.worker))
-    });
+    };
+    for thread in take_threads(is_closed) {
+        let _ = thread.handle.join();
+    }
 }
 
 /// The workers that have a thread in this process.
@@ -291,11 +296,8 @@ fn own_workers() -> Vec<Arc<Worker>> {
     workers
 }
 
-/// Takes this process's chosen threads off the list, and waits for them to end.
-fn join_threads(is_chosen: impl Fn(&Thread) -> bool) {
-    let should_join = |thread: &mut Thread| !thread.worker.is_inherited() && is_chosen(thread);
-    let threads: Vec<Thread> = THREADS.lock().extract_if(.., should_join).collect();
-    for thread in threads {
-        let _ = thread.handle.join();
-    }
+/// Takes this process's chosen threads off the list.
+fn take_threads(is_chosen: impl Fn(&Thread) -> bool) -> Vec<Thread> {
+    let should_take = |thread: &mut Thread| !thread.worker.is_inherited() && is_chosen(thread);
+    THREADS.lock().extract_if(.., should_take).collect()
 }
