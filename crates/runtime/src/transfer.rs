@@ -140,7 +140,8 @@ fn filling_device(allocation: Option<Allocation>, queue: Option<&Queue>) -> &'st
 /// # Safety
 /// Both ranges are valid.
 unsafe fn copy_through_host(to: Location, from: Location, size: usize) -> Result<()> {
-    let mut buffer = Buffer::with_capacity(size.min(STAGING_SIZE))?;
+    // The kernel may clear pooled pages until the processor writes to them, whatever a GPU wrote.
+    let mut buffer = Buffer::zeroed(size.min(STAGING_SIZE))?;
     let staging = Location {
         device: Device::host(),
         address: buffer.start().expose_provenance(),
