@@ -5,7 +5,6 @@
 
 use std::any::Any;
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -108,15 +107,14 @@ impl LoadedProgram {
             name: name.to_vec(),
             kind,
         };
+        if let Some(known) = self.symbols.lock().get(&key) {
+            return Ok(to_pointer(known.handle));
+        }
+        // No lock is held: the search may wait for a `dlopen`, whose constructors may call this.
+        let symbol = Arc::new(self.program.symbol(name, kind)?);
+        let found = SYMBOLS.table.lend(symbol).map_err(no_room)?;
         let mut symbols = self.symbols.lock();
-        let lent = match symbols.entry(key) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => {
-                let symbol = Arc::new(self.program.symbol(name, kind)?);
-                let lent = SYMBOLS.table.lend(symbol).map_err(no_room)?;
-                place.insert(lent)
-            }
-        };
+        let lent = symbols.entry(key).or_insert(found);
         Ok(to_pointer(lent.handle))
     }
 }
