@@ -203,6 +203,7 @@ fn unpadded_length(kind: u16, payload: &[u8]) -> usize {
     let padding = payload.len().saturating_sub(header::ALIGNMENT as usize)..payload.len();
     length
         .filter(|length| padding.contains(length))
+        .filter(|&length| payload[length..].iter().all(|&byte| byte == 0))
         .unwrap_or(payload.len())
 }
 
