@@ -285,7 +285,7 @@ fn prune_refuses_libraries_and_archives_and_leaves_them_as_they_are() {
     ] {
         scratch
             .offloadkit(&["prune", name, "--keep", "gfx906", "--in-place"])
-            .fails(ERROR, &format!("{reason}; delete the archives"));
+            .fails(ERROR, &format!("{reason}; prune the whole folder"));
         scratch.assert_holds(name, fixture(name));
     }
 }
