@@ -1,4 +1,4 @@
-//! The public API of `offloadkit-runtime`, on the host. [`crate::rust_page`] runs it on a GPU.
+//! The public API of `offloadkit-runtime`, on the host. The manual's test runs it on a GPU.
 
 use std::fmt::Debug;
 use std::thread;
@@ -18,7 +18,7 @@ fn host() -> Device {
 /// The device suite's kernels.
 fn host_kernels() -> Program {
     let scratch = Scratch::new();
-    let kernels = scratch.client("ol/host_kernels.c");
+    let kernels = scratch.client("ol/host_kernels.c").with_our_headers();
     kernels.shared_library("kernels.so").build();
     host().load(scratch.path("kernels.so")).unwrap()
 }
