@@ -37,6 +37,7 @@ mod prune_rights;
 mod prune_wheels;
 mod python;
 mod real_libraries;
+mod release_0_1;
 mod round_trips;
 mod rust_core;
 mod rust_runtime;

@@ -1,33 +1,22 @@
-//! Each way to install, used from outside the checkout, and the commands that the manual shows.
+//! What CMake installs, used from outside the checkout.
 //!
-//! An installation is slow to make, so each test makes one and then checks all that it offers.
+//! An installation is slow to make, so one test makes it and then checks all that it offers.
 //! The wheel is in [`crate::python`].
 
 use std::fs;
-use std::time::Duration;
 
-use crate::support::paths::{self, client_source, in_repository};
-use crate::support::{AMD, ROOT, Scratch, Step, fixture};
-
-/// For a step that makes a release build, perhaps while other tests make theirs.
-pub const BUILD_TIME_LIMIT: Duration = Duration::from_secs(3600);
+use crate::support::paths::{self, client_source};
+use crate::support::{AMD, Scratch, Step, fixture};
 
 const LARGEST_STRIPPED_LIBRARY: usize = 4_000_000;
 
 const STAND_INS: &str = "prefix/lib/offloadkit/stand-in";
 
-/// Lets the README's `cargo` commands run in a scratch folder, and leave their outputs there.
-const CARGO_FROM_ELSEWHERE: &str = r#"
-cargo() {
-  command cargo "$1" --manifest-path "$MANIFEST" "${@:2}"
-}
-"#;
-
 #[test]
 #[ignore = "needs CMake and pkg-config, and makes a release build"]
 fn cmake_installs_a_prefix_that_can_be_moved() {
     let scratch = Scratch::new();
-    install_with_cmake(&scratch, "first-prefix");
+    scratch.install_with_cmake("first-prefix");
     fs::rename(scratch.path("first-prefix"), scratch.path("prefix")).unwrap();
 
     assert_eq!(
@@ -44,24 +33,6 @@ fn cmake_installs_a_prefix_that_can_be_moved() {
     assert_llvm_23_can_be_chosen(&scratch);
     assert_the_stand_in_commands_run(&scratch);
     assert_the_library_is_small_and_needs_little(&scratch);
-}
-
-/// Also removes the build folder, so that nothing installed can depend on it.
-fn install_with_cmake(scratch: &Scratch, prefix: &str) {
-    scratch
-        .command("cmake -B build -DCMAKE_INSTALL_LIBDIR=lib")
-        .args(&["-S", &in_repository("cmake")])
-        .arg(format!("-DOFFLOADKIT_TARGET_DIR={ROOT}/target"))
-        .succeeds();
-    scratch
-        .command("cmake --build build")
-        .within(BUILD_TIME_LIMIT)
-        .succeeds();
-    scratch
-        .command("cmake --install build --prefix")
-        .arg(scratch.path(prefix))
-        .succeeds();
-    fs::remove_dir_all(scratch.path("build")).unwrap();
 }
 
 /// Builds a project of `capi-tests` in `build_folder`, with packages from `prefix`.
@@ -173,68 +144,4 @@ fn assert_the_library_is_small_and_needs_little(scratch: &Scratch) {
         .collect();
     needed.sort();
     assert_eq!(needed, ["libc.so.6", "libgcc_s.so.1"]);
-}
-
-/// The content of a page's code blocks in one language.
-#[track_caller]
-fn code_blocks(page: &str, language: &str) -> String {
-    let text = fs::read_to_string(in_repository(page)).unwrap();
-    let opening = format!("{language}\n");
-    let blocks: String = text
-        .split("```")
-        .filter_map(|block| block.strip_prefix(&opening))
-        .collect();
-    assert!(!blocks.is_empty(), "{page} has no {language} block");
-    blocks
-}
-
-/// Prepares to run a page's shell commands as a reader would, from the top of a checkout.
-/// The shell prints each command, and stops at the first that fails.
-fn as_a_reader(scratch: &Scratch, commands: &str) -> Step {
-    scratch.symlink("capi-tests", &in_repository("capi-tests"));
-    scratch.write("page.sh", commands);
-    scratch.command("bash -eux -o pipefail page.sh")
-}
-
-#[test]
-#[ignore = "makes a release build"]
-fn the_readmes_command_extracts_the_sample() {
-    let scratch = Scratch::new();
-    let commands = CARGO_FROM_ELSEWHERE.to_owned() + &code_blocks("README.md", "sh");
-    as_a_reader(&scratch, &commands)
-        .env("MANIFEST", in_repository("Cargo.toml"))
-        .within(BUILD_TIME_LIMIT)
-        .succeeds();
-
-    let expected = [
-        "sample.hipfb-0.3-gfx90a_xnack+.co",
-        "sample.hipfb-0.4-gfx90a_xnack-.co",
-    ];
-    assert_eq!(scratch.names("code"), expected);
-}
-
-#[test]
-fn the_manuals_commands_run() {
-    for page in [
-        "docs/command.md",
-        "docs/kernels.md",
-        "docs/prune.md",
-        "docs/bundler.md",
-    ] {
-        let scratch = Scratch::new();
-        let finished = as_a_reader(&scratch, &code_blocks(page, "sh")).succeeds();
-        assert!(!finished.stdout.is_empty(), "{page}: {finished}");
-    }
-}
-
-#[test]
-fn the_page_on_kernels_shows_real_output() {
-    let blocks = code_blocks("docs/kernels.md", "console");
-    for example in blocks.split("$ ").skip(1) {
-        let (command, output) = example.split_once('\n').unwrap();
-        let scratch = Scratch::new();
-        as_a_reader(&scratch, command)
-            .succeeds()
-            .with_stdout(output);
-    }
 }

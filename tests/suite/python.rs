@@ -1,8 +1,7 @@
 //! The Python package: its generated part, and pytest's `capi-tests/python` on an installed wheel.
 
-use crate::packaging::BUILD_TIME_LIMIT;
 use crate::support::paths::{client_source, in_repository};
-use crate::support::{Hip, ROOT, Scratch, Step};
+use crate::support::{BUILD_TIME_LIMIT, Hip, ROOT, Scratch, Step};
 
 /// With no configuration, pytest does not put the checkout's package before the installed one.
 const PYTEST: &str = "-m pytest -c /dev/null -p no:cacheprovider --rootdir . --basetemp temporary";

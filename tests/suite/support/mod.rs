@@ -19,6 +19,7 @@ mod entries;
 pub mod fatbins;
 mod finished;
 mod hip_clients;
+mod install;
 pub mod kpack;
 mod library;
 pub mod make;
@@ -35,7 +36,7 @@ pub use finished::Finished;
 pub use paths::ROOT;
 pub use scratch::Scratch;
 pub use simulator::{Hip, Simulated, Simulation};
-pub use step::Step;
+pub use step::{BUILD_TIME_LIMIT, Step};
 
 /// The triple of AMD's GPUs, with the empty environment that comes before a target ID.
 pub const AMD: &str = "amdgcn-amd-amdhsa-";

@@ -28,7 +28,15 @@ pub struct Scratch {
 impl Scratch {
     /// A new folder under `target/tmp`.
     pub fn new() -> Self {
-        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        Self::in_folder(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap())
+    }
+
+    /// A new folder in which cargo finds no workspace above it.
+    pub fn new_outside_the_repository() -> Self {
+        Self::in_folder(tempfile::tempdir().unwrap())
+    }
+
+    fn in_folder(folder: TempDir) -> Self {
         let links = folder.path().join(LINKS);
         fs::create_dir(&links).unwrap();
 

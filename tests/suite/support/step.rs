@@ -18,6 +18,9 @@ use super::{Finished, Scratch};
 /// suite.
 const TIME_LIMIT: Duration = Duration::from_secs(900);
 
+/// For a step that builds the whole project, perhaps while other tests do so too.
+pub const BUILD_TIME_LIMIT: Duration = Duration::from_secs(3600);
+
 const TIME_TO_DIE: Duration = Duration::from_secs(10);
 
 /// Makes a bad access or a leak an error, and prints nothing else.
