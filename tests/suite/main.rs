@@ -42,4 +42,5 @@ mod round_trips;
 mod rust_core;
 mod rust_runtime;
 mod thread_limit;
+mod threads;
 mod unbundle_archive;
