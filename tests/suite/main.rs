@@ -24,6 +24,7 @@ mod hip_programs;
 mod hip_replaced;
 mod hip_start;
 mod hip_verdicts;
+mod manual;
 mod nvidia_against_cuobjdump;
 mod nvidia_targets;
 mod occupancy_against_clang;
