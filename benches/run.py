@@ -6,6 +6,7 @@ docs/benchmarks.md has the results and the method.
 import subprocess
 import sys
 
+import chart
 import commands
 import devices
 import from_python
@@ -51,6 +52,7 @@ def main() -> None:
     table.heading()
     for name in names:
         GROUPS[name]()
+    chart.draw_if_measured()
 
 
 if __name__ == "__main__":

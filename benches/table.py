@@ -1,11 +1,29 @@
 """Prints the results as a Markdown table, a row at a time."""
 
+from typing import NamedTuple
+
 from harness import Comparison
 
 MEGABYTE = 1e6
 # In seconds, longest first.
 TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
 NANOSECOND = 1e-9
+
+
+class Speed(NamedTuple):
+    """The two sides' times for one job, in seconds."""
+
+    ours: float
+    theirs: float
+
+    @property
+    def ratio(self) -> float:
+        """How many times as fast we are."""
+        return self.theirs / self.ours
+
+
+# Each row of times so far, by its job and its reference.
+measured_speeds: dict[tuple[str, str], Speed] = {}
 
 
 def duration(seconds: float) -> str:
@@ -29,9 +47,9 @@ def heading() -> None:
 
 def speed_row(job: str, reference: str, sides: Comparison, figure: str = "seconds") -> None:
     """Prints two times, and how many times as fast we are."""
-    ours = sides.ours[figure]
-    theirs = sides.theirs[figure]
-    row(job, duration(ours), f"{duration(theirs)} ({reference})", f"{theirs / ours:.1f}x")
+    speed = Speed(sides.ours[figure], sides.theirs[figure])
+    measured_speeds[job, reference] = speed
+    row(job, duration(speed.ours), f"{duration(speed.theirs)} ({reference})", f"{speed.ratio:.1f}x")
 
 
 def size_row(job: str, reference: str, ours: float, theirs: float) -> None:
