@@ -7,7 +7,7 @@ import json
 import os
 import subprocess
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -25,6 +25,8 @@ _ERROR_PREFIX = f"{_NAME}: error: "
 _WARNING_PREFIX = f"{_NAME}: warning: "
 # Past `run`, and past the public function that calls it.
 _USERS_FRAME = 3
+
+_field_types: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
 @cache
@@ -89,11 +91,6 @@ def typed(kind: type[Report], fields: dict[str, Any]) -> Report:
     """A report made of those of a JSON object's fields that its class has."""
     types = _field_types(kind)
     return kind(**{name: _converted(types[name], value) for name, value in fields.items() if name in types})
-
-
-@cache
-def _field_types(kind: Any) -> dict[str, Any]:
-    return get_type_hints(kind)
 
 
 def _converted(kind: Any, value: Any) -> Any:
