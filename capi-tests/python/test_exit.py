@@ -29,6 +29,32 @@ cycle.append(cycle)
 del cycle
 gc.collect()
 """,
+    "used_by_a_destructor_in_a_cycle": """
+queue = host.queue()
+class Tensor:
+    def __del__(self):
+        try:
+            queue.fill(self.memory, b"0")
+        except offloadkit.Error:
+            return
+        queue.synchronize()
+tensor = Tensor()
+tensor.memory = host.allocate(SIZE)
+tensor.itself = tensor
+del tensor
+gc.collect()
+""",
+    "waited_for_just_before_a_call": """
+queue, memory = host.queue(), host.allocate(SIZE)
+runtime = offloadkit._library.runtime
+copy = runtime.olMemcpy
+def copy_after_a_signal_handler(*arguments):
+    queue.synchronize()
+    return copy(*arguments)
+runtime.olMemcpy = copy_after_a_signal_handler
+queue.copy(bytearray(SIZE), memory)
+queue.synchronize()
+""",
     "in_an_exit_handler": "atexit.register(busy_queue)",
     "on_a_daemon_thread": """
 has_started = threading.Event()

@@ -8,16 +8,23 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from ._library import Error
 
-Content = TypeVar("Content")
+
+class _Finalized(Protocol):
+    finalizer: weakref.finalize[..., object]
 
 
-def when_unused(owner: object, action: Callable[..., object], *arguments: object) -> None:
+Content = TypeVar("Content", bound=_Finalized)
+
+
+def when_unused(owner: object, action: Callable[..., object], *arguments: object) -> weakref.finalize[..., object]:
     """Calls `action` once nothing refers to `owner`. Not at exit, when other threads may still be using it."""
-    weakref.finalize(owner, action, *arguments).atexit = False
+    finalizer = weakref.finalize(owner, action, *arguments)
+    finalizer.atexit = False
+    return finalizer
 
 
 class Handle:
@@ -25,7 +32,7 @@ class Handle:
 
     def __init__(self, value: int, destroy: Callable[[int], object]) -> None:
         self.value = value
-        when_unused(self, destroy, value)
+        self.finalizer = when_unused(self, destroy, value)
 
 
 class Slot(Generic[Content]):
@@ -38,7 +45,8 @@ class Slot(Generic[Content]):
     def get(self) -> Content:
         """The content, which stays valid for as long as the caller holds it."""
         content = self._content
-        if content is None:
+        # The collector finalizes all of a cycle before it calls any `__del__` there.
+        if content is None or not content.finalizer.alive:
             raise Error(f"the {self._noun} is closed")
         return content
 

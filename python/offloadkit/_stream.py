@@ -15,7 +15,7 @@ from ._handles import Handle, when_unused
 from ._library import check_result, create, runtime
 
 # A queue that is never waited for gets an event this often, by which it learns what it can let go of.
-_OPERATIONS_BETWEEN_MARKS = 32
+_OPERATIONS_BETWEEN_MARKS = 64
 
 
 class _Operation(NamedTuple):
@@ -50,23 +50,28 @@ class Stream:
         self._submitted = 0
         self._unfinished: deque[_Operation] = deque()
         self._marks: deque[Mark] = deque()
-        when_unused(self, _destroy, self._queue, self._unfinished)
+        self.finalizer = when_unused(self, _destroy, self._queue, self._unfinished)
         with _process.lock:
             _process.streams.add(self)
 
     def submit(self, function: Callable[..., Any], *arguments: object, needs: Sequence[object]) -> None:
         """Makes an `ol` call whose first argument is the queue."""
         with self._lock:
-            self._submitted += 1
-            # This comes first, since a KeyboardInterrupt may follow the call at once.
-            self._unfinished.append(_Operation(self._submitted, needs))
+            # Before the call, since a KeyboardInterrupt may follow it at once. And after it, since a signal handler
+            # may have waited for the queue in between, and so released the first.
+            self._keep(needs)
             check_result(function(self._queue, *arguments))
+            self._keep(needs)
             if self._submitted % _OPERATIONS_BETWEEN_MARKS == 0:
                 self._marks.append(self.mark())
                 while self._marks and self._marks[0].is_reached():
                     self.release(self._marks[0].number)
         if _process.is_exiting:
             self.synchronize()
+
+    def _keep(self, needs: Sequence[object]) -> None:
+        self._submitted += 1
+        self._unfinished.append(_Operation(self._submitted, needs))
 
     def mark(self, flags: int = _abi.OL_EVENT_FLAGS_NONE) -> Mark:
         """Marks the work submitted so far."""
