@@ -2,6 +2,7 @@
 
 import dataclasses
 import shutil
+import signal
 import zipfile
 from pathlib import Path
 
@@ -126,6 +127,16 @@ def test_what_cannot_be_read_is_an_error_and_never_an_answer(folder):
     (folder / "libcut.so").write_bytes(SAMPLE.read_bytes()[:100])
     with pytest.raises(offloadkit.Error, match="libcut.so"):
         offloadkit.check(folder, targets="gfx1100")
+
+
+def test_an_error_is_seen_where_exit_statuses_are_lost(folder):
+    (folder / "libcut.so").write_bytes(SAMPLE.read_bytes()[:100])
+    previous = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        with pytest.raises(offloadkit.Error, match="libcut.so"):
+            offloadkit.inventory(folder)
+    finally:
+        signal.signal(signal.SIGCHLD, previous)
 
 
 def test_a_mistyped_target_gets_the_commands_advice():

@@ -69,7 +69,9 @@ def run(subcommand: str, flags: Sequence[str], inputs: Sequence[AnyPath]) -> Any
             warnings.warn(line.removeprefix(_WARNING_PREFIX), stacklevel=_USERS_FRAME)
         else:
             other_lines.append(line.removeprefix(_ERROR_PREFIX))
-    if process.returncode in _ANSWERS:
+    # Where the program ignores SIGCHLD, the status is always 0.
+    has_failed = not report or _ERROR_PREFIX.encode() in remarks
+    if process.returncode in _ANSWERS and not has_failed:
         return json.loads(report)
 
     _raise_if_missing(inputs)
