@@ -78,7 +78,10 @@ pub(super) struct MarkerSlot(OnceLock<Result<Option<Arc<dyn Marker>>>>);
 impl MarkerSlot {
     /// Marks the work that `stream` has now. A failure is also kept, for [`Self::get`].
     pub(super) fn mark(&self, stream: &dyn Stream, timing: Timing) -> Result<()> {
-        self.0.get_or_init(|| stream.mark(timing));
+        // Whoever waits for a failed mark goes on at once, so the work must be over by then.
+        let finish_work = |_: &Error| drop(stream.synchronize());
+        self.0
+            .get_or_init(|| stream.mark(timing).inspect_err(finish_work));
         self.get()?;
         Ok(())
     }
