@@ -110,14 +110,11 @@ impl Queue {
         grid: Grid,
         arguments: &[&dyn Argument],
     ) -> Result<()> {
-        for memory in arguments.iter().filter_map(|argument| argument.memory()) {
-            if memory.device != self.device() {
-                let message = "an argument is memory of another device than the queue's";
-                return Err(Error::new(ErrorKind::InvalidDevice, message));
-            }
-            memory.block.add_user(&self.0);
+        let memories = || arguments.iter().filter_map(|argument| argument.memory());
+        if memories().any(|memory| memory.device != self.device()) {
+            let message = "an argument is memory of another device than the queue's";
+            return Err(Error::new(ErrorKind::InvalidDevice, message));
         }
-        kernel.variables.add_user(&self.0);
 
         let values = arguments.iter().map(|argument| argument.bytes());
         let places = values.map(|value| (value.as_ptr().expose_provenance(), value.len()));
@@ -125,8 +122,15 @@ impl Queue {
         // SAFETY: the values stay borrowed for the rest of this call.
         let list = Arguments::List(unsafe { ArgumentList::new(&addresses, &sizes) }?);
         let device = self.0.device();
-        // SAFETY: passed on to the caller. Each `Memory` now waits for this queue before it goes.
-        unsafe { launch::launch_kernel(Some(&self.0), device, &kernel.symbol, list, grid.0) }
+        // SAFETY: passed on to the caller. Each `Memory` will wait for this queue before it goes.
+        unsafe { launch::launch_kernel(Some(&self.0), device, &kernel.symbol, list, grid.0) }?;
+
+        // Any earlier, another thread's fill could have waited for this queue and then forgotten it.
+        for memory in memories() {
+            memory.block.add_user(&self.0);
+        }
+        kernel.variables.add_user(&self.0);
+        Ok(())
     }
 
     /// An event that is complete once the work so far has finished, and that notes when that was.
@@ -140,6 +144,8 @@ impl Queue {
     }
 
     /// Waits for the work so far, and gives the error of the first of it that failed.
+    ///
+    /// Each error is given once. Where threads share a queue, the first of them to ask gets it.
     pub fn synchronize(&self) -> Result<()> {
         self.0.synchronize()
     }
