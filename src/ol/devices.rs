@@ -47,8 +47,9 @@ pub fn start(platforms: &[PlatformKind]) -> Result<()> {
 
 /// Undoes one `olInit`. The last call waits for all queues, then ends every handle and frees every
 /// allocation.
-pub fn olShutDown() -> CallResult {
-    lifecycle::stop(objects::take_all)?;
+pub unsafe fn olShutDown() -> CallResult {
+    // SAFETY: passed on to the caller.
+    unsafe { lifecycle::stop(objects::take_all) }?;
     Ok(())
 }
 

@@ -36,9 +36,10 @@ pub fn olMemAlloc(
 }
 
 /// Takes only what `olMemAlloc` gave. It does not wait for queues that still use the memory.
-pub fn olMemFree(address: *mut c_void) -> CallResult {
+pub unsafe fn olMemFree(address: *mut c_void) -> CallResult {
     let address = address_of(address, "the allocation")?;
-    memory::free(address)?;
+    // SAFETY: passed on to the caller.
+    unsafe { memory::free(address) }?;
     Ok(())
 }
 

@@ -187,3 +187,36 @@ fn what_is_missing_is_named() {
     assert_eq!(kind_of(program.kernel("absent")), ErrorKind::NotFound);
     assert_eq!(kind_of(program.variable("absent")), ErrorKind::NotFound);
 }
+
+fn host_variables(scratch: &Scratch) -> Program {
+    let variables = scratch.client("ol/host_variables.cpp");
+    let path = variables.shared_library("variables.so").build();
+    host().load(path).unwrap()
+}
+
+#[test]
+fn each_program_has_its_own_inline_variables() -> Result<()> {
+    let scratch = Scratch::new();
+    let first = host_variables(&scratch).variable("shared_by_name")?;
+    let second = host_variables(&scratch).variable("shared_by_name")?;
+    let queue = host().queue()?;
+    queue.fill(&first, 7_i32)?;
+    assert_eq!(bytes_in(&second, &queue), 1_i32.to_le_bytes());
+    Ok(())
+}
+
+#[test]
+fn a_constant_can_be_read_but_not_written() -> Result<()> {
+    let program = host_variables(&Scratch::new());
+    let queue = host().queue()?;
+    for name in ["constant", "relocated_constant"] {
+        let variable = program.variable(name)?;
+        let content = bytes_in(&variable, &queue);
+        let refusals = [
+            queue.write(&variable, &content),
+            queue.fill(&variable, 0_u8),
+        ];
+        assert_eq!(refusals.map(kind_of), [ErrorKind::InvalidArgument; 2]);
+    }
+    Ok(())
+}

@@ -107,6 +107,7 @@ mod tests {
         let variable = Symbol::Global(Global {
             address: 64,
             size: 4,
+            is_read_only: false,
         });
         let outcome = launch(None, device, &variable, b"kernel");
         assert_eq!(outcome, Err(ErrorKind::WrongSymbolKind));

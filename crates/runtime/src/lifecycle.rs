@@ -94,7 +94,10 @@ pub fn chosen() -> Discovery {
 ///
 /// In between it calls `take_objects`, which should give up the caller's queues, events and
 /// programs. They are dropped before the memory goes, and after a new start has become possible.
-pub fn stop<T>(take_objects: impl FnOnce() -> T) -> Result<()> {
+///
+/// # Safety
+/// The caller has a [`start`] to undo. Nothing uses the memory after the last user has stopped.
+pub unsafe fn stop<T>(take_objects: impl FnOnce() -> T) -> Result<()> {
     let mut state = STATE.lock();
     let mut device_outcome = Ok(());
     if state.users == 1 {

@@ -37,6 +37,9 @@ pub unsafe fn copy(queue: Option<&Queue>, to: Location, from: Location, size: us
     let [destination, source] = memory::find_each([to.address, from.address]);
     check_bounds(destination, to.address, size, "the copy's destination")?;
     check_bounds(source, from.address, size, "the copy's source")?;
+    if destination.is_none() && to.device.is_host() {
+        check_writable(memory::variables::find(to.address))?;
+    }
 
     let is_between_gpus = !to.device.is_host() && !from.device.is_host();
     if is_between_gpus && !to.device.shares_platform_with(from.device) {
@@ -48,13 +51,7 @@ pub unsafe fn copy(queue: Option<&Queue>, to: Location, from: Location, size: us
         };
     }
 
-    // Either of two GPUs can do the copy. The queue's own needs no help from its thread.
-    let queue_is_at_source = gpu_queue.is_some_and(|queue| queue.device() == from.device);
-    let device = if to.device.is_host() || queue_is_at_source {
-        from.device
-    } else {
-        to.device
-    };
+    let device = copying_device(to, from, queue);
     // SAFETY: passed on to the caller.
     unsafe { queue::perform(queue, device, copy_operation(to, from, size)) }
 }
@@ -78,6 +75,7 @@ pub unsafe fn fill(
     let [allocation] = memory::find_each([address]);
     let allocation = allocation.or_else(|| memory::variables::find(address));
     check_bounds(allocation, address, size, "the fill")?;
+    check_writable(allocation)?;
     let device = filling_device(allocation, queue);
     let operation = Operation::Fill {
         address,
@@ -118,6 +116,36 @@ fn check_bounds(holder: Option<Allocation>, address: usize, size: usize, name: &
         return Err(Error::new(ErrorKind::InvalidSize, message));
     }
     Ok(())
+}
+
+fn check_writable(holder: Option<Allocation>) -> Result<()> {
+    if holder.is_some_and(|variable| variable.is_read_only) {
+        let message = "the destination is a constant variable";
+        return Err(Error::new(ErrorKind::InvalidArgument, message));
+    }
+    Ok(())
+}
+
+/// The device that copies between the host and a GPU, or between two GPUs of one driver.
+fn copying_device(to: Location, from: Location, queue: Option<&Queue>) -> &'static Device {
+    if to.device.is_host() {
+        return from.device;
+    }
+    if from.device.is_host() {
+        return to.device;
+    }
+    // Either GPU can do it. It is quickest on the queue's own, whose driver keeps the order.
+    let queue_is_at_source = queue.is_some_and(|queue| queue.device() == from.device);
+    let (near, far) = if queue_is_at_source {
+        (from, to)
+    } else {
+        (to, from)
+    };
+    // But before a program is unloaded, only its own GPU's work is waited for.
+    match memory::variables::find(far.address) {
+        Some(_) => far.device,
+        None => near.device,
+    }
 }
 
 /// The device that fills a range, which may or may not lie in an allocation or a variable.
@@ -179,5 +207,52 @@ impl Location {
             owner: self.device.backend,
             address: self.address,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::fake::Fake;
+    use crate::memory::variables::Variables;
+    use crate::raw::Global;
+
+    /// Records a variable at an address that no other test uses.
+    fn variable_at(address: usize, device: &'static Device, variables: &Variables) -> Location {
+        let global = Global {
+            address,
+            size: 4,
+            is_read_only: false,
+        };
+        variables.add(device, &global);
+        Location { device, address }
+    }
+
+    #[test]
+    fn another_gpus_variable_is_copied_by_that_gpu() {
+        let (_, near) = Fake::asynchronous();
+        let (_, far) = Fake::asynchronous();
+        let queue = Queue::new(near).unwrap();
+        let variables = Variables::default();
+        let variable = variable_at(0x1000, far, &variables);
+        let own = Location {
+            device: near,
+            address: 0x2000,
+        };
+        assert!(copying_device(own, variable, Some(&queue)) == far);
+        assert!(copying_device(variable, own, Some(&queue)) == far);
+
+        drop(variables);
+        assert!(copying_device(own, variable, Some(&queue)) == near);
+    }
+
+    #[test]
+    fn the_hosts_variable_is_filled_by_the_host_on_a_gpus_queue() {
+        let (_, gpu) = Fake::asynchronous();
+        let queue = Queue::new(gpu).unwrap();
+        let variables = Variables::default();
+        let variable = variable_at(0x3000, Device::host(), &variables);
+        let holder = memory::variables::find(variable.address);
+        assert!(filling_device(holder, Some(&queue)).is_host());
     }
 }

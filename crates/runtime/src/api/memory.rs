@@ -4,6 +4,7 @@
 //! others, and freeing waits for them all. A program with one queue pays for no event until then.
 
 use std::ops::{Bound, RangeBounds};
+use std::sync::atomic::{Ordering, fence};
 use std::sync::{Arc, Weak};
 use std::{fmt, mem};
 
@@ -118,11 +119,13 @@ impl Block {
         Arc::new(Self { owner, users })
     }
 
-    /// Notes that `queue` is about to use the block, without putting it in order with other queues.
+    /// Notes that `queue` has been given work on the block, without putting it in order with other queues.
     pub(super) fn add_user(&self, queue: &Arc<raw::Queue>) {
         let mut users = self.users.lock();
-        users.retain(|user| user.strong_count() > 0 && user.as_ptr() != Arc::as_ptr(queue));
-        users.push(Arc::downgrade(queue));
+        if !users.iter().any(|user| user.as_ptr() == Arc::as_ptr(queue)) {
+            *users = live(&users).iter().map(Arc::downgrade).collect();
+            users.push(Arc::downgrade(queue));
+        }
     }
 }
 
@@ -139,15 +142,24 @@ pub(super) fn in_turn(
     let mut locked: Vec<_> = blocks.iter().map(|block| block.users.lock()).collect();
 
     for users in &mut locked {
-        for user in users.iter().filter_map(Weak::upgrade) {
+        for user in live(users) {
             if !Arc::ptr_eq(&user, queue) {
                 queue.wait_for(&user.record(Timing::Off)?)?;
             }
         }
+        // To wait for this queue is now to wait for the others too.
         users.clear();
         users.push(Arc::downgrade(queue));
     }
     submit()
+}
+
+/// The queues that still exist.
+fn live(users: &[Weak<raw::Queue>]) -> Vec<Arc<raw::Queue>> {
+    let queues = users.iter().filter_map(Weak::upgrade).collect();
+    // A failed upgrade orders nothing by itself, and the work of those that are gone must be seen.
+    fence(Ordering::Acquire);
+    queues
 }
 
 impl Drop for Block {
@@ -158,10 +170,11 @@ impl Drop for Block {
         let users = mem::take(self.users.get_mut());
         // An event leaves a queue's failure for its owner to see, which `synchronize` would take.
         let wait = |user: Arc<raw::Queue>| user.record(Timing::Off)?.synchronize();
-        let finished = users.iter().filter_map(Weak::upgrade).try_for_each(wait);
+        let finished = live(&users).into_iter().try_for_each(wait);
         // Work that could not be waited for may still be using it.
         if finished.is_ok() {
-            let _ = memory::free(base);
+            // SAFETY: no `Memory` of the block is left, and the work on it has finished.
+            let _ = unsafe { memory::free(base) };
         }
     }
 }

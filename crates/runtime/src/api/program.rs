@@ -56,7 +56,7 @@ impl Program {
         })
     }
 
-    /// The memory of a global variable. Writing one that the host's code declares `const` crashes.
+    /// The memory of a global variable. Writing a `const` one of the host's is an error.
     ///
     /// # Errors
     /// [`NotFound`](crate::ErrorKind::NotFound), if there is none.

@@ -42,6 +42,8 @@ pub struct Global {
     pub address: usize,
     /// Its size in bytes.
     pub size: usize,
+    /// Whether writing to it would crash the process.
+    pub is_read_only: bool,
 }
 
 /// One device.

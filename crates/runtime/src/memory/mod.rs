@@ -27,6 +27,8 @@ pub struct Allocation {
     pub size: usize,
     /// The address that the back end gave, which lies below `base` if that had to be aligned.
     block: usize,
+    /// Only a `const` variable is.
+    pub(crate) is_read_only: bool,
 }
 
 /// Whether registering a range pins its pages, or unregistering it unpins them.
@@ -72,13 +74,17 @@ pub fn allocate_aligned(
         base,
         size,
         block,
+        is_read_only: false,
     };
     ALLOCATIONS.lock().insert(base, allocation);
     Ok(base)
 }
 
 /// Frees what [`allocate`] gave. It does not wait for queues that still use the memory.
-pub fn free(base: usize) -> Result<()> {
+///
+/// # Safety
+/// Nothing uses the memory afterwards.
+pub unsafe fn free(base: usize) -> Result<()> {
     let Some(allocation) = ALLOCATIONS.lock().remove(&base) else {
         let message = "the address is not the start of a live allocation";
         return Err(Error::new(ErrorKind::InvalidArgument, message));

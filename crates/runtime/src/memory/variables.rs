@@ -1,4 +1,4 @@
-//! Where the variables of the GPUs' programs lie. A fill is given nothing but an address.
+//! Where the variables of all programs lie. A fill is given nothing but an address.
 
 use std::collections::BTreeMap;
 
@@ -16,9 +16,9 @@ static VARIABLES: ForkSafe<BTreeMap<usize, Allocation>> = ForkSafe::new(BTreeMap
 pub(crate) struct Variables(Mutex<Vec<usize>>);
 
 impl Variables {
-    /// Records a variable of a program on `device`. The host's need no record.
+    /// Records a variable of a program on `device`.
     pub(crate) fn add(&self, device: &'static Device, global: &Global) {
-        if device.is_host() || global.size == 0 {
+        if global.size == 0 {
             return;
         }
         let variable = Allocation {
@@ -27,6 +27,7 @@ impl Variables {
             base: global.address,
             block: global.address,
             size: global.size,
+            is_read_only: global.is_read_only,
         };
         if record(variable) {
             self.0.lock().push(variable.base);
@@ -47,7 +48,9 @@ pub(crate) fn find(address: usize) -> Option<Allocation> {
     super::holder(&VARIABLES.lock(), address)
 }
 
-/// Says whether the variable is new. An alias may name all of another, or a part of it.
+/// Puts the variable on record in place of any that lie inside it, and says whether it did so.
+///
+/// It does not if the variable is itself an alias for all of another, or for a part of one.
 fn record(variable: Allocation) -> bool {
     let mut variables = VARIABLES.lock();
     let outer = super::holder(&variables, variable.base);

@@ -96,7 +96,11 @@ impl LoadedImage for GpuModule {
             // SAFETY: the module is live, the name is a C string, and the outputs are locals.
             unsafe { (driver.module_global)(&mut address, &mut size, self.handle, name.as_ptr()) }
         })?;
-        Ok(Global { address, size })
+        Ok(Global {
+            address,
+            size,
+            is_read_only: false,
+        })
     }
 }
 

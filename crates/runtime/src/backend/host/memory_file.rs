@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 
 /// An image with a path under `/proc`.
 ///
@@ -15,7 +15,8 @@ pub struct MemoryFile {
 }
 
 impl MemoryFile {
-    pub fn new(content: &[u8]) -> io::Result<Self> {
+    /// A file with `content`, but for the byte at each patch's offset.
+    pub fn new(content: &[u8], patches: &[(u64, u8)]) -> io::Result<Self> {
         let name = c"offload-program";
         // SAFETY: the name is a C string.
         let descriptor = unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) };
@@ -25,6 +26,9 @@ impl MemoryFile {
         // SAFETY: the descriptor is new, and has no other owner.
         let mut file = unsafe { File::from_raw_fd(descriptor) };
         file.write_all(content)?;
+        for &(offset, byte) in patches {
+            file.write_all_at(&[byte], offset)?;
+        }
         let path = unique_path(file.as_raw_fd(), file.metadata()?.ino());
         Ok(Self { _file: file, path })
     }

@@ -1,6 +1,7 @@
 //! The host as a device: its memory is the heap, and its programs are shared objects.
 
 mod grid;
+mod image;
 mod kernel;
 mod memory_file;
 mod module;

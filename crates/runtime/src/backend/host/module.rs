@@ -5,13 +5,13 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
-use object::read::elf::{Dyn, FileHeader, ProgramHeader};
-use object::{Endianness, elf};
+use object::elf;
 use offloadkit_core::code_object::{Elf, SymbolTable};
 use offloadkit_core::text::printable;
 use offloadkit_sys::fork;
 use offloadkit_sys::function_table::loader_message;
 
+use super::image::{is_executable, patches_for_unique_symbols, read_only_ranges};
 use super::kernel::{Convention, HostKernel};
 use super::memory_file::MemoryFile;
 use crate::backend::{Function, Global, Module};
@@ -33,6 +33,7 @@ struct Definition {
     /// One of ELF's `STT_` values.
     symbol_type: u8,
     size: usize,
+    is_read_only: bool,
 }
 
 /// Fails unless the image is a whole shared object for this machine.
@@ -51,20 +52,6 @@ pub fn check(image: &[u8]) -> Result<()> {
         return Err(Error::invalid_binary(message));
     }
     Ok(())
-}
-
-/// A position-independent executable has a shared object's type, but the loader refuses it.
-fn is_executable(image: &[u8]) -> object::Result<bool> {
-    let header = elf::FileHeader64::<Endianness>::parse(image)?;
-    let order = header.endian()?;
-    for segment in header.program_headers(order, image)? {
-        for entry in segment.dynamic(order, image)?.unwrap_or_default() {
-            if entry.tag32(order) == Some(elf::DT_FLAGS_1) {
-                return Ok(entry.d_val(order) & u64::from(elf::DF_1_PIE) != 0);
-            }
-        }
-    }
-    Ok(false)
 }
 
 /// ELF's number for the processor that this code runs on.
@@ -87,7 +74,8 @@ impl SharedObject {
     /// The image has passed [`check`], and its constructors and destructors are sound.
     pub unsafe fn load(image: &[u8]) -> Result<Self> {
         let definitions = read_definitions(image)?;
-        let file = MemoryFile::new(image).map_err(|error| {
+        let patches = patches_for_unique_symbols(image).map_err(offloadkit_core::Error::from)?;
+        let file = MemoryFile::new(image, &patches).map_err(|error| {
             let message = format!("cannot hold the image in memory: {error}");
             Error::new(ErrorKind::Io, message).caused_by(error)
         })?;
@@ -116,6 +104,7 @@ impl SharedObject {
         Some(Global {
             address: symbol.into_raw().expose_provenance(),
             size: definition.size,
+            is_read_only: definition.is_read_only,
         })
     }
 }
@@ -151,12 +140,14 @@ impl Module for SharedObject {
 fn read_definitions(image: &[u8]) -> Result<HashMap<Vec<u8>, Definition>> {
     let mut definitions = HashMap::new();
     let elf = Elf::parse(image)?;
+    let read_only = read_only_ranges(image).map_err(offloadkit_core::Error::from)?;
     for symbol in elf.symbols(SymbolTable::Dynamic)? {
         let symbol = symbol?;
         if symbol.defined {
             let definition = Definition {
                 symbol_type: symbol.kind,
                 size: symbol.size as usize,
+                is_read_only: read_only.iter().any(|range| range.contains(&symbol.value)),
             };
             definitions.insert(symbol.name.to_vec(), definition);
         }
