@@ -145,6 +145,7 @@ impl<T: Any + Send + Sync> Handles<T> {
             return false;
         };
         let object = shard.vacate(handle, span);
+        // The object is dropped after the lock, since its destructor may use the table.
         drop(shard);
         object.is_some()
     }

@@ -1,7 +1,7 @@
 //! The containers that carry device code.
 //!
 //! [`walk`] reads any file into a tree of [`Node`]s with [`Bundle`]s as its leaves, [`select`]
-//! chooses entries from those, and [`rewrite`] makes a new file from the tree and some [`Edits`].
+//! chooses entries from those, and `rewrite` makes a new file from the tree and some [`Edits`].
 //! Each container has a module of its own, with its reader and its writer.
 
 pub mod archive;

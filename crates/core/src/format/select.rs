@@ -99,11 +99,19 @@ pub fn all_best(
     device: &TargetId,
 ) -> impl Iterator<Item = Address> {
     let offered = &bundles[group.clone()];
-    let best_id = best(offered, device).map(|address| &address.of(offered).1.id);
-    group.filter_map(move |bundle| {
-        let entry = best(&bundles[bundle..=bundle], device)?.entry;
-        let is_as_good = Some(&bundles[bundle].entries[entry].id) == best_id;
-        is_as_good.then_some(Address { bundle, entry })
+    let best_id = best(offered, device).map(|address| {
+        let (_, entry) = address.of(offered);
+        &entry.id
+    });
+    group.filter_map(move |index| {
+        let bundle = &bundles[index];
+        let own_best = best(slice::from_ref(bundle), device)?;
+        let address = Address {
+            bundle: index,
+            entry: own_best.entry,
+        };
+        let is_as_good = Some(&bundle.entries[address.entry].id) == best_id;
+        is_as_good.then_some(address)
     })
 }
 

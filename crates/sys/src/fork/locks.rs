@@ -116,8 +116,8 @@ pub(super) fn hold_all() {
     let mut in_hand = None;
     loop {
         let enrolled = lock(&ENROLLED.mutex);
-        let is_busy = |&index: &usize| in_hand != Some(index) && !enrolled[index].try_hold();
-        let Some(busy) = (0..enrolled.len()).find(is_busy) else {
+        let try_to_hold = |index: usize| in_hand == Some(index) || enrolled[index].try_hold();
+        let Some(busy) = (0..enrolled.len()).find(|&index| !try_to_hold(index)) else {
             ENROLLED.keep(enrolled);
             return;
         };
