@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::{error, fmt};
 
+use offloadkit_core::text::printable;
+
 /// The result of anything that can fail with an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -73,6 +75,12 @@ impl Error {
     /// The image is damaged, or has no code for the device.
     pub(crate) fn invalid_binary(message: impl Into<Cow<'static, str>>) -> Self {
         Self::new(ErrorKind::InvalidBinary, message)
+    }
+
+    /// A program lacks a symbol. `noun` says of which sort, such as "kernel".
+    pub(crate) fn no_such_symbol(noun: &str, name: &[u8]) -> Self {
+        let message = format!("the program has no {noun} named {}", printable(name));
+        Self::new(ErrorKind::NotFound, message)
     }
 
     /// Records the lower-level error that led to this one.

@@ -10,7 +10,7 @@ use offloadkit_core::code_object::{Elf, SymbolTable};
 use offloadkit_core::text::printable;
 
 use super::amd_kernels::{AmdKernels, KernelMetadata};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Ends the name of a kernel's descriptor, which is data to the linker but no variable to HIP.
 const DESCRIPTOR_SUFFIX: &[u8] = b".kd";
@@ -55,7 +55,7 @@ impl AmdSymbols {
     /// Fails unless `name` is a kernel.
     pub fn check_kernel(&self, name: &[u8]) -> Result<()> {
         if self.metadata(name).is_none() && !self.old_kernels.contains(name) {
-            return Err(not_found("kernel", name));
+            return Err(Error::no_such_symbol("kernel", name));
         }
         Ok(())
     }
@@ -63,7 +63,7 @@ impl AmdSymbols {
     /// Fails unless `name` is an exported variable.
     pub fn check_variable(&self, name: &[u8]) -> Result<()> {
         if !self.variables.contains(name) {
-            return Err(not_found("variable", name));
+            return Err(Error::no_such_symbol("variable", name));
         }
         Ok(())
     }
@@ -80,9 +80,4 @@ pub fn check_loadable(elf: &Elf) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn not_found(kind: &str, name: &[u8]) -> Error {
-    let message = format!("the program has no {kind} named {}", printable(name));
-    Error::new(ErrorKind::NotFound, message)
 }

@@ -12,8 +12,8 @@ use super::constructors::{self, LoadedImage, Stage};
 use super::device::Gpu;
 use super::functions::Handle;
 use super::kernel::GpuKernel;
-use crate::Result;
 use crate::backend::{Function, Global, Module};
+use crate::{Error, ErrorKind, Result};
 
 /// One of the driver's modules, which is unloaded with this.
 pub struct GpuModule {
@@ -77,30 +77,40 @@ impl LoadedImage for GpuModule {
         if let Some(symbols) = &self.amd_symbols {
             symbols.check_kernel(name)?;
         }
-        let name = c_string(name);
+        let c_name = c_string(name);
         self.gpu
             .call_for_output("find the kernel", |driver, function| {
                 // SAFETY: the module is live, the name a C string and the output a reference.
-                unsafe { (driver.module_function)(function, self.handle, name.as_ptr()) }
+                unsafe { (driver.module_function)(function, self.handle, c_name.as_ptr()) }
             })
+            .map_err(|error| name_if_missing(error, "kernel", name))
     }
 
     fn find_global(&self, name: &[u8]) -> Result<Global> {
         if let Some(symbols) = &self.amd_symbols {
             symbols.check_variable(name)?;
         }
-        let name = c_string(name);
+        let c_name = c_string(name);
         let mut address = 0;
         let mut size = 0;
-        self.gpu.call("find the variable", |driver| {
+        let found = self.gpu.call("find the variable", |driver| {
             // SAFETY: the module is live, the name is a C string, and the outputs are locals.
-            unsafe { (driver.module_global)(&mut address, &mut size, self.handle, name.as_ptr()) }
-        })?;
+            unsafe { (driver.module_global)(&mut address, &mut size, self.handle, c_name.as_ptr()) }
+        });
+        found.map_err(|error| name_if_missing(error, "variable", name))?;
         Ok(Global {
             address,
             size,
             is_read_only: false,
         })
+    }
+}
+
+/// A driver's own message does not say which symbol it missed.
+fn name_if_missing(error: Error, noun: &str, name: &[u8]) -> Error {
+    match error.kind() {
+        ErrorKind::NotFound => Error::no_such_symbol(noun, name),
+        _ => error,
     }
 }
 

@@ -120,7 +120,7 @@ impl Drop for SharedObject {
 impl Module for SharedObject {
     fn function(self: Arc<Self>, name: &[u8]) -> Result<Arc<dyn Function>> {
         let Some(code) = self.find(name, &[elf::STT_FUNC, elf::STT_GNU_IFUNC]) else {
-            return Err(not_found("kernel", name));
+            return Err(Error::no_such_symbol("kernel", name));
         };
         let grid_mark = [GRID_MARK_PREFIX, name].concat();
         let convention = if self.definitions.contains_key(&grid_mark) {
@@ -133,7 +133,7 @@ impl Module for SharedObject {
 
     fn global(&self, name: &[u8]) -> Result<Global> {
         self.find(name, &[elf::STT_OBJECT])
-            .ok_or_else(|| not_found("global variable", name))
+            .ok_or_else(|| Error::no_such_symbol("global variable", name))
     }
 }
 
@@ -153,9 +153,4 @@ fn read_definitions(image: &[u8]) -> Result<HashMap<Vec<u8>, Definition>> {
         }
     }
     Ok(definitions)
-}
-
-fn not_found(noun: &str, name: &[u8]) -> Error {
-    let message = format!("the program has no {noun} named {}", printable(name));
-    Error::new(ErrorKind::NotFound, message)
 }
