@@ -73,8 +73,6 @@ typedef struct olk_entry_t {
   const void *data;
   // How it is stored, by itself or with its bundle.
   enum olk_compression_t compression;
-  // Its key in a kpack archive, such as `lib/libdemo.so#0`. Null if it lies in none.
-  const char *kpack_key;
 } olk_entry_t;
 
 #ifdef __cplusplus
@@ -103,6 +101,10 @@ enum olk_status_t olk_entry_count(olk_binary_t binary, size_t *count);
 
 // Describes an entry without decompressing it. Set `entry->struct_size` first.
 enum olk_status_t olk_get_entry(olk_binary_t binary, size_t index, struct olk_entry_t *entry);
+
+// Gives an entry's key in a kpack archive, such as `lib/libdemo.so#0`, or null if it lies in none.
+// The text lasts until the binary is closed.
+enum olk_status_t olk_entry_kpack_key(olk_binary_t binary, size_t index, const char **key);
 
 // Copies an entry's bytes, decoding no further than they reach. A compressed bundle's hash is not
 // checked.

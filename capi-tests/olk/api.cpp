@@ -41,6 +41,12 @@ static olk_entry_t describe_entry(olk_binary_t binary, size_t index) {
   return entry;
 }
 
+static const char *kpack_key(olk_binary_t binary, size_t index) {
+  const char *key = "not set";
+  OK(olk_entry_kpack_key(binary, index, &key));
+  return key;
+}
+
 static std::string read_entry(olk_binary_t binary, size_t index) {
   size_t size;
   OK(olk_read_entry(binary, index, nullptr, &size));
@@ -76,7 +82,7 @@ CASE(a_compressed_entry_is_described_without_its_bytes) {
   CHECK(entry.size == fixture("gfx1100.co").size());
   CHECK(entry.compression == OLK_COMPRESSION_ZSTD);
   CHECK(entry.data == nullptr);
-  CHECK(entry.kpack_key == nullptr);
+  CHECK(kpack_key(binary, GFX1100) == nullptr);
 }
 
 CASE(a_plain_entry_points_into_the_callers_memory) {
@@ -323,7 +329,7 @@ CASE(a_kpack_archive_is_opened_from_memory) {
   OK(olk_open_memory(archive.data(), archive.size(), &binary));
   size_t index = select_entry(binary, OLK_ANY_BUNDLE, "gfx1100");
   CHECK(read_entry(binary, index) == "second for gfx1100");
-  CHECK(describe_entry(binary, index).kpack_key == std::string("a.so#2"));
+  CHECK(kpack_key(binary, index) == std::string("a.so#2"));
   OK(olk_close(binary));
 }
 

@@ -138,6 +138,9 @@ void get_entry(Binary binary, size_t index, size_t fields_size) {
   void *entry = script->allocate(struct_size);
   std::memcpy(entry, &struct_size, sizeof struct_size);
   olk_get_entry(binary.handle, index, static_cast<olk_entry_t *>(entry));
+
+  const char *key;
+  olk_entry_kpack_key(binary.handle, index, &key);
 }
 
 } // namespace olk

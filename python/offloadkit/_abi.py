@@ -169,7 +169,6 @@ class olk_entry_t(ctypes.Structure):
         ("size", ctypes.c_size_t),
         ("data", ctypes.c_void_p),
         ("compression", ctypes.c_uint32),
-        ("kpack_key", ctypes.c_char_p),
     )
 
 
@@ -234,6 +233,7 @@ OLK_FUNCTIONS: dict[str, list[Any]] = {
     "olk_close": [ctypes.c_uint32, olk_binary_t],
     "olk_entry_count": [ctypes.c_uint32, olk_binary_t, ctypes.POINTER(ctypes.c_size_t)],
     "olk_get_entry": [ctypes.c_uint32, olk_binary_t, ctypes.c_size_t, ctypes.POINTER(olk_entry_t)],
+    "olk_entry_kpack_key": [ctypes.c_uint32, olk_binary_t, ctypes.c_size_t, ctypes.POINTER(ctypes.c_char_p)],
     "olk_read_entry": [
         ctypes.c_uint32,
         olk_binary_t,

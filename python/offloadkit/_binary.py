@@ -168,13 +168,15 @@ class Binary:
         """Copies what the library says of an entry."""
         entry = _abi.olk_entry_t(struct_size=ctypes.sizeof(_abi.olk_entry_t))
         self._handle.call(library.olk_get_entry, index, byref(entry))
+        key = ctypes.c_char_p()
+        self._handle.call(library.olk_entry_kpack_key, index, byref(key))
         return Entry(
             id=decode(entry.id),
             target=decode(entry.target),
             size=entry.size,
             bundle=entry.bundle,
             compression=_COMPRESSIONS.get(entry.compression),
-            kpack_key=None if entry.kpack_key is None else decode(entry.kpack_key),
+            kpack_key=None if key.value is None else decode(key.value),
             _index=index,
             _handle=self._handle,
         )

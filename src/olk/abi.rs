@@ -57,6 +57,4 @@ pub struct olk_entry_t {
     pub data: *const c_void,
     /// How it is stored, by itself or with its bundle.
     pub compression: olk_compression_t,
-    /// Its key in a kpack archive, such as `lib/libdemo.so#0`. Null if it lies in none.
-    pub kpack_key: *const c_char,
 }

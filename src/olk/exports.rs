@@ -1,9 +1,10 @@
 //! The functions of `offloadkit.h`.
 
-use std::ffi::{OsStr, c_char, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::mem::offset_of;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::ptr;
 
 use offloadkit_core::Error;
 use offloadkit_core::raw::Binary;
@@ -121,6 +122,22 @@ pub unsafe extern "C" fn olk_get_entry(
         // SAFETY: the size is no more than that of either struct, and ours is a local variable.
         unsafe { source.copy_to_nonoverlapping(entry.cast(), described.struct_size) };
         Ok(())
+    })
+}
+
+/// Gives an entry's key in a kpack archive, such as `lib/libdemo.so#0`, or null if it lies in none.
+/// The text lasts until the binary is closed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn olk_entry_kpack_key(
+    binary: olk_binary_t,
+    index: usize,
+    key: *mut *const c_char,
+) -> olk_status_t {
+    guard(|| {
+        // SAFETY: the caller passes null, or a place for the pointer.
+        let out = unsafe { Out::new(key) }?;
+        let open = OpenBinary::get(binary)?;
+        out.set(open.kpack_key(index)?.map_or(ptr::null(), CStr::as_ptr))
     })
 }
 

@@ -1,6 +1,6 @@
 //! What an `olk_binary_t` stands for: a [`Binary`], and the C strings that its entries point to.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::ptr;
 use std::sync::Arc;
 
@@ -73,7 +73,6 @@ impl OpenBinary {
     pub fn describe(&self, index: usize) -> Result<olk_entry_t> {
         let details = self.binary.details(index)?;
         let names = &self.names[index];
-        let kpack_key = self.kpack_keys[details.bundle].as_ref();
         let data = match details.view {
             Some(bytes) => bytes.as_ptr().cast(),
             None => ptr::null(),
@@ -92,8 +91,13 @@ impl OpenBinary {
             size: details.size,
             data,
             compression,
-            kpack_key: kpack_key.map_or(ptr::null(), |key| key.as_ptr()),
         })
+    }
+
+    /// An entry's key, if it lies in a kpack archive.
+    pub fn kpack_key(&self, index: usize) -> Result<Option<&CStr>> {
+        let bundle = self.binary.details(index)?.bundle;
+        Ok(self.kpack_keys[bundle].as_deref())
     }
 }
 
