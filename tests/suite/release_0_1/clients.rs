@@ -15,11 +15,13 @@ const CORRECTED_ANSWERS: [&str; 8] = [
     "differs: version:",
     "differs: ISA count:",
     "crashes: action in a gap:",
-    // COMGR 7.2.4 answers as we now do.
-    "differs: slice past the end:",
+    // gfx90a and others have the register counts of newer COMGRs.
     "ISA amdgcn-amd-amdhsa--gfx90a:",
-    "ISA amdgcn-amd-amdhsa-unknown-gfx906:",
     "metadata of ROCm 7.0's ISAs:",
+    // AMD's library accepts this too.
+    "differs: slice past the end:",
+    // More spellings of a name are accepted.
+    "ISA amdgcn-amd-amdhsa-unknown-gfx906:",
     "look up odd names:",
 ];
 
