@@ -12,9 +12,12 @@ const GPUS: [&str; 2] = ["gfx90a", "gfx1100"];
 const WHEEL: &str = "bitsandbytes-0.51.0-py3-none-manylinux_2_24_x86_64.whl";
 
 /// Runs a HIP program as a machine with a GPU would. The simulator's loader does not read
-/// `LD_LIBRARY_PATH`, so that is passed on.
+/// `LD_LIBRARY_PATH`, so that is passed on. There, ROCr warns of a leaked signal on any COMGR.
 const ON_A_GPU: &str = r#"#!/bin/sh
-exec "SIMULATOR" ${LD_LIBRARY_PATH:+--search "$LD_LIBRARY_PATH"} "PROGRAM"
+"SIMULATOR" ${LD_LIBRARY_PATH:+--search "$LD_LIBRARY_PATH"} "PROGRAM" 2>errors
+code=$?
+sed '/^Warning: Resource leak detected by SharedSignalPool/d' errors >&2
+exit $code
 "#;
 
 /// What the tests and cargo set, and a reader has not.
