@@ -6,6 +6,8 @@ use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
 use offloadkit_core::text::printable;
 
 const GAP: &str = "  ";
+/// Ends each cell in [`Table::cells`]. No printable text has it.
+const CELL_END: char = '\t';
 /// However narrow the terminal, the last column keeps this much.
 const LEAST_LAST_WIDTH: usize = 16;
 
@@ -26,49 +28,52 @@ impl LongLabels {
 pub struct Table {
     /// How many of the first columns hold numbers.
     number_columns: usize,
-    /// The titles are the first.
-    rows: Vec<Vec<String>>,
+    /// That of each column but the last, which is not padded.
+    widths: Vec<usize>,
+    /// Every cell, from the titles on. A string for each would take ten times the memory.
+    cells: String,
 }
 
 impl Table {
     /// A table with these titles for its columns of numbers and of labels.
     pub fn new(numbers: &[&str], labels: &[&str]) -> Self {
-        let titles = numbers.iter().chain(labels).map(ToString::to_string);
-        Self {
+        let mut table = Self {
             number_columns: numbers.len(),
-            rows: vec![titles.collect()],
-        }
+            widths: vec![0; numbers.len() + labels.len() - 1],
+            cells: String::new(),
+        };
+        table.row(numbers.iter().chain(labels).map(ToString::to_string));
+        table
     }
 
-    /// Adds a row. Its cells may hold text from an input.
+    /// Adds a row, with a cell for each column. Its cells may hold text from an input.
     pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
-        self.rows.push(cells.into_iter().map(printable).collect());
+        for (column, cell) in cells.into_iter().map(printable).enumerate() {
+            if let Some(width) = self.widths.get_mut(column) {
+                *width = measure_text_width(&cell).max(*width);
+            }
+            self.cells.push_str(&cell);
+            self.cells.push(CELL_END);
+        }
     }
 
     pub fn print(&self, out: &mut dyn Write, long_labels: LongLabels) -> io::Result<()> {
-        let last_column = self.rows[0].len() - 1;
-        let widths: Vec<usize> = (0..last_column).map(|column| self.width(column)).collect();
         let room = match long_labels {
-            LongLabels::Cut => room_after(&widths),
+            LongLabels::Cut => room_after(&self.widths),
             LongLabels::Keep => None,
         };
-        for row in &self.rows {
-            for (column, &width) in widths.iter().enumerate() {
-                let cell = pad_str(&row[column], width, self.alignment(column), None);
-                write!(out, "{cell}{GAP}")?;
-            }
-            let label = &row[last_column];
-            match room {
-                Some(room) => writeln!(out, "{}", truncate_str(label, room, "…"))?,
-                None => writeln!(out, "{label}")?,
+        let columns = (0..=self.widths.len()).cycle();
+        for (column, cell) in columns.zip(self.cells.split_terminator(CELL_END)) {
+            if let Some(&width) = self.widths.get(column) {
+                let padded = pad_str(cell, width, self.alignment(column), None);
+                write!(out, "{padded}{GAP}")?;
+            } else if let Some(room) = room {
+                writeln!(out, "{}", truncate_str(cell, room, "…"))?;
+            } else {
+                writeln!(out, "{cell}")?;
             }
         }
         Ok(())
-    }
-
-    fn width(&self, column: usize) -> usize {
-        let widths = self.rows.iter().map(|row| measure_text_width(&row[column]));
-        widths.max().unwrap_or(0)
     }
 
     fn alignment(&self, column: usize) -> Alignment {
@@ -82,11 +87,7 @@ impl Table {
 
 /// Prints a line that may hold text from an input.
 pub fn print_line(text: &str, long_labels: LongLabels, out: &mut dyn Write) -> io::Result<()> {
-    Table {
-        number_columns: 0,
-        rows: vec![vec![printable(text)]],
-    }
-    .print(out, long_labels)
+    Table::new(&[], &[text]).print(out, long_labels)
 }
 
 /// What is left of the terminal's width after columns of these widths. `None` without a terminal.
