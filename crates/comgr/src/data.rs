@@ -25,7 +25,7 @@ pub struct Data {
     state: Mutex<State>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct State {
     name: Option<Bytes>,
     content: Content,
@@ -37,7 +37,7 @@ struct Content {
     bytes: Option<Bytes>,
     is_file_slice: bool,
     names: Option<Arc<Names>>,
-    digest: Arc<OnceLock<Digest>>,
+    digest: Option<Arc<OnceLock<Digest>>>,
 }
 
 impl Content {
@@ -46,6 +46,12 @@ impl Content {
             bytes: Some(bytes),
             ..Self::default()
         }
+    }
+
+    /// A copy that shares its digest with this, whichever of the two works that out.
+    fn share(&mut self) -> Self {
+        self.digest.get_or_insert_default();
+        self.clone()
     }
 }
 
@@ -71,8 +77,10 @@ impl Data {
 
     /// The data as it is now, which later changes do not reach. The bytes are shared, not copied.
     pub(crate) fn snapshot(&self) -> Self {
-        let state = self.state.lock().clone();
-        Self::from_state(self.kind, state)
+        let mut state = self.state.lock();
+        let name = state.name.clone();
+        let content = state.content.share();
+        Self::from_state(self.kind, State { name, content })
     }
 
     /// The name, or `None` until it is set.
@@ -146,9 +154,10 @@ impl Data {
 
     /// The hash of the content. It is worked out only once, and with the lock released.
     pub(crate) fn digest(&self) -> Digest {
-        let content = self.state.lock().content.clone();
+        let content = self.state.lock().content.share();
         let bytes = content.bytes.unwrap_or_default();
-        *content.digest.get_or_init(|| blake3::hash(&bytes).into())
+        let digest = content.digest.unwrap_or_default();
+        *digest.get_or_init(|| blake3::hash(&bytes).into())
     }
 
     /// Where the names that are found in the present content are kept.
