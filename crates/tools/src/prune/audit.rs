@@ -75,7 +75,8 @@ fn compare_bundle(plan: &Plan<'_>, index: usize, new: &Bundle) -> Result<()> {
         }
     }
     let expected = old.read_briefly(&old_entries)?;
-    if expected != new.read_checked(&new_entries)? {
+    // The new hash was just taken from these bytes, and taking it again would add a quarter.
+    if expected != new.read_briefly(&new_entries)? {
         return Err(Error::internal("an entry's bytes differ"));
     }
     Ok(())

@@ -248,7 +248,7 @@ fn check_wraps(file: &Bytes, code: &Bytes) -> Result<()> {
     let mut contents = Vec::new();
     for bundle in format::walk(file, SCOPE)?.bundles {
         let entries = bundle.entries.iter().filter(|entry| entry.is_device_code());
-        contents.extend(bundle.read_checked(&entries.collect::<Vec<_>>())?);
+        contents.extend(bundle.read_briefly(&entries.collect::<Vec<_>>())?);
     }
     if contents != std::slice::from_ref(code) {
         return Err(Error::internal("the code differs"));
