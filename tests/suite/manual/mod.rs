@@ -68,7 +68,7 @@ fn the_pages_that_need_an_installation_show_real_output() {
 }
 
 #[test]
-#[ignore = "needs the reference tools and a package index, and makes several release builds"]
+#[ignore = "needs the reference tools and a package index, and builds the project several times"]
 fn a_reader_can_follow_the_readme_and_install_in_every_way() {
     let reader = Reader::new();
     reader.start_with_nothing_installed();

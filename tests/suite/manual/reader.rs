@@ -28,6 +28,15 @@ const UNSET: [&str; 4] = [
     "LD_LIBRARY_PATH",
 ];
 
+/// The pages build the project in five ways, and each release build would take minutes. Other tests
+/// install the optimised one. zstd, which is C, must still be fast enough for real libraries.
+const QUICK_BUILDS: [(&str, &str); 4] = [
+    ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
+    ("CARGO_PROFILE_RELEASE_LTO", "false"),
+    ("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "16"),
+    ("CFLAGS", "-O1"),
+];
+
 pub struct Reader {
     /// The checkout, in which the commands are typed.
     checkout: Scratch,
@@ -122,6 +131,9 @@ impl Reader {
             .env("CARGO_TARGET_DIR", folder.path("target"))
             .env("PIP_DISABLE_PIP_VERSION_CHECK", "1")
             .env("XDG_CACHE_HOME", caches.path(".cache"));
+        for (name, value) in QUICK_BUILDS {
+            bash = bash.env(name, value);
+        }
         for name in UNSET {
             bash = bash.without_env(name);
         }
