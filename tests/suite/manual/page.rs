@@ -112,8 +112,8 @@ impl Page {
 
         let records = Scratch::new();
         let script = script(&examples, &records);
-        let session = bash.args(&["-o", "pipefail", "-c", &script]);
-        session.within(BUILD_TIME_LIMIT).succeeds();
+        let shell = bash.args(&["-o", "pipefail", "-c", &script]);
+        shell.within(BUILD_TIME_LIMIT).succeeds();
 
         let mut faults = String::new();
         for (number, Example { command, shown }) in examples.iter().enumerate() {

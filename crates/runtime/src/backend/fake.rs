@@ -17,6 +17,8 @@ use super::{
 use crate::raw::{Device, Platform, Properties, Timing};
 use crate::{Error, ErrorKind, Result};
 
+const ONLY_LAUNCHES: &str = "the fake back end takes only labelled launches, and their markers";
+
 /// A launch whose label starts with this is refused by the stream. The label is the error's text.
 pub const BAD: &str = "bad";
 
@@ -114,31 +116,31 @@ impl Backend for Fake {
     }
 
     fn properties(&self) -> Properties {
-        unimplemented!()
+        panic!("{ONLY_LAUNCHES}")
     }
 
     fn allocate(&self, _: MemoryKind, _: usize) -> Result<usize> {
-        unimplemented!()
+        panic!("{ONLY_LAUNCHES}")
     }
 
     unsafe fn free(&self, _: MemoryKind, _: usize) -> Result<()> {
-        unimplemented!()
+        panic!("{ONLY_LAUNCHES}")
     }
 
     fn pin(&self, _: usize, _: usize) -> Result<()> {
-        unimplemented!()
+        panic!("{ONLY_LAUNCHES}")
     }
 
     fn pinned_address(&self, _: usize) -> Result<usize> {
-        unimplemented!()
+        panic!("{ONLY_LAUNCHES}")
     }
 
     fn unpin(&self, _: usize) -> Result<()> {
-        unimplemented!()
+        panic!("{ONLY_LAUNCHES}")
     }
 
     fn finish(&self) -> Result<()> {
-        unimplemented!()
+        panic!("{ONLY_LAUNCHES}")
     }
 
     fn rank(&self, entry: &EntryId) -> Option<u32> {
@@ -150,7 +152,7 @@ impl Backend for Fake {
     }
 
     unsafe fn load(&'static self, _: &[u8]) -> Result<Arc<dyn Module>> {
-        unimplemented!()
+        panic!("{ONLY_LAUNCHES}")
     }
 }
 
@@ -181,10 +183,10 @@ impl Stream for FakeStream {
 
     unsafe fn run(&self, operation: &Operation<'_>) -> Result<()> {
         let Operation::Launch { arguments, .. } = operation else {
-            unimplemented!()
+            panic!("{ONLY_LAUNCHES}")
         };
         let Arguments::Struct(label) = arguments.get() else {
-            unimplemented!()
+            panic!("{ONLY_LAUNCHES}")
         };
         let label = String::from_utf8(label.to_vec()).unwrap();
         if label.starts_with(BAD) {
@@ -239,7 +241,7 @@ impl Marker for FakeMarker {
     }
 
     fn milliseconds_since(&self, _: &dyn Marker) -> Result<f32> {
-        unimplemented!()
+        panic!("{ONLY_LAUNCHES}")
     }
 }
 
@@ -252,10 +254,10 @@ impl Function for FakeFunction {
     }
 
     fn max_cooperative_groups(&self, _: &LaunchSize) -> Result<u32> {
-        unimplemented!()
+        panic!("{ONLY_LAUNCHES}")
     }
 
     fn best_group_size(&self, _: usize) -> Result<usize> {
-        unimplemented!()
+        panic!("{ONLY_LAUNCHES}")
     }
 }
