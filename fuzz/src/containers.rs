@@ -82,6 +82,9 @@ fn check_readings_agree(bundle: &Bundle) {
     assert!(contents == bundle.read_briefly(&entries).unwrap());
     for (entry, content) in entries.iter().zip(&contents) {
         assert_eq!(bundle.size_of(entry).unwrap(), content.len());
+        if let Some(view) = bundle.view(entry) {
+            assert!(view == *content);
+        }
         if let Ok(whole) = &whole
             && entry.stream.is_none()
             && !bundle.is_host_placeholder(entry)

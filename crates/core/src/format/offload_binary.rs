@@ -145,13 +145,19 @@ impl Nest<'_> {
             .entries(&header, &whole)
             .map_err(Error::after_decompression)?;
         for entry in &mut table.entries {
-            if entry.stream.is_none() && !entry.payload.is_empty() {
-                let Some(start) = entry.payload.start.checked_sub(header_size) else {
-                    return Err(Error::malformed(0, "an image overlaps the header"));
-                };
-                entry.payload = start..start + entry.payload.len();
-                entry.stream = Some(Arc::clone(&stream));
+            if entry.stream.is_some() {
+                continue;
             }
+            if entry.payload.is_empty() {
+                // It gets no stream, and its offset may lie past the end of the stored binary.
+                entry.payload = 0..0;
+                continue;
+            }
+            let Some(start) = entry.payload.start.checked_sub(header_size) else {
+                return Err(Error::malformed(0, "an image overlaps the header"));
+            };
+            entry.payload = start..start + entry.payload.len();
+            entry.stream = Some(Arc::clone(&stream));
         }
         Ok(table)
     }
@@ -393,6 +399,21 @@ mod tests {
         let outer = version_3("generic", &[first, second].concat());
         for file in [compressed(&outer, Method::Zstd), outer] {
             assert_eq!(entries_of(file), ["gfx906=first", "gfx90a=second"]);
+        }
+    }
+
+    #[test]
+    fn an_empty_image_is_empty_however_far_its_binary_has_shrunk() {
+        let long_name = "x".repeat(500);
+        let plain = version_3(&long_name, b"");
+        let shrunk = compressed(&plain, Method::Zstd);
+        assert!(shrunk.len() < plain.len());
+        let shrunk_inside = version_3("generic", &shrunk);
+        let shrunk_outside = compressed(&version_3("generic", &plain), Method::Zstd);
+
+        for file in [shrunk, shrunk_inside, shrunk_outside] {
+            let bundle = walked(&file.into()).bundles.remove(0);
+            assert_eq!(bundle.view(&bundle.entries[0]), Some(Bytes::new()));
         }
     }
 
