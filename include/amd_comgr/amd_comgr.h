@@ -15,7 +15,7 @@
 // NUL. With a buffer they copy at most *size bytes, and leave *size alone.
 
 #define AMD_COMGR_INTERFACE_VERSION_MAJOR 3
-#define AMD_COMGR_INTERFACE_VERSION_MINOR 6
+#define AMD_COMGR_INTERFACE_VERSION_MINOR 5
 
 #define AMD_COMGR_LANGUAGE_LAST AMD_COMGR_LANGUAGE_LLVM_IR
 #define AMD_COMGR_DATA_KIND_LAST AMD_COMGR_DATA_KIND_SPIRV
@@ -46,7 +46,6 @@
 #define AMD_COMGR_VERSION_3_3
 #define AMD_COMGR_VERSION_3_4
 #define AMD_COMGR_VERSION_3_5
-#define AMD_COMGR_VERSION_3_6
 
 // What a call returns.
 enum amd_comgr_status_s {

@@ -17,7 +17,7 @@ include!(concat!(env!("OUT_DIR"), "/versions/library.rs"));
 
 /// The header's preamble gives the same two numbers as macros.
 const INTERFACE_VERSION_MAJOR: usize = 3;
-const INTERFACE_VERSION_MINOR: usize = 6;
+const INTERFACE_VERSION_MINOR: usize = 5;
 
 /// Gets the version of COMGR's interface that is implemented, not OffloadKit's own. Either pointer
 /// may be null.
