@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 use offloadkit_core::text::printable;
 use offloadkit_sys::function_table::{function, loader_message};
-use offloadkit_sys::loaded_library::{LoadedLibrary, loaded_paths};
+use offloadkit_sys::loaded_library::find_map_loaded;
 
 use super::constants::{PerVendor, Status, Vendor, status};
 use super::functions::Functions;
@@ -113,10 +113,11 @@ pub fn required<F>(function: Option<F>) -> Result<F> {
 
 /// The HIP that the process has already. A second one would know nothing of the first's memory.
 fn loaded_hip() -> Option<PathBuf> {
-    let sonames = LIBRARIES.hip.iter().map(PathBuf::from);
-    let by_file_name = loaded_paths().into_iter().filter(|path| is_hip_file(path));
-    let mut names = by_file_name.chain(sonames);
-    names.find(|name| LoadedLibrary::find(name.as_os_str()).is_some())
+    find_map_loaded(|library| {
+        let soname = Path::new(library.soname().unwrap_or_default());
+        let is_hip = is_hip_file(library.path()) || is_hip_file(soname);
+        is_hip.then(|| library.path().to_owned())
+    })
 }
 
 fn is_hip_file(path: &Path) -> bool {
