@@ -4,6 +4,10 @@
 //! `*size` bytes, and leaves `*size` alone.
 
 use std::ffi::c_char;
+use std::mem::MaybeUninit;
+use std::slice;
+
+use offloadkit_sys::large_copy;
 
 use crate::arguments::Null;
 
@@ -30,16 +34,18 @@ impl OutBuffer {
     /// Answers with text, whose size counts a NUL.
     #[inline]
     pub fn set_text(self, text: &[u8]) {
-        self.set(text, text.len() + 1);
+        self.set(text, text.len() + 1, |room, text| {
+            room.write_copy_of_slice(text);
+        });
     }
 
-    /// Answers with bytes, whose size counts no NUL.
+    /// Answers with bytes, whose size counts no NUL. HIP has just allocated the buffer for them.
     pub fn set_bytes(self, bytes: &[u8]) {
-        self.set(bytes, bytes.len());
+        self.set(bytes, bytes.len(), large_copy::copy);
     }
 
     #[inline]
-    fn set(self, bytes: &[u8], needed_size: usize) {
+    fn set(self, bytes: &[u8], needed_size: usize, copy: impl Fn(&mut [MaybeUninit<u8>], &[u8])) {
         if self.buffer.is_null() {
             // SAFETY: `new` was promised that the size is writable.
             unsafe { self.size.write_unaligned(needed_size) };
@@ -50,7 +56,8 @@ impl OutBuffer {
         let room = unsafe { self.size.read_unaligned() };
         let count = room.min(bytes.len());
         // SAFETY: the buffer is the caller's own, and has room for `count` bytes.
-        unsafe { self.buffer.copy_from_nonoverlapping(bytes.as_ptr(), count) };
+        let destination = unsafe { slice::from_raw_parts_mut(self.buffer.cast(), count) };
+        copy(destination, &bytes[..count]);
         // A full buffer gets no NUL: HIP reads version numbers into a single `char`.
         if count < room {
             let end = self.buffer.wrapping_add(count);

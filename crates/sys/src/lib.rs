@@ -8,6 +8,7 @@ compile_error!("OffloadKit supports 64-bit Linux only");
 pub mod environment;
 pub mod fork;
 pub mod function_table;
+pub mod large_copy;
 pub mod loaded_library;
 pub mod mapping;
 pub mod pages;

@@ -15,9 +15,9 @@ use crate::fork::ForkSafe;
 pub const HUGE_PAGE: usize = 2 << 20;
 /// The most that the pool holds. The kernel may take any of it back under memory pressure.
 const MOST_POOLED: usize = 256 << 20;
-/// How much of one released run stays resident. Few bundles are larger, and a process should not
+/// How much of a run in the pool stays resident. Few bundles are larger, and a process should not
 /// pay for its largest one for the rest of its life.
-const MOST_KEPT_WARM: usize = 48 << 20;
+const MOST_KEPT_WARM: usize = 64 << 20;
 
 /// The addresses of whole huge pages that are mapped.
 type Run = Range<usize>;
@@ -113,6 +113,14 @@ impl Pool {
         self.runs.insert(index, run);
     }
 
+    /// Gives up the part of the run around `address` that lies beyond its first `length` bytes.
+    fn take_tail(&mut self, address: usize, length: usize) -> Option<Run> {
+        let run = self.runs.iter_mut().find(|run| run.contains(&address))?;
+        let tail = run.end.min(run.start + length)..run.end;
+        run.end = tail.start;
+        Some(tail)
+    }
+
     /// Gives up what the pool holds beyond `most` bytes. The shortest runs serve the fewest
     /// requests, so they go first.
     fn trim_to(&mut self, most: usize) -> Vec<Run> {
@@ -134,11 +142,55 @@ impl Pool {
 
 /// Pools a run that has been used, and tells the kernel that its content is no longer needed.
 fn recycle(run: Run) {
-    let warm_end = run.end.min(run.start + MOST_KEPT_WARM);
-    // The first advice leaves pages in place until memory is short; the second frees them now.
-    advise(run.start..warm_end, libc::MADV_FREE);
-    advise(warm_end..run.end, libc::MADV_DONTNEED);
-    add_to_pool(run);
+    // This advice leaves pages in place until memory is short.
+    advise(
+        run.start..run.end.min(run.start + MOST_KEPT_WARM),
+        libc::MADV_FREE,
+    );
+    if run.is_empty() {
+        return;
+    }
+    // Requests are served from a run's start, so its tail is freed now. That is out of the pool
+    // meanwhile, where no other thread can take it.
+    let mut pool = POOL.lock();
+    pool.add(run.clone());
+    let tail = pool
+        .take_tail(run.start, MOST_KEPT_WARM)
+        .unwrap_or_default();
+    let surplus = pool.trim_to(MOST_POOLED);
+    drop(pool);
+    surplus.into_iter().for_each(unmap);
+    advise(tail.clone(), libc::MADV_DONTNEED);
+    add_to_pool(tail);
+}
+
+/// Has the kernel fault in the pages at `addresses` now. Their content stays as it is.
+pub fn populate(addresses: Range<usize>) {
+    if !addresses.is_empty() {
+        advise(
+            page_of(addresses.start)..addresses.end,
+            libc::MADV_POPULATE_WRITE,
+        );
+    }
+}
+
+pub(crate) fn page_size() -> usize {
+    // SAFETY: the call has no preconditions.
+    let size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) };
+    size as usize
+}
+
+/// The start of the small page that holds `address`.
+pub(crate) fn page_of(address: usize) -> usize {
+    address - address % page_size()
+}
+
+/// Frees the memory of whole pages, which stay mapped and then read as zeros.
+///
+/// # Safety
+/// They are part of the caller's [`Pages`], and there is no reference to them.
+pub unsafe fn discard(addresses: Range<usize>) {
+    advise(addresses, libc::MADV_DONTNEED);
 }
 
 fn add_to_pool(run: Run) {
@@ -149,9 +201,7 @@ fn add_to_pool(run: Run) {
     pool.add(run);
     let surplus = pool.trim_to(MOST_POOLED);
     drop(pool);
-    for run in surplus {
-        unmap(run);
-    }
+    surplus.into_iter().for_each(unmap);
 }
 
 /// A new run of `length` bytes.
@@ -189,7 +239,7 @@ fn advise(run: Run, advice: c_int) {
         return;
     }
     let start = ptr::with_exposed_provenance_mut(run.start);
-    // SAFETY: the range is ours, and nobody needs its present content.
+    // SAFETY: the advice changes no content, or the range is ours and nobody needs its content.
     unsafe { libc::madvise(start, run.len(), advice) };
 }
 
@@ -213,6 +263,16 @@ mod tests {
         };
         pool.add(2..4);
         assert_eq!(pool.runs, [0..6, 8..9]);
+    }
+
+    #[test]
+    fn only_a_long_run_has_a_tail() {
+        let mut pool = Pool {
+            runs: vec![0..2, 4..10],
+        };
+        assert_eq!(pool.take_tail(1, 3), Some(2..2));
+        assert_eq!(pool.take_tail(9, 3), Some(7..10));
+        assert_eq!(pool.runs, [0..2, 4..7]);
     }
 
     #[test]

@@ -325,11 +325,12 @@ impl Bundle {
             && entry.bytes_in(&self.stored).iter().all(|&byte| byte == 0)
     }
 
-    /// Decodes as far as the last byte of any of `entries`.
+    /// Decodes as far as the last byte of any of `entries`. What comes before them may be lost.
     fn decode(&self, header: &ccob::Header, entries: &[&Entry]) -> Result<Buffer> {
-        let with_bytes = entries.iter().filter(|entry| !entry.payload.is_empty());
-        let end = with_bytes.map(|entry| entry.payload.end).max();
-        let buffer = header.decode_start(&self.stored, end.unwrap_or(0));
+        let payloads = entries.iter().map(|entry| entry.payload.clone());
+        let with_bytes = payloads.filter(|payload| !payload.is_empty());
+        let span = with_bytes.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        let buffer = header.decode_part(&self.stored, span.unwrap_or_default());
         buffer.map_err(|error| self.locate(error))
     }
 

@@ -7,6 +7,7 @@
 //! | Size of the content | 4 bytes | 4 bytes | 8 bytes |
 //! | Hash | 8 bytes | 8 bytes | 8 bytes |
 
+use std::ops::Range;
 use std::thread;
 
 use md5::{Digest, Md5};
@@ -111,10 +112,10 @@ impl Header {
         Ok(length)
     }
 
-    /// Decodes at least the first `wanted` bytes of the content. The hash is not checked.
-    pub fn decode_start(&self, bundle: &[u8], wanted: usize) -> Result<Buffer> {
-        let wanted = wanted.min(self.content_size as usize);
-        self.decode(bundle, Extent::Start(wanted))
+    /// Decodes the content as [`Extent::Part`] says. The hash is not checked.
+    pub fn decode_part(&self, bundle: &[u8], wanted: Range<usize>) -> Result<Buffer> {
+        let end = wanted.end.min(self.content_size as usize);
+        self.decode(bundle, Extent::Part(wanted.start.min(end)..end))
     }
 
     /// Decodes the whole content, and checks it against the stated size and hash.
@@ -307,7 +308,7 @@ mod tests {
         let bundle = compressed(Version::Two);
         let mut header = Header::read(&bundle[..]).unwrap();
         header.hash[0] ^= 1;
-        assert!(header.decode_start(&bundle, CONTENT.len()).is_ok());
+        assert!(header.decode_part(&bundle, 0..CONTENT.len()).is_ok());
         let error = header.decode_checked(&bundle).unwrap_err();
         assert!(error.to_string().contains("hash mismatch"));
     }

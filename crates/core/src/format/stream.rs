@@ -70,7 +70,7 @@ impl Stream {
         let Packing::Compressed(method) = self.packing else {
             return self.expand();
         };
-        let extent = Extent::Start(length.min(self.size));
+        let extent = Extent::Part(0..length.min(self.size));
         Ok(method.decode(&self.stored, self.size, extent)?.share())
     }
 

@@ -145,7 +145,7 @@ impl Table {
         let size = header.content_size as usize;
         let mut wanted = FIRST_GUESS;
         loop {
-            let start = header.decode_start(bundle, wanted)?;
+            let start = header.decode_part(bundle, 0..wanted)?;
             let has_more = start.len() < size;
 
             if start.starts_with(plain::MAGIC) {

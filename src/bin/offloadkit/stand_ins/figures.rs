@@ -38,7 +38,7 @@ pub fn print_compression(bundle: &CompressedBundle, level: i32, time: Duration) 
 pub fn print_decompression(bundle: &CompressedBundle) {
     let header = &bundle.header;
     let start = Instant::now();
-    let content = match header.decode_start(&bundle.stored, usize::MAX) {
+    let content = match header.decode_part(&bundle.stored, 0..usize::MAX) {
         Ok(content) => content,
         Err(error) => return remark(format_args!("Failed to decompress input: {error}")),
     };

@@ -6,6 +6,10 @@ mod lz4;
 mod zlib;
 mod zstd;
 mod zstd_blocks;
+mod zstd_helper;
+mod zstd_reach;
+
+use std::ops::Range;
 
 use crate::storage::Buffer;
 use crate::{Error, Result};
@@ -31,10 +35,9 @@ pub enum Method {
 }
 
 /// How much of a stream to decode.
-#[derive(Clone, Copy)]
 pub enum Extent {
-    /// At least this many bytes, and not many more.
-    Start(usize),
+    /// These bytes, and not many after them. Those before them may read as zeros.
+    Part(Range<usize>),
     /// Up to the stream's very end.
     Whole,
 }
@@ -74,24 +77,20 @@ impl Method {
         stated_size: usize,
         extent: Extent,
     ) -> Result<Buffer> {
-        let needed = match extent {
-            Extent::Start(wanted) => wanted,
-            Extent::Whole => stated_size,
-        };
         // One byte of room beyond the stated size lets a longer stream show itself.
+        let (needed, wanted) = match extent {
+            Extent::Part(wanted) => (wanted.end, wanted),
+            Extent::Whole => (stated_size, 0..stated_size + 1),
+        };
         let capacity = stated_size.min(needed + BLOCK_SIZE) + 1;
-        let enough = match extent {
-            Extent::Start(wanted) => wanted,
-            Extent::Whole => capacity,
-        };
-
-        let decode = match self {
-            Self::Zlib => zlib::decode,
-            Self::Zstd => zstd_blocks::decode,
-            Self::Lz4 => return lz4::decode(stream, stated_size),
-        };
+        if self == Self::Lz4 {
+            return lz4::decode(stream, stated_size);
+        }
         let mut output = Buffer::with_capacity(capacity)?;
-        decode(stream, &mut output, enough)?;
+        match self {
+            Self::Zlib => zlib::decode(stream, &mut output, wanted.end)?,
+            _ => zstd_blocks::decode(stream, &mut output, wanted)?,
+        }
 
         let decoded = output.len();
         if decoded > stated_size {
@@ -162,10 +161,26 @@ mod tests {
         let content = content();
         for method in METHODS {
             let stream = compress(method, &content);
-            let decoded = method.decode(&stream, SIZE, Extent::Start(10)).unwrap();
+            let decoded = method.decode(&stream, SIZE, Extent::Part(0..10)).unwrap();
             assert!((10..=BLOCK_SIZE).contains(&decoded.len()));
             assert!(content.starts_with(&decoded));
         }
+    }
+
+    #[test]
+    fn the_end_of_a_large_stream_survives_the_loss_of_its_start() {
+        const PIECE: usize = 3 << 20;
+        let mut random = fastrand::Rng::with_seed(2);
+        let mut content = vec![0; 4 * PIECE];
+        random.fill(&mut content);
+        while content.len() < 32 * PIECE {
+            let start = random.usize(..content.len() - PIECE);
+            content.extend_from_within(start..start + PIECE);
+        }
+        let stream = compress(Method::Zstd, &content);
+        let wanted = content.len() - PIECE..content.len();
+        let decoded = Method::Zstd.decode(&stream, content.len(), Extent::Part(wanted.clone()));
+        assert!(decoded.unwrap()[wanted.clone()] == content[wanted]);
     }
 
     #[test]

@@ -5,25 +5,41 @@
 //! keeps a window of its own or needs room for the whole frame.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::ptr::NonNull;
 
 use zstd_safe::{SafeResult, zstd_sys};
 
 use super::BLOCK_SIZE;
 use super::zstd::{decoding_error, is_skippable_frame};
+use super::zstd_helper::{Helper, with_helper};
 use crate::reader::Reader;
 use crate::storage::Buffer;
 use crate::{Error, Result};
 
-/// Fills the empty `output` until it has `enough` bytes, or the stream ends.
-pub fn decode(stream: &[u8], output: &mut Buffer, enough: usize) -> Result<()> {
+/// Fills the empty `output` up to the end of `wanted`, or of the stream.
+///
+/// The bytes before `wanted` may read as zeros.
+pub fn decode(stream: &[u8], output: &mut Buffer, wanted: Range<usize>) -> Result<()> {
+    let enough = wanted.end;
+    with_helper(stream, output.start(), wanted, |mut helper| {
+        decode_frames(stream, output, enough, &mut helper)
+    })
+}
+
+fn decode_frames(
+    stream: &[u8],
+    output: &mut Buffer,
+    enough: usize,
+    helper: &mut Option<Helper>,
+) -> Result<()> {
     let mut context = Context::take()?;
     let mut reader = Reader::little_endian(stream, 0);
     while output.len() < enough && reader.position() < stream.len() as u64 {
         if is_skippable_frame(&stream[reader.position() as usize..]) {
             skip_frame(&mut reader)?;
         } else {
-            context.decode_frame(&mut reader, output, enough)?;
+            context.decode_frame(&mut reader, output, enough, helper)?;
         }
     }
     context.put_back();
@@ -69,6 +85,7 @@ impl Context {
         reader: &mut Reader<'_>,
         output: &mut Buffer,
         enough: usize,
+        helper: &mut Option<Helper>,
     ) -> Result<()> {
         let context = self.0.as_ptr();
         // zstd keeps pointers into the output from one block to the next, so this is taken once.
@@ -84,6 +101,10 @@ impl Context {
             let is_frame_finished = needed == 0;
             if is_frame_finished {
                 break;
+            }
+            if let Some(helper) = helper {
+                // SAFETY: it was made for this output, which is reached only through `start` here.
+                unsafe { helper.note_progress(filled) };
             }
             let offset = reader.position();
             let input = reader.bytes(needed as u64, "the compressed stream")?;
