@@ -228,6 +228,107 @@ fn a_dependency_taken_off_the_loaders_path_is_a_miss() {
 
 #[test]
 #[ignore = "needs the reference tools"]
+fn a_dependency_that_is_preloaded_or_no_longer_is_a_miss() {
+    for is_preloaded_first in [true, false] {
+        let compiler = Compiler::new();
+        let other_zstd = compiler.copy_library(&sid_library("libzstd.so.1"), "other-zstd.so");
+        let step = |is_preloaded| {
+            let preload = if is_preloaded {
+                other_zstd.as_str()
+            } else {
+                ""
+            };
+            compiler.usual().env("PRELOAD", preload)
+        };
+        let digest = compiled(step(is_preloaded_first));
+        assert_eq!(code(step(!is_preloaded_first)), Compiled(digest.clone()));
+        for is_preloaded in [true, false] {
+            assert_eq!(code(step(is_preloaded)), Replayed(digest.clone()));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn only_a_preload_that_has_llvms_symbols_is_a_miss() {
+    let (compiler, digest) = Compiler::warmed();
+    let with_preload_of = |function: &str| {
+        let scratch = &compiler.scratch;
+        scratch.write("shim.c", format!("void {function}(void) {{}}"));
+        scratch
+            .command("cc -shared -fPIC shim.c -o shim.so")
+            .succeeds();
+        code(compiler.usual().env("LD_PRELOAD", scratch.path("shim.so")))
+    };
+    assert_eq!(with_preload_of("unrelated"), Replayed(digest.clone()));
+    assert_eq!(with_preload_of("_ZN4llvm6unusedEv"), Compiled(digest));
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn an_option_that_we_have_never_seen_is_cached_unless_it_names_a_file() {
+    let compiler = Compiler::new();
+    let step = || compiler.usual().words("-mllvm -unroll-threshold=77");
+    let digest = compiled(step());
+    assert_eq!(code(step()), Replayed(digest.clone()));
+
+    compiler.scratch.write("77", "");
+    assert_eq!(code(step()), Compiled(digest));
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn the_newest_comgrs_configuration_folders_are_covered() {
+    let compiler = Compiler::new();
+    let vendor = compiler.copy_library(&rocm_7_library("libamd_comgr.so.3"), "comgr.so");
+    let step = || compiler.usual().env("OFFLOADKIT_VENDOR_COMGR", &vendor);
+    compiled(step());
+    for folder in ["llvm/bin", "libraries/llvm/bin", "bin"] {
+        compiler
+            .scratch
+            .write(&format!("{folder}/clang.cfg"), "-O1\n");
+        compiled(step());
+    }
+    compiled(step().env("AMD_COMGR_LOG_LEVEL", "0"));
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn the_log_says_what_became_of_each_step_and_why() {
+    let compiler = Compiler::new();
+    let assert_logs = |step: Step, text: &str| {
+        let finished = step.env("OFFLOADKIT_CACHE_LOG", "1").succeeds();
+        let line = format!("OffloadKit: COMPILE_SOURCE_TO_BC for gfx90a: {text}");
+        finished.with_stderr_containing(&line);
+    };
+    assert_logs(
+        compiler.usual(),
+        "compiled and stored, since the cache has no entry",
+    );
+    assert_logs(compiler.usual(), "taken from the cache");
+    assert_logs(
+        compiler.usual().env("CPATH", "/absent"),
+        "compiled and stored, since its entry is from another compiler",
+    );
+    assert_logs(
+        compiler.usual().arg("-g"),
+        "compiled and not stored, since the option -g",
+    );
+    assert_logs(
+        compiler.usual().env("AMD_COMGR_CACHE", "0"),
+        "compiled and not stored, since AMD_COMGR_CACHE is set",
+    );
+    compiler
+        .scratch
+        .write("kernel.cl", format!("#define A\n{SOURCE}"));
+    assert_logs(
+        compiler.usual(),
+        "compiled and not stored, since the source has '#'",
+    );
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
 fn nothing_is_stored_after_a_compile_under_other_settings() {
     for variable in ["AMD_COMGR_DRIVER_OPTIONS_APPEND", "LLVM_PATH"] {
         let compiler = Compiler::new();

@@ -5,15 +5,16 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::{env, fs};
 
 use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, ReadCache};
-use offloadkit_sys::loaded_library::LoadedLibrary;
+use offloadkit_sys::loaded_library::{LoadedLibrary, find_map_loaded};
 
 use super::key::{Digest, Fields};
-use super::policy;
+use super::reason::Reason;
+use super::{configuration, preloads};
 use crate::vendor;
 
 /// The environment variables that a compile reads. It also reads `PATH`, `PWD` and `TMPDIR`, which
@@ -36,24 +37,20 @@ const VARIABLES: [&str; 15] = [
     "AMD_COMGR_USE_VFS",
 ];
 
-/// The files that clang takes default options from.
-const CONFIGURATION_FILES: [&str; 3] = [
-    "clang.cfg",
-    "amdgcn-amd-amdhsa.cfg",
-    "amdgcn-amd-amdhsa-clang.cfg",
-];
-
-/// Configuration files may include one another this deep.
-const MOST_CONFIGURATION_DEPTH: usize = 4;
+/// Like those, but part of the digest only if set, so that older entries keep theirs.
+const LATER_VARIABLES: [&str; 1] = ["AMD_COMGR_LOG_LEVEL"];
 
 /// A compiler as it is on disk now.
 pub struct Compiler {
-    /// Covers the library's path, the variables and the configuration files.
+    /// Covers the library's path, the variables, the configuration files, and what is preloaded
+    /// over LLVM's functions.
     pub digest: Digest,
 }
 
 /// The compiler that this process has loaded.
 pub struct LoadedCompiler {
+    /// The path by which it was opened.
+    pub path: PathBuf,
     /// As [`Compiler::digest`].
     pub digest: Digest,
     /// The vendor's library, and all that it needs. Distributions upgrade LLVM apart from it.
@@ -68,41 +65,58 @@ pub struct Library {
 }
 
 impl Compiler {
-    /// Gives `None` if the result of a compile could depend on more than is covered here.
-    pub fn identify(library: &Path) -> Option<Self> {
-        let resolved = fs::canonicalize(library).ok()?;
+    /// Fails if the result of a compile could depend on more than is covered here.
+    pub fn identify(library: &Path) -> Result<Self, Reason> {
+        let resolved = fs::canonicalize(library).map_err(|_| Reason::CompilerUnclear)?;
         let mut fields = Fields::new();
         fields.bytes(resolved.as_os_str().as_bytes());
         for name in VARIABLES {
             fields.optional(env::var_os(name).as_deref().map(OsStr::as_bytes));
         }
-        for folder in configuration_folders([library, &resolved]) {
-            for name in CONFIGURATION_FILES {
-                add_configuration(&mut fields, &folder.join(name), 0)?;
+        configuration::add_all(&mut fields, [library, &resolved])?;
+        for name in LATER_VARIABLES {
+            if let Some(value) = env::var_os(name) {
+                fields.bytes(name);
+                fields.bytes(value.as_bytes());
             }
         }
-        Some(Self {
+        for preload in preloads::all()
+            .iter()
+            .filter(|preload| preload.touches_llvm)
+        {
+            let stamp = stamp(&preload.path, preload.build_id.as_deref());
+            fields.bytes(stamp.ok_or(Reason::CompilerUnclear)?);
+        }
+        Ok(Self {
             digest: fields.finish(),
         })
     }
 }
 
 impl LoadedCompiler {
-    /// Follows the loaded library at `path` to all that it needs. Gives `None` if anything is
-    /// unclear.
-    pub fn identify(path: &Path) -> Option<Self> {
+    /// Identifies the vendor's library at `path`, which is loaded.
+    pub fn identify(path: &Path) -> Result<Self, Reason> {
+        Ok(Self {
+            path: path.to_owned(),
+            digest: Compiler::identify(path)?.digest,
+            libraries: Self::libraries(path).ok_or(Reason::CompilerUnclear)?,
+        })
+    }
+
+    /// That library, and then all that it needs.
+    fn libraries(path: &Path) -> Option<Vec<Library>> {
         let mut libraries = Vec::new();
         let mut seen = BTreeSet::new();
-        let mut pending = vec![path.as_os_str().to_owned()];
+        let mut pending = vec![vendor::name_for_loader(path)];
         while let Some(name) = pending.pop() {
             let loaded = LoadedLibrary::find(&name)?;
-            // The vendor's library is checked by the path that later processes will look at.
+            // A later process may reach the vendor's library through other links. Each of the others
+            // is checked through the link that the loader will follow.
             let path = if libraries.is_empty() {
-                path
+                fs::canonicalize(path).ok()?
             } else {
-                loaded.path()
+                std::path::absolute(loaded.path()).ok()?
             };
-            let path = std::path::absolute(path).ok()?;
             let stamp = stamp(&path, loaded.build_id())?;
             libraries.push(Library { path, stamp });
             for needed in loaded.needed() {
@@ -112,17 +126,14 @@ impl LoadedCompiler {
                 }
             }
         }
-        Some(Self {
-            digest: Compiler::identify(path)?.digest,
-            libraries,
-        })
+        Some(libraries)
     }
 
     /// False once a file or a variable has changed since the compiler was identified. What it
     /// compiles may then match neither the old state nor the new.
     pub fn is_still_current(&self) -> bool {
-        let now = Compiler::identify(&self.libraries[0].path);
-        now.is_some_and(|now| now.digest == self.digest)
+        let now = Compiler::identify(&self.path);
+        now.is_ok_and(|now| now.digest == self.digest)
             && self.libraries.iter().all(Library::is_unchanged)
     }
 }
@@ -130,7 +141,18 @@ impl LoadedCompiler {
 impl Library {
     pub fn is_unchanged(&self) -> bool {
         let build_id = build_id_on_disk(&self.path);
-        stamp(&self.path, build_id.as_deref()) == Some(self.stamp)
+        stamp(&self.path, build_id.as_deref()) == Some(self.stamp) && !self.is_displaced()
+    }
+
+    /// Whether the process has another file under this name, which the compiler would be given.
+    fn is_displaced(&self) -> bool {
+        let Some(name) = dependency_name(&self.path) else {
+            return false;
+        };
+        let namesake = find_map_loaded(|library| {
+            (library.soname() == Some(name)).then(|| library.path().to_owned())
+        });
+        namesake.is_some_and(|namesake| !is_same_file(&namesake, &self.path))
     }
 }
 
@@ -146,16 +168,27 @@ fn stamp(path: &Path, build_id: Option<&[u8]>) -> Option<Digest> {
     // Recorded even if it is this very file, so that taking its folder off the path is noticed too.
     let rival = rival_on_loader_path(path);
     fields.optional(rival.as_ref().map(|rival| rival.as_os_str().as_bytes()));
+    // Without the preload, the loader would take another file.
+    let mut preloads = preloads::all().iter();
+    if dependency_name(path).is_some() && preloads.any(|preload| preload.path == resolved) {
+        fields.bytes("preloaded");
+    }
     Some(fields.finish())
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    one == other || fs::canonicalize(one).ok() == fs::canonicalize(other).ok()
+}
+
+/// The name that the loader searches for. The vendor's own library has none: it is opened by its
+/// full path, and its namesake is our stand-in.
+fn dependency_name(path: &Path) -> Option<&OsStr> {
+    path.file_name().filter(|name| *name != vendor::FILE_NAME)
 }
 
 /// The file that `LD_LIBRARY_PATH` would have the loader take for this dependency.
 fn rival_on_loader_path(path: &Path) -> Option<PathBuf> {
-    // The vendor's own library is opened by its full path, and its namesake there is our stand-in.
-    let name = path.file_name()?;
-    if name == vendor::FILE_NAME {
-        return None;
-    }
+    let name = dependency_name(path)?;
     let rival = vendor::loader_folders()
         .into_iter()
         .map(|folder| folder.join(name))
@@ -179,69 +212,4 @@ fn build_id_on_disk(path: &Path) -> Option<Vec<u8>> {
         }
     }
     None
-}
-
-/// Every folder where some release of COMGR takes clang to be.
-fn configuration_folders(library_paths: [&Path; 2]) -> BTreeSet<PathBuf> {
-    // With no `LLVM_PATH`, COMGR 7.2 takes the root folder for it.
-    let mut llvm_roots = vec![PathBuf::from("/")];
-    llvm_roots.extend(env::var_os("LLVM_PATH").map(PathBuf::from));
-
-    // COMGR 7.0 goes by `ROCM_PATH`, or else by where it lies itself.
-    let mut rocm_roots = Vec::new();
-    rocm_roots.extend(env::var_os("ROCM_PATH").map(PathBuf::from));
-    for folder in library_paths.into_iter().filter_map(Path::parent) {
-        // That folder is `ROOT/lib` or `ROOT/lib/ARCHITECTURE`.
-        let parent = folder.parent();
-        let grandparent = parent.and_then(Path::parent);
-        rocm_roots.extend(parent.map(Path::to_owned));
-        rocm_roots.extend(grandparent.map(Path::to_owned));
-    }
-    for root in rocm_roots {
-        llvm_roots.push(root.join("llvm"));
-        llvm_roots.push(root.join("lib/llvm"));
-    }
-    llvm_roots.iter().map(|root| root.join("bin")).collect()
-}
-
-/// Adds the file, if it exists, and those that it includes.
-///
-/// Gives `None` if one cannot be read, or has an option that may read another file.
-fn add_configuration(fields: &mut Fields, path: &Path, depth: usize) -> Option<()> {
-    let text = match fs::read_to_string(path) {
-        Ok(text) if depth < MOST_CONFIGURATION_DEPTH => text,
-        Err(error) if is_absence(&error) => return Some(()),
-        _ => return None,
-    };
-    fields.bytes(path.as_os_str().as_bytes());
-    fields.bytes(&text);
-
-    let mut options = Vec::new();
-    let lines = text
-        .lines()
-        .filter(|line| !line.trim_start().starts_with('#'));
-    for word in lines.flat_map(str::split_whitespace) {
-        if let Some(included) = word.strip_prefix('@') {
-            let included = path.parent()?.join(included);
-            // An included file must exist. A name with quotes or placeholders, which are not
-            // understood here, would otherwise pass for a file that is absent.
-            fs::metadata(&included).ok()?;
-            add_configuration(fields, &included, depth + 1)?;
-        } else if !is_rocms_own_option(word) {
-            options.push(word);
-        }
-    }
-    policy::are_pure_options(&options).then_some(())
-}
-
-fn is_absence(error: &io::Error) -> bool {
-    use io::ErrorKind::{NotADirectory, NotFound};
-    matches!(error.kind(), NotFound | NotADirectory)
-}
-
-/// What ROCm's packages put in these files. None matters here, since COMGR brings its own device
-/// libraries and links no host code.
-fn is_rocms_own_option(option: &str) -> bool {
-    option.starts_with("--rocm-path=")
-        || matches!(option, "-frtlib-add-rpath" | "-Wl,--enable-new-dtags")
 }

@@ -3,7 +3,7 @@
 //! An entry is [`FORMAT`], the length of its table, the table, a digest of all that, and then the
 //! content of each new output. The table has the digest of each content, so every byte is checked.
 //! A large output is hashed only once: the digest that checked it also goes into the next step's
-//! key.
+//! key. The table may end before its [`Lineage`].
 //!
 //! Numbers are 64 bits, little-endian. A text is its length and then its bytes.
 
@@ -15,7 +15,7 @@ use offloadkit_core::storage::Bytes;
 use offloadkit_core::{Error, ErrorKind, Result};
 
 use super::compiler::{Library, LoadedCompiler};
-use super::key::{Digest, FORMAT};
+use super::key::{Digest, FORMAT, Fields};
 use crate::{Data, DataKind, Output};
 
 /// In place of the name of an output's kind: it is an input, passed on, and its index follows.
@@ -28,14 +28,53 @@ pub struct Entry {
     pub(super) libraries: Vec<Library>,
     /// The action's result.
     pub outputs: Vec<Output>,
+    /// `None` in an entry of release 0.2.
+    pub(super) lineage: Option<Lineage>,
+}
+
+/// Where a step stands among the steps of one compile.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Lineage {
+    /// The [results](Entry::result) that its inputs came from.
+    pub earlier_steps: Vec<Digest>,
+    /// The name of HIP's file in the process that stored it, or nothing.
+    pub hip: String,
+}
+
+/// Names what a request gave, whichever compiler answered it. Logs do not count.
+pub(super) fn result_of(request: &Digest, outputs: &[Output]) -> Digest {
+    let mut fields = Fields::new();
+    fields.bytes(request);
+    for output in outputs {
+        if let Output::New(data) = output
+            && data.kind != DataKind::Log
+        {
+            fields.bytes(data.digest());
+        }
+    }
+    fields.finish()
 }
 
 impl Entry {
-    /// The pieces of the file, in order.
+    /// As [`result_of`].
+    pub(super) fn result(&self) -> Digest {
+        result_of(&self.request, &self.outputs)
+    }
+
+    /// Its first new output of this kind.
+    pub(super) fn output(&self, kind: DataKind) -> Option<&Data> {
+        self.outputs.iter().find_map(|output| match output {
+            Output::New(data) if data.kind == kind => Some(data),
+            _ => None,
+        })
+    }
+
+    /// The pieces of the file, in order. The first has a digest of all the others.
     pub(super) fn encode(
         request: &Digest,
         compiler: &LoadedCompiler,
         outputs: &[Output],
+        lineage: &Lineage,
     ) -> Vec<Bytes> {
         let mut table = [*request, compiler.digest].concat();
         put_number(&mut table, compiler.libraries.len() as u64);
@@ -62,6 +101,10 @@ impl Entry {
                 }
             }
         }
+
+        put_number(&mut table, lineage.earlier_steps.len() as u64);
+        table.extend(lineage.earlier_steps.as_flattened());
+        put_text(&mut table, lineage.hip.as_bytes());
 
         let mut head = Vec::from(FORMAT);
         put_text(&mut head, &table);
@@ -90,7 +133,8 @@ impl Entry {
             return Err(Error::unsupported("the cache entry has another format"));
         }
 
-        let mut table = Reader::little_endian(take_text(&mut rest)?, 0);
+        let table_bytes = take_text(&mut rest)?;
+        let mut table = Reader::little_endian(table_bytes, 0);
         let head = &file[..rest.position() as usize];
         let head_digest: Digest = rest.array("the table's digest")?;
         if blake3::hash(head) != head_digest {
@@ -113,13 +157,25 @@ impl Entry {
         if rest.position() != file.len() as u64 {
             return Err(damaged());
         }
+        let has_lineage = table.position() < table_bytes.len() as u64;
+        let lineage = has_lineage.then(|| take_lineage(&mut table)).transpose()?;
         Ok(Self {
             request,
             compiler,
             libraries,
             outputs,
+            lineage,
         })
     }
+}
+
+fn take_lineage(table: &mut Reader<'_>) -> Result<Lineage> {
+    let mut earlier_steps = Vec::new();
+    for _ in 0..table.u64("the number of earlier steps")? {
+        earlier_steps.push(table.array("an earlier step")?);
+    }
+    let hip = String::from_utf8_lossy(take_text(table)?).into_owned();
+    Ok(Lineage { earlier_steps, hip })
 }
 
 fn take_output(file: &Bytes, table: &mut Reader<'_>, contents: &mut Reader<'_>) -> Result<Output> {
@@ -176,10 +232,18 @@ mod tests {
             Output::New(Data::named(DataKind::Log, "comgr.log", "")),
         ];
         let compiler = LoadedCompiler {
+            path: "/lib/libamd_comgr.so.3".into(),
             digest: [2; 32],
             libraries,
         };
-        Entry::encode(&[1; 32], &compiler, &outputs).concat()
+        Entry::encode(&[1; 32], &compiler, &outputs, &lineage()).concat()
+    }
+
+    fn lineage() -> Lineage {
+        Lineage {
+            earlier_steps: vec![[4; 32]],
+            hip: "libamdhip64.so.7".into(),
+        }
     }
 
     #[test]
@@ -193,6 +257,7 @@ mod tests {
         assert_eq!(bitcode.name().unwrap(), "k.bc");
         assert_eq!(bitcode.content().unwrap(), "bitcode");
         assert_eq!(log.content().unwrap(), "");
+        assert_eq!(entry.lineage, Some(lineage()));
         assert!(entry.fits(2) && !entry.fits(1));
     }
 

@@ -89,8 +89,21 @@ pub fn clear(path: &Path) -> io::Result<Usage> {
     Ok(total(&files))
 }
 
-pub(super) fn entry_name(request: &Digest, compiler: &Digest) -> String {
-    format!("{}-{}{ENDING}", in_name(request), in_name(compiler))
+/// How the names of a request's entries begin.
+pub(super) fn name_prefix(request: &Digest) -> String {
+    in_name(request)
+}
+
+/// How the names of one compiler's entries for a request begin.
+pub(super) fn name_prefix_for(request: &Digest, compiler: &Digest) -> String {
+    format!("{}-{}", in_name(request), in_name(compiler))
+}
+
+/// An entry is named by its content too. A compile may give other bytes each time, and the steps
+/// that were stored after this one are found only through its bytes, so it must never be replaced.
+pub(super) fn entry_name(request: &Digest, compiler: &Digest, content: &Digest) -> String {
+    let prefix = name_prefix_for(request, compiler);
+    format!("{prefix}-{}{ENDING}", in_name(content))
 }
 
 fn in_name(digest: &Digest) -> String {
@@ -102,6 +115,14 @@ fn in_name(digest: &Digest) -> String {
 
 /// An open folder of entries.
 pub(super) struct Folder(File);
+
+/// Why an entry is read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// This counts as a use, and so puts off its eviction.
+    Replay,
+    Survey,
+}
 
 /// What a listing says of one entry.
 struct Listed {
@@ -130,7 +151,7 @@ impl Folder {
     }
 
     /// The entry is read, since a mapping would crash the process if the file were cut.
-    pub fn read(&self, name: &str) -> io::Result<Bytes> {
+    pub fn read(&self, name: &str, purpose: Purpose) -> io::Result<Bytes> {
         // Without `NONBLOCK`, a pipe by this name would stall the compile.
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let mut file = File::from(fs::openat(&self.0, name, flags, Mode::empty())?);
@@ -145,18 +166,16 @@ impl Folder {
 
         let now = since_epoch().as_secs().cast_signed();
         let age = now.saturating_sub(status.st_mtime);
-        if age > RENEWAL_SECONDS {
+        if purpose == Purpose::Replay && age > RENEWAL_SECONDS {
             // This fails in a read-only folder, from which nothing is evicted either.
             let _ = file.set_modified(SystemTime::now());
         }
         Ok(content.share())
     }
 
-    /// Each compiler's entry for the request, the latest first.
-    pub fn names_for(&self, request: &Digest) -> Vec<String> {
-        let files = self
-            .list_starting_with(&in_name(request))
-            .unwrap_or_default();
+    /// The entries whose names begin with `prefix`, the latest first.
+    pub fn names(&self, prefix: &str) -> Vec<String> {
+        let files = self.list_starting_with(prefix).unwrap_or_default();
         files.into_iter().rev().map(|file| file.name).collect()
     }
 
@@ -201,7 +220,7 @@ impl Folder {
         Ok(())
     }
 
-    fn remove(&self, name: &str) -> io::Result<()> {
+    pub fn remove(&self, name: &str) -> io::Result<()> {
         match fs::unlinkat(&self.0, name, AtFlags::empty()) {
             // Another process was quicker.
             Ok(()) | Err(rustix::io::Errno::NOENT) => Ok(()),
@@ -317,7 +336,10 @@ mod tests {
     #[test]
     fn a_hit_saves_an_entry_from_eviction() {
         let (_parent, folder) = three_entries();
-        assert_eq!(folder.read(&format!("a{ENDING}")).unwrap(), "0123456789");
+        assert_eq!(
+            folder.read(&format!("a{ENDING}"), Purpose::Replay).unwrap(),
+            "0123456789"
+        );
         trim(&folder, 1, 100);
         assert_eq!(names(&folder), ["a"]);
     }
@@ -345,7 +367,7 @@ mod tests {
         let entry = format!("a{ENDING}");
         for mode in [0o775, 0o757] {
             std::fs::set_permissions(path.join(&entry), PermissionsExt::from_mode(mode)).unwrap();
-            assert!(folder.read(&entry).is_err());
+            assert!(folder.read(&entry, Purpose::Replay).is_err());
             std::fs::set_permissions(&path, PermissionsExt::from_mode(mode)).unwrap();
             assert!(Folder::open(&path).is_err());
         }

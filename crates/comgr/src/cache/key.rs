@@ -5,8 +5,8 @@ use std::ffi::CString;
 pub(super) use crate::data::Digest;
 use crate::{Action, ActionInfo, Data, Language};
 
-/// Part of every digest and of every entry. Change it whenever a key, the policy or the layout of
-/// an entry changes.
+/// Part of every digest and of every entry. People ship caches, and a change here would void them:
+/// a key or an entry grows by parts that may be absent.
 pub const FORMAT: &str = "OffloadKit compile cache, format 2\n";
 
 /// Hashes a sequence of fields. Each carries its length, so no two sequences hash the same bytes.

@@ -8,23 +8,49 @@
 //! answered it (see `compiler`).
 
 mod compiler;
+mod configuration;
 mod entry;
 mod folder;
 mod key;
+mod lookup;
+mod options;
 mod policy;
+mod preloads;
+mod products;
+mod reason;
+mod source;
+mod survey;
 
-use std::path::Path;
+use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use offloadkit_core::Error as CoreError;
+use offloadkit_core::target::ISA_PREFIX;
+use offloadkit_core::text::printable;
 use offloadkit_sys::fork::SetOnce;
+use offloadkit_sys::standard_error;
 
 use crate::{Action, ActionInfo, Data, Output, Result, vendor};
-use compiler::{Compiler, LoadedCompiler};
+use compiler::LoadedCompiler;
 pub use entry::Entry;
+use entry::Lineage;
 use folder::Folder;
 pub use folder::{MOST_BYTES, MOST_ENTRIES, Usage, clear, location, usage};
 pub use key::FORMAT;
+use policy::Request;
 pub use policy::turned_off_by;
+use reason::Reason;
+pub use survey::{ServedGpu, served_gpus};
+
+/// Asks for a line on stderr for each step, with what the cache did and why.
+pub const LOG_VARIABLE: &str = "OFFLOADKIT_CACHE_LOG";
+
+/// One action, with inputs that no other thread can change.
+struct Step<'a> {
+    action: Action,
+    info: &'a ActionInfo,
+    inputs: &'a [&'a Data],
+}
 
 /// Does what [`vendor::forward`] does, from the cache if it can.
 pub(super) fn forward(
@@ -36,91 +62,138 @@ pub(super) fn forward(
     // Another thread may change an input, and the key must be that of what is compiled.
     let snapshots: Vec<Data> = inputs.iter().map(|input| input.snapshot()).collect();
     let inputs: Vec<&Data> = snapshots.iter().collect();
-    if turned_off_by().is_some() || !policy::is_self_contained(action, info, &inputs) {
-        // Nothing is stored, but the call must be made: it notices settings that taint later
-        // results.
-        trusted_compiler();
-        return vendor::forward(action, info, &inputs, outputs);
+    let step = Step {
+        action,
+        info,
+        inputs: &inputs,
+    };
+    let request = Request::new(action, info, &inputs);
+
+    let mut miss = Reason::NoEntry;
+    if let (Ok(request), Some(library)) = (&request, vendor::expected_path()) {
+        match lookup::made_by(library, request) {
+            Ok(entry) => return step.replay(entry, outputs),
+            Err(reason) => miss = reason,
+        }
+    }
+    if let Err(no_compiler) = vendor::load() {
+        return match request.and_then(|request| lookup::made_by_any(&request)) {
+            Ok(entry) => step.replay(entry, outputs),
+            Err(reason) => Err(step.refusal(&reason, no_compiler).into()),
+        };
     }
 
-    let request = key::of_request(action, info, &inputs);
-    if let Some(entry) = find(&request, inputs.len()) {
-        *outputs = entry.outputs;
-        policy::remember_products(outputs);
-        return Ok(());
-    }
-
+    // Asked even if nothing will be stored, since it notices settings that taint later results.
     let compiler = trusted_compiler();
     vendor::forward(action, info, &inputs, outputs)?;
-    // Checked again, since a file or a variable may have changed during the compile.
-    if let Some(compiler) = compiler
-        && compiler.is_still_current()
-    {
-        policy::remember_products(outputs);
-        store(&request, compiler, outputs);
+    match request.and_then(|request| step.store(&request, compiler?, outputs)) {
+        Ok(()) => step.log(|| format!("compiled and stored, since {miss}")),
+        Err(reason) => step.log(|| format!("compiled and not stored, since {reason}")),
     }
     Ok(())
 }
 
-/// The stored answer to a request with so many inputs, if there is one that may be used.
-fn find(request: &key::Digest, input_count: usize) -> Option<Entry> {
-    let folder = Folder::open(&location()?).ok()?;
-    let read = |name: &str| {
-        let file = folder.read(name).ok()?;
-        let entry = Entry::decode(&file)?;
-        // The file's name has only a part of the digest.
-        let answers_request = entry.request == *request && entry.fits(input_count);
-        answers_request.then_some(entry)
-    };
-    match vendor::expected_path() {
-        Some(library) => find_by(library, request, read),
-        // With no compiler to disagree with, any compiler's result is better than a failure.
-        None => folder.names_for(request).iter().find_map(|name| read(name)),
+impl Step<'_> {
+    fn replay(&self, entry: Entry, outputs: &mut Vec<Output>) -> Result<()> {
+        products::remember(entry.result(), self.info, self.inputs, &entry.outputs);
+        *outputs = entry.outputs;
+        self.log(|| "taken from the cache".to_owned());
+        Ok(())
+    }
+
+    fn store(
+        &self,
+        request: &Request,
+        compiler: &LoadedCompiler,
+        outputs: &[Output],
+    ) -> Result<(), Reason> {
+        // Checked again, since a file or a variable may have changed during the compile.
+        request.check_surroundings()?;
+        if !compiler.is_still_current() {
+            return Err(Reason::CompilerChanged);
+        }
+        let result = entry::result_of(&request.digest, outputs);
+        products::remember(result, self.info, self.inputs, outputs);
+
+        let lineage = Lineage {
+            earlier_steps: request.earlier_steps.clone(),
+            hip: hip_file_name().unwrap_or_default(),
+        };
+        let pieces = Entry::encode(&request.digest, compiler, outputs, &lineage);
+        let content = blake3::hash(&pieces[0]);
+        let name = folder::entry_name(&request.digest, &compiler.digest, content.as_bytes());
+        let path = location().ok_or(Reason::NoFolder)?;
+        let written = Folder::create(&path).and_then(|folder| folder.write(&name, &pieces));
+        written.map_err(|error| Reason::Folder(path, error))
+    }
+
+    /// The error for a step that neither the cache nor a compiler can answer.
+    fn refusal(&self, reason: &Reason, no_compiler: CoreError) -> CoreError {
+        static IS_EXPLAINED: AtomicBool = AtomicBool::new(false);
+
+        let hip = hip_file_name().map(|name| format!(" under {name}"));
+        let message = format!(
+            "{}{} is not in the cache, since {reason}. So {no_compiler}",
+            self.name(),
+            hip.unwrap_or_default()
+        );
+        let error = CoreError::unsupported(message).caused_by(no_compiler);
+        // HIP hides a failed compile of its start-up kernels, and then crashes without a word.
+        if !IS_EXPLAINED.swap(true, Ordering::Relaxed) {
+            standard_error::write(&format!("OffloadKit: cannot compile: {error}\n"));
+        }
+        error
+    }
+
+    fn log(&self, outcome: impl FnOnce() -> String) {
+        if policy::is_on(LOG_VARIABLE) {
+            let line = printable(format!("{}: {}", self.name(), outcome()));
+            standard_error::write(&format!("OffloadKit: {line}\n"));
+        }
+    }
+
+    /// Such as `LINK_BC_TO_BC for gfx1100`.
+    fn name(&self) -> String {
+        let action = self.action.name();
+        let isa = self.info.isa_name().to_string_lossy();
+        match isa.trim_start_matches(ISA_PREFIX) {
+            "" => action.to_owned(),
+            target => format!("{action} for {target}"),
+        }
     }
 }
 
-/// The entry that the compiler in `library` made, if nothing about that compiler has changed since.
-fn find_by(
-    library: &Path,
-    request: &key::Digest,
-    read: impl Fn(&str) -> Option<Entry>,
-) -> Option<Entry> {
-    let compiler = Compiler::identify(library)?;
-    let name = folder::entry_name(request, &compiler.digest);
-    let entry = read(&name)?;
-    let is_current = entry.compiler == compiler.digest
-        && entry.libraries.iter().all(|library| library.is_unchanged());
-    is_current.then_some(entry)
-}
-
-/// Loads the vendor's library for a compile, and identifies it if its results may be stored.
+/// Identifies the vendor's library, which is loaded, if its results may be stored.
 ///
 /// That library reads some settings only once, and keeps them. So one compile under other settings
 /// than it was identified with taints it, and this process then stores nothing more.
-fn trusted_compiler() -> Option<&'static LoadedCompiler> {
-    static LOADED: SetOnce<Option<LoadedCompiler>> = SetOnce::new();
+fn trusted_compiler() -> Result<&'static LoadedCompiler, Reason> {
+    static LOADED: SetOnce<LoadedCompiler> = SetOnce::new();
     static IS_TAINTED: AtomicBool = AtomicBool::new(false);
 
-    let library = vendor::load().ok()?;
-    if turned_off_by().is_none() && !IS_TAINTED.load(Ordering::Relaxed) {
-        let compiler = LOADED.get_or_init(|| LoadedCompiler::identify(library));
-        if let Some(compiler) = compiler
-            && compiler.is_still_current()
-        {
-            return Some(compiler);
+    let identify = || {
+        if let Some(variable) = turned_off_by() {
+            return Err(Reason::Variable(variable));
         }
-    }
-    IS_TAINTED.store(true, Ordering::Relaxed);
-    None
+        let compiler = match LOADED.get() {
+            Some(compiler) => compiler,
+            None => {
+                let library = vendor::load().map_err(|_| Reason::CompilerUnclear)?;
+                let compiler = LoadedCompiler::identify(library)?;
+                LOADED.get_or_init(|| compiler)
+            }
+        };
+        let is_trusted = !IS_TAINTED.load(Ordering::Relaxed) && compiler.is_still_current();
+        is_trusted
+            .then_some(compiler)
+            .ok_or(Reason::CompilerChanged)
+    };
+    identify().inspect_err(|_| IS_TAINTED.store(true, Ordering::Relaxed))
 }
 
-fn store(request: &key::Digest, compiler: &LoadedCompiler, outputs: &[Output]) {
-    let Some(path) = location() else { return };
-    let Ok(folder) = Folder::create(&path) else {
-        return;
-    };
-    let name = folder::entry_name(request, &compiler.digest);
-    let pieces = Entry::encode(request, compiler, outputs);
-    // A full or read-only folder only costs the next process its head start.
-    let _ = folder.write(&name, &pieces);
+/// Such as `libamdhip64.so.7.2.53211`, which tells one release's start-up kernels from another's.
+fn hip_file_name() -> Option<String> {
+    let hip = vendor::loaded_hip().into_iter().next()?;
+    let resolved = fs::canonicalize(hip.path).ok()?;
+    Some(resolved.file_name()?.to_string_lossy().into_owned())
 }

@@ -2,17 +2,20 @@
 
 use std::io::{self, Write};
 
-use offloadkit_comgr::cache;
+use offloadkit_comgr::cache::{self, ServedGpu};
 use offloadkit_core::Error;
 use offloadkit_core::text::printable;
+use offloadkit_tools::targets::TargetList;
 
 use super::Answer;
+use crate::targets;
 use crate::terminal::{json, size};
 
 /// Show or clear the cache of compiled start-up kernels
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example:
+Examples:
+  offloadkit cache --require gfx942,gfx950
   offloadkit cache --clear
 
 The folder is OFFLOADKIT_CACHE_DIR, or else ~/.cache/offloadkit. AMD_COMGR_CACHE=0 turns the cache off.")]
@@ -20,6 +23,9 @@ pub struct Arguments {
     /// Remove every entry
     #[arg(long)]
     clear: bool,
+    /// Exit with 1 unless HIP could start on these GPUs from the cache alone
+    #[arg(long, value_name = "GPUS", value_parser = TargetList::parse, conflicts_with = "clear")]
+    require: Vec<TargetList>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -36,6 +42,16 @@ struct Report {
     removed_bytes: u64,
     /// Why compiles would pass this cache by.
     unused_because: Option<String>,
+    /// Those on which HIP could start with no compiler.
+    gpus: Vec<Gpu>,
+    /// Those that were required, and are not among them.
+    missing_gpus: Vec<String>,
+}
+
+#[derive(serde::Serialize)]
+struct Gpu {
+    target: String,
+    hip: Option<String>,
 }
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
@@ -51,6 +67,12 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         ),
         Err(error) => (cache::Usage::default(), Some(error.to_string())),
     };
+    // A folder that is not used serves none, and has just given its reason.
+    let gpus = cache::served_gpus(&folder).unwrap_or_default();
+    let mut missing_gpus = targets::resolve(&arguments.require)?;
+    missing_gpus.retain(|required| !gpus.iter().any(|gpu| gpu.is(required)));
+    let to_report = |ServedGpu { target, hip }| Gpu { target, hip };
+
     let report = Report {
         folder: folder.to_string_lossy().into_owned(),
         entries: usage.entries,
@@ -60,13 +82,15 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         removed_entries: removed.entries,
         removed_bytes: removed.bytes,
         unused_because,
+        gpus: gpus.into_iter().map(to_report).collect(),
+        missing_gpus: missing_gpus.iter().map(ToString::to_string).collect(),
     };
     if arguments.json {
         json(out, &report)?;
     } else {
         print(&report, arguments.clear, out)?;
     }
-    Ok(true)
+    Ok(report.missing_gpus.is_empty())
 }
 
 fn print(report: &Report, was_cleared: bool, out: &mut dyn Write) -> io::Result<()> {
@@ -90,6 +114,17 @@ fn print(report: &Report, was_cleared: bool, out: &mut dyn Write) -> io::Result<
         size(report.bytes),
         size(report.max_bytes)
     )?;
+    for gpu in &report.gpus {
+        let hip = gpu.hip.as_ref().map(|name| format!(", under {name}"));
+        let line = printable(gpu.target.clone() + &hip.unwrap_or_default());
+        writeln!(out, "Starts:   {line}")?;
+    }
+    for target in &report.missing_gpus {
+        writeln!(
+            out,
+            "Missing:  {target}; run a HIP program on that GPU to add it"
+        )?;
+    }
     if let Some(reason) = &report.unused_because {
         writeln!(out, "Not used: {reason}")?;
     }
