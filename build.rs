@@ -1,7 +1,9 @@
 //! The build script. It reads the exports from the sources, and from them makes what cargo cannot:
 //! the library's symbol versions, the repetitive parts of the C API, the headers and their twin
-//! for Python, and the thin stand-ins. Each step is a module in `scripts/build`.
+//! for Python, the thin stand-ins and the auditor. Each step is a module in `scripts/build`.
 
+#[path = "scripts/build/auditor.rs"]
+mod auditor;
 #[path = "scripts/build/comgr_exports.rs"]
 mod comgr_exports;
 #[path = "scripts/build/enums.rs"]
@@ -38,6 +40,7 @@ fn main() -> Result {
     python::generate(&out)?;
     stand_in::build(&out, &comgr_modules)?;
     liboffload_23::build(&out)?;
+    auditor::build(&out)?;
     stand_in::publish(&out)
 }
 

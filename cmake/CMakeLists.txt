@@ -8,7 +8,7 @@ get_filename_component(root "${CMAKE_CURRENT_SOURCE_DIR}" DIRECTORY)
 file(STRINGS "${root}/Cargo.toml" version_line REGEX "^version = " LIMIT_COUNT 1)
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 # The release of AMD's COMGR whose API the library has.
-set(comgr_version 3.6.0)
+set(comgr_version 3.5.0)
 
 # C is enabled so that GNUInstallDirs knows the platform's library folder.
 project(OffloadKit VERSION ${version} LANGUAGES C)
@@ -74,4 +74,5 @@ install(DIRECTORY "${root}/include/" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/of
 install(FILES "${root}/LICENSE" DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/offloadkit")
 install(DIRECTORY "${staged}/" DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 install(PROGRAMS "${built}/stand-in/libamd_comgr.so.3" "${built}/stand-in/libLLVMOffload.so.23.1"
+  "${built}/stand-in/liboffloadkit_auditor.so"
   DESTINATION "${CMAKE_INSTALL_LIBDIR}/offloadkit/stand-in")

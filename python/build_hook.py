@@ -10,6 +10,9 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
+# With the library, these are what `offloadkit run` needs.
+STAND_INS = ("libamd_comgr.so.3", "libLLVMOffload.so.23.1", "liboffloadkit_auditor.so")
+
 
 class CargoHook(BuildHookInterface):  # type: ignore[type-arg]
     """The hook that pyproject.toml names for wheels."""
@@ -23,8 +26,8 @@ class CargoHook(BuildHookInterface):  # type: ignore[type-arg]
         library = str(built / "liboffloadkit.so")
         command = str(built / "offloadkit")
         build_data["force_include"][library] = "offloadkit/liboffloadkit.so"
-        stand_in = "libLLVMOffload.so.23.1"
-        build_data["force_include"][str(built / "stand-in" / stand_in)] = f"offloadkit/{stand_in}"
+        for name in STAND_INS:
+            build_data["force_include"][str(built / "stand-in" / name)] = f"offloadkit/{name}"
         header = "include/offloadkit_kernel.h"
         build_data["force_include"][str(Path(self.root, header))] = f"offloadkit/{header}"
         build_data["shared_scripts"][command] = "offloadkit"

@@ -12,6 +12,7 @@ mod guard;
 mod handles;
 mod ol;
 mod olk;
+mod thin_stand_in;
 
 /// Runs when the library is loaded, before any thread can hold a lock or be in a call.
 #[used]

@@ -38,11 +38,16 @@ pub fn build(out: &Path) -> Result {
     let folder = out.join("placeholder-23");
     fs::create_dir_all(&folder)?;
     let placeholder = folder.join(OWN_SONAME);
-    link(&placeholder, &empty_functions, "{ global: *; };", None)?;
+    link(&placeholder, &empty_functions, "{ global: *; };", &[])?;
 
     let exports: Vec<&Export> = exports.iter().collect();
     let script = version_script(&exports, |_| LIBOFFLOAD_VERSION);
-    link(&out.join(SONAME), &source, &script, Some(&placeholder))
+    link(
+        &out.join(SONAME),
+        &source,
+        &script,
+        &[placeholder.as_os_str()],
+    )
 }
 
 /// A C function that passes its arguments on to `liboffloadkit.so`.

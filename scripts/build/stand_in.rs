@@ -5,15 +5,27 @@
 //! the one in `liboffloadkit.so`.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{fs, io};
 
 use crate::comgr_exports::{Export, Module};
 use crate::link::{OWN_SONAME, OWN_VERSION};
-use crate::{Result, liboffload_23};
+use crate::{Result, auditor, liboffload_23, rerun_if_changed};
 
 const COMGR_SONAME: &str = "libamd_comgr.so.3";
+/// The last release of COMGR 3 that AMD has merged, and whose functions the stand-in has.
+pub const NEWEST_COMGR_MINOR: u32 = 5;
+
+/// The folder of the C that is not generated.
+pub const SOURCES: &str = "src/loader";
+/// What `stand_in.c` there needs of `liboffloadkit.so`.
+const PRIVATE_EXPORTS: [&str; 2] = [
+    "offloadkit_private_use_library_of_program",
+    "offloadkit_private_function_of_caller",
+];
 
 /// One of AMD's symbol versions, and the functions that have it.
 struct Version {
@@ -115,6 +127,7 @@ const LATER_VERSIONS: &[Version] = &[
             "amd_comgr_action_info_set_package_entry_ids",
         ],
     },
+    // AMD has not merged this one, so no release reports it.
     Version {
         name: "amd_comgr_3.6",
         functions: &["amd_comgr_get_cache_identifier"],
@@ -144,13 +157,20 @@ pub fn build(out: &Path, modules: &[Module]) -> Result {
     let placeholder = build_placeholder(out, &exports)?;
 
     let mut source = fs::read_to_string(out.join("include/amd_comgr/amd_comgr.h"))?;
+    rerun_if_changed(Path::new(SOURCES));
+    source += &fs::read_to_string(Path::new(SOURCES).join("stand_in.c"))?;
     for export in &exports {
         source += &forwarder(export);
     }
     let script = version_script(&exports, amd_version);
     let stand_in = out.join(COMGR_SONAME);
-    link(&stand_in, &source, &script, Some(&placeholder))?;
-    Ok(())
+    let entry_point = OsStr::new("-Wl,--entry=library_of_program");
+    link(
+        &stand_in,
+        &source,
+        &script,
+        &[placeholder.as_os_str(), entry_point],
+    )
 }
 
 /// The real library is linked after this script has run. So the stand-in is linked against one with
@@ -160,12 +180,13 @@ fn build_placeholder(out: &Path, exports: &[&Export]) -> Result<PathBuf> {
     fs::create_dir_all(&folder)?;
 
     let mut source = String::new();
-    for export in exports {
-        source += &format!("void {}(void) {{}}\n", export.name);
+    let names = exports.iter().map(|export| export.name.as_str());
+    for name in names.chain(PRIVATE_EXPORTS) {
+        source += &format!("void {name}(void) {{}}\n");
     }
     let script = version_script(exports, |_| OWN_VERSION);
     let placeholder = folder.join(OWN_SONAME);
-    link(&placeholder, &source, &script, None)?;
+    link(&placeholder, &source, &script, &[])?;
     Ok(placeholder)
 }
 
@@ -184,15 +205,34 @@ fn forwarder(export: &Export) -> String {
 
     let name = &export.name;
     let call = format!("core_{name}({arguments})");
+    let own = format!("__typeof__({name}) *own");
+    // A call from inside AMD's COMGR goes back to it. Asking who called takes a while, and is needed
+    // only where a handle is made, or where one of AMD's has just been refused.
     let definition = match &export.result_type {
-        Some(result_type) => format!("{result_type} {name}({parameters}) {{ return {call}; }}"),
         None => format!("void {name}({parameters}) {{ {call}; }}"),
+        Some(status) if makes_handle_from_nothing(name) => format!(
+            "{status} {name}({parameters}) {{\n\
+             {own} = FUNCTION_OF_CALLER({name});\n\
+             return own ? own({arguments}) : {call};\n\
+             }}"
+        ),
+        Some(status) => format!(
+            "{status} {name}({parameters}) {{\n\
+             {status} ours = {call};\n\
+             {own} = ours == AMD_COMGR_STATUS_ERROR_INVALID_ARGUMENT ? FUNCTION_OF_CALLER({name}) : 0;\n\
+             return own ? own({arguments}) : ours;\n\
+             }}"
+        ),
     };
     format!(
         "extern __typeof__({name}) core_{name};\n\
          __asm__(\".symver core_{name}, {name}@{OWN_VERSION}\");\n\
          {definition}\n"
     )
+}
+
+fn makes_handle_from_nothing(function: &str) -> bool {
+    function.starts_with("amd_comgr_create_") || function == "amd_comgr_get_isa_metadata"
 }
 
 fn amd_version(function: &str) -> &'static str {
@@ -222,16 +262,8 @@ pub fn version_script(exports: &[&Export], version_of: fn(&str) -> &'static str)
     script
 }
 
-/// Compiles C `source` into the shared object `output`.
-///
-/// When that is loaded, it looks in its own folder for the library that it `needs`.
-pub fn link(output: &Path, source: &str, version_script: &str, needs: Option<&Path>) -> Result {
-    let source_path = output.with_added_extension("c");
-    let script_path = output.with_added_extension("map");
-    fs::write(&source_path, source)?;
-    fs::write(&script_path, version_script)?;
-
-    let soname = output.file_name().unwrap_or_default().display();
+/// The C compiler, set to build the shared object `output`.
+pub fn shared_object_compiler(output: &Path) -> Result<Command> {
     let mut compiler = cc::Build::new()
         .opt_level(2)
         .debug(false)
@@ -240,7 +272,22 @@ pub fn link(output: &Path, source: &str, version_script: &str, needs: Option<&Pa
     compiler.args(["-shared", "-fPIC", "-fno-plt", "-fno-lto"]);
     // `CFLAGS` may ask for a sanitizer, whose runtime would then be in every HIP process.
     compiler.arg("-fno-sanitize=all");
-    compiler.arg(&source_path).args(needs).arg("-o").arg(output);
+    compiler.arg("-o").arg(output);
+    Ok(compiler)
+}
+
+/// Compiles C `source` into the shared object `output`, with more `arguments` for the linker.
+///
+/// When that is loaded, it looks in its own folder for the libraries among those.
+pub fn link(output: &Path, source: &str, version_script: &str, arguments: &[&OsStr]) -> Result {
+    let source_path = output.with_added_extension("c");
+    let script_path = output.with_added_extension("map");
+    fs::write(&source_path, source)?;
+    fs::write(&script_path, version_script)?;
+
+    let soname = output.file_name().unwrap_or_default().display();
+    let mut compiler = shared_object_compiler(output)?;
+    compiler.arg(&source_path).args(arguments);
     compiler.arg(format!("-Wl,-soname,{soname}"));
     // Unlike `-Wl`, this does not split a path at its commas.
     compiler.arg("-Xlinker");
@@ -266,7 +313,7 @@ pub fn publish(out: &Path) -> Result {
 
     // Renamed into place, since a running program may have the old one mapped.
     let unfinished = out.join("stand-in.copy");
-    for name in [COMGR_SONAME, liboffload_23::SONAME] {
+    for name in [COMGR_SONAME, liboffload_23::SONAME, auditor::FILE_NAME] {
         fs::copy(out.join(name), &unfinished)?;
         fs::rename(&unfinished, folder.join(name))?;
     }

@@ -54,7 +54,7 @@ fn die_of_first(mut signals: Signals) {
 }
 
 /// Whether our parent chose to ignore `signal`, as `nohup` does. That choice stands.
-fn is_ignored(signal: c_int) -> bool {
+pub fn is_ignored(signal: c_int) -> bool {
     let mut action = MaybeUninit::<libc::sigaction>::zeroed();
     // SAFETY: with no new action, this only writes the present one to `action`.
     let status = unsafe { libc::sigaction(signal, ptr::null(), action.as_mut_ptr()) };

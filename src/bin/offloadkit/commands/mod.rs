@@ -10,6 +10,7 @@ mod list;
 mod prune;
 mod prune_install;
 mod replace;
+mod run;
 mod verify;
 
 use std::error::Error;
@@ -55,6 +56,7 @@ enum Command {
     Diff(diff::Arguments),
     Prune(prune::Arguments),
     Replace(replace::Arguments),
+    Run(run::Arguments),
     Devices(devices::Arguments),
     Cache(cache::Arguments),
     /// Run as clang-offload-bundler, with its arguments
@@ -122,6 +124,7 @@ fn print_answer(command: Command) -> Answer {
         Command::Diff(arguments) => diff::run(&arguments, out),
         Command::Prune(arguments) => prune::run(&arguments, out),
         Command::Replace(arguments) => replace::run(&arguments, out),
+        Command::Run(arguments) => run::run(&arguments),
         Command::Devices(arguments) => devices::run(&arguments, out),
         Command::Cache(arguments) => cache::run(&arguments, out),
         Command::Completions { shell } => print_completions(shell, out),

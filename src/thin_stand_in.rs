@@ -1,0 +1,28 @@
+//! The exports that only `libamd_comgr.so.3` calls. `src/loader/stand_in.c` declares them.
+
+use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::ptr;
+
+use offloadkit_comgr::vendor;
+
+/// Takes the absolute path of the COMGR that the program would have loaded.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn offloadkit_private_use_library_of_program(path: *const c_char) {
+    // SAFETY: the stand-in passes a C string.
+    let path = unsafe { CStr::from_ptr(path) };
+    vendor::use_library_of_program(Path::new(OsStr::from_bytes(path.to_bytes())));
+}
+
+/// Gives the function `name` of the COMGR that has code at `caller`, or null if none has.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn offloadkit_private_function_of_caller(
+    caller: *const c_void,
+    name: *const c_char,
+) -> *const c_void {
+    // SAFETY: the stand-in passes a C string.
+    let name = unsafe { CStr::from_ptr(name) };
+    let function = vendor::function_of_caller(caller.addr(), name.to_bytes());
+    function.map_or(ptr::null(), ptr::with_exposed_provenance)
+}
