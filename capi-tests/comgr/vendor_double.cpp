@@ -1,4 +1,4 @@
-// Stands for a release of AMD's COMGR that has every call up to 3.6, and knows gfx1400.
+// Stands for a release of AMD's COMGR that has every call of the stand-in's, and knows gfx1400.
 //
 // It compiles nothing: each output is text that says what was asked for. A handle is a pointer, and
 // nothing is freed.
@@ -8,6 +8,10 @@
 #include <vector>
 
 using Text = std::string;
+
+#ifndef IDENTIFIER
+#define IDENTIFIER "0123abcd"
+#endif
 
 enum Status { SUCCESS = 0, ERROR = 1, INVALID_ARGUMENT = 2 };
 constexpr int EXECUTABLE = 8;
@@ -129,7 +133,7 @@ EXPORT(hotswap_rewrite_with_options)(Data *input, const char *, const char *,
 }
 
 EXPORT(get_cache_identifier)(const char **identifier) {
-  return store<const char *>(identifier, "0123abcd");
+  return store<const char *>(identifier, IDENTIFIER);
 }
 
 EXPORT(get_isa_metadata)(const char *name, Node **root) {

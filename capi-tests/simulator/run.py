@@ -105,7 +105,9 @@ def simulate(options: argparse.Namespace, work: Path) -> int:
         (links / name).symlink_to(library)
 
     environment = dict(os.environ, SIMULATOR_TOPOLOGY=str(work / "topology"))
-    environment.setdefault("OFFLOADKIT_VENDOR_COMGR", str(comgr))
+    if options.comgr:
+        # The stand-in would otherwise take the one that lies beside HIP.
+        environment.setdefault("OFFLOADKIT_VENDOR_COMGR", str(comgr))
     if options.dispatches:
         options.dispatches.write_text("")
         environment["SIMULATOR_DISPATCHES"] = str(options.dispatches.resolve())

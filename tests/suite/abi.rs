@@ -15,6 +15,7 @@ const HEADERS: [&str; 4] = [
     "offloadkit_kernel.h",
 ];
 
+const PREFIX_FOR_STAND_INS: &str = "offloadkit_private_";
 const PREFIX_FOR_23: &str = "offloadkit_private_23_";
 const LIBOFFLOAD_23_CALLS: usize = 41;
 const LIBOFFLOAD_FUNCTIONS: usize = 70;
@@ -166,8 +167,7 @@ fn the_library_exports_the_headers_functions_and_nothing_else() {
     declared.sort();
 
     let mut exports = exports(&scratch, &scratch.library());
-    // Those are for LLVM 23's stand-in, and have a test of their own.
-    exports.retain(|export| !export.name.starts_with(PREFIX_FOR_23));
+    exports.retain(|export| !export.name.starts_with(PREFIX_FOR_STAND_INS));
     let mut exported: Vec<&str> = exports.iter().map(|export| &*export.name).collect();
     exported.sort();
     assert_eq!(exported, declared);

@@ -202,3 +202,21 @@ fn our_own_api_works() {
 fn our_own_api_passes_valgrind() {
     run_olk_suite(Scratch::valgrind);
 }
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn a_program_on_the_stand_in_can_also_compile_with_amds_library() {
+    let scratch = Scratch::new();
+    let client = scratch
+        .client("comgr/side_by_side.cpp")
+        .with_amd_library(&sid_library(COMGR))
+        .build();
+    for amds in [sid_library(COMGR), rocm_7_library(COMGR)] {
+        scratch
+            .on_sid(&client)
+            .arg(amds)
+            .env("EXTRA_LIB", scratch.links())
+            .succeeds()
+            .with_stdout("both work\n");
+    }
+}

@@ -32,6 +32,7 @@ fn cmake_installs_a_prefix_that_can_be_moved() {
     assert_the_liboffload_stand_in_links(&scratch);
     assert_llvm_23_can_be_chosen(&scratch);
     assert_the_stand_in_commands_run(&scratch);
+    assert_run_finds_the_stand_ins(&scratch);
     assert_the_library_is_small_and_needs_little(&scratch);
 }
 
@@ -127,6 +128,14 @@ fn assert_the_stand_in_commands_run(scratch: &Scratch) {
             .succeeds()
             .with_stdout_containing(&format!("OffloadKit {name}"));
     }
+}
+
+fn assert_run_finds_the_stand_ins(scratch: &Scratch) {
+    let client = scratch.client("comgr/which.c").build();
+    program(scratch, "prefix/bin/offloadkit")
+        .args(&["run", &client, "libamd_comgr.so.3"])
+        .succeeds()
+        .with_stdout("stand-in with none\n");
 }
 
 fn assert_the_library_is_small_and_needs_little(scratch: &Scratch) {

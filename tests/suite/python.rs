@@ -88,6 +88,11 @@ fn assert_the_examples_and_the_command_run(scratch: &Scratch, package: &str) {
         .words("verify sample.hipfb")
         .succeeds()
         .with_stdout_containing("sample.hipfb: ok");
+    let client = scratch.client("comgr/which.c").build();
+    installed(scratch, "offloadkit")
+        .args(&["run", &client, "libamd_comgr.so.3"])
+        .succeeds()
+        .with_stdout("stand-in with none\n");
 }
 
 /// Prepares to run the package's tests on the first device of this back end.

@@ -44,7 +44,8 @@ impl Scratch {
             symlink(&*LIBRARY, links.join(name)).unwrap();
         }
         for name in THIN_STAND_INS {
-            symlink(Path::new(env!("OUT_DIR")).join(name), links.join(name)).unwrap();
+            let built = LIBRARY.with_file_name("stand-in").join(name);
+            symlink(built, links.join(name)).unwrap();
         }
         for name in COMMAND_NAMES {
             symlink(env!("CARGO_BIN_EXE_offloadkit"), links.join(name)).unwrap();

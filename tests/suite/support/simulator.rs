@@ -65,11 +65,20 @@ impl Scratch {
     /// Prepares a machine with these GPUs. HIP uses the COMGR that comes with it, and no cache is
     /// on.
     pub fn simulate(&self, hip: Hip, gpus: &[&str]) -> Simulation<'_> {
-        let launcher = self
-            .step(&client_source("simulator/run.py"))
+        self.simulate_under(self.step("env"), hip, gpus)
+    }
+
+    /// The same through `offloadkit run`.
+    pub fn simulate_under_run(&self, hip: Hip, gpus: &[&str]) -> Simulation<'_> {
+        self.simulate_under(self.command("offloadkit run --"), hip, gpus)
+    }
+
+    /// The same, with the launcher as the last arguments of `starter`.
+    pub fn simulate_under(&self, starter: Step, hip: Hip, gpus: &[&str]) -> Simulation<'_> {
+        let launcher = starter
+            .arg(client_source("simulator/run.py"))
             .args(&["--hip", hip.release(), "--gpus", &gpus.join(",")])
             .args(&["--dispatches", DISPATCHES, "--libraries", LIBRARIES])
-            // The launcher then names AMD's library.
             .without_env("OFFLOADKIT_VENDOR_COMGR");
         Simulation {
             scratch: self,
@@ -203,6 +212,12 @@ impl Simulated {
             "{library} was loaded by {}",
             self.finished
         );
+    }
+
+    #[track_caller]
+    pub fn assert_no_compiler_was_loaded(&self, hip: Hip) {
+        self.assert_not_loaded(&hip.comgr());
+        assert!(!self.loaded_llvm(), "LLVM was loaded by {}", self.finished);
     }
 
     /// Requires the same output, and the same launches of the same code.
