@@ -16,7 +16,7 @@ def host_device() -> None:
     """Starting the runtime, a query, and the host's queues and kernels."""
     start = client("benches/clients/start.c", *LINK_FLAGS)
     sides = compare(partial(whole_process, [start], ON_OURS), partial(whole_process, [start], ON_LLVMS), repeat=20)
-    speed_row("Start, find the host and shut down, whole process", "LLVM 22", sides)
+    speed_row("Start, list the devices and shut down, whole process", "LLVM 22", sides)
 
     host = client("benches/clients/host.cpp", *LINK_FLAGS)
     sides = compare(partial(figures, [host], ON_OURS), partial(figures, [host], ON_LLVMS))

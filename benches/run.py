@@ -22,6 +22,7 @@ import comgr
 GROUPS = {
     "first_kernel": hip.first_kernel,
     "first_sgemm": hip.first_sgemm,
+    "cost_of_run": hip.cost_of_run,
     "unbundle": comgr.unbundle,
     "metadata": comgr.metadata,
     "loading": comgr.loading,
