@@ -1,6 +1,7 @@
 //! Living in someone else's process: threads, forks, being closed, and running out of memory.
 
 use crate::support::Scratch;
+use crate::support::make::plain;
 use crate::support::paths::{client_source, fixture, in_llvm_22};
 
 #[track_caller]
@@ -107,4 +108,26 @@ fn an_allocation_that_fails_is_an_error_code() {
         .arg(client_source("fixtures"))
         .succeeds()
         .with_stdout("every refusal was an error code\n");
+}
+
+#[test]
+fn a_librarys_constructor_can_unbundle_enough_for_a_second_thread() {
+    const ENTRY_SIZE: usize = 90 << 20;
+    let scratch = Scratch::new();
+    let zeros = vec![0; ENTRY_SIZE];
+    scratch.write("plain", plain(&[("@gfx906", &zeros), ("@gfx90a", &zeros)]));
+    scratch
+        .command("offloadkit prune plain --compress -o bundle")
+        .succeeds();
+
+    let library = scratch
+        .client("loader/in_constructor.cpp")
+        .with_offloadkit();
+    let library = library.shared_library("library.so").build();
+    scratch
+        .step(&scratch.client("loader/open_each.c").build())
+        .arg(library)
+        .env("BUNDLE", "bundle")
+        .succeeds()
+        .with_stdout_containing(&format!("{ENTRY_SIZE} bytes"));
 }

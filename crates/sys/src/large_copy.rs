@@ -2,9 +2,8 @@
 
 use std::mem::MaybeUninit;
 use std::sync::Mutex;
-use std::thread;
 
-use crate::pages;
+use crate::{bare_thread, pages};
 
 /// From this size on, one call for all the pages is quicker than a fault for each.
 const LEAST_TO_POPULATE: usize = 256 << 10;
@@ -24,11 +23,8 @@ pub fn copy(destination: &mut [MaybeUninit<u8>], source: &[u8]) {
             copy_alone(destination, source);
         }
     };
-    thread::scope(|scope| {
-        // Without the thread, this one takes every piece.
-        let _ = thread::Builder::new().spawn_scoped(scope, work);
-        work();
-    });
+    // Without the second thread, this one takes every piece.
+    bare_thread::beside(work, |_| work());
 }
 
 fn copy_alone(destination: &mut [MaybeUninit<u8>], source: &[u8]) {

@@ -5,6 +5,7 @@
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
 compile_error!("OffloadKit supports 64-bit Linux only");
 
+pub mod bare_thread;
 pub mod environment;
 pub mod fork;
 pub mod function_table;

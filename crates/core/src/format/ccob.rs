@@ -12,6 +12,7 @@ use std::thread;
 
 use md5::{Digest, Md5};
 use object::ReadRef;
+use offloadkit_sys::bare_thread;
 
 pub use super::codec::Method;
 use super::codec::{self, Extent, Settings};
@@ -205,13 +206,13 @@ pub fn write(pieces: &[Bytes], version: Version, level: i32, threads: Threads) -
     // The length and the hash are known only afterwards.
     let blank_header = header_bytes(version, 0, size, Hash::default())?;
 
-    let (compressed, hash) = thread::scope(|scope| {
-        let hasher = thread::Builder::new().spawn_scoped(scope, || hash(pieces));
-        let compressed = compress(&blank_header, pieces, level, threads);
-        // A process at its limit of threads hashes here instead.
-        let hashed_meanwhile = hasher.ok().and_then(|hasher| hasher.join().ok());
-        (compressed, hashed_meanwhile.unwrap_or_else(|| hash(pieces)))
-    });
+    let mut hashed_meanwhile = None;
+    let compressed = bare_thread::beside(
+        || hashed_meanwhile = Some(hash(pieces)),
+        |_| compress(&blank_header, pieces, level, threads),
+    );
+    // A process at its limit of threads hashes here instead.
+    let hash = hashed_meanwhile.unwrap_or_else(|| hash(pieces));
 
     let mut bundle = compressed?;
     let length = bundle.len();

@@ -31,7 +31,7 @@ fn decode_frames(
     stream: &[u8],
     output: &mut Buffer,
     enough: usize,
-    helper: &mut Option<Helper>,
+    helper: &mut Option<Helper<'_>>,
 ) -> Result<()> {
     let mut context = Context::take()?;
     let mut reader = Reader::little_endian(stream, 0);
@@ -85,7 +85,7 @@ impl Context {
         reader: &mut Reader<'_>,
         output: &mut Buffer,
         enough: usize,
-        helper: &mut Option<Helper>,
+        helper: &mut Option<Helper<'_>>,
     ) -> Result<()> {
         let context = self.0.as_ptr();
         // zstd keeps pointers into the output from one block to the next, so this is taken once.

@@ -3,11 +3,13 @@
 //! It has the kernel clear pages just ahead of the decoder. It also [scans](Scan) the stream, so that
 //! the decoder can give back the pages that are not wanted and that nothing will copy from.
 
+use std::mem;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
+use offloadkit_sys::bare_thread;
 use offloadkit_sys::pages::{self, HUGE_PAGE};
 
 use super::zstd_reach::Scan;
@@ -23,18 +25,41 @@ const ALREADY_DISCARDED: usize = usize::MAX;
 /// How many large decodes are under way in this process.
 static DECODES: AtomicUsize = AtomicUsize::new(0);
 
+/// What the two threads tell each other.
+#[derive(Default)]
+struct Exchange {
+    news: Mutex<News>,
+    has_changed: Condvar,
+}
+
+#[derive(Default)]
+struct News {
+    /// The size of the output so far.
+    filled: usize,
+    has_decoder_ended: bool,
+    /// The scan's result, which is empty if it gave up. `None` while it goes on.
+    last_uses: Option<Vec<usize>>,
+}
+
 /// The decoder's side.
-pub struct Helper {
+pub struct Helper<'a> {
+    exchange: &'a Exchange,
     /// The address of the output.
     start: usize,
-    progress: Sender<usize>,
     next_report: usize,
-    /// Brings the scan's result, unless the thread gives up.
-    scanned: Receiver<Vec<usize>>,
     /// With this much output the decoder waits for the scan, which has nearly always ended by then.
     most_before_scan: usize,
     /// For each page before the wanted bytes, how much output there is when it is last needed.
     last_uses: Vec<usize>,
+}
+
+/// The second thread's side.
+struct Worker<'a> {
+    exchange: &'a Exchange,
+    start: usize,
+    /// The part of the output whose pages are still to be cleared.
+    uncleared: Range<usize>,
+    cores: usize,
 }
 
 /// Runs `decode`, with a helper if that pays. `output` is on pooled pages if it is large.
@@ -44,44 +69,53 @@ pub fn with_helper<T>(
     stream: &[u8],
     output: *mut u8,
     wanted: Range<usize>,
-    decode: impl FnOnce(Option<Helper>) -> T,
+    decode: impl FnOnce(Option<Helper<'_>>) -> T,
 ) -> T {
     if wanted.end < LEAST_SIZE {
         return decode(None);
     }
+    let exchange = &Exchange::default();
     let start = output.expose_provenance();
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    let has_spare_core = || 2 * DECODES.load(Ordering::Relaxed) <= cores;
-    let (progress, reports) = mpsc::channel();
-    let (result, scanned) = mpsc::channel();
-    let unwanted_pages = wanted.start / HUGE_PAGE;
-    let work = Work {
-        uncleared: start..start + wanted.end,
+    let mut worker = Worker {
+        exchange,
         start,
-        reports,
-        has_spare_core: &has_spare_core,
+        uncleared: 0..wanted.end,
+        cores: thread::available_parallelism().map_or(1, usize::from),
     };
+    let helper = Helper {
+        exchange,
+        start,
+        next_report: 0,
+        most_before_scan: wanted.end / 8 * 5,
+        last_uses: Vec::new(),
+    };
+    let scan = Scan::new(stream, wanted.start / HUGE_PAGE);
+    let mut scan = scan.filter(|_| wanted.start >= LEAST_UNWANTED);
 
     DECODES.fetch_add(1, Ordering::Relaxed);
-    let decoded = thread::scope(|scope| {
-        let scan = Scan::new(stream, unwanted_pages).filter(|_| wanted.start >= LEAST_UNWANTED);
-        let run = move || work.run(scan, wanted.end, result);
+    let decoded = bare_thread::beside(
+        || worker.run(scan.take()),
         // Without the thread, decoding only takes longer and more memory.
-        let is_helped = has_spare_core() && thread::Builder::new().spawn_scoped(scope, run).is_ok();
-        decode(is_helped.then(|| Helper {
-            start,
-            progress,
-            next_report: 0,
-            scanned,
-            most_before_scan: wanted.end / 8 * 5,
-            last_uses: Vec::new(),
-        }))
-    });
+        |has_started| decode(has_started.then_some(helper)),
+    );
     DECODES.fetch_sub(1, Ordering::Relaxed);
     decoded
 }
 
-impl Helper {
+impl Exchange {
+    fn tell(&self, change: impl FnOnce(&mut News)) {
+        change(&mut self.once(|_| true));
+        self.has_changed.notify_all();
+    }
+
+    fn once(&self, is_ready: impl Fn(&News) -> bool) -> MutexGuard<'_, News> {
+        let news = self.news.lock().unwrap_or_else(PoisonError::into_inner);
+        let news = self.has_changed.wait_while(news, |news| !is_ready(news));
+        news.unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Helper<'_> {
     /// To be called between blocks, with the size of the output so far.
     ///
     /// # Safety
@@ -91,14 +125,15 @@ impl Helper {
             return;
         }
         self.next_report = filled + HUGE_PAGE;
-        // The thread may have given up.
-        let _ = self.progress.send(filled);
+        self.exchange.tell(|news| news.filled = filled);
 
-        let scanned = if filled < self.most_before_scan {
-            self.scanned.try_recv().ok()
-        } else {
-            self.scanned.recv().ok()
-        };
+        let may_go_on = |news: &News| filled < self.most_before_scan || news.last_uses.is_some();
+        let scanned = self
+            .exchange
+            .once(may_go_on)
+            .last_uses
+            .as_mut()
+            .map(mem::take);
         self.last_uses.extend(scanned.unwrap_or_default());
         for (page, last_use) in self.last_uses.iter_mut().enumerate() {
             if *last_use <= filled {
@@ -111,46 +146,50 @@ impl Helper {
     }
 }
 
-/// The second thread's side. Each method gives `None` once there is nothing more to do.
-struct Work<'a> {
-    start: usize,
-    /// The addresses that are still to be cleared.
-    uncleared: Range<usize>,
-    reports: Receiver<usize>,
-    has_spare_core: &'a (dyn Fn() -> bool + Sync),
+impl Drop for Helper<'_> {
+    fn drop(&mut self) {
+        self.exchange.tell(|news| news.has_decoder_ended = true);
+    }
 }
 
-impl Work<'_> {
-    fn run(mut self, scan: Option<Scan<'_>>, end: usize, result: Sender<Vec<usize>>) -> Option<()> {
-        if let Some(found) = scan.and_then(|scan| self.finish(scan, end)) {
-            result.send(found).ok()?;
-        }
-        // The decoder may be waiting for it.
-        drop(result);
-        loop {
-            let filled = self.reports.recv().ok()?;
-            self.clear_ahead_of(filled)?;
+impl Worker<'_> {
+    fn run(&mut self, scan: Option<Scan<'_>>) {
+        let last_uses = scan.and_then(|scan| self.finish(scan)).unwrap_or_default();
+        self.exchange.tell(|news| news.last_uses = Some(last_uses));
+
+        let mut seen = 0;
+        while let Some(filled) = self.keep_ahead(|news| news.filled > seen) {
+            seen = filled;
         }
     }
 
     /// Scans as far as the decoder will go, and keeps ahead of its pages meanwhile.
-    fn finish(&mut self, mut scan: Scan<'_>, end: usize) -> Option<Vec<usize>> {
-        while scan.position() < end {
-            match self.reports.try_recv() {
-                Ok(filled) => self.clear_ahead_of(filled)?,
-                Err(TryRecvError::Empty) => scan.advance()?,
-                Err(TryRecvError::Disconnected) => return None,
-            }
+    fn finish(&mut self, mut scan: Scan<'_>) -> Option<Vec<usize>> {
+        while scan.position() < self.uncleared.end {
+            self.keep_ahead(|_| true)?;
+            scan.advance()?;
         }
         Some(scan.into_last_uses())
     }
 
-    fn clear_ahead_of(&mut self, filled: usize) -> Option<()> {
+    /// Waits for news, clears the next pages and gives the decoder's position. `None` means stop.
+    fn keep_ahead(&mut self, is_news: impl Fn(&News) -> bool) -> Option<usize> {
+        let news = self
+            .exchange
+            .once(|news| news.has_decoder_ended || is_news(news));
+        let has_spare_core = 2 * DECODES.load(Ordering::Relaxed) <= self.cores;
+        if news.has_decoder_ended || !has_spare_core {
+            return None;
+        }
+        let filled = news.filled;
+        drop(news);
+
         // The decoder has touched the page that it is on.
-        let next_page = (self.start + filled).next_multiple_of(HUGE_PAGE);
+        let next_page = filled.next_multiple_of(HUGE_PAGE);
+        let first = self.uncleared.start.max(next_page);
         let end = self.uncleared.end.min(next_page + LEAD);
-        pages::populate(self.uncleared.start.max(next_page)..end);
+        pages::populate(self.start + first..self.start + end);
         self.uncleared.start = end;
-        (self.has_spare_core)().then_some(())
+        Some(filled)
     }
 }
