@@ -34,23 +34,38 @@ static const char OWN_REQUEST_PREFIX[] = "/./././";
 // Opening this fails, and so the loader goes on with its search.
 static const char NO_FILE[] = "";
 
-// A COMGR that the program has asked for. Its path is empty if there was none to be found.
-struct Original {
+// One of our files, which the loader is given in place of another.
+struct Substitute {
+  const char *file_name;
   char path[PATH_MAX];
-  char soname[NAME_MAX + 1];
+  // Null unless it is loaded.
+  struct link_map *library;
+  // The name under which the loader opened it, which may be the other file's.
+  char *name_from_loader;
 };
 
+enum { FOR_COMGR, FOR_LIBOFFLOAD_22, FOR_LIBOFFLOAD_23, SUBSTITUTE_COUNT };
+static struct Substitute substitutes[SUBSTITUTE_COUNT] = {
+    [FOR_COMGR] = {.file_name = COMGR},
+    [FOR_LIBOFFLOAD_22] = {.file_name = OWN_LIBRARY},
+    [FOR_LIBOFFLOAD_23] = {.file_name = LIBOFFLOAD_23},
+};
+// Set if it is the library that the loader opens next.
+static struct Substitute *next_substitute;
+
 // The COMGR that the stand-in has taken the place of, or is about to.
-static struct Original original;
-// Whether the library that the loader opens next is the stand-in.
-static bool is_stand_in_next;
+static struct {
+  // Empty if there was none to be found.
+  char path[PATH_MAX];
+  char soname[NAME_MAX + 1];
+  // Whether it was found by a DT_RPATH, which the loader would also search for what it needs.
+  bool inherits_rpath;
+} original;
+
 // Whether the process has a COMGR, be that the stand-in or not.
 static bool has_comgr;
-
-static char stand_in_path[PATH_MAX];
-static struct link_map *stand_in;
-// The name under which the loader opened the stand-in, which may be the original's.
-static char *name_from_loader;
+// Whether the present search has passed over a stand-in of ours.
+static bool has_passed_ours;
 
 static bool starts_with(const char *text, const char *prefix) {
   return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -65,20 +80,29 @@ static bool is_same_file(const char *one, const char *other) {
   return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-// The path of a file in this library's folder. It lasts until the next call.
-static char *beside_us(const char *name) {
-  static char path[PATH_MAX];
-  Dl_info self;
-  dladdr(path, &self);
-  int folder_length = basename(self.dli_fname) - self.dli_fname;
-  snprintf(path, sizeof path, "%.*s%s", folder_length, self.dli_fname, name);
+// Stores `prefix`, the folder of `neighbour` and `name` in `path`, which has room for any path.
+static char *path_beside(char *path, const char *prefix, const char *neighbour, const char *name) {
+  int folder_length = basename(neighbour) - neighbour;
+  snprintf(path, PATH_MAX, "%s%.*s%s", prefix, folder_length, neighbour, name);
   return path;
 }
 
-static char *answer_with_stand_in(void) {
-  is_stand_in_next = true;
-  strcpy(stand_in_path, beside_us(COMGR));
-  return stand_in_path;
+static char *answer_with(struct Substitute *substitute) {
+  Dl_info self;
+  dladdr(substitute, &self);
+  next_substitute = substitute;
+  return path_beside(substitute->path, "", self.dli_fname, substitute->file_name);
+}
+
+static char *answer_with_stand_in(void) { return answer_with(&substitutes[FOR_COMGR]); }
+
+static struct Substitute *substitute_for(const struct link_map *library) {
+  for (int index = 0; index < SUBSTITUTE_COUNT; index++) {
+    if (library && substitutes[index].library == library) {
+      return &substitutes[index];
+    }
+  }
+  return NULL;
 }
 
 // Stores `path` as an absolute one, with its links kept: COMGR finds ROCm by where it seems to lie.
@@ -120,7 +144,7 @@ static bool is_last_place_to_look(const char *path, struct link_map *asker) {
 
 // With no COMGR at all, the stand-in may still have a cache to start from.
 static bool stands_in_for_missing(const char *path, struct link_map *asker, unsigned origin) {
-  if (strcmp(basename(path), COMGR) != 0) {
+  if (strcmp(basename(path), COMGR) != 0 && !has_passed_ours) {
     return false;
   }
   // A program may try one path after another, so this needs the user's word on the compiler.
@@ -132,9 +156,11 @@ static bool stands_in_for_missing(const char *path, struct link_map *asker, unsi
 
 // Decides on a path that the loader is about to try for a COMGR.
 static char *answer_for_comgr(char *path, struct link_map *asker, unsigned origin) {
-  // One stand-in has one compiler, so a second release is loaded as it is.
   if (has_comgr) {
-    return is_same_file(path, original.path) ? answer_with_stand_in() : path;
+    // The original would have answered to its soname, whatever the search path.
+    bool is_soname = origin != LA_SER_ORIG && strcmp(basename(path), original.soname) == 0;
+    // One stand-in has one compiler, so a second release is loaded as it is.
+    return is_soname || is_same_file(path, original.path) ? answer_with_stand_in() : path;
   }
 
   char soname[NAME_MAX + 1];
@@ -142,8 +168,10 @@ static char *answer_for_comgr(char *path, struct link_map *asker, unsigned origi
   case COMGR_MISSING:
     return stands_in_for_missing(path, asker, origin) ? answer_with_stand_in() : path;
   case COMGR_OURS:
+    has_passed_ours = true;
     return origin == LA_SER_ORIG ? path : (char *)NO_FILE;
   case COMGR_REPLACEABLE:
+    original.inherits_rpath = origin == LA_SER_RUNPATH && !dynamic_entry(asker, DT_RUNPATH);
     return remember_original(path, soname) ? answer_with_stand_in() : path;
   case COMGR_OTHER:
     if (getenv("OFFLOADKIT_CACHE_LOG")) {
@@ -154,15 +182,37 @@ static char *answer_for_comgr(char *path, struct link_map *asker, unsigned origi
   return path;
 }
 
-// The file's own name says which release of LLVM is meant. Links and copies have other names.
-static char *answer_for_liboffload(char *name) {
+// The file's own name says which release of LLVM is meant. Links have other names.
+static char *answer_for_liboffload(char *path) {
   char resolved[PATH_MAX];
-  bool is_resolved = strchr(name, '/') && realpath(name, resolved);
-  const char *file_name = basename(is_resolved ? resolved : name);
+  const char *file_name = basename(realpath(path, resolved) ? resolved : path);
   if (strcmp(file_name, LIBOFFLOAD_22) == 0) {
-    return beside_us(OWN_LIBRARY);
+    return answer_with(&substitutes[FOR_LIBOFFLOAD_22]);
   }
-  return strcmp(file_name, LIBOFFLOAD_23) == 0 ? beside_us(LIBOFFLOAD_23) : name;
+  if (strcmp(file_name, LIBOFFLOAD_23) == 0) {
+    return answer_with(&substitutes[FOR_LIBOFFLOAD_23]);
+  }
+  return path;
+}
+
+// Decides on a name before the loader searches for it.
+//
+// A stand-in is never the answer here: if that were loaded already, the loader would forget the
+// name, and then abort as it checks the symbol versions.
+static char *answer_for_name(char *name, struct link_map *asker) {
+  static char path[PATH_MAX];
+  // A substitute's run path counts from where it seemed to be found.
+  struct Substitute *substitute = substitute_for(asker);
+  if (substitute && strcmp(name, OWN_LIBRARY) == 0) {
+    return path_beside(path, "", substitute->path, name);
+  }
+  // The stand-in loads the original, which so loses the run path of the library that found it.
+  bool is_for_compiler = starts_with(asker->l_name, OWN_REQUEST_PREFIX);
+  if (is_for_compiler && original.inherits_rpath && !dynamic_entry(asker, DT_RUNPATH)) {
+    path_beside(path, OWN_REQUEST_PREFIX, original.path, name);
+    return access(path, F_OK) == 0 ? path : name;
+  }
+  return name;
 }
 
 EXPORT unsigned la_version(unsigned offered) {
@@ -174,28 +224,20 @@ EXPORT unsigned la_version(unsigned offered) {
 EXPORT char *la_objsearch(const char *asked, uintptr_t *cookie, unsigned origin) {
   char *name = (char *)asked;
   struct link_map *asker = (struct link_map *)*cookie;
-  is_stand_in_next = false;
+  next_substitute = NULL;
+  has_passed_ours = has_passed_ours && origin != LA_SER_ORIG;
   if (!has_comgr) {
     original.path[0] = '\0';
     original.soname[0] = '\0';
   }
 
-  if (origin == LA_SER_ORIG) {
-    // The stand-in's run path counts from where it seemed to be found.
-    if (asker == stand_in && strcmp(name, OWN_LIBRARY) == 0) {
-      return beside_us(OWN_LIBRARY);
-    }
-    // The original would have answered to its soname, whatever the search path.
-    if (original.soname[0] != '\0' && strcmp(name, original.soname) == 0) {
-      return answer_with_stand_in();
-    }
-    if (starts_with(basename(name), LIBOFFLOAD_PREFIX)) {
-      return answer_for_liboffload(name);
-    }
+  if (!strchr(name, '/')) {
+    return answer_for_name(name, asker);
   }
-  bool is_path = strchr(name, '/') != NULL;
-  bool is_comgr = starts_with(basename(name), COMGR_PREFIX);
-  if (is_path && is_comgr && !starts_with(name, OWN_REQUEST_PREFIX)) {
+  if (starts_with(basename(name), LIBOFFLOAD_PREFIX)) {
+    return answer_for_liboffload(name);
+  }
+  if (starts_with(basename(name), COMGR_PREFIX) && !starts_with(name, OWN_REQUEST_PREFIX)) {
     return answer_for_comgr(name, asker, origin);
   }
   return name;
@@ -205,31 +247,35 @@ EXPORT char *la_objsearch(const char *asked, uintptr_t *cookie, unsigned origin)
 EXPORT unsigned la_objopen(struct link_map *library, Lmid_t namespace, uintptr_t *cookie) {
   (void)namespace;
   (void)cookie;
-  count_thread_storage(library->l_name);
-  has_comgr = has_comgr || starts_with(basename(library->l_name), COMGR_PREFIX);
-
-  if (is_stand_in_next) {
-    is_stand_in_next = false;
+  struct Substitute *substitute = next_substitute;
+  next_substitute = NULL;
+  if (substitute == &substitutes[FOR_COMGR]) {
     // See `library_of_program` in stand_in.c.
     const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)library->l_addr;
     strcpy((char *)library->l_addr + header->e_entry, original.path);
-
-    // Under the original's name, a debugger would read the wrong file's symbols.
-    if (!stand_in) {
-      stand_in = library;
-      name_from_loader = library->l_name;
-      library->l_name = stand_in_path;
-    }
   }
+  // Under the other file's name, a debugger would read the wrong symbols.
+  if (substitute && !substitute->library) {
+    substitute->library = library;
+    substitute->name_from_loader = library->l_name;
+    library->l_name = substitute->path;
+  }
+  has_comgr = has_comgr || starts_with(basename(library->l_name), COMGR_PREFIX);
+  count_thread_storage(library);
   // No call between libraries is to be watched, so none gets slower.
   return 0;
 }
 
 EXPORT unsigned la_objclose(uintptr_t *cookie) {
-  // The loader is about to free the name.
-  if ((struct link_map *)*cookie == stand_in) {
-    stand_in->l_name = name_from_loader;
-    stand_in = NULL;
+  struct Substitute *substitute = substitute_for((struct link_map *)*cookie);
+  if (substitute) {
+    // The loader is about to free the name.
+    substitute->library->l_name = substitute->name_from_loader;
+    substitute->library = NULL;
+  }
+  // Once the stand-in has had a compiler, liboffloadkit.so keeps it.
+  if (substitute == &substitutes[FOR_COMGR] && original.path[0] == '\0') {
+    has_comgr = false;
   }
   return 0;
 }

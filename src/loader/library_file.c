@@ -109,14 +109,15 @@ enum ComgrKind identify_comgr(const char *path, char *soname) {
   return kind;
 }
 
-size_t thread_storage_size(const char *path) {
+ElfW(Phdr) thread_storage_of(const char *path) {
+  const ElfW(Phdr) none = {0};
   struct {
     ElfW(Ehdr) header;
     ElfW(Phdr) segments[MOST_SEGMENTS];
   } start = {0};
   int descriptor = open(path, O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) {
-    return 0;
+    return none;
   }
   bool is_read = read(descriptor, &start.header, sizeof start.header) == sizeof start.header &&
                  pread(descriptor, start.segments, sizeof start.segments, start.header.e_phoff) > 0;
@@ -125,8 +126,17 @@ size_t thread_storage_size(const char *path) {
   for (size_t index = 0; is_read && index < start.header.e_phnum && index < MOST_SEGMENTS;
        index++) {
     if (start.segments[index].p_type == PT_TLS) {
-      return start.segments[index].p_memsz + start.segments[index].p_align;
+      return start.segments[index];
     }
   }
-  return 0;
+  return none;
+}
+
+const ElfW(Dyn) * dynamic_entry(const struct link_map *library, ElfW(Sxword) tag) {
+  for (const ElfW(Dyn) *entry = library->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+    if (entry->d_tag == tag) {
+      return entry;
+    }
+  }
+  return NULL;
 }

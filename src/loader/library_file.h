@@ -1,8 +1,8 @@
-// What the auditor reads from a library's file.
+// What the auditor reads from a library.
 #pragma once
 
+#include <link.h>
 #include <stdbool.h>
-#include <stddef.h>
 
 enum ComgrKind {
   COMGR_MISSING,
@@ -16,5 +16,8 @@ enum ComgrKind {
 // Also stores the soname of a replaceable one, for which `soname` has room.
 enum ComgrKind identify_comgr(const char *path, char *soname);
 
-// The most that the library's thread-local variables take, with their padding.
-size_t thread_storage_size(const char *path);
+// The segment of its thread-local variables, which is all zeros if it has none.
+ElfW(Phdr) thread_storage_of(const char *path);
+
+// The first entry of its dynamic section with this tag, or null.
+const ElfW(Dyn) * dynamic_entry(const struct link_map *library, ElfW(Sxword) tag);

@@ -11,6 +11,8 @@ use crate::support::{Scratch, Step};
 const COMGR: &str = "libamd_comgr.so.3";
 /// The last symbol version of COMGR 3.0.
 const COMGR_3: &str = "amd_comgr_2.9";
+/// The one function that has that version in AMD's library, as all have in a double.
+const IN_COMGR_3: &str = "amd_comgr_action_info_set_device_lib_linking";
 
 /// Builds `FOLDER/SONAME`, whose compiler is named after the folder, and gives its path.
 fn add_comgr(scratch: &Scratch, folder: &str, soname: &str, version: &str) -> String {
@@ -197,23 +199,138 @@ fn a_program_that_cannot_start_gives_a_shells_exit_status() {
     run(&scratch, &["./sample.hipfb"]).fails(126, "Permission denied");
 }
 
-#[test]
-fn a_library_with_much_thread_storage_still_starts() {
-    let scratch = Scratch::new();
-    let source = "__thread char room[100000] __attribute__((tls_model(\"initial-exec\")));\n\
-                  char *find_room(void) { return room; }";
-    scratch.write("large.c", source);
+/// Builds a library with so many bytes of static thread-local storage, and gives its path.
+fn with_thread_storage(scratch: &Scratch, size: usize, alignment: usize) -> String {
+    let name = scratch.absolute(&format!("storage-{size}.so"));
     scratch
-        .command("cc -shared -fPIC large.c -o large.so")
-        .succeeds();
+        .client("loader/thread_storage.c")
+        .flags(&[
+            &format!("-DSIZE={size}"),
+            &format!("-DALIGNMENT={alignment}"),
+        ])
+        .shared_library(&name)
+        .build()
+}
+
+#[test]
+fn thread_storage_fits_wherever_it_would_have() {
+    let scratch = Scratch::new();
     let comgr = add_comgr(&scratch, "rocm", COMGR, COMGR_3);
-    let program = which(
-        &scratch,
-        &["-Wl,--no-as-needed", &scratch.absolute("large.so")],
-    );
-    run(&scratch, &[&program, &comgr])
+    let larger_room = "glibc.rtld.optional_static_tls=16000";
+    for (at_start, later, tunables) in [
+        (100_000, 8, ""),
+        (1000, 1200, ""),
+        (8000, 12_000, larger_room),
+    ] {
+        let linked = with_thread_storage(&scratch, at_start, 8);
+        let program = opener(&scratch, &["-Wl,--no-as-needed", &linked]);
+        run(
+            &scratch,
+            &[&program, &with_thread_storage(&scratch, later, 8), &comgr],
+        )
+        .env("GLIBC_TUNABLES", tunables)
         .succeeds()
-        .with_stdout("stand-in with rocm\n");
+        .with_stdout_containing("stand-in/libamd_comgr.so.3\n");
+    }
+}
+
+#[test]
+fn a_restart_for_thread_storage_leaves_no_trace() {
+    let scratch = Scratch::new();
+    scratch.symlink("alias", "/bin/sh");
+    for alignment in [8, 256] {
+        run(&scratch, &["env"])
+            .arg(format!(
+                "LD_PRELOAD={}",
+                with_thread_storage(&scratch, 5000, alignment)
+            ))
+            .args(&[
+                "./alias",
+                "-c",
+                "echo \"[$GLIBC_TUNABLES]\" $0 \"$@\"",
+                "a",
+                "",
+                "b",
+            ])
+            .succeeds()
+            .with_stdout("[] a  b\n");
+    }
+    run(&scratch, &["env"])
+        .arg(format!(
+            "LD_PRELOAD={}",
+            with_thread_storage(&scratch, 5000, 8)
+        ))
+        .args(&["./alias", "-c", "read name </proc/self/comm; echo $name"])
+        .succeeds()
+        .with_stdout("alias\n");
+}
+
+/// Builds a program that opens each of its arguments, or closes the last one for `close`.
+fn opener(scratch: &Scratch, flags: &[&str]) -> String {
+    scratch.client("loader/open_each.c").flags(flags).build()
+}
+
+/// Builds `user.so`, which calls `function` of the library that `flags` link.
+fn library_that_calls(scratch: &Scratch, function: &str, flags: &[&str]) -> String {
+    let source = format!(
+        "int {function}(const char **);\nint call(const char **text) {{ return {function}(text); }}"
+    );
+    scratch.write("user.c", source);
+    scratch
+        .command("cc -shared -fPIC user.c -o user.so")
+        .args(flags)
+        .succeeds();
+    scratch.absolute("user.so")
+}
+
+#[test]
+fn a_library_may_be_linked_to_one_that_was_opened_by_its_path() {
+    let scratch = Scratch::new();
+    let program = opener(&scratch, &[]);
+    let comgr = add_comgr(&scratch, "wheel", "libamd_comgr-0123abcd.so.3", COMGR_3);
+    let user = library_that_calls(&scratch, IN_COMGR_3, &[&comgr]);
+    run(&scratch, &[&program, &comgr, &user]).succeeds();
+
+    scratch.write("offload.c", "int olInit(void) { return 0; }");
+    scratch.write("offload.map", "VERS1.0 { global: olInit; };");
+    scratch
+        .command("cc -shared -fPIC offload.c -o liboffload.so")
+        .arg("-Wl,-soname,libLLVMOffload.so.22.1,--version-script=offload.map")
+        .succeeds();
+    let user = library_that_calls(&scratch, "olInit", &["liboffload.so"]);
+    run(&scratch, &[&program, &comgr, &user]).succeeds();
+}
+
+#[test]
+fn the_compiler_finds_what_it_needs_by_the_run_path_that_found_it() {
+    let scratch = Scratch::new();
+    let comgr = add_comgr(&scratch, "wheel", COMGR, COMGR_3);
+    scratch.write("empty.c", "");
+    scratch
+        .command("cc -shared empty.c -o wheel/libbundled.so")
+        .succeeds();
+    scratch
+        .client("comgr/vendor_double.cpp")
+        .flags(&["-Wl,-soname,libamd_comgr.so.3,--version-script=wheel/versions.map"])
+        .flags(&["-Wl,--no-as-needed", "-Lwheel", "-lbundled"])
+        .shared_library(&comgr)
+        .build();
+    let run_path = "-Wl,--disable-new-dtags,-rpath,$ORIGIN/wheel";
+    let user = library_that_calls(&scratch, IN_COMGR_3, &[&comgr, run_path]);
+    run(&scratch, &[&which(&scratch, &[]), &user])
+        .succeeds()
+        .with_stdout("stand-in with 0123abcd\n");
+}
+
+#[test]
+fn the_stand_in_can_be_opened_again_and_by_its_unnumbered_name() {
+    let scratch = Scratch::new();
+    let program = opener(&scratch, &[]);
+    run(&scratch, &[&program, COMGR, "close", COMGR]).succeeds();
+    scratch.symlink("libamd_comgr.so", &scratch.comgr_stand_in());
+    run(&scratch, &[&program, "libamd_comgr.so"])
+        .env("LD_LIBRARY_PATH", scratch.path(""))
+        .succeeds();
 }
 
 #[test]
