@@ -210,6 +210,10 @@ fn forwarder(export: &Export) -> String {
     // only where a handle is made, or where one of AMD's has just been refused.
     let definition = match &export.result_type {
         None => format!("void {name}({parameters}) {{ {call}; }}"),
+        // AMD's library calls none of these itself, and HIP calls them millions of times.
+        Some(status) if takes_metadata_node(export) => {
+            format!("{status} {name}({parameters}) {{ return {call}; }}")
+        }
         Some(status) if makes_handle_from_nothing(name) => format!(
             "{status} {name}({parameters}) {{\n\
              {own} = FUNCTION_OF_CALLER({name});\n\
@@ -229,6 +233,11 @@ fn forwarder(export: &Export) -> String {
          __asm__(\".symver core_{name}, {name}@{OWN_VERSION}\");\n\
          {definition}\n"
     )
+}
+
+fn takes_metadata_node(export: &Export) -> bool {
+    let first = export.parameters.first();
+    first.is_some_and(|parameter| parameter.c_type == "amd_comgr_metadata_node_t")
 }
 
 fn makes_handle_from_nothing(function: &str) -> bool {
