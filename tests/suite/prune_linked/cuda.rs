@@ -5,7 +5,7 @@
 use super::{Choice, Project, Tools, assert_objects_shrink_link_and_run, compile_unit};
 use crate::support::fatbins::{CUBIN, PTX, fatbin};
 use crate::support::paths::in_peers;
-use crate::support::{Scratch, Step, read_all};
+use crate::support::{Scratch, Step, fixture, read_all};
 
 const KEEP_SM_86: Choice = Choice {
     keep: "sm_86",
@@ -77,7 +77,7 @@ impl Project {
 fn fatbin_for_three_gpus() -> Vec<u8> {
     fatbin(&[
         (CUBIN, 90, &[9; 30_003]),
-        (CUBIN, 86, b"the cubin"),
+        (CUBIN, 86, &fixture("nvidia/sm_86.cubin")),
         (PTX, 80, b"the PTX\0"),
     ])
 }
@@ -167,7 +167,7 @@ fn a_fatbin_whose_address_is_used_without_a_wrapper_is_not_moved() {
         let project = Project::with_fatbins(flags);
         project.link_executable(driver, "1.o 2.o");
         let prune = "offloadkit prune in/subject --keep sm_86 -o out/subject";
-        let message = format!("{section} uses the address of a fatbin without a wrapper");
+        let message = format!("{section} uses the address of a bundle or fatbin without a wrapper");
         project.scratch.command(prune).fails(2, &message);
         assert!(!project.scratch.exists("out/subject"));
     }

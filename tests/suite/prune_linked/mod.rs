@@ -10,8 +10,10 @@
 #![cfg(target_arch = "x86_64")]
 
 mod cuda;
+mod direct_uses;
 mod replace;
 
+use crate::support::code_objects::code_for;
 use crate::support::paths::{client_source, sid_library};
 use crate::support::{Scratch, Step, fixture, make};
 
@@ -80,10 +82,12 @@ impl Project {
     fn carrying(fixture_name: &str, flags: &str) -> Self {
         let project = Self::without_units(Tools::Basic);
         // The first bundle shrinks by whole pages, so that the second one has to move.
+        let mut large_code = code_for("gfx1100");
+        large_code.resize(80_000, 7);
         let first = make::plain(&[
             ("host-x86_64-unknown-linux-gnu-", b""),
-            ("@gfx1100", &[7; 80_000]),
-            ("@gfx90a:xnack-", b"the first unit's code"),
+            ("@gfx1100", &large_code),
+            ("@gfx90a:xnack-", &code_for("gfx90a:xnack-")),
         ]);
         project.compile_carrier(1, &first, flags);
         project.compile_carrier(2, &fixture(fixture_name), flags);

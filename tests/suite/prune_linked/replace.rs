@@ -199,7 +199,7 @@ fn a_fatbin_whose_address_is_used_without_a_wrapper_is_not_moved() {
     let replace = project
         .scratch
         .command("offloadkit replace in/subject --with code -o new");
-    let message = "uses the address of a fatbin without a wrapper";
+    let message = "uses the address of a bundle or fatbin without a wrapper";
     replace.args(&["--entry", &address]).fails(2, message);
     assert!(!project.scratch.exists("new"));
 }

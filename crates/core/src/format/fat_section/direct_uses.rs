@@ -1,12 +1,12 @@
-//! Looks for uses of a fatbin's address that no wrapper, relocation or symbol records.
+//! Looks for uses of a bundle's address that no wrapper, relocation or symbol records.
 //!
-//! Code may take a fatbin's address itself, to give it to the driver. A linker resolves that and
-//! leaves no trace, so the code would be left with the old address. Without disassembling, a match
-//! is only likely to be such a use. That is enough to refuse the file, but not to patch it.
+//! Code may take that address itself, to give it to the driver. A linker resolves that and leaves no
+//! trace, so the code would be left with the old address. A number that equals the address is only
+//! likely to be such a use. That is enough to refuse the file, but not to patch it.
 
 use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
 
+use iced_x86::{Decoder, DecoderOptions, Instruction, OpKind};
 use object::elf;
 
 use super::SectionKind;
@@ -14,16 +14,25 @@ use super::pointers::Pointer;
 use crate::format::elf_layout::{ElfLayout, Section};
 use crate::{Error, Result};
 
-const OPCODE_LEA: u8 = 0x8d;
-/// The bits of a ModRM byte that say how the memory operand is addressed.
-const ADDRESSING_MASK: u8 = 0b1100_0111;
-const RELATIVE_TO_NEXT_INSTRUCTION: u8 = 0b0000_0101;
-/// An opcode, a ModRM byte and a 32-bit distance.
-const LEA_SIZE: usize = 6;
-/// `mov` of a 32-bit constant, with one opcode for each register.
-const OPCODES_MOV_CONSTANT: RangeInclusive<u8> = 0xb8..=0xbf;
-const MOV_SIZE: usize = 5;
-const WORD_SIZE: usize = 8;
+/// A compiler folds the offset of a header's field into the address. Further in, chance would match
+/// too often: data among the instructions decodes to any address at all.
+const HEADER_SIZE: u64 = 256;
+/// The sections at whose start code may count its offsets from, as large code models do.
+const OFFSET_TABLES: [&[u8]; 2] = [b".got.plt", b".got"];
+const ADDRESS_BITS: u32 = 64;
+/// The size of a distance in a table, and of an address below 4 GiB.
+const SHORT: usize = 4;
+
+/// The search of one file.
+struct Search<'a> {
+    moved: &'a BTreeSet<u64>,
+    /// Whether the file is loaded at the addresses that it states, and so may hold them as they are.
+    has_fixed_addresses: bool,
+    /// What a constant in the code may be added to.
+    origins: Vec<u64>,
+    /// Every address that the code works out from its own, where a table may start.
+    taken: Vec<u64>,
+}
 
 /// Fails if anything but the `known` pointers seems to hold one of the `moved` addresses.
 pub fn refuse(
@@ -32,38 +41,150 @@ pub fn refuse(
     moved: &BTreeSet<u64>,
     known: &[Pointer],
 ) -> Result<()> {
-    let (Some(&lowest), Some(&highest)) = (moved.first(), moved.last()) else {
+    if moved.is_empty() {
         return Ok(());
-    };
-    let is_moved = |address: u64| (lowest..=highest).contains(&address) && moved.contains(&address);
+    }
     let known: BTreeSet<u64> = known.iter().map(|pointer| pointer.at).collect();
-    // In any other file, a stored address has a relocation.
-    let has_fixed_addresses = layout.file_type == elf::ET_EXEC;
+    let refusal = |section: &Section, position: usize| {
+        let name = String::from_utf8_lossy(layout.name(file, section));
+        let cause = format!(
+            "{name} uses the address of a bundle or fatbin without a wrapper, so that cannot move; \
+             change the object files and link them again"
+        );
+        Err(Error::unsupported(cause).at(section.offset + position as u64))
+    };
+    let is_code = |section: &&Section| section.flags & u64::from(elf::SHF_EXECINSTR) != 0;
+    let (code, data): (Vec<&Section>, Vec<&Section>) =
+        host_sections(file, layout)?.into_iter().partition(is_code);
 
-    for section in host_sections(file, layout)? {
+    let mut search = Search::new(file, layout, moved);
+    for section in code {
+        if let Some(position) = search.in_code(section.content(file)?, section.address) {
+            return refusal(section, position);
+        }
+    }
+    search.taken.sort_unstable();
+    search.taken.dedup();
+    for section in data {
         let content = section.content(file)?;
-        let is_code = section.flags & u64::from(elf::SHF_EXECINSTR) != 0;
-        let mut found = None;
-        if is_code {
-            found = find_lea(content, section.address, is_moved);
-        }
-        if is_code && has_fixed_addresses {
-            found = found.or_else(|| find_mov(content, is_moved));
-        } else if has_fixed_addresses {
-            let is_known = |position: usize| known.contains(&(section.offset + position as u64));
-            found = words_that(content, is_moved).find(|&position| !is_known(position));
-        }
-
-        if let Some(position) = found {
-            let name = String::from_utf8_lossy(layout.name(file, section));
-            let cause = format!(
-                "{name} uses the address of a fatbin without a wrapper, so that fatbin cannot \
-                 move; change the object files and link them again"
-            );
-            return Err(Error::unsupported(cause).at(section.offset + position as u64));
+        let is_unknown = |position: &usize| !known.contains(&(section.offset + *position as u64));
+        let as_address = search.stored_addresses(content).find(is_unknown);
+        if let Some(position) =
+            as_address.or_else(|| search.in_tables(content, section.address, layout))
+        {
+            return refusal(section, position);
         }
     }
     Ok(())
+}
+
+impl<'a> Search<'a> {
+    fn new(file: &[u8], layout: &ElfLayout, moved: &'a BTreeSet<u64>) -> Self {
+        let has_fixed_addresses = layout.file_type == elf::ET_EXEC;
+        let is_offset_table =
+            |section: &&Section| OFFSET_TABLES.contains(&layout.name(file, section));
+        let tables = layout.sections.iter().filter(is_offset_table);
+        let mut origins: Vec<u64> = tables.map(|section| section.address).collect();
+        origins.extend(has_fixed_addresses.then_some(0));
+        Self {
+            moved,
+            has_fixed_addresses,
+            origins,
+            taken: Vec::new(),
+        }
+    }
+
+    fn is_in_moved_header(&self, address: u64) -> bool {
+        let start = self.moved.range(..=address).next_back();
+        start.is_some_and(|start| address - start < HEADER_SIZE)
+    }
+
+    /// Where an instruction of any kind has an operand that leads to a moved bundle.
+    fn in_code(&mut self, code: &[u8], address: u64) -> Option<usize> {
+        let mut decoder = Decoder::with_ip(ADDRESS_BITS, code, address, DecoderOptions::NONE);
+        let mut instruction = Instruction::default();
+        while decoder.can_decode() {
+            let position = decoder.position();
+            decoder.decode_out(&mut instruction);
+            if self.is_use(&instruction) {
+                return Some(position);
+            }
+        }
+        None
+    }
+
+    fn is_use(&mut self, instruction: &Instruction) -> bool {
+        if instruction.is_ip_rel_memory_operand() {
+            let target = instruction.ip_rel_memory_address();
+            self.taken.push(target);
+            if self.is_in_moved_header(target) {
+                return true;
+            }
+        }
+        (0..instruction.op_count()).any(|operand| self.is_moved_constant(instruction, operand))
+    }
+
+    /// Only a 64-bit constant counts from an offset table. A shorter one is an address or a number.
+    fn is_moved_constant(&self, instruction: &Instruction, operand: u32) -> bool {
+        let short_constant = match instruction.op_kind(operand) {
+            OpKind::Immediate64 => {
+                let leads_there = |origin: &u64| {
+                    self.is_in_moved_header(origin.wrapping_add(instruction.immediate64()))
+                };
+                return self.origins.iter().any(leads_there);
+            }
+            OpKind::Immediate32 | OpKind::Immediate32to64 => instruction.immediate(operand),
+            OpKind::Memory => instruction.memory_displacement64(),
+            _ => return false,
+        };
+        self.has_fixed_addresses && self.is_in_moved_header(short_constant)
+    }
+
+    /// Where `data` has a moved address itself. In a file that can be loaded anywhere, that would
+    /// need a relocation.
+    fn stored_addresses(&self, data: &[u8]) -> impl Iterator<Item = usize> {
+        let searched = if self.has_fixed_addresses {
+            data.len()
+        } else {
+            0
+        };
+        (0..searched).filter(move |&position| {
+            let rest = &data[position..];
+            let long = rest.first_chunk().map(|bytes| u64::from_le_bytes(*bytes));
+            let short = rest.first_chunk().map(|bytes| u32::from_le_bytes(*bytes));
+            let short = short.filter(|_| position.is_multiple_of(SHORT));
+            long.is_some_and(|address| self.is_in_moved_header(address))
+                || short.is_some_and(|address| self.moved.contains(&address.into()))
+        })
+    }
+
+    /// Where a table that the code refers to has the distance to a moved bundle, from the table's
+    /// start or from the item. A table ends at the next one, or at an item that leads out of the file.
+    fn in_tables(&self, data: &[u8], address: u64, layout: &ElfLayout) -> Option<usize> {
+        let end = address + data.len() as u64;
+        let first = self.taken.partition_point(|taken| *taken < address);
+        let starts = &self.taken[first..self.taken.partition_point(|taken| *taken < end)];
+        let segment_ends = layout
+            .loadable_segments()
+            .map(|segment| segment.address + segment.memory_size);
+        let image_end = segment_ends.max()?;
+
+        for (number, &start) in starts.iter().enumerate() {
+            let table_end = starts.get(number + 1).copied().unwrap_or(end);
+            let table = &data[(start - address) as usize..(table_end - address) as usize];
+            for (item_address, item) in (start..).step_by(SHORT).zip(table.as_chunks::<SHORT>().0) {
+                let distance = i32::from_le_bytes(*item).into();
+                let targets = [start, item_address].map(|from| from.wrapping_add_signed(distance));
+                if targets.iter().any(|target| self.moved.contains(target)) {
+                    return Some((item_address - address) as usize);
+                }
+                if targets[0] >= image_end {
+                    break;
+                }
+            }
+        }
+        None
+    }
 }
 
 /// The sections of the host's own code and data.
@@ -84,35 +205,4 @@ fn host_sections<'a>(file: &[u8], layout: &'a ElfLayout) -> Result<Vec<&'a Secti
         return Err(Error::malformed(layout.sections_offset, cause));
     }
     Ok(sections)
-}
-
-/// Where `code`, which is loaded at `address`, computes a wanted address from its own.
-fn find_lea(code: &[u8], address: u64, is_wanted: impl Fn(u64) -> bool) -> Option<usize> {
-    memchr::memchr_iter(OPCODE_LEA, code).find(|&position| {
-        let Some(&[_, mod_rm, ref distance @ ..]) = code[position..].first_chunk::<LEA_SIZE>()
-        else {
-            return false;
-        };
-        let next_instruction = address + (position + LEA_SIZE) as u64;
-        let target = next_instruction.wrapping_add_signed(i32::from_le_bytes(*distance).into());
-        mod_rm & ADDRESSING_MASK == RELATIVE_TO_NEXT_INSTRUCTION && is_wanted(target)
-    })
-}
-
-/// Where `code` loads a wanted address as a constant.
-fn find_mov(code: &[u8], is_wanted: impl Fn(u64) -> bool) -> Option<usize> {
-    (0..code.len()).find(|&position| {
-        let Some(&[opcode, ref constant @ ..]) = code[position..].first_chunk::<MOV_SIZE>() else {
-            return false;
-        };
-        OPCODES_MOV_CONSTANT.contains(&opcode) && is_wanted(u32::from_le_bytes(*constant).into())
-    })
-}
-
-/// The positions of the aligned words of `data` that hold a wanted address.
-fn words_that(data: &[u8], is_wanted: impl Fn(u64) -> bool) -> impl Iterator<Item = usize> {
-    let (words, _) = data.as_chunks::<WORD_SIZE>();
-    let numbered = words.iter().enumerate();
-    let wanted = numbered.filter(move |(_, word)| is_wanted(u64::from_le_bytes(**word)));
-    wanted.map(|(number, _)| number * WORD_SIZE)
 }

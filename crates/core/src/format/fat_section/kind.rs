@@ -10,8 +10,6 @@ pub struct SectionKind {
     /// What the compiler aligns each bundle to, and what tools that walk the section assume.
     pub alignment: u64,
     pub(super) wrappers: Wrappers,
-    /// Whether real files have bundles here that no wrapper leads to.
-    pub(super) may_lack_wrappers: bool,
 }
 
 /// The records through which a program hands its bundles to a vendor's runtime.
@@ -31,7 +29,6 @@ impl SectionKind {
             magic: WRAPPER_MAGIC,
             versions: &[1],
         },
-        may_lack_wrappers: false,
     };
 
     /// Where a CUDA program has the fatbins that its driver loads.
@@ -45,7 +42,6 @@ impl SectionKind {
             // fills from the other wrappers when it starts, so that needs no change.
             versions: &[1, 2],
         },
-        may_lack_wrappers: true,
     };
 
     /// Where it has those from before the device link.

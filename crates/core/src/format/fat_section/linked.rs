@@ -107,10 +107,8 @@ pub fn repoint<'a>(
     let old_address = layout.sections[index].address;
     let mut patched = Patched::new(file);
     let pointers = pointers::find(file, layout, index, packed.kind)?;
-    if packed.kind.may_lack_wrappers {
-        let moved = packed.moved(old_address, new_address);
-        direct_uses::refuse(file, layout, &moved.collect(), &pointers)?;
-    }
+    let moved = packed.moved(old_address, new_address);
+    direct_uses::refuse(file, layout, &moved.collect(), &pointers)?;
     for pointer in pointers {
         let place = packed.place_of(pointer.target - old_address, pointer.at)?;
         patched.set_word(pointer.at, new_address + place.start);
