@@ -41,6 +41,7 @@ pub fn lay_out(file: &Bytes, mut layout: ElfLayout, parts: Vec<Part>) -> Result<
     let encoding = layout.encoding;
     let is_linked = !layout.segments.is_empty();
     let fixed_end = fixed_end(&layout);
+    let appended = file.slice(file.len().min(end_of_structure(&layout) as usize)..);
     let mut body = Body {
         pieces: vec![file.slice(encoding.header_size() as usize..fixed_end as usize)],
         end: fixed_end,
@@ -65,6 +66,7 @@ pub fn lay_out(file: &Bytes, mut layout: ElfLayout, parts: Vec<Part>) -> Result<
     }
 
     let mut pieces = body.pieces;
+    pieces.push(appended);
     pieces.insert(0, layout.header(file)?.into());
     Ok(pieces)
 }
@@ -78,6 +80,16 @@ fn fixed_end(layout: &ElfLayout) -> u64 {
         }
     }
     end
+}
+
+/// The end of all that the file's tables describe. Other tools may have appended data of their own.
+fn end_of_structure(layout: &ElfLayout) -> u64 {
+    let stored = layout
+        .sections
+        .iter()
+        .filter(|section| section.stored_size() > 0);
+    let tables_end = fixed_end(layout).max(layout.section_table_range().end);
+    stored.map(Section::end).fold(tables_end, u64::max)
 }
 
 /// What has been laid out after the file's header.
@@ -123,6 +135,14 @@ mod tests {
         assert_eq!(content_of(&edited, "first"), LONGER);
         assert_eq!(content_of(&edited, "second"), b"unchanged");
         assert_eq!(section_named(&edited, "second").offset % 64, 0);
+    }
+
+    #[test]
+    fn appended_bytes_stay_at_the_end() {
+        let mut sample = Sample::relocatable();
+        let first = sample.add("first", elf::SHT_PROGBITS, b"short");
+        let file = [&sample.finish()[..], b"appended"].concat();
+        assert!(with_longer_section(&file.into(), first).ends_with(b"appended"));
     }
 
     #[test]

@@ -69,6 +69,8 @@ struct Object<H> {
     sections: Vec<Section>,
     symbols: Bytes,
     strings: Vec<u8>,
+    /// What other tools have put after the string table.
+    appended: Bytes,
 }
 
 impl<H: Header> Object<H> {
@@ -81,12 +83,16 @@ impl<H: Header> Object<H> {
 
         let mut symbols = Bytes::new();
         let mut strings = Vec::new();
+        let mut appended = Bytes::new();
         let symbols_offset = u64::from(header.pointer_to_symbol_table());
         if symbols_offset != 0 {
             let symbol_size = size_of::<H::ImageSymbolBytes>() as u64;
             let size = u64::from(header.number_of_symbols()) * symbol_size;
             symbols = file.slice_ref(slice(file, symbols_offset, size, "the symbol table")?);
             strings = storage::to_vec(string_table(file, symbols_offset + size)?)?;
+            let end =
+                (symbols_offset + size) as usize + strings.len().max(STRING_TABLE_HEADER_SIZE);
+            appended = file.slice(end..);
         }
         if strings.len() < STRING_TABLE_HEADER_SIZE {
             strings.resize(STRING_TABLE_HEADER_SIZE, 0);
@@ -97,6 +103,7 @@ impl<H: Header> Object<H> {
             sections,
             symbols,
             strings,
+            appended,
         })
     }
 
@@ -127,7 +134,7 @@ impl<H: Header> Object<H> {
         let header = Bytes::copy_from_slice(pod::bytes_of(&self.header));
         let mut pieces = vec![header, self.optional_header, table.into()];
         pieces.extend(data.pieces);
-        pieces.extend([self.symbols, self.strings.into()]);
+        pieces.extend([self.symbols, self.strings.into(), self.appended]);
         Ok(pieces)
     }
 }
