@@ -20,6 +20,8 @@ pub const DECOMPRESSED_TEXT_SIZE: Limit =
     Limit::new(GIB, "bytes of decompressed text bundles in one file");
 /// The entries, bundles and archive members of one file, together.
 pub const ENTRIES: Limit = Limit::new(1 << 20, "entries and bundles in one file");
+/// A wheel or any other zip file.
+pub const ZIP_MEMBERS: Limit = Limit::new(1 << 19, "members in one zip file");
 /// An entry's ID, or an archive member's name.
 pub const ID_LENGTH: Limit = Limit::new(4096, "bytes in an entry ID");
 /// The entry tables of one file, together.
