@@ -16,6 +16,7 @@ mod kinds;
 mod lookup;
 mod names;
 mod set;
+pub mod trial;
 mod unbundle;
 mod unpackage;
 pub mod vendor;

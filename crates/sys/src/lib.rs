@@ -12,5 +12,7 @@ pub mod function_table;
 pub mod large_copy;
 pub mod loaded_library;
 pub mod mapping;
+pub mod marks;
+pub mod own_program;
 pub mod pages;
 pub mod standard_error;
