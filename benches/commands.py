@@ -13,6 +13,7 @@ from table import size_row, speed_row
 
 OUR_OUTPUT = WORK / "ours"
 THEIR_OUTPUT = WORK / "theirs"
+COMPRESS = ["--compress", "--for-other-comgr"]
 # Where a compressed bundle's header has the size and the hash of its content.
 CONTENT_SIZE_AND_HASH = slice(16, 32)
 KIBIBYTE = 1024
@@ -60,7 +61,7 @@ def prune() -> None:
     speed_row("`prune` rocBLAS to gfx90a", "cp", sides)
 
     largest_bundle = max(bundle["stored_bytes"] for bundle in inputs.list_bundles(ROCBLAS))
-    for flags in ([], ["--compress"]):
+    for flags in ([], COMPRESS):
         label = " with `--compress`" if flags else ""
         memory = private_memory([*pruning, *flags])
         size_row(f"Its private memory{label}", "the largest bundle", memory, largest_bundle)
@@ -72,11 +73,12 @@ def prune_folder() -> None:
     whole = ROCBLAS.parent
     result = WORK / "folder"
     pruning: Command = [COMMAND, "prune", whole, "--keep", "gfx90a", "-o", result]
-    copying: Command = ["cp", "-a", whole, result]
-    for flags in ([], ["--compress"]):
+    # `prune` has the disk write a new folder before that gets its name.
+    copying: Command = ["sh", "-c", 'cp -a "$0" "$1" && sync -f "$1"', whole, result]
+    for flags in ([], COMPRESS):
         label = " with `--compress`" if flags else ""
         sides = compare(partial(make_folder, [*pruning, *flags], result), partial(make_folder, copying, result))
-        speed_row(f"`prune` rocBLAS's folder to gfx90a{label}", "cp -a", sides)
+        speed_row(f"`prune` rocBLAS's folder to gfx90a{label}", "cp -a, and sync", sides)
         report = json.loads(output([*pruning, *flags, "--dry-run", "--json"]))
         size_row("Its output", "the input", report["bytes_after"], report["bytes_before"])
 

@@ -101,7 +101,7 @@ def compressed_rocblas_install() -> Path:
 
     first_bundle = list_bundles(ROCBLAS)[0]
     gpus = [entry["target"] for entry in first_bundle["entries"] if entry["target"].startswith("gfx")]
-    output([COMMAND, "prune", ROCBLAS, "--keep", ",".join(gpus), "--compress", "-o", library])
+    output([COMMAND, "prune", ROCBLAS, "--keep", ",".join(gpus), "--compress", "--for-other-comgr", "-o", library])
     return folder
 
 

@@ -86,7 +86,9 @@ fn check_only_reported_members_differ(wheel: &Bytes, report: &Report, pruned: &B
     }
     assert!(before.keys().eq(after.keys()));
     for (name, content) in before {
-        let may_differ = content.is_none() || name.ends_with(".dist-info/RECORD");
+        let may_differ = content.is_none()
+            || name.ends_with(".dist-info/RECORD")
+            || name.contains("conda-meta/");
         assert!(may_differ || content == after[&name], "{name:?}");
     }
 }
@@ -162,6 +164,7 @@ pub fn prune(wheel: &Bytes, gpu: &str, destination: &Destination) -> Result<Repo
         compress: matches!(destination, Destination::New(_)),
         level: None,
         allows_empty: true,
+        check_comgr: &|_| Ok(()),
     };
     install::prune(&as_input(wheel), &choice, destination, &NoProgress)
 }

@@ -59,6 +59,7 @@ def prune(
     compress: bool = False,
     level: int | None = None,
     allow_empty: bool = False,
+    for_other_comgr: bool = False,
 ) -> PruneReport:
     """Keeps the code for the GPUs in `keep`. It needs one of `output`, `in_place` and `dry_run`."""
     if output is None and not in_place and not dry_run:
@@ -70,6 +71,7 @@ def prune(
 
     flags = _repeated("--keep", keep, "keep")
     flags += _switches(in_place=in_place, dry_run=dry_run, compress=compress, allow_empty=allow_empty)
+    flags += _switches(for_other_comgr=for_other_comgr)
     if output is not None:
         flags.append(f"--output={operand(output)}")
     if level is not None:

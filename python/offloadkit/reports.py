@@ -174,6 +174,7 @@ class PruneReport:
     unserved: list[str]
     changes: list[FileChange] = field(default_factory=list)
     not_pruned: list[NotPruned] = field(default_factory=list)
+    allow_empty_saves: int = 0
 
 
 @dataclass(frozen=True)

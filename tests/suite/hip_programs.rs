@@ -292,6 +292,25 @@ fn rocblas_multiplies_the_same_from_its_pruned_and_compressed_folder() {
 
 #[test]
 #[ignore = "needs the reference tools"]
+fn the_readmes_pruned_rocblas_multiplies_on_debians_hip_with_its_defaults() {
+    const EXAMPLE: &str = "offloadkit prune rocblas-install --keep gfx90a -o small";
+    assert!(include_str!("../../README.md").contains(&format!("$ {EXAMPLE}\n")));
+    let scratch = Scratch::new();
+    let sgemm = build_sgemm(&scratch);
+    scratch.symlink("rocblas-install", &in_peers(ROCBLAS_FOLDER));
+    scratch.command(EXAMPLE).succeeds();
+
+    let run_from = |folder| {
+        let machine = scratch.simulate(Hip::V6_4, &["gfx90a"]).with_caches();
+        machine.search(folder).succeeds(&[&sgemm])
+    };
+    let pruned = run_from("small");
+    pruned.assert_loaded(&Hip::V6_4.comgr());
+    pruned.assert_same_as(&run_from("rocblas-install"));
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
 fn the_amd_back_end_passes_the_device_suite() {
     let scratch = Scratch::new();
     let suite = scratch

@@ -18,13 +18,19 @@ const EXECUTABLE: u32 = 0o755;
 
 type Zip = ZipArchive<Cursor<Vec<u8>>>;
 
+fn old_record() -> String {
+    let row = |name: &str| format!("{name},sha256=old,1\r\n");
+    let code_rows = row("demo/gfx90a/k.co") + &row("demo/gfx1100/k.co");
+    format!("{}{MODULE_ROW}{code_rows}{RECORD},,\r\n", row(LIBRARY))
+}
+
 fn with_wheel() -> Scratch {
     let members = [
         (LIBRARY, fixture("plain.hipfb")),
         (MODULE, fixture("kernels.ptx")),
         ("demo/gfx90a/k.co", code_for("gfx90a")),
         ("demo/gfx1100/k.co", code_for("gfx1100")),
-        (RECORD, MODULE_ROW.into()),
+        (RECORD, old_record().into()),
         ("demo-1.0.dist-info/RECORD.jws", b"a signature".into()),
     ];
     let mut writer = ZipWriter::new(Cursor::new(Vec::new()));

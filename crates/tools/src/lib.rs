@@ -14,6 +14,7 @@ pub mod inventory;
 pub mod kernels;
 pub mod output;
 pub mod prune;
+mod records;
 pub mod replace;
 mod scan;
 pub mod targets;

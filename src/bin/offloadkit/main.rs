@@ -1,5 +1,6 @@
 //! The `offloadkit` command: arguments and presentation. The jobs are in `offloadkit_tools`.
 
+mod comgr_trial;
 mod commands;
 mod paths;
 mod progress;

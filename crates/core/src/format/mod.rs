@@ -32,6 +32,7 @@ mod tree;
 mod unread;
 mod walker;
 pub mod wheel;
+mod wheel_writer;
 mod wrap;
 mod wrappers;
 
@@ -47,6 +48,7 @@ pub use stream::{Packing, Stream};
 pub use tree::{Contents, FileKind, HostNode, MemberNode, Node, NodeKind, SectionNode};
 pub use unread::Unread;
 pub use walker::{Origin, Scope, Sections, has_clear_magic, may_hold_code, walk};
+pub use wheel_writer::WheelWriter;
 pub use wrap::wrap_code_object;
 
 use crate::storage::Bytes;

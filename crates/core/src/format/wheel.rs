@@ -1,15 +1,17 @@
 //! Python wheels, which are zip files. Each member is a tree of its own, walked when it is wanted.
 
-use std::io::{self, Cursor, Read, Seek, Write};
+use std::io::{Cursor, Read};
 use std::sync::Arc;
 
+use memchr::memmem;
+use zip::ZipArchive;
 use zip::result::ZipError;
-use zip::{ZipArchive, ZipWriter};
 
 use super::budget::Budget;
 use super::ccob::Method;
 use super::walker::walk_within;
 use super::{Contents, Scope};
+use crate::reader::Reader;
 use crate::storage::{Buffer, Bytes};
 use crate::{Error, ErrorKind, Result, limits};
 
@@ -21,7 +23,7 @@ const START_LENGTH: u64 = 64;
 /// An open wheel. A clone is cheap, and lets another thread walk other members.
 #[derive(Clone)]
 pub struct Wheel {
-    zip: ZipArchive<Cursor<Bytes>>,
+    pub(super) zip: ZipArchive<Cursor<Bytes>>,
     /// The most that any member of a file of this size can inflate to.
     largest_possible_member: u64,
     budget: Arc<Budget>,
@@ -32,8 +34,12 @@ impl Wheel {
     pub fn open(contents: &Contents) -> Result<Self> {
         let file = &contents.root.bytes;
         let best_ratio = Method::Zlib.best_ratio();
+        // Reading the directory of millions of members takes seconds.
+        limits::ZIP_MEMBERS.check(large_member_count(file).unwrap_or_default())?;
+        let zip = ZipArchive::new(Cursor::new(file.clone())).map_err(damaged)?;
+        limits::ZIP_MEMBERS.check(zip.len() as u64)?;
         Ok(Self {
-            zip: ZipArchive::new(Cursor::new(file.clone())).map_err(damaged)?,
+            zip,
             largest_possible_member: (file.len() as u64).saturating_mul(best_ratio),
             budget: Arc::clone(&contents.budget),
         })
@@ -97,37 +103,25 @@ impl Wheel {
     }
 }
 
-/// Writes a wheel from the members of others.
-pub struct WheelWriter<W: Write + Seek>(ZipWriter<W>);
+/// The number of members that the record for more than 65,535 states, if the file has that.
+fn large_member_count(file: &[u8]) -> Option<u64> {
+    const LOCATOR_MAGIC: &[u8] = b"PK\x06\x07";
+    const END_MAGIC: &[u8] = b"PK\x05\x06";
+    const LOCATOR_SIZE: usize = 20;
+    /// The last record, with the longest comment.
+    const MOST_END_SIZE: usize = 22 + u16::MAX as usize;
+    const RECORD_OFFSET_IN_LOCATOR: u64 = 8;
+    const COUNT_OFFSET_IN_RECORD: u64 = 32;
 
-impl<W: Write + Seek> WheelWriter<W> {
-    /// Starts one with no members.
-    pub fn new(out: W) -> Self {
-        Self(ZipWriter::new(out))
-    }
-
-    /// Adds a member of `source` as it is stored, without inflating it.
-    pub fn copy(&mut self, source: &mut Wheel, index: usize) -> io::Result<()> {
-        let member = source.zip.by_index_raw(index)?;
-        Ok(self.0.raw_copy_file(member)?)
-    }
-
-    /// Adds a member with the name, mode, time and method of one in `source`, and new content.
-    pub fn replace(
-        &mut self,
-        source: &mut Wheel,
-        index: usize,
-        pieces: &[Bytes],
-    ) -> io::Result<()> {
-        let options = source.zip.by_index_raw(index)?.options();
-        self.0.start_file(source.member_name(index), options)?;
-        pieces.iter().try_for_each(|piece| self.0.write_all(piece))
-    }
-
-    /// Writes the directory.
-    pub fn finish(self) -> io::Result<()> {
-        self.0.finish()?.flush()
-    }
+    let tail = &file[file.len().saturating_sub(LOCATOR_SIZE + MOST_END_SIZE)..];
+    let locator = &tail[memmem::rfind(tail, END_MAGIC)?.checked_sub(LOCATOR_SIZE)?..];
+    locator.strip_prefix(LOCATOR_MAGIC)?;
+    let record = Reader::little_endian(locator, RECORD_OFFSET_IN_LOCATOR)
+        .u64("an offset")
+        .ok()?;
+    Reader::little_endian(file, record.checked_add(COUNT_OFFSET_IN_RECORD)?)
+        .u64("a count")
+        .ok()
 }
 
 fn damaged(error: ZipError) -> Error {

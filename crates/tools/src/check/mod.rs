@@ -25,6 +25,7 @@ use folder::Catalogue;
 use install::Install;
 pub use report::{FileVerdict, FolderVerdict, Mention, NvidiaCounts, Report, Unserved, Verdict};
 use tensile::Index;
+pub(crate) use unit::first_flaw;
 
 /// What is kept of a file.
 enum Summary {

@@ -7,6 +7,7 @@ use offloadkit_core::format::select::{self, Address};
 use offloadkit_core::format::{Bundle, Contents, Entry, FileKind, Flaw, Format, Inspection, kpack};
 use offloadkit_core::target::{EntryId, Fit, TargetId, Vendor};
 use offloadkit_core::{ErrorKind, Result};
+use rayon::prelude::*;
 
 /// A group of bundles from [`Contents::alternatives`], without their bytes.
 pub struct Unit {
@@ -165,6 +166,22 @@ impl Unit {
         }
         chosen.zip(best_fit)
     }
+}
+
+/// Why the first entry that one of `targets` would choose and then fail to load does so.
+pub fn first_flaw(tree: &Contents, targets: &[TargetId]) -> Result<Option<String>> {
+    let devices: Vec<TargetId> = targets.iter().flat_map(TargetId::variants).collect();
+    let flaw_in = |group| -> Result<Option<String>> {
+        let unit = Unit::new(tree, group, &devices)?;
+        Ok(devices
+            .iter()
+            .find_map(|device| match unit.outcome(device) {
+                Outcome::Flawed(reason) => Some(reason),
+                _ => None,
+            }))
+    };
+    let flaws = tree.alternatives().into_par_iter().map(flaw_in);
+    flaws.find_map_first(Result::transpose).transpose()
 }
 
 /// Inspects some entries of one bundle. A stream that cannot be decoded is a flaw of them all.

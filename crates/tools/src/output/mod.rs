@@ -1,6 +1,8 @@
 //! Outputs that appear whole, all of them, or not at all.
 
+mod claim;
 mod draft;
+mod moves;
 mod paths;
 mod rights;
 mod staging;
@@ -19,15 +21,17 @@ use parking_lot::Mutex;
 use rustix::io::{Errno, fcntl_dupfd_cloexec};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
+pub(crate) use claim::Claim;
 use draft::{Draft, Spool};
 pub(crate) use draft::{nameless_file_near, write_pieces};
+pub(crate) use moves::Moves;
 pub(crate) use paths::{behind_links, existing_folder_of, folder_of};
 use paths::{is_stream, unless_missing};
 pub(crate) use rights::{Rights, Succession};
-pub(crate) use staging::Staging;
+pub(crate) use staging::{Staging, is_leftover};
 
 /// Starts the name of a staging folder, and of a file for the instant before it replaces another.
-pub(crate) const TEMPORARY_PREFIX: &str = ".offloadkit-";
+const TEMPORARY_PREFIX: &str = ".offloadkit-";
 
 /// More open files than this would only burden the system.
 const MOST_OPEN_FILES: u64 = 1 << 15;

@@ -5,6 +5,7 @@
 
 mod audit;
 pub mod install;
+mod placement;
 mod plan;
 mod schedule;
 
@@ -12,7 +13,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use offloadkit_core::format::{self, Bundle, Contents, Edits, Format, Scope, select};
 use offloadkit_core::storage::{Bytes, total_size};
@@ -20,10 +21,12 @@ use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
 use serde::Serialize;
 
-use crate::output::{Outputs, Rights, Succession, behind_links, folder_of};
+use crate::output::folder_of;
 use crate::targets::check_meaningful;
-use crate::{Input, Output, Progress, threads};
+use crate::{Input, Progress, threads};
 pub(crate) use audit::{bundles_pointed_at, is_copied_stream};
+pub use placement::Destination;
+pub(crate) use placement::Placement;
 use plan::Plan;
 use schedule::InParallel;
 
@@ -38,16 +41,9 @@ pub struct Choice<'a> {
     pub level: Option<i32>,
     /// Whether one of clang's bundles, or all the fatbins together, may be left with no code.
     pub allows_empty: bool,
-}
-
-/// Where the pruned file goes.
-pub enum Destination {
-    /// Nowhere: only the report is wanted.
-    Nowhere,
-    /// A regular file or, for a folder, a new folder. It is not the input.
-    New(Output),
-    /// Over the input.
-    InPlace,
+    /// Asked once before AMD code is newly compressed, with the input's own COMGR if it has one.
+    /// An error stops the job.
+    pub check_comgr: &'a (dyn Fn(Option<&Path>) -> Result<()> + Sync),
 }
 
 /// What pruning did, or would do.
@@ -73,12 +69,9 @@ pub struct Report {
     pub emptied: Vec<usize>,
     /// Set if the new bundles would not fit where the old ones are. The result is then a copy.
     pub unchanged: bool,
-    /// How many other names the replaced file has. They still lead to its old bytes.
+    /// What the replaced file had and the new one has not, each as a clause.
     #[serde(skip)]
-    pub other_hard_links: u64,
-    /// What the replaced file had and the new one could not be given, such as "its owner, 0".
-    #[serde(skip)]
-    pub lost_rights: Vec<String>,
+    pub losses: Vec<String>,
 }
 
 /// Why nothing was written. A caller may know how its user can get past the first two.
@@ -115,19 +108,24 @@ pub fn prune(
     progress: &dyn Progress,
 ) -> Result<Report, Refusal> {
     let locate = |error| input.locate(error);
-    let output = output_path(input, destination)?;
+    let placement = Placement::new(input, destination)?;
     let tree = input.walk(Scope::EVERYTHING)?;
     let mut plan = Plan::new(&tree, choice);
     plan.check_prunable().map_err(locate)?;
     check_meaningful(choice.keep, &select::targets(&tree.bundles)).map_err(locate)?;
+    threads::start();
     if !choice.allows_empty {
         let check = plan.check_enough_is_left(choice.keep);
         check.map_err(|error| Refusal::WouldEmpty(locate(error)))?;
     }
 
-    threads::start();
+    if plan.newly_compresses_amd_code() {
+        let own_comgr = input.is_on_disk().then(|| comgr_beside(input.path()));
+        (choice.check_comgr)(own_comgr.flatten().as_deref())?;
+    }
+
     progress.begin("Pruning", work(&tree));
-    let schedule = InParallel::new(output.as_deref(), input.files(), progress);
+    let schedule = InParallel::new(placement.path(), input.files(), progress);
     let rewritten = format::rewrite(&tree, &plan.edits, &schedule).map_err(locate)?;
     let unchanged = rewritten.is_none();
     if unchanged {
@@ -138,21 +136,9 @@ pub fn prune(
     }
     let pieces = rewritten.unwrap_or_else(|| vec![tree.root.bytes.clone()]);
 
-    let mut other_hard_links = 0;
-    let mut lost_rights = Vec::new();
-    if let Some(output) = &output {
-        let mut outputs = Outputs::default();
-        outputs.create_folder(folder_of(output))?;
-        let rights = rights_of(input, destination).map_err(locate)?;
-        let staged = outputs.stage_with(output, &pieces, rights)?;
-        read_back(input, &plan, &staged.file, &pieces, progress)?;
-        if matches!(destination, Destination::InPlace) {
-            let names = output.metadata().map_or(1, |status| status.nlink());
-            other_hard_links = names.saturating_sub(1);
-        }
-        lost_rights = staged.lost_rights;
-        outputs.commit()?;
-    }
+    let losses = placement.write(&pieces, |written| {
+        read_back(input, &plan, written, &pieces, progress)
+    })?;
     let is_fatbin = |bundle: &&Bundle| bundle.format == Format::Fatbin;
     Ok(Report {
         bytes_before: tree.root.bytes.len() as u64,
@@ -160,44 +146,43 @@ pub fn prune(
         bundles: tree.bundles.len(),
         fatbins: tree.bundles.iter().filter(is_fatbin).count(),
         kept: plan.kept_targets(),
-        removed: plan.removed_targets(),
+        removed: &plan.removed_targets() - &plan.kept_targets(),
         left_alone: plan.targets_left_alone(),
         unserved: plan.unserved(choice.keep),
         emptied: plan.emptied_bundles(),
         unchanged,
-        other_hard_links,
-        lost_rights,
+        losses,
     })
+}
+
+fn is_named_as_comgr(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with("libamd_comgr") && name.contains(".so")
+}
+
+/// The COMGR in the folder that holds `input`. It will be run, so a stranger's does not count.
+fn comgr_beside(input: &Path) -> Option<PathBuf> {
+    const ROOT: u32 = 0;
+    let input = input.canonicalize().ok()?;
+    let owners = [ROOT, input.metadata().ok()?.uid()];
+    let is_trusted = |path: &PathBuf| {
+        path.metadata()
+            .is_ok_and(|status| owners.contains(&status.uid()))
+    };
+    let neighbours = folder_of(&input)
+        .read_dir()
+        .ok()?
+        .flatten()
+        .map(|entry| entry.path());
+    neighbours
+        .filter(|path| is_named_as_comgr(path))
+        .filter(is_trusted)
+        .max()
 }
 
 /// The bytes that each stage goes through.
 fn work(tree: &Contents) -> u64 {
     tree.bundles.iter().map(Bundle::content_size).sum()
-}
-
-/// The regular file to write, behind any links.
-pub(crate) fn output_path(
-    input: &Input,
-    destination: &Destination,
-) -> Result<Option<PathBuf>, Refusal> {
-    let over_input = Output::Path(input.path().into());
-    let output = match destination {
-        Destination::Nowhere => return Ok(None),
-        Destination::New(output) => output,
-        Destination::InPlace => &over_input,
-    };
-    let refusal = |cause| Error::invalid_argument(cause).in_file(output.name());
-
-    let is_in_place = matches!(destination, Destination::InPlace);
-    let has_a_place = input.is_on_disk() || !is_in_place;
-    let Some(path) = output.regular_file()?.filter(|_| has_a_place) else {
-        let cause = "the output must be a regular file, since it is read back and checked";
-        return Err(refusal(cause).into());
-    };
-    if !is_in_place && behind_links(input.path()).is_ok_and(|input| input == path) {
-        return Err(Refusal::OutputIsInput(refusal("the output is the input")));
-    }
-    Ok(Some(path))
 }
 
 /// Checks that the file now on disk has just what the plan keeps.
@@ -215,16 +200,4 @@ fn read_back(
         let context = "the pruned file did not read back right, so nothing was written";
         input.locate(error.within(context))
     })
-}
-
-/// What the new file takes over from the input, if that is a regular file.
-pub(crate) fn rights_of(input: &Input, destination: &Destination) -> Result<Option<Rights>> {
-    if !input.is_on_disk() || !input.path().is_file() {
-        return Ok(None);
-    }
-    let succession = match destination {
-        Destination::InPlace => Succession::Revision,
-        _ => Succession::Copy,
-    };
-    Ok(Some(Rights::of(input.path(), succession)?))
 }

@@ -9,6 +9,7 @@ use offloadkit_core::target::{EntryId, TargetId, Vendor};
 use offloadkit_core::{Error, Result};
 
 use super::Choice;
+use crate::check::first_flaw;
 
 /// A file, and the edits that prune it.
 pub struct Plan<'a> {
@@ -72,6 +73,23 @@ impl<'a> Plan<'a> {
         })
     }
 
+    /// Whether AMD code that is stored plainly would be compressed.
+    pub fn newly_compresses_amd_code(&self) -> bool {
+        let is_newly_compressed = |(address, entry): (Address, &Entry)| {
+            let bundle = self.bundle_at(address);
+            matches!(bundle.format, Format::Plain | Format::Text)
+                && bundle.compression.is_none()
+                && !self.edits.exempt.contains(&address.bundle)
+                && self.keeps(address)
+                && Vendor::of_entry(&entry.id) == Some(Vendor::Amd)
+        };
+        self.edits.compress && self.code().any(is_newly_compressed)
+    }
+
+    pub fn all_targets(&self) -> BTreeSet<String> {
+        self.labels(|_| true)
+    }
+
     pub fn unwanted_targets(&self) -> BTreeSet<String> {
         self.labels(|address| self.unwanted.contains(&address))
     }
@@ -127,7 +145,31 @@ impl<'a> Plan<'a> {
     /// Fails if kernels that the `targets` need would be left without code.
     pub fn check_enough_is_left(&self, targets: &[TargetId]) -> Result<()> {
         self.check_no_bundle_is_emptied()?;
-        self.check_a_fatbin_serves(targets)
+        self.check_a_fatbin_serves(targets)?;
+        self.check_sound_code_stays(targets)
+    }
+
+    /// Fails if sound code would go, while a kept GPU is left with code that it cannot load.
+    ///
+    /// A bundle may hold any files, so one with no sound code at all is not judged.
+    fn check_sound_code_stays(&self, targets: &[TargetId]) -> Result<()> {
+        if self.edits.entries.is_empty() {
+            return Ok(());
+        }
+        let Some(flaw) = first_flaw(self.tree, targets)? else {
+            return Ok(());
+        };
+        let is_sound = |address: &Address| {
+            let (bundle, entry) = address.of(&self.tree.bundles);
+            let code = bundle.read_one(entry);
+            code.is_ok_and(|code| bundle.inspect(entry, &code, false).is_ok())
+        };
+        if !self.edits.entries.keys().any(is_sound) {
+            return Ok(());
+        }
+        Err(Error::invalid_argument(format_args!(
+            "the code that would stay cannot be loaded: {flaw}"
+        )))
     }
 
     /// HIP needs code in every one of clang's bundles.

@@ -6,7 +6,6 @@
 mod audit;
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::MetadataExt;
 
 use offloadkit_core::code_object::{Elf, SymbolTable};
 use offloadkit_core::format::select::Address;
@@ -18,8 +17,7 @@ use offloadkit_core::{Error, Result};
 use serde::Serialize;
 
 use crate::Input;
-use crate::output::{Outputs, folder_of};
-use crate::prune::{Destination, Refusal, output_path, rights_of};
+use crate::prune::{Destination, Placement, Refusal};
 
 /// How the symbol of an AMD kernel's descriptor ends. The rest is the kernel's name.
 const DESCRIPTOR_ENDING: &[u8] = b".kd";
@@ -41,12 +39,9 @@ pub struct Report {
     pub bytes_after: u64,
     /// The kernels of the old code that the new code lacks, by their stored names.
     pub lost_kernels: Vec<String>,
-    /// How many other names the replaced file has. They still lead to its old bytes.
+    /// What the replaced file had and the new one has not, each as a clause.
     #[serde(skip)]
-    pub other_hard_links: u64,
-    /// What the replaced file had and the new one could not be given, such as "its owner, 0".
-    #[serde(skip)]
-    pub lost_rights: Vec<String>,
+    pub losses: Vec<String>,
 }
 
 /// Gives the entry at `address` of `input` the bytes of `source`.
@@ -57,7 +52,7 @@ pub fn replace(
     destination: &Destination,
 ) -> Result<Report, Refusal> {
     let locate = |error| input.locate(error);
-    let output = output_path(input, destination)?;
+    let placement = Placement::new(input, destination)?;
     let tree = input.walk(Scope::EVERYTHING)?;
     let (bundle, entry) = replaceable_entry(&tree, address).map_err(locate)?;
     let target = entry.target_name();
@@ -73,7 +68,13 @@ pub fn replace(
     }
     let pieces = rewritten(&tree, address, &code).map_err(locate)?;
 
-    let mut report = Report {
+    let losses = placement.write(&pieces, |file| {
+        let written = input.files().read_range(file, 0, total_size(&pieces));
+        let compared = written.and_then(|written| audit::compare(&tree, address, &code, &written));
+        let context = "the new file did not read back right, so nothing was written";
+        compared.map_err(|error| locate(error.within(context)))
+    })?;
+    Ok(Report {
         address: address.to_string(),
         target,
         entry_bytes_before: entry.payload.len() as u64,
@@ -81,30 +82,8 @@ pub fn replace(
         bytes_before: tree.root.bytes.len() as u64,
         bytes_after: total_size(&pieces) as u64,
         lost_kernels: lost_kernels(&old_code, &code),
-        other_hard_links: 0,
-        lost_rights: Vec::new(),
-    };
-    let Some(output) = output else {
-        return Ok(report);
-    };
-    let mut outputs = Outputs::default();
-    outputs.create_folder(folder_of(&output))?;
-    let rights = rights_of(input, destination).map_err(locate)?;
-    let staged = outputs.stage_with(&output, &pieces, rights)?;
-    let written = input
-        .files()
-        .read_range(&staged.file, 0, total_size(&pieces));
-    let compared = written.and_then(|written| audit::compare(&tree, address, &code, &written));
-    let context = "the new file did not read back right, so nothing was written";
-    compared.map_err(|error| locate(error.within(context)))?;
-
-    if matches!(destination, Destination::InPlace) {
-        let names = output.metadata().map_or(1, |status| status.nlink());
-        report.other_hard_links = names.saturating_sub(1);
-    }
-    report.lost_rights = staged.lost_rights;
-    outputs.commit()?;
-    Ok(report)
+        losses,
+    })
 }
 
 fn replaceable_entry(tree: &Contents, address: Address) -> Result<(&Bundle, &Entry)> {

@@ -12,7 +12,7 @@ use offloadkit_core::storage::Bytes;
 
 use super::{Found, Names, Problems};
 use crate::Input;
-use crate::output::TEMPORARY_PREFIX;
+use crate::output::is_leftover;
 
 /// A file to look into.
 pub struct Candidate {
@@ -98,7 +98,7 @@ impl Listing {
                     continue;
                 }
             };
-            if !found.is_named() && found.file_name().starts_with(TEMPORARY_PREFIX) {
+            if !found.is_named() && is_leftover(&found.file_name()) {
                 let cause = "passed over, since it is the leftover of an interrupted run";
                 self.warn(Error::unsupported(cause), &found.path);
             } else if status.is_file() {

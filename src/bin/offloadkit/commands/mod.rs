@@ -23,6 +23,7 @@ use offloadkit_tools::output;
 
 use offloadkit_tools::Problems;
 
+use crate::comgr_trial;
 use crate::terminal::{counted, remark};
 
 const EXIT_NO: u8 = 1;
@@ -59,6 +60,8 @@ enum Command {
     Run(run::Arguments),
     Devices(devices::Arguments),
     Cache(cache::Arguments),
+    #[command(name = comgr_trial::SUBCOMMAND, hide = true)]
+    TryComgr,
     /// Run as clang-offload-bundler, with its arguments
     Bundler,
     /// Run as clang-unbundle-archive, with its arguments
@@ -127,6 +130,7 @@ fn print_answer(command: Command) -> Answer {
         Command::Run(arguments) => run::run(&arguments),
         Command::Devices(arguments) => devices::run(&arguments, out),
         Command::Cache(arguments) => cache::run(&arguments, out),
+        Command::TryComgr => comgr_trial::report(out),
         Command::Completions { shell } => print_completions(shell, out),
         Command::Bundler | Command::UnbundleArchive => {
             unreachable!("the stand-ins parse their own arguments")

@@ -5,12 +5,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::ArgGroup;
+use offloadkit_core::Error;
 use offloadkit_core::format::select::describe;
 use offloadkit_core::text::printable;
 use offloadkit_tools::prune::{Choice, Destination, Refusal, Report, install, prune};
 use offloadkit_tools::targets::TargetList;
 
 use super::{Answer, prune_install};
+use crate::comgr_trial::{self, AFFECTED_RELEASE, Trial};
 use crate::progress::Bar;
 use crate::terminal::{json, ranges, remark, size};
 use crate::{paths, signals, targets};
@@ -42,6 +44,9 @@ pub struct Arguments {
     /// In a Tensile folder, bare code files are too. NVIDIA's fatbins are not affected
     #[arg(long)]
     compress: bool,
+    /// The result is for another machine, or for `offloadkit run`, so do not try the COMGR here
+    #[arg(long)]
+    for_other_comgr: bool,
     /// zstd's level. If given, compressed bundles are compressed again [default: 3]
     #[arg(long)]
     #[arg(value_parser = clap::value_parser!(i32).range(1..=HIGHEST_ZSTD_LEVEL))]
@@ -75,11 +80,18 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     signals::clean_up_on_interrupt();
     let input = paths::input(&arguments.file)?;
     let keep = targets::resolve_for_any_process(&arguments.keep)?;
+    let check_comgr = |library: Option<&Path>| {
+        if arguments.for_other_comgr {
+            return Ok(());
+        }
+        check_comgr(library)
+    };
     let choice = Choice {
         keep: &keep,
         compress: arguments.compress,
         level: arguments.level,
         allows_empty: arguments.allow_empty,
+        check_comgr: &check_comgr,
     };
     let destination = match &arguments.output {
         _ if arguments.dry_run => Destination::Nowhere,
@@ -108,11 +120,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     if report.fatbins > 0 && (arguments.compress || arguments.level.is_some()) {
         remark("offloadkit: warning: --compress and --level do not apply to NVIDIA's fatbins");
     }
-    warn_of_losses(
-        &arguments.file,
-        report.other_hard_links,
-        &report.lost_rights,
-    );
+    warn_of_losses(&arguments.file, &report.losses);
     if arguments.json {
         json(out, &report)?;
         return Ok(true);
@@ -124,19 +132,30 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     Ok(true)
 }
 
-/// Says what replacing `file` did not carry over.
-pub fn warn_of_losses(file: &Path, other_hard_links: u64, lost_rights: &[String]) {
-    let warn = |text: String| {
-        let text = printable(format!("{}: {text}", file.display()));
-        remark(format_args!("offloadkit: warning: {text}"));
-    };
-    match other_hard_links {
-        0 => {}
-        1 => warn("1 other hard link keeps the old bytes".into()),
-        count => warn(format!("{count} other hard links keep the old bytes")),
+/// Fails if the COMGR that would read newly compressed bundles would mix them up.
+fn check_comgr(library: Option<&Path>) -> Result<(), Error> {
+    match comgr_trial::run(library) {
+        Trial::Passed => Ok(()),
+        Trial::Confused(path) => Err(Error::unsupported(format_args!(
+            "{path} gives one compressed bundle another's code, as {AFFECTED_RELEASE} does, so nothing was \
+             written. Leave out --compress, or use COMGR 7.2 or later. If the result is for another \
+             machine, or for programs under `offloadkit run`, add --for-other-comgr"
+        ))),
+        Trial::NotRun(reason) => {
+            remark(format_args!(
+                "offloadkit: warning: {AFFECTED_RELEASE} mixes up compressed bundles, and no COMGR could be \
+                 tried here: {reason}"
+            ));
+            Ok(())
+        }
     }
-    for lost in lost_rights {
-        warn(format!("could not keep {lost}"));
+}
+
+/// Says what replacing `file` did not carry over.
+pub fn warn_of_losses(file: &Path, losses: &[String]) {
+    for loss in losses {
+        let text = printable(format!("{}: {loss}", file.display()));
+        remark(format_args!("offloadkit: warning: {text}"));
     }
 }
 

@@ -14,6 +14,8 @@ use crate::terminal::{counted, remark, size};
 
 /// How many rows of each table a summary shows.
 const MOST_ROWS: usize = 10;
+/// A further saving is worth a line if it is more than one part in this many of the result.
+const NOTABLE_SHARE: u64 = 20;
 
 /// One file, or several in one folder that have the same done to them.
 struct Saving {
@@ -50,6 +52,13 @@ pub fn print(report: &Report, is_dry_run: bool, out: &mut dyn Write) -> io::Resu
     print_kept(&report.kept, &report.left_alone, &report.removed, out)?;
     let (before, after) = (report.bytes_before, report.bytes_after);
     print_sizes(before, after, &gain(before, after), out)?;
+    if report.allow_empty_saves > after / NOTABLE_SHARE {
+        let saving = size(report.allow_empty_saves);
+        writeln!(
+            out,
+            "--allow-empty would save {saving} more, unpacked, from libraries that lack a kept GPU's code"
+        )?;
+    }
     if is_dry_run {
         writeln!(out, "This was a dry run: nothing was written")?;
     }

@@ -59,11 +59,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
             "offloadkit: warning: the new code lacks {kernels} of the old, starting with {first}"
         ));
     }
-    warn_of_losses(
-        &arguments.file,
-        report.other_hard_links,
-        &report.lost_rights,
-    );
+    warn_of_losses(&arguments.file, &report.losses);
     if arguments.json {
         json(out, &report)?;
     } else {

@@ -7,11 +7,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use offloadkit_core::{Error, Result};
-use rustix::fs::{Access, AtFlags, CWD, Timespec, Timestamps};
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
 use super::fate::{Fate, Outcome};
-use super::listing::Listing;
-use crate::output::{Rights, Staging, Succession, folder_of, write_failure};
+use super::listing::{Listing, Node};
+use crate::output::{Moves, Rights, Staging, Succession, folder_of, write_failure};
 
 /// The paths that differ between the input and the result.
 pub struct Differences<'a> {
@@ -29,7 +29,7 @@ impl<'a> Differences<'a> {
         for (item, outcome) in listing.items.iter().zip(outcomes) {
             match outcome.fate {
                 Fate::Goes(_) => gone.extend(item.names()),
-                Fate::Changes { .. } => {
+                Fate::Changes { .. } | Fate::UpdatedRecord(_) => {
                     changed.push(item.path.as_path());
                     changed.extend(item.hard_links.iter().map(AsRef::<Path>::as_ref));
                 }
@@ -43,75 +43,81 @@ impl<'a> Differences<'a> {
         }
     }
 
-    /// Makes `mirror` the folder `output`, in one step.
+    /// Makes `mirror` the folder `output`. If that exists, it stays what it is and gets the content.
     pub fn publish(&self, mirror: Staging, output: &Path) -> Result<()> {
-        let published = mirror.commit(|top| {
+        let published = mirror.commit(|top| -> io::Result<()> {
             let emptied = self.remove_emptied_folders(top);
             // The innermost come first, since a folder's mode may bar the way to them.
-            for folder in self.listing.folders.iter().rev() {
-                if !emptied.contains(folder.path.as_path()) {
-                    let copy = top.join(&folder.path);
-                    let rights =
-                        Rights::of(&self.listing.top.join(&folder.path), Succession::Twin)?;
-                    set_times(&copy, &folder.status)?;
-                    rights.give(&File::open(copy)?)?;
-                }
+            let folders = self.listing.folders.iter().rev();
+            let folders = folders.filter(|folder| !emptied.contains(folder.path.as_path()));
+            // Moving a folder takes the right to write to it, so those that move get their modes last.
+            let moved_depth = usize::from(output.exists());
+            let depth = |folder: &Node| folder.path.components().count();
+            for folder in folders.clone().filter(|folder| depth(folder) > moved_depth) {
+                self.finish_folder(folder, top)?;
             }
-            fs::create_dir_all(folder_of(output))?;
-            fs::rename(top, output)
+            // After a crash, the output must not have its names without its content.
+            rustix::fs::syncfs(File::open(top)?)?;
+
+            let mut moves = Moves::default();
+            move_into_place(top, output, &mut moves)?;
+            for folder in folders.filter(|folder| depth(folder) == moved_depth) {
+                self.finish_folder(folder, output)?;
+            }
+            moves.keep();
+            Ok(())
         });
         published.map_err(|error| write_failure(error, output))
     }
 
-    /// Moves the changed files of `mirror` over the input's, and removes what goes.
+    /// Gives the copy of `folder` under `top` its rights and times.
+    fn finish_folder(&self, folder: &Node, top: &Path) -> io::Result<()> {
+        let copy = top.join(&folder.path);
+        let rights = Rights::of(&self.listing.top.join(&folder.path), Succession::Twin)?;
+        set_times(&copy, &folder.status)?;
+        rights.give(&File::open(copy)?).map(drop)
+    }
+
+    /// Moves the changed files of `mirror` over the input's, and removes what goes, or does neither.
     ///
     /// Each step leaves every file whole, and takes nothing that a kept GPU needs.
     pub fn update(&self, mirror: Staging) -> Result<()> {
-        self.check_can_update()?;
         let top = &self.listing.top;
-        mirror.commit(|mirror| -> Result<()> {
-            for name in &self.changed {
+        mirror.commit(|mirror| {
+            // The old files wait here, and go with the mirror.
+            let spares = tempfile::tempdir_in(mirror)?.keep();
+            let mut spare_names = (0_usize..).map(|number| spares.join(number.to_string()));
+            let mut moves = Moves::default();
+            for (name, spare) in self.changed.iter().zip(&mut spare_names) {
                 let path = top.join(name);
-                let renamed = fs::rename(mirror.join(name), &path);
-                renamed.map_err(|error| write_failure(error, &path))?;
+                let replaced = moves.replace(&path, &mirror.join(name), &spare);
+                replaced.map_err(|error| update_failure(error, &path))?;
             }
-            for path in self.gone.iter().map(|name| top.join(name)) {
-                fs::remove_file(&path).map_err(|error| write_failure(error, &path))?;
+            for (name, spare) in self.gone.iter().zip(spare_names) {
+                let path = top.join(name);
+                moves
+                    .rename(&path, &spare)
+                    .map_err(|error| update_failure(error, &path))?;
             }
+            moves.keep();
             self.remove_emptied_folders(top);
             Ok(())
-        })?;
-        for folder in &self.listing.folders {
-            // It may have gone, or belong to someone else.
-            let _ = set_times(&top.join(&folder.path), &folder.status);
-        }
-        Ok(())
-    }
-
-    /// Finds now what would otherwise stop an update half way.
-    fn check_can_update(&self) -> Result<()> {
-        let top = &self.listing.top;
-        for name in self.changed.iter().chain(&self.gone) {
-            let path = top.join(name);
-            let access = rustix::fs::access(folder_of(&path), Access::WRITE_OK);
-            access.map_err(|error| write_failure(error.into(), &path))?;
-        }
-        let device = self.listing.folders[0].status.dev();
-        for path in self.changed.iter().map(|name| top.join(name)) {
-            if folder_of(&path).metadata()?.dev() != device {
-                let cause = "it lies on another file system, so prune that by itself";
-                return Err(Error::unsupported(cause).in_file(&path));
-            }
-        }
-        Ok(())
+        })
     }
 
     /// Removes the folders under `top` that held only files which have gone, and names them.
+    ///
+    /// One that a link leads to stays, so that the link still leads somewhere.
     fn remove_emptied_folders(&self, top: &Path) -> HashSet<&'a Path> {
+        let targets = self.listing.links.iter().flat_map(|link| &link.real_target);
+        let linked: HashSet<&Path> = targets
+            .flat_map(|path| path.strip_prefix(&self.listing.top))
+            .collect();
         let mut removed = HashSet::new();
         for name in &self.gone {
             for folder in name.ancestors().skip(1) {
-                if folder.as_os_str().is_empty() || fs::remove_dir(top.join(folder)).is_err() {
+                let must_stay = folder.as_os_str().is_empty() || linked.contains(folder);
+                if must_stay || fs::remove_dir(top.join(folder)).is_err() {
                     break;
                 }
                 removed.insert(folder);
@@ -119,6 +125,27 @@ impl<'a> Differences<'a> {
         }
         removed
     }
+}
+
+/// An empty folder at `output` is not replaced: it may be private, a mount point or a shell's own.
+fn move_into_place(top: &Path, output: &Path, moves: &mut Moves) -> io::Result<()> {
+    if !output.exists() {
+        moves.create_folders(folder_of(output))?;
+        return moves.rename(top, output);
+    }
+    let entries: Vec<_> = fs::read_dir(top)?.collect::<io::Result<_>>()?;
+    for entry in entries {
+        moves.rename(&entry.path(), &output.join(entry.file_name()))?;
+    }
+    Ok(())
+}
+
+fn update_failure(error: io::Error, path: &Path) -> Error {
+    if error.kind() == io::ErrorKind::CrossesDevices {
+        let cause = "it lies on another file system, so prune that by itself";
+        return Error::unsupported(cause).in_file(path);
+    }
+    write_failure(error, path)
 }
 
 /// Gives `path` the times of `original`. A link is not followed.

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use offloadkit_core::format::select::describe;
-use offloadkit_core::format::{self, Contents, FileKind, ccob};
+use offloadkit_core::format::{self, Contents, FileKind, InTurn, ccob};
 use offloadkit_core::storage::{Bytes, total_size};
 use offloadkit_core::target::Vendor;
 use offloadkit_core::{Error, ErrorKind, Result};
@@ -15,6 +16,7 @@ use crate::check::tensile;
 use crate::prune::plan::Plan;
 use crate::prune::schedule::InParallel;
 use crate::prune::{Choice, audit, work};
+use crate::records::{Record, Seal};
 use crate::scan::Found;
 
 /// What becomes of a file. Each text is a reason, for the report.
@@ -31,7 +33,11 @@ pub enum Fate {
         action: Action,
         reason: String,
         size: u64,
+        /// Set if a record may list it.
+        seal: Option<Seal>,
     },
+    /// It is a package's record, whose new content of this size has been staged.
+    UpdatedRecord(u64),
 }
 
 /// A file's fate, and its targets as [`Report`](super::Report) sorts them.
@@ -40,6 +46,8 @@ pub struct Outcome {
     pub kept: BTreeSet<String>,
     pub removed: BTreeSet<String>,
     pub left_alone: BTreeSet<String>,
+    /// What [`Choice::allows_empty`] would save.
+    pub saving_if_emptied: u64,
 }
 
 /// Decides the fates of one install's files.
@@ -48,6 +56,9 @@ pub struct Judge<'a> {
     choice: &'a Choice<'a>,
     progress: &'a dyn Progress,
     tensile_folders: HashSet<&'a Path>,
+    has_records: bool,
+    /// Whether the COMGR that would read the result may be given newly compressed code.
+    compression_verdict: OnceLock<Result<()>>,
 }
 
 impl Fate {
@@ -55,7 +66,7 @@ impl Fate {
         match self {
             Self::HasNoCode | Self::Stays | Self::NotPruned(_) => item.size,
             Self::Goes(_) => 0,
-            Self::Changes { size, .. } => *size,
+            Self::Changes { size, .. } | Self::UpdatedRecord(size) => *size,
         }
     }
 }
@@ -67,6 +78,7 @@ impl From<Fate> for Outcome {
             kept: BTreeSet::new(),
             removed: BTreeSet::new(),
             left_alone: BTreeSet::new(),
+            saving_if_emptied: 0,
         }
     }
 }
@@ -74,12 +86,15 @@ impl From<Fate> for Outcome {
 impl<'a> Judge<'a> {
     pub fn new(store: &'a dyn Store, choice: &'a Choice<'a>, progress: &'a dyn Progress) -> Self {
         let paths = store.items().iter().flat_map(Item::names);
+        let is_record = |item: &Item| Record::at(&item.path).is_some();
         let data_files = paths.filter(|path| tensile::is_data_file(&file_name(path)));
         Self {
             store,
             choice,
             progress,
             tensile_folders: data_files.filter_map(Path::parent).collect(),
+            has_records: store.has_outside_records() || store.items().iter().any(is_record),
+            compression_verdict: OnceLock::new(),
         }
     }
 
@@ -103,26 +118,58 @@ impl<'a> Judge<'a> {
         let plan = Plan::new(&tree, self.choice);
         let mut outcome = Outcome::from(self.fate_of_code(index, &plan)?);
         match outcome.fate {
-            Fate::HasNoCode | Fate::NotPruned(_) => {}
             Fate::Goes(_) => outcome.removed = plan.unwanted_targets(),
-            Fate::Stays | Fate::Changes { .. } => {
+            Fate::Changes { .. } => {
                 outcome.kept = plan.kept_targets();
                 outcome.removed = plan.removed_targets();
-                outcome.left_alone = plan.targets_left_alone();
             }
+            Fate::NotPruned(_) => {
+                outcome.kept = plan.all_targets();
+                outcome.saving_if_emptied = self.saving_if_emptied(&plan);
+            }
+            _ => outcome.kept = plan.all_targets(),
         }
+        outcome.left_alone = plan.targets_left_alone();
         Ok(outcome)
+    }
+
+    /// For a file that stays whole. It is 0 unless too little code is all that stands in the way.
+    fn saving_if_emptied(&self, plan: &Plan<'_>) -> u64 {
+        let is_too_little = || plan.check_enough_is_left(self.choice.keep).is_err();
+        if self.choice.allows_empty
+            || goes_whole(plan)
+            || plan.check_prunable().is_err()
+            || !is_too_little()
+        {
+            return 0;
+        }
+        let rewritten = format::rewrite(plan.tree, &plan.edits, &InTurn)
+            .ok()
+            .flatten();
+        let size_before = plan.tree.root.bytes.len();
+        rewritten.map_or(0, |pieces| {
+            size_before.saturating_sub(total_size(&pieces)) as u64
+        })
+    }
+
+    /// Fails if the COMGR that would read the result cannot be trusted with compressed bundles.
+    fn check_may_compress(&self) -> Result<()> {
+        let verdict = self.compression_verdict.get_or_init(|| {
+            let own_comgr = self.store.own_comgr()?;
+            (self.choice.check_comgr)(own_comgr.as_deref().map(AsRef::as_ref))
+        });
+        verdict.clone()
+    }
+
+    fn seal_of(&self, pieces: &[Bytes]) -> Option<Seal> {
+        self.has_records.then(|| Seal::of(pieces))
     }
 
     fn fate_of_code(&self, index: usize, plan: &Plan<'_>) -> Result<Fate> {
         let item = &self.store.items()[index];
         let tree = plan.tree;
         let unwanted = plan.unwanted_targets();
-        let is_bare = matches!(
-            tree.kind,
-            FileKind::Bundles | FileKind::CodeObject | FileKind::Kpack
-        );
-        if is_bare && plan.wants_nothing() {
+        if goes_whole(plan) {
             return Ok(self.fate_of_other_gpus_code(item, &unwanted));
         }
         if self.should_wrap(item, tree) {
@@ -168,6 +215,9 @@ impl<'a> Judge<'a> {
             return Ok(Fate::Stays);
         }
 
+        if plan.newly_compresses_amd_code() {
+            self.check_may_compress()?;
+        }
         if let Some(written) = self.store.stage(index, &pieces)? {
             self.progress.extend(work(plan.tree));
             let compared = audit::compare(plan, &written, self.progress);
@@ -183,6 +233,7 @@ impl<'a> Judge<'a> {
             action,
             reason,
             size,
+            seal: self.seal_of(&pieces),
         })
     }
 
@@ -225,13 +276,16 @@ impl<'a> Judge<'a> {
             Err(error) => return Ok(Fate::NotPruned(error.to_string())),
         };
         let size = bundle.len() as u64;
-        if let Some(written) = self.store.stage(index, &[bundle])? {
+        self.check_may_compress()?;
+        let pieces = [bundle];
+        if let Some(written) = self.store.stage(index, &pieces)? {
             check_wraps(&written, code).map_err(|error| self.misread(index, error))?;
         }
         Ok(Fate::Changes {
             action: Action::Compressed,
             reason: "it is bare code in a Tensile folder".into(),
             size,
+            seal: self.seal_of(&pieces),
         })
     }
 
@@ -241,6 +295,15 @@ impl<'a> Judge<'a> {
             .within(context)
             .in_file(&self.store.items()[index].path)
     }
+}
+
+/// Whether the file is nothing but device code, none of which is wanted.
+fn goes_whole(plan: &Plan<'_>) -> bool {
+    let is_bare = matches!(
+        plan.tree.kind,
+        FileKind::Bundles | FileKind::CodeObject | FileKind::Kpack
+    );
+    is_bare && plan.wants_nothing()
 }
 
 /// Fails unless `code` is all the device code in `file`.

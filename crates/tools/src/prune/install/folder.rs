@@ -7,11 +7,13 @@ use offloadkit_core::format::{self, Contents};
 use offloadkit_core::storage::{Bytes, FileReader, total_size};
 use offloadkit_core::{Error, Result};
 
+use super::commit::set_times;
 use super::listing::Listing;
 use super::mirror::{Mirror, Purpose};
-use super::{Item, Report, SCOPE, Service, Store, judge_all};
-use crate::output::{behind_links, write_failure};
-use crate::prune::{Choice, Destination, Refusal};
+use super::{Item, Report, SCOPE, Service, Store, find_comgr, judge_all};
+use crate::output::{Claim, behind_links, write_failure};
+use crate::prune::{Choice, Destination, Refusal, comgr_beside};
+use crate::records::OutsideRecords;
 use crate::{Input, Output, Progress};
 
 /// A folder's files, and the mirror that takes the changed ones.
@@ -20,6 +22,7 @@ struct FolderStore<'a> {
     files: FileReader,
     /// `None` in a dry run.
     mirror: Option<&'a Mirror<'a>>,
+    outside_records: &'a OutsideRecords,
 }
 
 pub fn prune(
@@ -28,22 +31,46 @@ pub fn prune(
     destination: &Destination,
     progress: &dyn Progress,
 ) -> Result<Report, Refusal> {
+    let is_in_place = matches!(destination, Destination::InPlace);
+    let _claim = is_in_place.then(|| Claim::on(input.path())).transpose()?;
     let listing = Listing::of(input.path())?;
+    let report = prune_listed(input, &listing, choice, destination, progress);
+    if is_in_place {
+        for folder in &listing.folders {
+            // It may have gone, or belong to someone else.
+            let _ = set_times(&listing.top.join(&folder.path), &folder.status);
+        }
+    }
+    report
+}
+
+fn prune_listed(
+    input: &Input,
+    listing: &Listing,
+    choice: &Choice<'_>,
+    destination: &Destination,
+    progress: &dyn Progress,
+) -> Result<Report, Refusal> {
+    let outside_records = match destination {
+        Destination::InPlace => OutsideRecords::around(&listing.top),
+        Destination::Nowhere | Destination::New(_) => OutsideRecords::default(),
+    };
     let purpose = match destination {
         Destination::Nowhere => None,
         Destination::InPlace => Some(Purpose::Update),
         Destination::New(output) => Some(Purpose::Copy(new_folder(&listing.top, output)?)),
     };
     let service = Service::of_input(input, choice)?;
-    let mirror = purpose.map(|purpose| Mirror::new(&listing, purpose));
+    let mirror = purpose.map(|purpose| Mirror::new(listing, purpose));
     let mirror = mirror.transpose()?;
 
     let store = FolderStore {
-        listing: &listing,
+        listing,
+        outside_records: &outside_records,
         files: input.files(),
         mirror: mirror.as_ref(),
     };
-    let outcomes = judge_all(&store, choice, progress)?;
+    let (outcomes, changes) = judge_all(&store, choice, progress)?;
     let mut report = Report::new(&listing.items, &outcomes, service.unserved.clone());
     for path in &listing.leftovers {
         let cause = "passed over, since it is the leftover of an interrupted run";
@@ -53,7 +80,10 @@ pub fn prune(
         mirror.complete(&outcomes, progress)?;
         let checked = service.check_is_kept_in(&Input::at(mirror.path(), input.files()));
         checked.map_err(|error| input.locate(error))?;
-        report.warnings.extend(mirror.commit(&outcomes)?);
+        let from_root = |(path, change)| (listing.top.join(path), change);
+        let changes = changes.into_iter().map(from_root).collect();
+        let warnings = outside_records.update_with(changes, || mirror.commit(&outcomes))?;
+        report.warnings.extend(warnings);
     }
     Ok(report)
 }
@@ -116,5 +146,17 @@ impl Store for FolderStore<'_> {
         self.files
             .read_range(&file, 0, total_size(pieces))
             .map(Some)
+    }
+
+    fn has_outside_records(&self) -> bool {
+        !self.outside_records.is_empty()
+    }
+
+    fn own_comgr(&self) -> Result<Option<Box<dyn AsRef<Path>>>> {
+        let top = &self.listing.top;
+        let inside = find_comgr(self.items()).map(|index| top.join(&self.items()[index].path));
+        Ok(inside
+            .or_else(|| comgr_beside(top))
+            .map(|path| Box::new(path) as _))
     }
 }

@@ -11,7 +11,7 @@ use offloadkit_core::{Error, Result};
 
 use super::Item;
 use super::fate::file_name;
-use crate::output::TEMPORARY_PREFIX;
+use crate::output::is_leftover;
 
 /// A folder's content. Paths are from its top.
 #[derive(Default)]
@@ -84,7 +84,7 @@ impl Listing {
 
     fn add(&mut self, node: Node, item_by_inode: &mut HashMap<(u64, u64), usize>) {
         let status = &node.status;
-        if file_name(&node.path).starts_with(TEMPORARY_PREFIX) {
+        if is_leftover(&file_name(&node.path)) {
             self.leftovers.push(node.path);
         } else if status.is_dir() {
             self.folders.push(node);

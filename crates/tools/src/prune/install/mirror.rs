@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,8 @@ use offloadkit_core::storage::Bytes;
 use offloadkit_core::{Error, Result};
 use parking_lot::Mutex;
 use rayon::prelude::*;
-use rustix::fs::{CWD, FileType, Mode};
+use rustix::fs::{CWD, FileType, Mode, SeekFrom, seek};
+use rustix::io::Errno;
 
 use super::commit::{Differences, set_times};
 use super::fate::{Fate, Outcome};
@@ -41,6 +42,7 @@ impl<'a> Mirror<'a> {
     /// Makes the mirror's folders, on the file system where its files will end up.
     pub fn new(listing: &'a Listing, purpose: Purpose) -> Result<Self> {
         let (parent, name) = match &purpose {
+            Purpose::Copy(output) if output.is_dir() => (output.as_path(), output),
             Purpose::Copy(output) => (existing_folder_of(output), output),
             Purpose::Update => (listing.top.as_path(), &listing.top),
         };
@@ -127,7 +129,7 @@ impl<'a> Mirror<'a> {
         let item = &self.listing.items[index];
         match fate {
             Fate::Goes(_) => return Ok(()),
-            Fate::Changes { .. } => {}
+            Fate::Changes { .. } | Fate::UpdatedRecord(_) => {}
             Fate::HasNoCode | Fate::Stays | Fate::NotPruned(_) => self.add_unchanged(index)?,
         }
         let first = self.path().join(&item.path);
@@ -146,10 +148,10 @@ impl<'a> Mirror<'a> {
             return Ok(());
         }
         let opened = File::open(&original).map_err(Error::from);
-        let mut source = opened.map_err(|error| error.in_file(&original))?;
+        let source = opened.map_err(|error| error.in_file(&original))?;
         self.make(name, |path| {
-            let mut copy = File::create_new(path)?;
-            io::copy(&mut source, &mut copy)?;
+            let copy = File::create_new(path)?;
+            copy_with_holes(&source, &copy)?;
             set_times(path, &self.listing.statuses[index])?;
             Rights::of(&original, Succession::Twin)?
                 .give(&copy)
@@ -217,6 +219,23 @@ impl<'a> Mirror<'a> {
             self.warn(&node.path, &format!("could not be copied: {error}"));
         }
     }
+}
+
+/// A sparse file's copy takes no more of the disk than it does.
+fn copy_with_holes(source: &File, mut copy: &File) -> io::Result<()> {
+    let length = source.metadata()?.len();
+    let mut end = 0;
+    while end < length {
+        let start = match seek(source, SeekFrom::Data(end)) {
+            Err(Errno::NXIO) => break,
+            start => start?,
+        };
+        end = seek(source, SeekFrom::Hole(start))?;
+        seek(source, SeekFrom::Start(start))?;
+        seek(copy, SeekFrom::Start(start))?;
+        io::copy(&mut source.take(end - start), &mut copy)?;
+    }
+    copy.set_len(length)
 }
 
 fn give_owner_and_times(path: &Path, original: &Metadata) -> io::Result<()> {

@@ -9,7 +9,7 @@ mod folder;
 mod listing;
 mod mirror;
 mod names;
-mod record;
+mod records;
 mod report;
 mod service;
 mod tensile_data;
@@ -25,6 +25,7 @@ use offloadkit_core::storage::{Bytes, FileReader};
 use rayon::prelude::*;
 
 use super::{Choice, Destination, Refusal};
+use crate::records::Changes;
 use crate::{Input, Progress, threads};
 use fate::{Fate, Judge, Outcome};
 pub use report::{Action, Change, NotPruned, Report};
@@ -80,6 +81,21 @@ trait Store: Sync {
 
     /// Writes the file's new content, and reads that back. `None` if nothing was written.
     fn stage(&self, index: usize, pieces: &[Bytes]) -> Result<Option<Bytes>>;
+
+    /// Whether records that are not among the items may list them.
+    fn has_outside_records(&self) -> bool;
+
+    /// The COMGR among the items, as a file that lasts as long as the result is held.
+    fn own_comgr(&self) -> Result<Option<Box<dyn AsRef<Path>>>>;
+}
+
+/// The index of the COMGR among `items`.
+fn find_comgr(items: &[Item]) -> Option<usize> {
+    let is_comgr = |index: &usize| super::is_named_as_comgr(&items[*index].path);
+    // A stand-in, or a link that a wheel has turned into text, is small.
+    (0..items.len())
+        .filter(is_comgr)
+        .max_by_key(|&index| items[index].size)
 }
 
 /// Whether `input` is for [`prune`], and not for [`super::prune`].
@@ -112,7 +128,7 @@ fn judge_all(
     store: &dyn Store,
     choice: &Choice<'_>,
     progress: &dyn Progress,
-) -> Result<Vec<Outcome>> {
+) -> Result<(Vec<Outcome>, Changes)> {
     let items = store.items();
     progress.begin("Pruning", items.iter().map(|item| item.size).sum());
     let judge = Judge::new(store, choice, progress);
@@ -139,5 +155,6 @@ fn judge_all(
             outcome.fate = Fate::NotPruned(reason);
         }
     }
-    Ok(outcomes)
+    let changes = records::update(store, &mut outcomes)?;
+    Ok((outcomes, changes))
 }

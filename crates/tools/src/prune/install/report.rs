@@ -15,9 +15,9 @@ pub struct Report {
     pub bytes_before: u64,
     /// The same for the result.
     pub bytes_after: u64,
-    /// The targets whose code stays, in the files that could be pruned.
+    /// The targets that the result has code for.
     pub kept: BTreeSet<String>,
-    /// The targets whose code goes.
+    /// The targets that the input has code for, and the result has none.
     pub removed: BTreeSet<String>,
     /// Those of the kept targets that stay because none of their vendor's GPUs was named.
     pub left_alone: BTreeSet<String>,
@@ -27,6 +27,8 @@ pub struct Report {
     pub changes: Vec<Change>,
     /// The files that stay although they may be for other GPUs, with the largest first.
     pub not_pruned: Vec<NotPruned>,
+    /// How many more bytes would go if libraries could be left with no code.
+    pub allow_empty_saves: u64,
     /// What could not be carried over.
     pub warnings: Vec<String>,
 }
@@ -85,6 +87,7 @@ impl Report {
         for (item, outcome) in items.iter().zip(outcomes) {
             report.add(item, outcome);
         }
+        report.removed = &report.removed - &report.kept;
         report
             .changes
             .sort_by_key(|change| Reverse(change.saving()));
@@ -97,12 +100,13 @@ impl Report {
         let bytes_after = outcome.fate.size_after(item);
         self.bytes_before += item.size;
         self.bytes_after += bytes_after;
+        self.allow_empty_saves += outcome.saving_if_emptied;
         self.kept.extend(outcome.kept.iter().cloned());
         self.removed.extend(outcome.removed.iter().cloned());
         self.left_alone.extend(outcome.left_alone.iter().cloned());
 
         let (action, reason) = match &outcome.fate {
-            Fate::HasNoCode | Fate::Stays => return,
+            Fate::HasNoCode | Fate::Stays | Fate::UpdatedRecord(_) => return,
             Fate::NotPruned(reason) => {
                 self.not_pruned.push(NotPruned {
                     path,

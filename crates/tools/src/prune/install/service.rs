@@ -8,7 +8,7 @@ use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
 
 use crate::Input;
-use crate::check::{FileVerdict, check};
+use crate::check::{FileVerdict, Verdict, check};
 use crate::prune::{Choice, Refusal};
 
 /// What in an install serves the kept GPUs.
@@ -18,6 +18,10 @@ pub struct Service {
     places: BTreeSet<Place>,
     /// The kept targets that nothing serves, even in part.
     pub unserved: Vec<String>,
+    /// The first thing that could not be read.
+    unreadable: Option<Error>,
+    /// The first reason why code for a kept GPU would not load.
+    fault: Option<String>,
 }
 
 /// A library, or a folder of per-GPU files, that serves one device.
@@ -34,8 +38,16 @@ impl Service {
         let service = Self::of(input, choice.keep, |file| !relies_on_outside(file, input))?;
         let has_nothing = !choice.keep.is_empty() && service.unserved.len() == choice.keep.len();
         if has_nothing && !choice.allows_empty {
+            // That may be just what would have served.
+            if let Some(error) = service.unreadable {
+                return Err(error.into());
+            }
             let gpus = service.unserved.join(" or ");
-            let error = Error::invalid_argument(format_args!("nothing in it serves {gpus}"));
+            let cause = service
+                .fault
+                .map(|fault| format!(": {fault}"))
+                .unwrap_or_default();
+            let error = Error::invalid_argument(format_args!("nothing in it serves {gpus}{cause}"));
             return Err(Refusal::WouldEmpty(input.locate(error)));
         }
         Ok(service)
@@ -62,10 +74,14 @@ impl Service {
         let devices: Vec<TargetId> = targets.iter().flat_map(TargetId::variants).collect();
         let mut places = BTreeSet::new();
         let mut served = BTreeSet::new();
+        let mut unreadable = None;
+        let mut fault = None;
         if !devices.is_empty() {
             let top = install.path().display().to_string();
             let report = check(slice::from_ref(install), &devices)?;
+            unreadable = report.problems.errors.into_iter().next();
             for (device, verdict) in devices.iter().zip(report.targets) {
+                fault = fault.or_else(|| first_fault(&verdict));
                 let files = verdict.files.iter();
                 let folders = verdict.side_folders.iter();
                 if files.clone().any(has_code) || folders.clone().any(|folder| folder.serving > 0) {
@@ -91,8 +107,21 @@ impl Service {
             devices,
             places,
             unserved,
+            unreadable,
+            fault,
         })
     }
+}
+
+fn first_fault(verdict: &Verdict) -> Option<String> {
+    let files = verdict.files.iter().map(|file| (&file.path, &file.faults));
+    let folders = verdict
+        .side_folders
+        .iter()
+        .map(|folder| (&folder.path, &folder.faults));
+    files
+        .chain(folders)
+        .find_map(|(path, faults)| Some(format!("{path}: {}", faults.first()?)))
 }
 
 /// Whether any of the file's bundles has code for the device.

@@ -3,20 +3,18 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufWriter};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use offloadkit_core::format::wheel::{Wheel, WheelWriter};
-use offloadkit_core::format::{self, Contents};
+use offloadkit_core::format::wheel::Wheel;
+use offloadkit_core::format::{self, Contents, WheelWriter};
 use offloadkit_core::storage::{Bytes, FileReader};
 use offloadkit_core::{Error, Result};
 use parking_lot::Mutex;
 
 use super::fate::{Fate, Outcome};
-use super::record::{self, Seal};
-use super::{Item, Report, SCOPE, Service, Store, judge_all};
-use crate::output::{Outputs, folder_of, nameless_file_near, write_failure};
-use crate::prune::{Choice, Destination, Refusal, output_path, rights_of};
+use super::{Item, Report, SCOPE, Service, Store, find_comgr, judge_all};
+use crate::output::{nameless_file_near, write_failure};
+use crate::prune::{Choice, Destination, Placement, Refusal};
 use crate::{Input, Output, Progress};
 
 /// A wheel's members. An item's index is its member's.
@@ -26,14 +24,8 @@ struct WheelStore<'a> {
     files: FileReader,
     /// A path in the folder that takes the work in progress.
     workplace: &'a Path,
-    staged: Mutex<BTreeMap<usize, Staged>>,
-}
-
-/// A member's new content.
-struct Staged {
-    /// A zip file with that one member.
-    zip: Wheel,
-    seal: Seal,
+    /// For each member that changes, a zip file with its new content alone.
+    staged: Mutex<BTreeMap<usize, Wheel>>,
 }
 
 pub fn prune(
@@ -44,7 +36,7 @@ pub fn prune(
 ) -> Result<Report, Refusal> {
     let in_folder = in_named_folder(input, destination);
     let destination = in_folder.as_ref().unwrap_or(destination);
-    let output = output_path(input, destination)?;
+    let place = Placement::new(input, destination)?;
     let locate = |error| input.locate(error);
     let tree = input.walk(SCOPE)?;
     let wheel = Wheel::open(&tree).map_err(locate)?;
@@ -52,9 +44,9 @@ pub fn prune(
 
     // Only compressing the members tells the result's size, so a dry run does that too.
     let temporary = std::env::temp_dir().join("wheel");
-    let store = WheelStore::new(wheel, input.files(), output.as_ref().unwrap_or(&temporary));
-    let mut outcomes = judge_all(&store, choice, progress)?;
-    let result = store.finish(&mut outcomes)?;
+    let store = WheelStore::new(wheel, input.files(), place.path().unwrap_or(&temporary));
+    let (outcomes, _) = judge_all(&store, choice, progress)?;
+    let result = store.finish(&outcomes)?;
     let result = result.unwrap_or_else(|| tree.root.bytes.clone());
 
     let mut report = Report::new(&store.items, &outcomes, service.unserved.clone());
@@ -63,23 +55,9 @@ pub fn prune(
     let written = Input::in_memory(input.path(), result.clone(), input.files());
     service.check_is_kept_in(&written).map_err(locate)?;
 
-    if let Some(output) = &output {
-        let mut outputs = Outputs::default();
-        outputs.create_folder(folder_of(output))?;
-        let rights = rights_of(input, destination).map_err(locate)?;
-        let staged = outputs.stage_with(output, &[result], rights)?;
-        let lost = staged.lost_rights.iter();
-        report
-            .warnings
-            .extend(lost.map(|lost| format!("could not keep {lost}")));
-        let has_other_names = output.metadata().is_ok_and(|status| status.nlink() > 1);
-        if has_other_names && matches!(destination, Destination::InPlace) {
-            report
-                .warnings
-                .push("its other hard links keep the old bytes".into());
-        }
-        outputs.commit()?;
-    }
+    // Each changed member has been read back already.
+    let losses = place.write(&[result], |_| Ok(()))?;
+    report.warnings.extend(losses);
     Ok(report)
 }
 
@@ -110,57 +88,26 @@ impl<'a> WheelStore<'a> {
     }
 
     /// The new wheel, or `None` if no member changes.
-    fn finish(&self, outcomes: &mut [Outcome]) -> Result<Option<Bytes>> {
+    fn finish(&self, outcomes: &[Outcome]) -> Result<Option<Bytes>> {
         let goes = |outcome: &Outcome| matches!(outcome.fate, Fate::Goes(_));
         if self.staged.lock().is_empty() && !outcomes.iter().any(goes) {
             return Ok(None);
         }
-        let mut records = Vec::new();
-        for (index, outcome) in outcomes.iter_mut().enumerate() {
-            let name = self.wheel.member_name(index);
-            if record::is_signature(&name) {
-                outcome.fate = Fate::Goes("it signs the RECORD, which changes".into());
-            } else if record::is_record(&name) {
-                records.push(index);
-            }
-        }
         let mut staying: Vec<usize> = (0..outcomes.len()).collect();
         staying.retain(|&index| !goes(&outcomes[index]));
-        for index in records {
-            self.stage(index, &[self.new_record(index, &staying)?])?;
-        }
 
         let mut staged = self.staged.lock();
         let mut original = self.wheel.clone();
         let wheel = self.write_zip(|writer| {
             for index in staying {
                 match staged.get_mut(&index) {
-                    Some(Staged { zip, .. }) => writer.copy(zip, 0)?,
+                    Some(zip) => writer.copy(zip, 0)?,
                     None => writer.copy(&mut original, index)?,
                 }
             }
             Ok(())
         });
         wheel.map(Some)
-    }
-
-    /// A member that does not change keeps its row, so an installer can still tell if it was altered.
-    fn new_record(&self, record_index: usize, members: &[usize]) -> Result<Bytes> {
-        let mut old_seals = record::read(&self.read(record_index)?)?;
-        let staged = self.staged.lock();
-        let mut rows = Vec::new();
-        for &index in members {
-            let name = self.wheel.member_name(index);
-            let seal = match (staged.get(&index), old_seals.remove(&name)) {
-                _ if name.ends_with('/') => continue,
-                _ if index == record_index => Seal::default(),
-                (Some(new), _) => new.seal.clone(),
-                (None, Some(old)) => old,
-                (None, None) => Seal::of(&[self.read(index)?]),
-            };
-            rows.push((name, seal));
-        }
-        record::write(&rows)
     }
 
     /// The zip file that `fill` makes. It lies on disk, with no name.
@@ -209,8 +156,20 @@ impl Store for WheelStore<'_> {
         let file = self.write_zip(|writer| writer.replace(&mut original, index, pieces))?;
         let mut zip = Wheel::open(&format::walk(&file, SCOPE)?)?;
         let written = zip.read_whole_member(0)?;
-        let seal = Seal::of(pieces);
-        self.staged.lock().insert(index, Staged { zip, seal });
+        self.staged.lock().insert(index, zip);
         Ok(Some(written))
+    }
+
+    fn has_outside_records(&self) -> bool {
+        false
+    }
+
+    fn own_comgr(&self) -> Result<Option<Box<dyn AsRef<Path>>>> {
+        let Some(index) = find_comgr(&self.items) else {
+            return Ok(None);
+        };
+        let copy = tempfile::NamedTempFile::new()?.into_temp_path();
+        std::fs::write(&copy, self.read(index)?).map_err(|error| write_failure(error, &copy))?;
+        Ok(Some(Box::new(copy)))
     }
 }
