@@ -104,8 +104,8 @@ pub fn destroy(handle: NodeHandle) -> Result<()> {
     }
 }
 
-/// Looks at a node without counting a reference. `look` may run under the table's lock, so it must
-/// be brief.
+/// Looks at a node, and counts no reference if it is lent. No lock is held while `look` runs, since
+/// that writes to the caller's memory, and a fault there may be handled by a call to us.
 #[inline(always)]
 pub fn peek<R>(handle: NodeHandle, look: impl FnOnce(NodeRef<'_>) -> Result<R>) -> Result<R> {
     let visit = VISIT.get();
@@ -118,8 +118,8 @@ pub fn peek<R>(handle: NodeHandle, look: impl FnOnce(NodeRef<'_>) -> Result<R>) 
 /// Kept out of line, so that the path for lent nodes stays short.
 #[inline(never)]
 fn peek_in_table<R>(handle: NodeHandle, look: impl FnOnce(NodeRef<'_>) -> Result<R>) -> Result<R> {
-    let answer = NODES.peek(handle.handle, |document, id| look(document.node(id)));
-    answer.unwrap_or(Err(BAD_HANDLE))
+    let (document, id) = NODES.get_part(handle.handle).ok_or(BAD_HANDLE)?;
+    look(document.node(id))
 }
 
 /// Consecutive nodes that are being lent under consecutive handles.

@@ -87,17 +87,6 @@ impl<T: Any + Send + Sync> Handles<T> {
         Some((object, found.part))
     }
 
-    /// Shows `look` the handle's object and part, without the cost of counting a reference.
-    ///
-    /// `look` runs under the table's lock, so it must be brief and must not use the table.
-    #[inline]
-    pub fn peek<R>(&self, handle: u64, look: impl FnOnce(&T, u32) -> R) -> Option<R> {
-        let shard = self.lock_shard_of(handle)?;
-        let found = shard.find(handle)?;
-        let object = found.object.downcast_ref()?;
-        Some(look(object, found.part))
-    }
-
     /// Ends a handle, and says whether it was valid.
     #[inline]
     pub fn remove(&self, handle: u64) -> bool {
@@ -183,7 +172,7 @@ mod tests {
     static NUMBERS: Handles<u32> = Handles::new(Kind::Data);
 
     fn part_of(handle: u64) -> Option<u32> {
-        NUMBERS.peek(handle, |_, part| part)
+        NUMBERS.get_part(handle).map(|(_, part)| part)
     }
 
     #[test]
