@@ -8,7 +8,6 @@ mod extract;
 mod kernels;
 mod list;
 mod prune;
-mod prune_install;
 mod replace;
 mod run;
 mod verify;

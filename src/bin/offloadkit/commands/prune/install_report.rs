@@ -8,7 +8,7 @@ use std::path::Path;
 use offloadkit_core::text::printable;
 use offloadkit_tools::prune::install::{Action, Change, NotPruned, Report};
 
-use super::prune::{gain, print_kept, print_sizes};
+use super::summary::{gain, print_kept, print_sizes};
 use crate::table::{LongLabels, Table};
 use crate::terminal::{counted, remark, size};
 

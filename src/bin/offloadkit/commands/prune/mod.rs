@@ -1,21 +1,23 @@
 //! `offloadkit prune`: keeps only some GPUs' code in a file, a folder or a wheel.
 
-use std::collections::BTreeSet;
+mod install_report;
+mod summary;
+
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::ArgGroup;
 use offloadkit_core::Error;
-use offloadkit_core::format::select::describe;
 use offloadkit_core::text::printable;
 use offloadkit_tools::prune::{Choice, Destination, Refusal, Report, install, prune};
 use offloadkit_tools::targets::TargetList;
 
-use super::{Answer, prune_install};
+use super::Answer;
 use crate::comgr_trial::{self, AFFECTED_RELEASE, Trial};
 use crate::progress::Bar;
-use crate::terminal::{json, ranges, remark, size};
+use crate::terminal::{json, ranges, remark};
 use crate::{paths, signals, targets};
+use summary::{gain, print_kept, print_sizes};
 
 const HIGHEST_ZSTD_LEVEL: i64 = 22;
 
@@ -101,11 +103,11 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     if install::is_install(&input) {
         let report = install::prune(&input, &choice, &destination, &Bar::new());
         let report = report.map_err(with_advice)?;
-        prune_install::warn(&report);
+        install_report::warn(&report);
         if arguments.json {
             json(out, &report)?;
         } else {
-            prune_install::print(&report, arguments.dry_run, out)?;
+            install_report::print(&report, arguments.dry_run, out)?;
         }
         return Ok(true);
     }
@@ -179,40 +181,4 @@ fn print(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         gain(report.bytes_before, report.bytes_after)
     };
     print_sizes(report.bytes_before, report.bytes_after, &verdict, out)
-}
-
-/// Says which targets stay and which go.
-pub fn print_kept(
-    kept: &BTreeSet<String>,
-    left_alone: &BTreeSet<String>,
-    removed: &BTreeSet<String>,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let chosen = kept - left_alone;
-    if !chosen.is_empty() || left_alone.is_empty() {
-        writeln!(out, "Kept:    {}", describe(&chosen))?;
-    }
-    if !removed.is_empty() {
-        writeln!(out, "Removed: {}", describe(removed))?;
-    }
-    if !left_alone.is_empty() {
-        let reason = "--keep names none of that vendor's GPUs";
-        writeln!(out, "Left alone, since {reason}: {}", describe(left_alone))?;
-    }
-    Ok(())
-}
-
-pub fn print_sizes(before: u64, after: u64, gain: &str, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "Before:  {} ({before} bytes)", size(before))?;
-    writeln!(out, "After:   {} ({after} bytes); {gain}", size(after))
-}
-
-/// Such as `saves 1.50 MiB, 75.0%`.
-pub fn gain(bytes_before: u64, bytes_after: u64) -> String {
-    let saved = bytes_before.saturating_sub(bytes_after);
-    if saved == 0 {
-        return "no gain".into();
-    }
-    let percent = 100.0 * saved as f64 / bytes_before as f64;
-    format!("saves {}, {percent:.1}%", size(saved))
 }
