@@ -1,10 +1,12 @@
 //! Targets for the walker, and for the editing of ELF files.
 
+use offloadkit_core::choose::choose;
 use offloadkit_core::format::fat_section::{self, Replacement, SectionEdit, SectionKind};
 use offloadkit_core::format::{
-    self, Bundle, Edit, Edits, Format, InTurn, Named, Scope, archive, fatbin, object_bundle,
+    self, Bundle, Edit, Edits, InTurn, Named, Scope, Unit, archive, fatbin, object_bundle,
     offload_binary, select,
 };
+use offloadkit_core::machine::Machine;
 use offloadkit_core::storage::{self, Bytes};
 use offloadkit_core::target::TargetId;
 
@@ -18,7 +20,8 @@ pub fn walk(input: &[u8]) {
     let file = Bytes::from(input.to_vec());
     let _ = fatbin::images(input);
     let bundles = find_bundles(&file);
-    select::best(&bundles, &TargetId::new("gfx90a:xnack-"));
+    let machine = Machine::new(TargetId::new("gfx90a:xnack-"));
+    choose(&bundles, &Unit::alone(0..bundles.len()), &machine);
     for bundle in &bundles {
         if is_quick_to_decode(bundle) {
             check_readings_agree(bundle);
@@ -46,7 +49,7 @@ pub fn prune(input: &[u8]) {
     rewrite_object_bundle(&file, &own_bundles);
     empty_fat_sections(&file, &own_bundles);
     for bundle in own_bundles {
-        if bundle.format == Format::Fatbin && is_quick_to_decode(&bundle) {
+        if *bundle.container == fatbin::CONTAINER && is_quick_to_decode(&bundle) {
             drop_every_third_entry(&bundle.stored);
         }
     }
@@ -65,7 +68,7 @@ pub fn find_bundles(file: &Bytes) -> Vec<Bundle> {
 
 pub fn is_quick_to_decode(bundle: &Bundle) -> bool {
     let whole_size = bundle.compression.map(|header| header.content_size);
-    let streams = bundle.entries.iter().flat_map(|entry| &entry.stream);
+    let streams = bundle.entries.iter().flat_map(|entry| entry.stream());
     let stream_sizes = streams.map(|stream| stream.size() as u64);
     stream_sizes
         .chain(whole_size)
@@ -86,7 +89,7 @@ fn check_readings_agree(bundle: &Bundle) {
             assert!(view == *content);
         }
         if let Ok(whole) = &whole
-            && entry.stream.is_none()
+            && entry.stream().is_none()
             && !bundle.is_host_placeholder(entry)
         {
             assert!(whole[entry.payload.clone()] == *content);
@@ -107,7 +110,7 @@ fn check_archiving(content: Bytes) {
 
 /// Drops the second entry of a bundled object, and adds another.
 fn rewrite_object_bundle(file: &Bytes, bundles: &[Bundle]) {
-    if !bundles.iter().any(|bundle| bundle.format == Format::Object) {
+    if !bundles.iter().any(|bundle| bundle.container.is_host_file()) {
         return;
     }
     let added = Named {

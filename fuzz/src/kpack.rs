@@ -4,8 +4,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use offloadkit_core::Result;
+use offloadkit_core::choose::{Coverage, picked};
 use offloadkit_core::format::kpack::{self, Finder, Source};
-use offloadkit_core::format::{self, Scope, select};
+use offloadkit_core::format::{self, Scope};
+use offloadkit_core::machine::Machine;
 use offloadkit_core::storage::{Bytes, FileReader};
 use offloadkit_core::target::TargetId;
 
@@ -59,15 +61,16 @@ pub fn follow(input: &[u8]) {
     assert!(!reference.to_string().contains(char::is_control));
 
     for device in DEVICES.map(TargetId::new) {
-        select::picked(&tree, &device);
+        picked(&tree, std::slice::from_ref(&device));
         let reasons = reference.explain_miss(&device);
         assert!(reference.has_code() || !reasons.is_empty());
 
-        let Some(address) = select::best(&tree.bundles, &device) else {
+        let coverage = Coverage::of(&tree.bundles, &tree.units(), &Machine::new(device));
+        let Some(address) = coverage.best(&tree.bundles) else {
             continue;
         };
         let (bundle, entry) = address.of(&tree.bundles);
-        if entry.kpack.is_some()
+        if entry.kpack_archive().is_some()
             && entry.payload.len() <= MOST_DECODED
             && let Ok(code) = bundle.read_one(entry)
         {

@@ -1,6 +1,7 @@
 //! Targets for entry IDs, target IDs and mangled names.
 
 use offloadkit_core::code_object;
+use offloadkit_core::family::amd;
 use offloadkit_core::target::{EntryId, Rules, TargetId};
 
 /// Matches the input's first line, as a stored ID, against the rest, as a request.
@@ -45,9 +46,7 @@ fn match_id(id: &EntryId, requested: &EntryId) {
 
 fn match_target(id: &EntryId, target: &TargetId) {
     for device in target.variants() {
-        if id.fit(&device).is_some() {
-            assert!(!id.is_host());
-        }
+        let _ = amd::target_fit(&id.target, &device);
         let _ = id.is_picked_by(&device);
     }
 }

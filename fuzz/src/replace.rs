@@ -2,7 +2,7 @@
 
 use offloadkit_core::format::fat_section::{self, SectionKind};
 use offloadkit_core::format::select::{self, Address};
-use offloadkit_core::format::{self, Contents, Edit, Edits, Format, InTurn, Scope};
+use offloadkit_core::format::{self, Contents, Edit, Edits, InTurn, Scope};
 use offloadkit_core::storage::{self, Bytes};
 
 use crate::containers::{find_bundles, is_quick_to_decode};
@@ -56,7 +56,7 @@ fn check_large_code_reads_back(tree: &Contents, address: Address) {
     }
     // A host file may have tables that overlap, and `replace` then refuses what it reads back.
     let (old_bundle, old_entry) = address.of(&tree.bundles);
-    if old_bundle.format == Format::Fatbin && old_bundle.stored.len() == tree.root.bytes.len() {
+    if old_bundle.container.pads_entries && old_bundle.stored.len() == tree.root.bytes.len() {
         let (bundle, entry) = address.of(&bundles);
         assert_eq!(entry.id, old_entry.id);
         assert!(bundle.read_one(entry).unwrap() == code);

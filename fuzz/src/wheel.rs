@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::{Cursor, Read, Write};
 
-use offloadkit_core::format::wheel::{MAGIC, Wheel};
+use offloadkit_core::format::wheel::MAGIC;
 use offloadkit_core::format::{self, Contents, FileKind, Scope};
 use offloadkit_core::storage::{Bytes, FileReader};
 use offloadkit_core::target::TargetId;
@@ -96,7 +96,7 @@ fn check_only_reported_members_differ(wheel: &Bytes, report: &Report, pruned: &B
 /// `None` if it is no wheel, or two of its members go by one name.
 fn members(wheel: &Bytes) -> Option<Members> {
     let tree = format::walk(wheel, Scope::EVERYTHING).ok()?;
-    let mut wheel = Wheel::open(&tree).ok()?;
+    let mut wheel = tree.open_wheel().ok()?;
     let mut members = Members::new();
     for index in 0..wheel.member_count() {
         let content = wheel.read_whole_member(index).ok();
@@ -110,17 +110,17 @@ fn is_quick(tree: &Contents, zips_left: usize) -> bool {
     if tree.kind != FileKind::Wheel || zips_left == 0 {
         return tree.bundles.iter().all(is_quick_to_decode);
     }
-    let Ok(mut wheel) = Wheel::open(tree) else {
+    let Ok(mut wheel) = tree.open_wheel() else {
         return true;
     };
     (0..wheel.member_count()).all(|index| {
         if wheel.member_size(index) > MOST_DECODED {
             return false;
         }
-        match wheel.walk_member(index, Scope::EVERYTHING, |_| true) {
-            Ok(Some(member)) => is_quick(&member, zips_left - 1),
-            _ => true,
-        }
+        let content = wheel.read_whole_member(index);
+        let member = content
+            .and_then(|content| format::walk_within(&content, Scope::EVERYTHING, wheel.budget()));
+        member.map_or(true, |member| is_quick(&member, zips_left - 1))
     })
 }
 

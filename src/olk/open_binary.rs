@@ -7,7 +7,7 @@ use std::sync::Arc;
 use offloadkit_core::format::Entry;
 use offloadkit_core::format::ccob::Method;
 use offloadkit_core::raw::Binary;
-use offloadkit_core::storage::{self, Headroom};
+use offloadkit_core::storage::{self};
 use offloadkit_core::text::c_string;
 
 use super::abi::olk_compression_t::*;
@@ -15,9 +15,6 @@ use super::abi::olk_status_t::OLK_INVALID_ARGUMENT;
 use super::abi::{olk_binary_t, olk_entry_t};
 use super::{Failure, Result};
 use crate::handles::{Handles, Kind};
-
-/// What an entry's two C strings take, beyond their text.
-const MEMORY_FOR_NAMES: usize = 64;
 
 static BINARIES: Handles<OpenBinary> = Handles::new(Kind::Binary);
 
@@ -39,16 +36,10 @@ impl OpenBinary {
     /// Gives `binary` a handle, which keeps it until [`Self::close`].
     pub fn register(binary: Binary) -> Result<olk_binary_t> {
         let mut names = storage::with_capacity(binary.entries().len())?;
-        let mut headroom = Headroom::default();
         for entry in binary.entries() {
-            headroom.take(MEMORY_FOR_NAMES + 2 * entry.id.len())?;
-            names.push(EntryNames::of(entry));
+            storage::push(&mut names, EntryNames::of(entry))?;
         }
-        let mut kpack_keys = Vec::new();
-        for key in binary.kpack_keys() {
-            headroom.take(key.map_or(0, |key| MEMORY_FOR_NAMES + key.len()))?;
-            storage::push(&mut kpack_keys, key.map(c_string))?;
-        }
+        let kpack_keys = storage::collect(binary.kpack_keys().map(|key| Ok(key.map(c_string))))?;
         Ok(BINARIES.insert(Self {
             binary,
             names,

@@ -42,7 +42,7 @@ pub unsafe fn measure(pointer: *const u8) -> Result<Extent> {
     let is_fatbin = unsafe { starts_with(start, fatbin::MAGIC) };
 
     let length = if is_plain {
-        plain::Table::read(WholeBundle(start))?.length
+        plain::Lines::read(WholeBundle(start))?.length
     } else if is_compressed {
         compressed_length(WholeBundle(start))?
     } else if is_fatbin {

@@ -162,7 +162,7 @@ fn an_offload_binary_is_refused() {
     assert_refused(
         &binary,
         "--compress -o out",
-        "OpenMP code must be built again",
+        "other code must be built again",
     );
 }
 

@@ -243,7 +243,7 @@ fn nested_offload_binary() -> Vec<u8> {
 #[test]
 fn a_nested_offload_binary_is_refused_unless_it_is_the_other_vendors() {
     let binary = nested_offload_binary();
-    let message = "LLVM offload binaries cannot be pruned";
+    let message = "an LLVM offload binary cannot be pruned";
     assert_refused(&binary, "gfx1100", message);
 
     let kept = (CUBIN, 86, &b"kept"[..]);

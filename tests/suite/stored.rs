@@ -45,3 +45,24 @@ fn a_cache_from_0_2_lists_its_gpu_only_while_it_has_every_step() {
             .with_code(1);
     }
 }
+
+#[test]
+fn a_baseline_from_0_1_judges_its_kernels_and_takes_the_rest_for_new() {
+    const BASELINE: &str = "stored/baseline-0.1.json";
+    let scratch =
+        Scratch::with_fixtures(&[BASELINE, "sample.hipfb", "spills.co", "nvidia/zstd.fatbin"]);
+    let compare = |inputs: &str| {
+        let command = scratch
+            .command("offloadkit kernels --json --baseline")
+            .arg(BASELINE);
+        command.words(inputs).run().json()
+    };
+
+    let unchanged = compare("sample.hipfb spills.co");
+    assert_eq!(unchanged["compared"], 11);
+    assert_eq!(unchanged["regressions"], serde_json::json!([]));
+
+    // That release did not read NVIDIA's kernels.
+    let with_cuda = compare("sample.hipfb nvidia/zstd.fatbin");
+    assert!(column(&with_cuda["regressions"], "target").contains(&"sm_86"));
+}

@@ -34,5 +34,5 @@ pub(crate) fn usual_spelling(name: &CStr) -> CString {
 }
 
 fn parse(name: &CStr) -> Result<TargetId> {
-    TargetId::of_any_isa_name(name.to_bytes()).ok_or(Error::UNKNOWN_ISA)
+    TargetId::of_isa_name(name.to_bytes()).ok_or(Error::UNKNOWN_ISA)
 }

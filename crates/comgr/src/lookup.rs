@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use offloadkit_core::code_object::Elf;
-use offloadkit_core::format::plain::{self, Records, Table};
+use offloadkit_core::format::plain::{self, Lines, Records};
 use offloadkit_core::reader::slice;
 use offloadkit_core::storage::Bytes;
 use offloadkit_core::target::{EntryId, Rules};
@@ -57,7 +57,7 @@ fn is_bundle(content: &[u8]) -> Result<bool> {
 
 /// Where the bundle after the one at `start` begins, if the content reaches that far.
 fn next_bundle(content: &[u8], start: usize) -> Option<usize> {
-    let table = Table::read(&content[start..]).ok()?;
+    let table = Lines::read(&content[start..]).ok()?;
     let end = start.checked_add(table.length)?;
     let next = end + plain::padding(content.get(end..)?);
     content[next..].starts_with(plain::MAGIC).then_some(next)

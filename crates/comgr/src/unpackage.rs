@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 
-use offloadkit_core::format::{self, Entry, FileKind, Format};
+use offloadkit_core::format::{self, Entry, FileKind, offload_binary};
 use offloadkit_core::storage::Bytes;
 use offloadkit_core::target::{TargetId, Triple};
 use offloadkit_core::text::split_extension;
@@ -123,8 +123,8 @@ struct Image {
 fn wanted_images(input: &Data, requests: &[Label]) -> CoreResult<Vec<Image>> {
     let content = input.content().unwrap_or_default();
     let contents = format::walk(&content, SCOPE)?;
-    let first_format = contents.bundles.first().map(|bundle| bundle.format);
-    if contents.kind == FileKind::Archive || first_format != Some(Format::OffloadBinary) {
+    let first = contents.bundles.first().map(|bundle| bundle.container);
+    if contents.kind == FileKind::Archive || first != Some(&offload_binary::CONTAINER) {
         return Err(CoreError::malformed(
             0,
             "the data is not an LLVM offload binary",

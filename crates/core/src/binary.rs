@@ -1,15 +1,16 @@
 //! An open file of any format, as one numbered list of entries.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
+use crate::choose::{Coverage, explain_miss};
 use crate::code_object::Elf;
 use crate::format::ccob::Method;
 use crate::format::select::{self, Address};
-use crate::format::{self, Bundle, Entry, Origin, Scope, kpack};
-use crate::storage::{self, Bytes, FileReader, Headroom};
+use crate::format::{self, Bundle, Entry, Origin, Scope, Unit, kpack};
+use crate::machine::Machine;
+use crate::storage::{self, Bytes, FileReader};
 use crate::target::{TargetId, Vendor};
 use crate::{Error, Result};
 
@@ -25,8 +26,7 @@ pub struct Binary {
     /// The file that errors name, if there is one.
     path: Option<PathBuf>,
     bundles: Vec<Bundle>,
-    /// The runs of bundles that offer the same code for different GPUs.
-    alternatives: Vec<Range<usize>>,
+    units: Vec<Unit>,
     /// Set if its code lies in kpack archives.
     kpack: Option<kpack::Reference>,
     /// Where each entry is, by its number.
@@ -85,7 +85,7 @@ impl Binary {
             kpack::Finder::new(origin.files).follow(&mut tree, origin.path)?;
         }
         let kpack = tree.kpack.take();
-        let alternatives = tree.alternatives();
+        let units = tree.units();
         let bundles = tree.into_bundles()?;
         if bundles.is_empty()
             && let Some(complaint) = kpack.iter().flat_map(kpack::Reference::complaints).next()
@@ -97,7 +97,7 @@ impl Binary {
         Ok(Self {
             path: origin.map(|origin| origin.path.into()),
             bundles,
-            alternatives,
+            units,
             kpack,
             addresses,
             last_bundle: Mutex::new(None),
@@ -199,50 +199,64 @@ impl Binary {
 
     /// The number of the entry that a runtime would load on `device`, from one bundle or from all.
     pub fn select(&self, bundle: Option<usize>, device: &TargetId) -> Result<usize> {
-        let searched = match bundle {
-            Some(index) => std::slice::from_ref(self.bundle(index)?),
-            None => &self.bundles,
-        };
-        let Some(mut best) = select::best(searched, device) else {
-            let holder = match bundle {
-                Some(index) => format!("bundle {index}"),
-                None => "the binary".into(),
-            };
-            let name_sizes = self
-                .entries()
-                .map(|entry| MEMORY_FOR_A_NAME + NAME_COPIES * entry.id.len());
-            Headroom::default().take(name_sizes.sum())?;
-            let present = select::describe(&select::targets(searched));
-            let mut cause = format!("there is no code for {device}; {holder} has {present}");
-            if let Some(reference) = &self.kpack
-                && !Vendor::is_foreign(Some(Vendor::Amd), device)
-            {
-                for reason in reference.explain_miss(device) {
-                    cause += &format!("; {reason}");
-                }
+        let machine = Machine::new(device.clone());
+        let coverage = match bundle {
+            Some(index) => {
+                self.bundle(index)?;
+                Coverage::of(&self.bundles, &[Unit::alone(index..index + 1)], &machine)
             }
-            return Err(Error::not_found(cause));
+            None => Coverage::of(&self.bundles, &self.units, &machine),
         };
-        // The address counts from the first bundle searched.
-        best.bundle += bundle.unwrap_or(0);
-        Ok(self.addresses.partition_point(|address| *address < best))
+        let best = coverage.best(&self.bundles);
+        match best.and_then(|address| self.number_of_code(address)) {
+            Some(number) => Ok(number),
+            None => Err(self.miss(bundle, &machine)?),
+        }
     }
 
     /// The numbers of all the entries that a runtime would load on `device`, in file order.
     ///
-    /// A library has one for each source file. Having none is the error of [`Self::select`].
+    /// A library has one for each source file. Having none is an error.
     pub fn select_all(&self, device: &TargetId) -> Result<Vec<usize>> {
-        let mut numbers = Vec::new();
-        for group in &self.alternatives {
-            for address in select::all_best(&self.bundles, group.clone(), device) {
-                let number = self.addresses.partition_point(|other| *other < address);
-                storage::push(&mut numbers, number)?;
-            }
-        }
+        let machine = Machine::new(device.clone());
+        let coverage = Coverage::of(&self.bundles, &self.units, &machine);
+        let numbers = coverage
+            .entries()
+            .filter_map(|address| self.number_of_code(address));
+        let numbers = storage::collect(numbers.map(Ok))?;
         if numbers.is_empty() {
-            numbers.push(self.select(None, device)?);
+            return Err(self.miss(None, &machine)?);
         }
         Ok(numbers)
+    }
+
+    /// The number of the entry at `address`, unless that is empty.
+    fn number_of_code(&self, address: Address) -> Option<usize> {
+        let (_, entry) = address.of(&self.bundles);
+        let number = self.addresses.partition_point(|other| *other < address);
+        entry.is_device_code().then_some(number)
+    }
+
+    /// The error for finding no code in one bundle, or in all. Making it may run out of memory.
+    fn miss(&self, bundle: Option<usize>, machine: &Machine) -> Result<Error> {
+        let name_size = |entry: &Entry| MEMORY_FOR_A_NAME + NAME_COPIES * entry.id.len();
+        storage::check_free(self.entries().map(name_size).sum())?;
+        let mut cause = match bundle {
+            Some(index) => explain_miss(
+                &self.bundles[index..=index],
+                machine,
+                &format!("bundle {index}"),
+            ),
+            None => explain_miss(&self.bundles, machine, "the binary"),
+        };
+        if let Some(reference) = &self.kpack
+            && machine.target.vendor() != Some(Vendor::Nvidia)
+        {
+            for reason in reference.explain_miss(&machine.target) {
+                cause += &format!("; {reason}");
+            }
+        }
+        Ok(Error::not_found(cause))
     }
 
     fn bundle(&self, index: usize) -> Result<&Bundle> {

@@ -34,14 +34,21 @@
 mod api;
 mod binary;
 #[doc(hidden)]
+pub mod choose;
+#[doc(hidden)]
 pub mod code_object;
 mod error;
+#[doc(hidden)]
+pub mod family;
 #[doc(hidden)]
 pub mod format;
 #[doc(hidden)]
 pub mod limits;
 #[doc(hidden)]
+pub mod machine;
+#[doc(hidden)]
 pub mod reader;
+mod replacement;
 #[doc(hidden)]
 pub mod storage;
 #[doc(hidden)]

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 
 use crate::format::select::{self, Address};
 use crate::format::{self, Bundle, Entry, Named, Scope, archive};
-use crate::storage::{Bytes, Headroom, total_size};
-use crate::target::{EntryId, Rules};
+use crate::storage::{self, Bytes, total_size};
+use crate::target::{EntryId, Rules, TargetId, Vendor};
 use crate::text::{base_name, split_extension};
 use crate::{Error, Result};
 
@@ -62,20 +62,17 @@ pub fn archive_of(
     name_member: impl Fn(&[u8], &Entry) -> Vec<u8>,
 ) -> Result<Vec<Bytes>> {
     let mut names = Vec::new();
-    let mut headroom = Headroom::default();
     for address in addresses {
         let (bundle, entry) = address.of(bundles);
         let old_name = match &bundle.member {
             Some(member) => base_name(&member.name),
             None => &[],
         };
-        let name = name_member(old_name, entry);
-        headroom.take(name.capacity())?;
-        names.push(name);
+        storage::push(&mut names, name_member(old_name, entry))?;
     }
 
     // The table of long names grows by doubling.
-    headroom.take(names.len() * MEMORY_FOR_A_MEMBER + 3 * total_size(&names))?;
+    storage::check_free(names.len() * MEMORY_FOR_A_MEMBER + 3 * total_size(&names))?;
     let mut members = Vec::new();
     for (name, address) in names.iter().zip(addresses) {
         let content = contents[address].clone();
@@ -87,13 +84,10 @@ pub fn archive_of(
 /// `STEM-IDSTEM.EXTENSION`. Repeating the stem is odd, but build scripts know these names.
 fn device_member_name(member: &[u8], entry: &Entry) -> Vec<u8> {
     let (stem, old_extension) = split_extension(member);
-    let target = entry.parsed.as_ref().map_or("", |id| id.target.as_str());
-    let extension: &[u8] = if target.contains("gfx") {
-        b"bc"
-    } else if target.contains("sm_") {
-        b"cubin"
-    } else {
-        old_extension
+    let extension: &[u8] = match entry.target().and_then(TargetId::vendor) {
+        Some(Vendor::Amd) => b"bc",
+        Some(Vendor::Nvidia) => b"cubin",
+        None => old_extension,
     };
 
     let mut name = [stem, b"-", &entry.id, stem].concat();

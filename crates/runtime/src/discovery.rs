@@ -4,10 +4,11 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use offloadkit_core::target::Vendor;
 use offloadkit_sys::fork::{self, SetOnce};
 
 use crate::backend::Backend;
-use crate::backend::gpu::{self, Vendor};
+use crate::backend::gpu;
 use crate::backend::host::Host;
 use crate::raw::{Device, Platform, PlatformKind};
 

@@ -7,9 +7,9 @@
 use std::path::Path;
 use std::{env, fs};
 
-use offloadkit_core::target::TargetId;
+use offloadkit_core::target::{TargetId, Vendor};
 
-use crate::backend::gpu::{self, Vendor};
+use crate::backend::gpu;
 use crate::{Error, ErrorKind, Result};
 
 const TOPOLOGY_NODES: &str = "/sys/devices/virtual/kfd/kfd/topology/nodes";

@@ -1,10 +1,9 @@
 //! Programs, from a device's own image or from any container that holds one, and their symbols.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
-use offloadkit_core::code_object::{is_nvidia_stub, ptx_target};
-use offloadkit_core::format::{self, FileKind, Scope, fatbin, select};
+use offloadkit_core::choose::{Coverage, explain_miss};
+use offloadkit_core::format::{self, Bundle, Contents, FileKind, Scope};
 use offloadkit_core::storage::Bytes;
 use offloadkit_core::text::printable;
 
@@ -117,9 +116,6 @@ fn image_for(device: &Device, bytes: &Bytes) -> Result<Bytes> {
         }
     };
 
-    if contents.kind == FileKind::Kpack {
-        return best_entry(device, only_key_for(device, &contents.bundles)?);
-    }
     if let Some(reference) = &contents.kpack
         && contents.bundles.is_empty()
         && !device.is_host()
@@ -129,98 +125,58 @@ fn image_for(device: &Device, bytes: &Bytes) -> Result<Bytes> {
         return Err(Error::invalid_binary(message));
     }
 
-    // OpenMP puts the code for the host device inside the host's own file.
-    if device.is_host() && contents.kind != FileKind::Bundles && !contents.bundles.is_empty() {
-        let embedded = best_entry(device, &contents.bundles);
-        let has_none = matches!(&embedded, Err(error) if error.kind() == ErrorKind::InvalidBinary);
-        // A host library may carry only GPU code, and is then the host's image itself.
-        if has_none && device.backend.check_image(bytes).is_ok() {
-            return Ok(bytes.clone());
-        }
-        return embedded;
+    if contents.bundles.is_empty() {
+        device.backend.check_image(bytes)?;
+        return Ok(bytes.clone());
     }
-
-    // NVIDIA's driver knows best what to take from a fatbin, and can also link intermediate code.
-    if contents.kind != FileKind::Bundles || bytes.starts_with(fatbin::MAGIC) {
-        match device.backend.check_image(bytes) {
-            Ok(()) => return Ok(bytes.clone()),
-            Err(error) if contents.bundles.is_empty() => return Err(error),
-            Err(_) => {}
-        }
+    let chosen = chosen_image(device, &contents);
+    // OpenMP puts the host device's code inside the host's own file. A library without any is the
+    // host's image itself.
+    let has_none = matches!(&chosen, Err(error) if error.kind() == ErrorKind::InvalidBinary);
+    if has_none && device.is_host() && device.backend.check_image(bytes).is_ok() {
+        return Ok(bytes.clone());
     }
-    best_entry(device, &contents.bundles)
+    chosen
 }
 
-/// The bundles to choose from in a kpack archive. Each key is a program of its own, so it is an
-/// error if several have code for the device.
-fn only_key_for<'a>(device: &Device, keys: &'a [format::Bundle]) -> Result<&'a [format::Bundle]> {
-    let has_code = |key: &&format::Bundle| {
-        let mut ids = key.entries.iter().filter_map(|entry| entry.parsed.as_ref());
-        ids.any(|id| device.backend.rank(id).is_some())
+/// Reads the entry that is chosen for the device, and checks it.
+fn chosen_image(device: &Device, contents: &Contents) -> Result<Bytes> {
+    let bundles = &contents.bundles;
+    let machine = device.backend.machine();
+    let coverage = Coverage::of(bundles, &contents.units(), &machine);
+    if contents.is_kpack_archive() {
+        let keys = coverage.entries().map(|address| &bundles[address.bundle]);
+        check_has_one_key(device, &keys.collect::<Vec<_>>())?;
+    }
+    let Some(address) = coverage.best(bundles) else {
+        let reason = explain_miss(bundles, &machine, "the image");
+        return Err(Error::invalid_binary(reason));
     };
-    let with_code: Vec<_> = keys.iter().filter(has_code).collect();
-    let [first, second, ..] = with_code[..] else {
-        return Ok(keys);
+    let (bundle, entry) = address.of(bundles);
+    // NVIDIA's driver knows best what to take from a fatbin, and can also link intermediate code.
+    let image = if bundle.container.is_loaded_whole && contents.kind == FileKind::Bundles {
+        bundle.stored.clone()
+    } else {
+        bundle.read_one(entry)?
     };
-    let name_of = |key: &format::Bundle| printable(key.kpack_key.as_deref().unwrap_or_default());
+    device.backend.check_image(&image)?;
+    Ok(image)
+}
+
+/// Each key of a kpack archive is a program of its own, so only one may have code for the device.
+fn check_has_one_key(device: &Device, keys: &[&Bundle]) -> Result<()> {
+    let [first, second, ..] = keys else {
+        return Ok(());
+    };
+    let name_of = |key: &Bundle| printable(key.kpack_key.as_deref().unwrap_or_default());
     Err(Error::invalid_binary(format!(
         "the kpack archive has code for {} under {} keys, such as {} and {}, but a program is one \
          code object; take one out with olk_read_entry or `offloadkit extract`",
         device.properties().name,
-        with_code.len(),
+        keys.len(),
         name_of(first),
         name_of(second),
     )))
-}
-
-/// Reads the entries that are labelled for the device, best first, until one really is for it.
-fn best_entry(device: &Device, bundles: &[format::Bundle]) -> Result<Bytes> {
-    let mut candidates = Vec::new();
-    let mut has_unlinked = false;
-    for (address, entry) in select::entries(bundles) {
-        if !entry.payload.is_empty()
-            && let Some(id) = &entry.parsed
-            && let Some(rank) = device.backend.rank(id)
-        {
-            // It is the device link that makes loadable code of these.
-            if bundles[address.bundle].section == Some(fatbin::RELOCATABLE_SECTION) {
-                has_unlinked = true;
-            } else {
-                candidates.push((Reverse(rank), address));
-            }
-        }
-    }
-    candidates.sort_unstable();
-
-    let mut best_ptx = None;
-    let mut stub = None;
-    let mut first_fault = None;
-    for (_, address) in candidates {
-        let (bundle, entry) = address.of(bundles);
-        let image = bundle.read_one(entry)?;
-        match device.backend.check_image(&image) {
-            // A program that nvcc has linked starts with code that has no function.
-            Ok(()) if is_nvidia_stub(&image) => stub = stub.or(Some(image)),
-            // Labels do not say what is PTX, and any cubin that runs is better.
-            Ok(()) if ptx_target(&image).is_some() => best_ptx = best_ptx.or(Some(image)),
-            Ok(()) => return Ok(image),
-            Err(error) => first_fault = first_fault.or(Some(error)),
-        }
-    }
-    if let Some(image) = best_ptx.or(stub) {
-        return Ok(image);
-    }
-    if let Some(fault) = first_fault {
-        return Err(fault);
-    }
-    if has_unlinked {
-        let message = "the code was compiled with -rdc=true, and is not linked";
-        return Err(Error::invalid_binary(message));
-    }
-    let wanted = &device.properties().name;
-    let present = select::describe(&select::targets(bundles));
-    let message = format!("there is no code for {wanted}; the image has {present}");
-    Err(Error::invalid_binary(message))
 }
 
 #[cfg(test)]
@@ -301,7 +257,15 @@ mod tests {
     #[test]
     fn code_with_no_function_is_passed_over() {
         let stub = b".version 8.0\n.target sm_86\n";
-        assert_eq!(chosen_between(PTX_80, stub), PTX_80);
+        let bundle_of = |code: &'static [u8]| {
+            let entry = Named {
+                name: b"openmp-nvptx64-nvidia-cuda--",
+                content: code.into(),
+            };
+            plain::write(&[entry], NonZeroU64::MIN).unwrap().concat()
+        };
+        let file = [bundle_of(stub), bundle_of(PTX_80)].concat();
+        assert_eq!(chosen_from(file).unwrap(), PTX_80);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use offloadkit_core::Result;
 use offloadkit_core::code_object::code_object_version;
 use offloadkit_core::format::ccob::Method;
-use offloadkit_core::format::{Bundle, Contents, Entry, Format, Stream, kpack, select};
+use offloadkit_core::format::{Bundle, Contents, Entry, Storage, Stream, kpack, select};
 use offloadkit_core::target::Vendor;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -183,8 +183,9 @@ fn describe_file(found: &Found, contents: Contents, versions: Versions) -> Resul
     for (index, bundle) in contents.bundles.iter().enumerate() {
         bundles.push(describe_bundle(index, bundle)?);
     }
-    let is_compressed =
-        |bundle: &Bundle| bundle.format != Format::Fatbin && bundle.is_any_compressed();
+    let is_compressed = |bundle: &Bundle| {
+        bundle.container.vendor != Some(Vendor::Nvidia) && bundle.is_any_compressed()
+    };
     if versions == Versions::All && contents.bundles.iter().any(is_compressed) {
         threads::start();
         let pairs = bundles.par_iter_mut().zip(&contents.bundles);
@@ -204,11 +205,11 @@ fn decode_versions(report: &mut BundleReport, bundle: &Bundle) {
     let mut reports = Vec::new();
     let mut entries: Vec<&Entry> = Vec::new();
     for (report, entry) in report.entries.iter_mut().zip(&bundle.entries) {
-        let is_amd = entry.is_device_code() && Vendor::of_entry(&entry.id) == Some(Vendor::Amd);
+        let is_amd = entry.is_device_code() && entry.vendor() == Some(Vendor::Amd);
         if !is_amd || report.code_object_version.is_some() {
             continue;
         }
-        if let (Format::Kpack, Some(stream)) = (bundle.format, &entry.stream) {
+        if let Storage::Kpack(stream, _) = &entry.storage {
             let start = stream.expand_start(ELF_HEADER_SIZE).unwrap_or_default();
             report.code_object_version = code_object_version(&start);
         } else {
@@ -238,7 +239,7 @@ fn describe_bundle(index: usize, bundle: &Bundle) -> Result<BundleReport> {
             code_object_version: bundle.version_at_hand(entry),
             compression: bundle.method_of(entry).map(Method::name),
             kpack_archive: entry.kpack_archive().map(|path| path.display().to_string()),
-            stored_bytes_in_stream: entry.stream.as_ref().map(share_of),
+            stored_bytes_in_stream: entry.stream().map(share_of),
         });
     }
     let compression = bundle.compression.map(|header| Compression {
@@ -247,7 +248,7 @@ fn describe_bundle(index: usize, bundle: &Bundle) -> Result<BundleReport> {
         bytes: header.content_size,
     });
     Ok(BundleReport {
-        format: bundle.format.name(),
+        format: bundle.container.name,
         member: bundle.member.as_ref().map(ToString::to_string),
         section: bundle.section,
         kpack_key: bundle.kpack_key.clone(),

@@ -13,6 +13,7 @@ mod input;
 pub mod inventory;
 pub mod kernels;
 pub mod output;
+mod pairing;
 pub mod prune;
 mod records;
 pub mod replace;
@@ -21,6 +22,7 @@ pub mod targets;
 pub mod threads;
 pub mod unbundle_archive;
 pub mod verify;
+mod walk;
 
 pub use input::Input;
 pub use output::Output;

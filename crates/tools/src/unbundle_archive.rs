@@ -3,7 +3,7 @@
 use offloadkit_core::format::select::{self, Address};
 use offloadkit_core::format::{Bundle, Scope, Sections};
 use offloadkit_core::storage::Bytes;
-use offloadkit_core::target::TargetId;
+use offloadkit_core::target::{TargetId, Vendor};
 use offloadkit_core::text::split_extension;
 use offloadkit_core::{Error, Result, unbundle};
 
@@ -77,7 +77,7 @@ fn code_for(device: &TargetId, bundles: &[Bundle]) -> Vec<Address> {
     let mut chosen = Vec::new();
     for (address, entry) in select::entries(bundles) {
         if let Some(id) = &entry.parsed
-            && bundles[address.bundle].format.is_clang_bundle()
+            && bundles[address.bundle].container.is_clang_bundle
             && entry.is_device_code()
             && id.target.serves(device)
         {
@@ -92,7 +92,7 @@ fn member_name(job: &Job, old_name: &[u8]) -> Vec<u8> {
     let name = stem.strip_prefix(b"libbc-").or(stem.strip_prefix(b"lib"));
     let name = name.unwrap_or(stem);
 
-    let is_amd = job.device.as_str().contains("gfx");
+    let is_amd = job.device.vendor() == Some(Vendor::Amd);
     match job.member_type {
         Some(MemberType::Object) => [b"lib", name, b".o"].concat(),
         None if !is_amd => [b"lib", name, b".cubin"].concat(),

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use offloadkit_core::family::Flaw;
 use offloadkit_core::format::select::{self, Address};
-use offloadkit_core::format::{Bundle, Contents, Entry, FileKind, Flaw, Format};
+use offloadkit_core::format::{Bundle, Contents, Entry, FileKind};
 use offloadkit_core::{Error, ErrorKind, Result};
 use rayon::prelude::*;
 
@@ -109,10 +110,6 @@ fn verify_bundle(tree: &Contents, index: usize, progress: &dyn Progress) -> Resu
         }
         Err(error) => return Err(error),
     };
-    // Its entries are source text.
-    if bundle.format == Format::Text {
-        return Ok(findings);
-    }
 
     for (address, code) in addresses.into_iter().zip(&content) {
         let entry = &bundle.entries[address.entry];
@@ -120,7 +117,7 @@ fn verify_bundle(tree: &Contents, index: usize, progress: &dyn Progress) -> Resu
             continue;
         };
         let inspection = bundle.inspect(entry, code, tree.kind == FileKind::Linked);
-        let Err(flaw) = inspection.and_then(|seen| seen.check_runs_on(&id.target)) else {
+        let Err(flaw) = inspection.and_then(|seen| entry.check_runs_on(&seen, &id.target)) else {
             continue;
         };
         let cause = format!("entry {address}, labelled {}, {flaw}", id.target_name());

@@ -276,14 +276,14 @@ fn spills_that_either_side_lacks_are_not_compared() {
 }
 
 #[test]
-fn a_baseline_of_release_0_1_judges_only_amds_kernels() {
+fn a_baseline_of_amds_kernels_lets_no_nvidia_spill_pass() {
     let scratch = with_both_vendors();
     scratch.write("baseline", report(&scratch, "spills.co").to_string());
     scratch
         .command("offloadkit kernels new.cubin spills.co --baseline baseline")
-        .succeeds()
-        .with_stdout("No new or larger spills in 3 kernels\n")
-        .with_stderr_containing("passed over 5 NVIDIA kernels");
+        .run()
+        .with_code(1)
+        .with_stdout_containing("new   26  sm_86   hoard");
 }
 
 #[test]

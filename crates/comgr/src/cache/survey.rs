@@ -149,7 +149,7 @@ impl Step {
 fn started_gpu(entry: &Entry) -> Option<ServedGpu> {
     let executable = entry.output(DataKind::Executable)?;
     memmem::find(&executable.content()?, START_UP_KERNELS)?;
-    let target = TargetId::of_any_isa_name(executable.isa_name().ok()?.as_bytes())?;
+    let target = TargetId::of_isa_name(executable.isa_name().ok()?.as_bytes())?;
     let hip = entry.lineage.as_ref().map(|lineage| lineage.hip.clone());
     Some(ServedGpu {
         target: target.to_string(),

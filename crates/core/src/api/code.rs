@@ -5,7 +5,6 @@ use std::ops::Deref;
 
 use crate::code_object::metadata::{Document, NodeRef, Scalar};
 use crate::code_object::{CubinKernel, Elf, demangle};
-use crate::format::CodeKind;
 use crate::storage::{self, Bytes};
 use crate::{Error, Result, limits};
 
@@ -60,7 +59,7 @@ impl Code {
 
     /// The bytes as a whole AMDGPU code object or cubin.
     fn compiled(&self) -> Result<Elf<'_>> {
-        if CodeKind::of(self) == CodeKind::Elf {
+        if self.starts_with(&object::elf::ELFMAG) {
             let elf = Elf::parse(self)?;
             if elf.is_amdgpu() || elf.is_cubin() {
                 elf.check_extent()?;

@@ -7,7 +7,7 @@ use object::{Object, ObjectSymbol};
 
 use super::{Named, bitcode};
 use crate::reader::slice;
-use crate::storage::{Bytes, Headroom, total_size};
+use crate::storage::{self, Bytes, total_size};
 use crate::{Error, Result, limits};
 
 /// The first bytes of an ordinary archive.
@@ -130,7 +130,7 @@ pub fn write_indexed(members: Vec<IndexedMember<'_>>) -> Result<Vec<Bytes>> {
     let index_size: usize = all_symbols
         .map(|name| size_of::<Symbol>() + name.len())
         .sum();
-    Headroom::default().take(index_size.saturating_mul(3))?;
+    storage::check_free(index_size.saturating_mul(3))?;
 
     let mut long_names = Vec::new();
     let mut symbols = Vec::new();

@@ -1,53 +1,13 @@
 //! The leaves of the container tree: bundles of entries, and how to get at their bytes.
 
 use std::fmt;
-use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
-use super::{Packing, Record, Stream, ccob, kpack, object_bundle};
+use super::{Container, Entry, Packing, Storage, Stream, ccob, object_bundle};
+use crate::code_object::code_object_version;
 use crate::storage::{self, Buffer, Bytes};
-use crate::target::{EntryId, TargetId};
+use crate::target::Vendor;
 use crate::{Error, Result};
-
-/// How a bundle lays out its entries, once it is decompressed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    /// A table, and then the payloads.
-    Plain,
-    /// Payloads between comment lines.
-    Text,
-    /// A host object file with a section for each entry.
-    Object,
-    /// One of LLVM's offload binaries.
-    OffloadBinary,
-    /// One of NVIDIA's fatbins.
-    Fatbin,
-    /// The code under one key of kpack archives.
-    Kpack,
-    /// A bare code object or cubin, seen as a bundle with one entry.
-    CodeObject,
-}
-
-impl Format {
-    /// What reports call it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Plain => "plain",
-            Self::Text => "text",
-            Self::Object => "object",
-            Self::OffloadBinary => "offload-binary",
-            Self::Fatbin => "fatbin",
-            Self::Kpack => "kpack",
-            Self::CodeObject => "code-object",
-        }
-    }
-
-    /// Whether it is one of `clang-offload-bundler`'s own formats.
-    pub fn is_clang_bundle(self) -> bool {
-        matches!(self, Self::Plain | Self::Text | Self::Object)
-    }
-}
 
 /// The archive member that a bundle lies in. It prints as `t.o`, or `inner.a(t.o)` when nested.
 pub struct Member {
@@ -77,106 +37,10 @@ pub(super) fn within_member(error: Error, member: Option<&Member>) -> Error {
     }
 }
 
-/// The code for one target.
-pub struct Entry {
-    /// Its ID, as stored.
-    pub id: Vec<u8>,
-    /// `None` if the stored ID has no form that we know. Such an entry serves no request.
-    pub parsed: Option<EntryId>,
-    /// Where its bytes lie within its stream, or else within the bundle, once that is decompressed.
-    pub payload: Range<usize>,
-    /// Set if it is compressed apart from its bundle, or lies in another file.
-    pub stream: Option<Arc<Stream>>,
-    /// Set if it lies in a kpack archive.
-    pub kpack: Option<Box<kpack::Placement>>,
-    /// Its code object version, if its header was decompressed along with the bundle's table.
-    pub(super) version_seen: Option<u8>,
-}
-
-impl From<Record<'_>> for Entry {
-    fn from(record: Record<'_>) -> Self {
-        Self {
-            parsed: EntryId::parse(&record.id),
-            id: record.id.into_owned(),
-            payload: record.payload,
-            stream: None,
-            kpack: None,
-            version_seen: None,
-        }
-    }
-}
-
-impl Entry {
-    /// The same entry, with its payload counted within `stream`.
-    pub(super) fn in_stream(mut self, stream: Arc<Stream>) -> Self {
-        self.stream = Some(stream);
-        self
-    }
-
-    /// Whether it is the host's entry.
-    pub fn is_host(&self) -> bool {
-        self.parsed.as_ref().is_some_and(EntryId::is_host)
-    }
-
-    /// Whether it is for a device, and not empty.
-    pub fn is_device_code(&self) -> bool {
-        !self.is_host() && !self.payload.is_empty()
-    }
-
-    /// Whether it is among `targets`, as a person means them. No targets at all means every entry.
-    pub fn is_picked_by(&self, targets: &[TargetId]) -> bool {
-        if targets.is_empty() {
-            return true;
-        }
-        let Some(id) = &self.parsed else {
-            return false;
-        };
-        targets.iter().any(|target| id.is_picked_by(target))
-    }
-
-    /// Whether it is SPIR-V that may suit `device`, as [`EntryId::may_compile_for`] says.
-    pub fn may_compile_for(&self, device: &TargetId) -> bool {
-        let id = self.parsed.as_ref();
-        id.is_some_and(|id| id.may_compile_for(device)) && self.is_found_on(device)
-    }
-
-    /// Whether a runtime on `device` gets to see it at all. In a kpack archive it may not.
-    pub fn is_found_on(&self, device: &TargetId) -> bool {
-        let placement = self.kpack.as_ref();
-        placement.is_none_or(|placement| placement.is_found_on(device))
-    }
-
-    /// The kpack archive that it lies in, if that is another file than its bundle's.
-    pub fn kpack_archive(&self) -> Option<&Path> {
-        self.kpack.as_ref()?.archive.as_deref()
-    }
-
-    /// What people call its target, such as `gfx90a:xnack-`; or the whole ID, if that is unreadable.
-    pub fn target_name(&self) -> String {
-        match &self.parsed {
-            Some(id) => id.target_name(),
-            None => String::from_utf8_lossy(&self.id).into_owned(),
-        }
-    }
-
-    /// What entries of one stream have in common.
-    pub fn stream_address(&self) -> Option<*const Stream> {
-        self.stream.as_ref().map(Arc::as_ptr)
-    }
-
-    /// Its part of the bundle's content. An empty entry may lie beyond what was decoded.
-    fn bytes_in<'a>(&self, content: &'a [u8]) -> &'a [u8] {
-        if self.payload.is_empty() {
-            return &[];
-        }
-        &content[self.payload.clone()]
-    }
-}
-
 /// A table of entries, and the place in its file where it was found.
 pub struct Bundle {
-    /// How it lays out its entries.
-    pub format: Format,
+    /// Its kind, once it is decompressed.
+    pub container: &'static Container,
     /// Set if it is compressed.
     pub compression: Option<ccob::Header>,
     /// The bundle as the file has it. For a kpack key that is nothing: the entries lie apart.
@@ -187,6 +51,8 @@ pub struct Bundle {
     pub member: Option<Arc<Member>>,
     /// The section that holds it, if one does.
     pub section: Option<&'static str>,
+    /// Whether that section is for code from before the device link.
+    pub is_relocatable: bool,
     /// Its key in kpack archives, such as `lib/libdemo.so#0`.
     pub kpack_key: Option<String>,
     /// Its entries, in the table's order.
@@ -198,24 +64,38 @@ impl Bundle {
     pub fn content_size(&self) -> u64 {
         match self.compression {
             Some(header) => header.content_size,
-            None if self.format == Format::Kpack => self.sum_of_streams(Stream::size),
+            None if self.stored.is_empty() => self.sum_of_streams(Stream::size),
             None => self.stored.len() as u64,
         }
     }
 
     /// Its size on disk.
     pub fn stored_size(&self) -> u64 {
-        match self.format {
-            Format::Kpack => self.sum_of_streams(|stream| stream.stored().len()),
-            _ => self.stored.len() as u64,
+        if self.stored.is_empty() {
+            return self.sum_of_streams(|stream| stream.stored().len());
+        }
+        self.stored.len() as u64
+    }
+
+    /// Whether a runtime could choose `entry`. One that goes by IDs may choose one that is empty.
+    pub fn offers_code(&self, entry: &Entry) -> bool {
+        entry.is_device_code() || (self.container.is_chosen_by_id && !entry.is_host())
+    }
+
+    /// The entry's code object version, if that can be had without decompressing any more.
+    pub fn version_at_hand(&self, entry: &Entry) -> Option<u8> {
+        // Even a glance at each entry of a large CUDA library would cost more than listing it.
+        if entry.vendor() == Some(Vendor::Nvidia) {
+            return None;
+        }
+        match self.view(entry) {
+            Some(content) => code_object_version(&content),
+            None => entry.version_seen,
         }
     }
 
     fn sum_of_streams(&self, size_of: impl Fn(&Stream) -> usize) -> u64 {
-        let streams = self
-            .entries
-            .iter()
-            .filter_map(|entry| entry.stream.as_deref());
+        let streams = self.entries.iter().filter_map(Entry::stream);
         streams.map(|stream| size_of(stream) as u64).sum()
     }
 
@@ -229,7 +109,7 @@ impl Bundle {
 
     /// The entry's bytes, if the file holds them as they are.
     pub fn view(&self, entry: &Entry) -> Option<Bytes> {
-        let content = match &entry.stream {
+        let content = match entry.stream() {
             Some(stream) if stream.packing() == Packing::Plain => stream.stored(),
             None if self.compression.is_none() && !self.is_host_placeholder(entry) => &self.stored,
             _ => return None,
@@ -239,7 +119,7 @@ impl Bundle {
 
     /// How the entry is compressed, by itself or with the whole bundle.
     pub fn method_of(&self, entry: &Entry) -> Option<ccob::Method> {
-        match entry.stream.as_ref().map(|stream| stream.packing()) {
+        match entry.stream().map(|stream| stream.packing()) {
             Some(Packing::Compressed(method)) => Some(method),
             Some(Packing::Plain | Packing::Unknown) => None,
             None => self.compression.map(|header| header.method),
@@ -320,7 +200,7 @@ impl Bundle {
     ///
     /// Such an entry is one zero byte. It is several after `ld -r` has joined object bundles.
     pub fn is_host_placeholder(&self, entry: &Entry) -> bool {
-        self.format == Format::Object
+        self.container.is_host_file()
             && entry.is_host()
             && entry.bytes_in(&self.stored).iter().all(|&byte| byte == 0)
     }
@@ -339,7 +219,7 @@ impl Bundle {
         let mut views = Vec::with_capacity(entries.len());
         // Entries that share a stream follow one another, so it is expanded once for them all.
         for group in entries.chunk_by(|a, b| a.stream_address() == b.stream_address()) {
-            let content = match &group[0].stream {
+            let content = match group[0].stream() {
                 Some(stream) => &self.expand(stream, group[0])?,
                 None => content,
             };
@@ -355,7 +235,7 @@ impl Bundle {
     }
 
     fn expand(&self, stream: &Stream, entry: &Entry) -> Result<Bytes> {
-        if let Some(placement) = &entry.kpack {
+        if let Storage::Kpack(_, placement) = &entry.storage {
             let content = stream
                 .expand()
                 .map_err(|error| error.shifted(placement.offset));

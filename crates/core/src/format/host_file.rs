@@ -6,9 +6,9 @@ use std::ops::Range;
 use object::{FileKind, LittleEndian, Object, ObjectKind, ObjectSection, elf, pe};
 
 use super::elf_layout::ElfLayout;
-use super::{Record, Unread, fatbin, kpack, plain, unread};
+use super::{CONTAINERS, Container, Record, Unread, kpack, offload_binary, plain, unread};
 use crate::reader::{Reader, slice};
-use crate::{Error, Result, limits};
+use crate::{Error, Result, limits, storage};
 
 /// The first field of a wrapper, which is the record that clang gives HIP for each bundle.
 pub const WRAPPER_MAGIC: u32 = 0x4849_5046;
@@ -16,18 +16,6 @@ pub const WRAPPER_MAGIC: u32 = 0x4849_5046;
 pub const WRAPPER_SIZE: usize = 24;
 
 // PE cuts section names to eight bytes, so each has a second spelling.
-const HIP_SECTIONS: [&str; 2] = [".hip_fatbin", ".hip_fat"];
-const OFFLOADING_SECTIONS: [&str; 3] = [
-    ".llvm.offloading",
-    ".llvm.offloading.relocatable",
-    ".llvm.of",
-];
-pub const NVIDIA_SECTIONS: [&str; 4] = [
-    fatbin::SECTION,
-    ".nv_fatb",
-    fatbin::RELOCATABLE_SECTION,
-    "__nv_rel",
-];
 const KPACK_SECTIONS: [&[u8]; 2] = [b".rocm_kpack_ref", b".kpackrf"];
 /// The section that clang adds when it links device code, under `-fgpu-rdc`.
 const DEVICE_LINK_SECTIONS: [&[u8]; 2] = [b".hip_gpubin_handle", b".hip_gpu"];
@@ -48,8 +36,31 @@ pub struct HostFile<'a> {
 /// A section that holds whole bundles, one after another.
 pub struct BundleSection {
     pub name: &'static str,
+    /// The kind that its name promises.
+    pub container: &'static Container,
+    /// Whether it is for code from before the device link.
+    pub is_relocatable: bool,
     /// Where it lies in the file.
     pub range: Range<usize>,
+}
+
+impl BundleSection {
+    /// The section of this name, if some container goes there. Its range is left empty.
+    fn named(name: &[u8]) -> Option<Self> {
+        CONTAINERS.iter().find_map(|&container| {
+            let mut names = container
+                .sections
+                .iter()
+                .chain(container.relocatable_sections);
+            let name = names.find(|known| known.as_bytes() == name)?;
+            Some(Self {
+                name,
+                container,
+                is_relocatable: container.relocatable_sections.contains(name),
+                range: 0..0,
+            })
+        })
+    }
 }
 
 /// Whether `bytes` are an ELF, COFF or PE file. A GPU's code object is an ELF file too.
@@ -81,26 +92,22 @@ pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
     for section in file.sections() {
         let name = section.name_bytes()?;
         let range = || file_range(bytes, &section, name);
-        let bundle_section = HIP_SECTIONS
-            .iter()
-            .chain(&OFFLOADING_SECTIONS)
-            .chain(&NVIDIA_SECTIONS)
-            .find(|known| known.as_bytes() == name);
-
         if let Some(id) = name.strip_prefix(plain::MAGIC) {
             limits::ID_LENGTH.check(id.len() as u64)?;
             let id = id.into();
             let payload = range()?;
             host.entries.try_reserve(1)?;
             host.entries.push(Record { id, payload });
-        } else if let Some(&name) = bundle_section {
+        } else if let Some(known) = BundleSection::named(name) {
             let range = range()?;
-            host.sections.try_reserve(1)?;
-            host.sections.push(BundleSection { name, range });
+            storage::push(&mut host.sections, BundleSection { range, ..known })?;
         } else if has_offloading_type(&file, &section) {
-            let name = "SHT_LLVM_OFFLOADING";
-            let range = range()?;
-            host.sections.push(BundleSection { name, range });
+            host.sections.push(BundleSection {
+                name: "SHT_LLVM_OFFLOADING",
+                container: &offload_binary::CONTAINER,
+                is_relocatable: false,
+                range: range()?,
+            });
         } else if KPACK_SECTIONS.contains(&name) {
             kpack_marker = &bytes[range()?];
         } else if DEVICE_LINK_SECTIONS.contains(&name) {
@@ -118,7 +125,7 @@ pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
         ));
         // What the splitter leaves of the old bundles is debris, or code that HIP no longer uses.
         host.sections
-            .retain(|section| !HIP_SECTIONS.contains(&section.name));
+            .retain(|section| *section.container != plain::CONTAINER);
     }
     if file.sections().next().is_none() && unread::registers_device_code(bytes) {
         host.unread = Some(Unread::NoSectionTable);

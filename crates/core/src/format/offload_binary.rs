@@ -9,13 +9,36 @@ use std::sync::Arc;
 
 use super::budget::Budget;
 use super::codec::Method;
+use super::container::{self, Container, Table, Writer};
 use super::plain::padding;
-use super::table::{MEMORY_FOR_AN_ID, Table};
-use super::{Entry, Format, Packing, Record, Stream};
+use super::{Entry, Packing, Record, Storage, Stream};
 use crate::reader::{Reader, slice};
-use crate::storage::{self, Bytes, Headroom};
+use crate::storage::{self, Bytes};
+use crate::target::Form;
 use crate::text::until_nul;
 use crate::{Error, Result, limits};
+
+/// What clang's new offload driver embeds, one for each target.
+pub static CONTAINER: Container = Container {
+    name: "offload-binary",
+    title: "an LLVM offload binary",
+    reader: container::Reader::Bundle {
+        magic: MAGIC,
+        read: table,
+    },
+    writer: Writer::None {
+        advice: "HIP code can be once it is linked, and other code must be built again with fewer \
+                 --offload-arch targets",
+    },
+    sections: &[
+        ".llvm.offloading",
+        ".llvm.offloading.relocatable",
+        ".llvm.of",
+    ],
+    is_llvms: true,
+    has_one_target: true,
+    ..Container::DEFAULTS
+};
 
 /// The first bytes of every offload binary.
 pub const MAGIC: &[u8] = b"\x10\xff\x10\xad";
@@ -35,6 +58,8 @@ const KIND_CUDA: u16 = 2;
 const KIND_OLD_HIP: u16 = 3;
 const KIND_HIP: u16 = 4;
 const KIND_SYCL: u16 = 8;
+
+const IMAGE_KIND_BITCODE: u16 = 2;
 
 const FLAG_NO_IMAGE: u32 = 1;
 
@@ -127,7 +152,7 @@ impl Nest<'_> {
     fn binary(&mut self, bytes: &Bytes) -> Result<Table> {
         let header = Header::read(bytes)?;
         let binary = bytes.slice(..header.length as usize);
-        let mut table = Table::new(Format::OffloadBinary, binary.len(), Vec::new())?;
+        let mut table = Table::new(&CONTAINER, binary.len(), Vec::new());
         if header.inflated_size == 0 {
             table.entries = self.entries(&header, &binary)?;
             return Ok(table);
@@ -145,7 +170,7 @@ impl Nest<'_> {
             .entries(&header, &whole)
             .map_err(Error::after_decompression)?;
         for entry in &mut table.entries {
-            if entry.stream.is_some() {
+            if entry.stream().is_some() {
                 continue;
             }
             if entry.payload.is_empty() {
@@ -157,7 +182,7 @@ impl Nest<'_> {
                 return Err(Error::malformed(0, "an image overlaps the header"));
             };
             entry.payload = start..start + entry.payload.len();
-            entry.stream = Some(Arc::clone(&stream));
+            entry.storage = Storage::Stream(Arc::clone(&stream));
         }
         Ok(table)
     }
@@ -170,7 +195,6 @@ impl Nest<'_> {
 
         let mut lines = Reader::little_endian(&binary[..], header.entries_offset);
         let mut entries = Vec::new();
-        let mut headroom = Headroom::default();
         for _ in 0..header.entry_count {
             let line = StoredEntry::read(binary, &mut lines)?;
             // Entries may share strings, so the binary's size does not bound their number.
@@ -181,18 +205,19 @@ impl Nest<'_> {
 
             let id = line.id(binary, header.version)?;
             self.table_size += id.len() as u64;
-            headroom.take(MEMORY_FOR_AN_ID + 2 * id.len())?;
-            let entry = Entry::from(Record {
+            let mut entry = Entry::from(Record {
                 id: id.into(),
                 payload: line.image,
             });
+            if line.image_kind == IMAGE_KIND_BITCODE {
+                entry.form = Form::Bitcode;
+            }
             if binary[entry.payload.clone()].starts_with(MAGIC) {
                 let inner = self.inner_entries(binary, &entry)?;
                 entries.try_reserve(inner.len())?;
                 entries.extend(inner);
             } else {
-                entries.try_reserve(1)?;
-                entries.push(entry);
+                storage::push(&mut entries, entry)?;
             }
         }
         Ok(entries)
@@ -217,7 +242,7 @@ impl Nest<'_> {
                 .map_err(|error| error.shifted(start as u64))?;
             entries.try_reserve(inner.entries.len())?;
             for mut entry in inner.entries {
-                if entry.stream.is_none() {
+                if entry.stream().is_none() {
                     entry.payload = start + entry.payload.start..start + entry.payload.end;
                 }
                 entries.push(entry);
@@ -231,6 +256,7 @@ impl Nest<'_> {
 
 /// One line of the table of entries.
 struct StoredEntry {
+    image_kind: u16,
     kind: u16,
     strings_offset: u64,
     string_count: u64,
@@ -239,7 +265,7 @@ struct StoredEntry {
 
 impl StoredEntry {
     fn read(binary: &[u8], table: &mut Reader<'_>) -> Result<Self> {
-        table.u16("an entry's image kind")?;
+        let image_kind = table.u16("an entry's image kind")?;
         let kind = table.u16("an entry's offload kind")?;
         let flags = table.u32("an entry's flags")?;
         let strings_offset = table.u64("the offset of an entry's strings")?;
@@ -253,6 +279,7 @@ impl StoredEntry {
             image = image_offset as usize..(image_offset + image_size) as usize;
         }
         Ok(Self {
+            image_kind,
             kind,
             strings_offset,
             string_count,

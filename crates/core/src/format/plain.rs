@@ -4,10 +4,25 @@ use std::num::NonZeroU64;
 
 use object::ReadRef;
 
-use super::{Named, Record};
+use super::container::{self, Container, Final, Revision, Table, Writer};
+use super::{Entry, Named, Record};
 use crate::reader::{self, Reader};
 use crate::storage::{self, Bytes};
 use crate::{Error, Result, limits};
+
+/// What clang gives HIP for each source file.
+pub static CONTAINER: Container = Container {
+    name: "plain",
+    reader: container::Reader::Bundle {
+        magic: MAGIC,
+        read: |bytes, _| table(bytes, bytes.len()),
+    },
+    writer: Writer::Entries(revise),
+    sections: &[".hip_fatbin", ".hip_fat"],
+    extensions: &["hipfb"],
+    is_final: Final::InLinkedFile,
+    ..Container::CLANG_BUNDLE
+};
 
 /// The first bytes of every plain bundle.
 pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
@@ -68,14 +83,14 @@ impl<'a, R: ReadRef<'a>> Iterator for Records<'a, R> {
 }
 
 /// A bundle's whole table.
-pub struct Table<'a> {
+pub struct Lines<'a> {
     /// Its lines.
     pub records: Vec<Record<'a>>,
     /// Where the bundle ends. No size is stored: it is the end of the last payload, or of the table.
     pub length: usize,
 }
 
-impl<'a> Table<'a> {
+impl<'a> Lines<'a> {
     /// Reads the table at the start of `source`, which need not reach the payloads.
     pub fn read(source: impl ReadRef<'a>) -> Result<Self> {
         let mut lines = Records::new(source)?;
@@ -98,6 +113,28 @@ impl<'a> Table<'a> {
         }
         Ok(())
     }
+}
+
+/// `start` holds at least the table of a bundle that has `available` bytes to lie in.
+pub(super) fn table(start: &[u8], available: usize) -> Result<Table> {
+    let lines = Lines::read(start)?;
+    lines.check_fits(available)?;
+    Table::of_records(&CONTAINER, lines.length, lines.records)
+}
+
+fn revise(revision: &Revision<'_>) -> Result<Vec<Bytes>> {
+    write(&revision.new_entries(), payload_alignment(revision.entries))
+}
+
+/// The largest power of two, up to a page, that divides the start of every payload.
+fn payload_alignment(entries: &[Entry]) -> NonZeroU64 {
+    let mut alignment = CONTAINER.alignment;
+    for entry in entries {
+        while !entry.payload.is_empty() && !(entry.payload.start as u64).is_multiple_of(alignment) {
+            alignment /= 2;
+        }
+    }
+    NonZeroU64::new(alignment).unwrap_or(NonZeroU64::MIN)
 }
 
 /// A bundle, in pieces to be written in turn. Payloads are shared, not copied.
@@ -165,7 +202,7 @@ mod tests {
         };
         let pieces = write(&[entry(), entry()], NonZeroU64::new(256).unwrap()).unwrap();
         let bundle = join(&pieces).unwrap();
-        let table = Table::read(&bundle[..]).unwrap();
+        let table = Lines::read(&bundle[..]).unwrap();
         assert_eq!(table.records[0].payload, 256..259);
         assert_eq!(table.records[1].payload, 512..515);
         assert_eq!(table.length, bundle.len());
@@ -174,7 +211,7 @@ mod tests {
     #[test]
     fn a_cut_payload_is_named() {
         let bundle = bundle_for(&["gfx906", "gfx90a"]);
-        let table = Table::read(&bundle[..]).unwrap();
+        let table = Lines::read(&bundle[..]).unwrap();
         let error = table.check_fits(bundle.len() - 1).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Cut);
         assert!(error.to_string().contains("--gfx90a needs 15 bytes"));
@@ -184,7 +221,7 @@ mod tests {
     fn an_absurd_count_exceeds_a_limit() {
         let mut bundle = bundle_for(&["gfx906"]).to_vec();
         set_field(&mut bundle, COUNT_OFFSET as usize, u64::MAX);
-        let error = Table::read(&bundle[..]).err().unwrap();
+        let error = Lines::read(&bundle[..]).err().unwrap();
         assert_eq!(error.kind(), ErrorKind::LimitExceeded);
     }
 

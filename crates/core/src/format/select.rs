@@ -1,13 +1,12 @@
-//! Choosing entries from a file's bundles, for COMGR, the commands and runtimes alike.
+//! Addressing a file's entries, naming their targets, and reading several at once.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
-use std::{fmt, slice};
+use std::fmt;
 
-use super::{Bundle, Contents, Entry};
+use super::{Bundle, Entry};
 use crate::Result;
 use crate::storage::Bytes;
-use crate::target::{EntryId, Fit, Rules, TargetId};
+use crate::target::{EntryId, Rules};
 use crate::text::printable;
 
 /// An entry's place in a file, written `BUNDLE.ENTRY`.
@@ -65,77 +64,9 @@ pub fn serving(
 ) -> impl Iterator<Item = Address> {
     entries(bundles).filter_map(move |(address, entry)| {
         let id = entry.parsed.as_ref()?;
-        let is_in_clang_bundle = bundles[address.bundle].format.is_clang_bundle();
+        let is_in_clang_bundle = bundles[address.bundle].container.is_clang_bundle;
         (is_in_clang_bundle && id.serves(request, rules)).then_some(address)
     })
-}
-
-/// The entry that a HIP runtime would load on `device`: the first of those that fit best.
-///
-/// The device is taken to be real, so it gets SPIR-V even if it is newer than our table.
-pub fn best(bundles: &[Bundle], device: &TargetId) -> Option<Address> {
-    let mut best_address = None;
-    let mut best_fit: Option<Fit> = None;
-    for (address, entry) in entries(bundles) {
-        if entry.payload.is_empty() {
-            continue;
-        }
-        let last_resort = || entry.may_compile_for(device).then_some(Fit::SpirV);
-        let fit = bundles[address.bundle].fit(entry, device);
-        let fit = fit.or_else(last_resort);
-        if fit > best_fit {
-            best_address = Some(address);
-            best_fit = fit;
-        }
-    }
-    best_address
-}
-
-/// The best entry for `device` in a `group` of [alternatives](Contents::alternatives), and the
-/// others with its ID: a linker puts the offload binaries of many source files in one row.
-pub fn all_best(
-    bundles: &[Bundle],
-    group: Range<usize>,
-    device: &TargetId,
-) -> impl Iterator<Item = Address> {
-    let offered = &bundles[group.clone()];
-    let best_id = best(offered, device).map(|address| {
-        let (_, entry) = address.of(offered);
-        &entry.id
-    });
-    group.filter_map(move |index| {
-        let bundle = &bundles[index];
-        let own_best = best(slice::from_ref(bundle), device)?;
-        let address = Address {
-            bundle: index,
-            entry: own_best.entry,
-        };
-        let is_as_good = Some(&bundle.entries[address.entry].id) == best_id;
-        is_as_good.then_some(address)
-    })
-}
-
-/// The entries that a person who asks for `target` means.
-///
-/// Those are the entries that are named for it, and whatever else a runtime would load on such a
-/// GPU, as it does generic code.
-pub fn picked(tree: &Contents, target: &TargetId) -> BTreeSet<Address> {
-    let mut picked = BTreeSet::new();
-    for (address, entry) in entries(&tree.bundles) {
-        if entry.is_picked_by(slice::from_ref(target)) {
-            picked.insert(address);
-        }
-    }
-    let devices = target.variants();
-    for group in tree.alternatives() {
-        for device in &devices {
-            if let Some(mut address) = best(&tree.bundles[group.clone()], device) {
-                address.bundle += group.start;
-                picked.insert(address);
-            }
-        }
-    }
-    picked
 }
 
 /// The names of the targets that have code.
@@ -147,10 +78,10 @@ pub fn targets(bundles: &[Bundle]) -> BTreeSet<String> {
 
 /// The entry's target, with its kind if no GPU can load that: `sm_90 (lto_ir)`.
 fn name_as_offered(entry: &Entry) -> String {
-    let target = entry.target_name();
-    match &entry.parsed {
-        Some(id) if id.is_nvidia_intermediate() => format!("{target} ({})", id.kind),
-        _ => target,
+    if entry.is_opaque() {
+        entry.label()
+    } else {
+        entry.target_name()
     }
 }
 
@@ -180,18 +111,4 @@ pub fn read(
         contents.extend(group.iter().copied().zip(payloads));
     }
     Ok(contents)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::format::samples::{bundle_for, walked};
-
-    #[test]
-    fn a_gpu_newer_than_our_table_gets_spirv_and_a_slip_does_not() {
-        let tree = walked(&bundle_for(&["gfx906", "amdgcnspirv"]));
-        let best_for = |device| best(&tree.bundles, &TargetId::new(device));
-        assert_eq!(best_for("gfx1400"), Address::parse("0.1"));
-        assert_eq!(best_for("gfx1l00"), None);
-    }
 }

@@ -8,10 +8,24 @@
 
 use memchr::memmem;
 
+use super::container::{Container, Reader, Revision, Table, Writer};
 use super::{Named, Record};
 use crate::storage::{self, Bytes};
+use crate::target::Form;
 use crate::text::without_bom;
 use crate::{Error, ErrorKind, Result, limits};
+
+/// What the bundler makes of preprocessed source, assembly and LLVM's IR as text.
+pub static CONTAINER: Container = Container {
+    name: "text",
+    reader: Reader::File {
+        magic: b"",
+        confirms: |text| comment_sign(text).is_some(),
+        read: |text, _| Ok(vec![table(text)?]),
+    },
+    writer: Writer::Entries(revise),
+    ..Container::CLANG_BUNDLE
+};
 
 const START: &[u8] = b" __CLANG_OFFLOAD_BUNDLE____START__ ";
 const END: &[u8] = b" __CLANG_OFFLOAD_BUNDLE____END__ ";
@@ -28,6 +42,20 @@ struct StartMarker {
 /// The comment sign of the first start marker, if this is a text bundle.
 pub fn comment_sign(text: &[u8]) -> Option<&'static str> {
     Some(next_start(text, 0)?.comment_sign)
+}
+
+/// Reads a text bundle, which is always the whole of `text`.
+pub(super) fn table(text: &[u8]) -> Result<Table> {
+    let mut table = Table::of_records(&CONTAINER, text.len(), read(text)?)?;
+    for entry in &mut table.entries {
+        entry.form = Form::Source;
+    }
+    Ok(table)
+}
+
+fn revise(revision: &Revision<'_>) -> Result<Vec<Bytes>> {
+    let sign = comment_sign(revision.content).unwrap_or(COMMENT_SIGNS[0]);
+    Ok(write(&revision.new_entries(), sign))
 }
 
 /// The entries of a text bundle.

@@ -9,7 +9,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::budget::Budget;
-use super::{Bundle, Format, Unread, kpack};
+use super::wheel::Wheel;
+use super::{Bundle, Unread, kpack};
 use crate::storage::Bytes;
 use crate::{Error, Result};
 
@@ -47,18 +48,13 @@ pub struct Node {
 pub enum NodeKind {
     /// A file of no format that we know.
     Unrecognised,
-    /// Nothing but bundles or offload binaries, and padding.
+    /// Nothing but device code: bundles and padding, or one container that is the whole file.
     Bundles,
-    /// A bare code object, which is its own one bundle.
-    CodeObject,
-    /// A kpack archive, which has a bundle for each key.
-    Kpack,
     /// An ELF, COFF or PE file for the host.
     Host(HostNode),
     /// An archive, with all its members.
     Archive(Vec<MemberNode>),
-    /// A Python wheel. Its members are large once inflated, so [`Wheel`](super::wheel::Wheel)
-    /// walks them one at a time.
+    /// A Python wheel. Its members are large once inflated, so they are walked one at a time.
     Wheel,
 }
 
@@ -92,17 +88,24 @@ pub struct MemberNode {
     pub node: Node,
 }
 
+/// Bundles that offer the same code for different GPUs. A runtime chooses once among them.
+#[derive(Clone)]
+pub struct Unit {
+    /// Its bundles, as indexes into [`Contents::bundles`].
+    pub bundles: Range<usize>,
+    /// What the units of one host file have in common.
+    pub host: usize,
+    /// Whether it is an input of a device link whose result lies in the same host file.
+    pub is_superseded: bool,
+}
+
 /// A [`NodeKind`] without what it holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {
     /// A file of no format that we know.
     Unrecognised,
-    /// Nothing but bundles or offload binaries, and padding.
+    /// Nothing but device code.
     Bundles,
-    /// A bare code object.
-    CodeObject,
-    /// A kpack archive.
-    Kpack,
     /// A host object file.
     Relocatable,
     /// A host library or executable.
@@ -119,8 +122,6 @@ impl Node {
         match &self.kind {
             NodeKind::Unrecognised => FileKind::Unrecognised,
             NodeKind::Bundles => FileKind::Bundles,
-            NodeKind::CodeObject => FileKind::CodeObject,
-            NodeKind::Kpack => FileKind::Kpack,
             NodeKind::Host(host) if host.is_relocatable => FileKind::Relocatable,
             NodeKind::Host(_) => FileKind::Linked,
             NodeKind::Archive(_) => FileKind::Archive,
@@ -130,7 +131,7 @@ impl Node {
 
     /// Whether its device code, if it has any, belongs to no host code.
     fn is_bare(&self) -> bool {
-        self.bundles.is_empty() || matches!(self.kind, NodeKind::Bundles | NodeKind::CodeObject)
+        self.bundles.is_empty() || matches!(self.kind, NodeKind::Bundles)
     }
 
     /// Adds the bundles of each host file, and of each row of bare members in an archive.
@@ -154,26 +155,48 @@ impl Contents {
         !self.bundles.is_empty() || self.kpack.is_some() || !self.unread.is_empty()
     }
 
-    /// The groups of bundles from each of which a runtime loads one entry.
-    ///
-    /// One of clang's bundles, or a fatbin, has an entry for each target, so it is a group by itself. An offload
-    /// binary or a bare code object has one target, and its neighbours have the others.
-    pub fn alternatives(&self) -> Vec<Range<usize>> {
+    /// Whether the file is a kpack archive, each of whose bundles belongs to some library.
+    pub fn is_kpack_archive(&self) -> bool {
+        let first = self.bundles.first();
+        self.kind == FileKind::Bundles && first.is_some_and(|first| first.kpack_key.is_some())
+    }
+
+    /// Whether the file is one piece of code with nothing around it.
+    pub fn is_bare_code(&self) -> bool {
+        let first = self.bundles.first();
+        self.kind == FileKind::Bundles && first.is_some_and(|first| first.container.is_bare_code)
+    }
+
+    /// Reads the directory of a file that is a wheel.
+    pub fn open_wheel(&self) -> Result<Wheel> {
+        Wheel::open(&self.root.bytes, &self.budget)
+    }
+
+    /// The file's units, in order. Most are one bundle, which has an entry for each target.
+    pub fn units(&self) -> Vec<Unit> {
         let mut rows = Vec::new();
         self.root.collect_neighbours(&mut rows);
 
-        let go_together = |a: &Bundle, b: &Bundle| {
-            a.format == b.format && matches!(a.format, Format::OffloadBinary | Format::CodeObject)
+        let go_together =
+            |a: &Bundle, b: &Bundle| a.container == b.container && a.container.has_one_target;
+        let is_link_result = |bundle: &Bundle| {
+            !bundle.is_relocatable && !bundle.container.relocatable_sections.is_empty()
         };
-        let mut groups = Vec::new();
-        for row in rows {
+        let mut units = Vec::new();
+        for (host, row) in rows.into_iter().enumerate() {
             let mut start = row.start;
-            for group in self.bundles[row].chunk_by(go_together) {
-                groups.push(start..start + group.len());
+            let row = &self.bundles[row];
+            let is_device_linked = row.iter().any(is_link_result);
+            for group in row.chunk_by(go_together) {
+                units.push(Unit {
+                    bundles: start..start + group.len(),
+                    host,
+                    is_superseded: is_device_linked && group[0].is_relocatable,
+                });
                 start += group.len();
             }
         }
-        groups
+        units
     }
 
     /// The bundles, for a job that needs the code itself.
@@ -202,14 +225,20 @@ impl Contents {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
     use crate::format::samples::{archive_of, bundle_for, fixture, walked};
+
+    fn units_of(file: &Bytes) -> Vec<Range<usize>> {
+        let units = walked(file).units();
+        units.into_iter().map(|unit| unit.bundles).collect()
+    }
 
     #[test]
     fn each_of_clangs_bundles_is_a_group_by_itself() {
         let first = bundle_for(&["gfx906"]);
         let second = bundle_for(&["gfx90a"]);
         let file = archive_of(&[("a", &first), ("b", &second)]);
-        assert_eq!(walked(&file).alternatives(), [0..1, 1..2]);
+        assert_eq!(units_of(&file), [0..1, 1..2]);
     }
 
     #[test]
@@ -217,13 +246,13 @@ mod tests {
         let code = fixture("gfx1100.co");
         let bundle = bundle_for(&["gfx90a"]);
         let file = archive_of(&[("a.co", &code), ("b.co", &code), ("c", &bundle)]);
-        assert_eq!(walked(&file).alternatives(), [0..2, 2..3]);
+        assert_eq!(units_of(&file), [0..2, 2..3]);
     }
 
     #[test]
     fn code_objects_in_different_archives_are_not() {
         let inner = archive_of(&[("a.co", &fixture("gfx1100.co"))]);
         let file = archive_of(&[("first.a", &inner), ("second.a", &inner)]);
-        assert_eq!(walked(&file).alternatives(), [0..1, 1..2]);
+        assert_eq!(units_of(&file), [0..1, 1..2]);
     }
 }

@@ -5,7 +5,6 @@ use std::fmt;
 use memchr::memmem;
 
 use super::bitcode;
-use crate::target::Vendor;
 
 /// The functions that a program calls to hand its device code to a runtime.
 const REGISTRATION_FUNCTIONS: [&str; 3] = [
@@ -40,13 +39,6 @@ impl Unread {
     /// Whether [`Self::of_file`] could find anything in a file that begins with `start`.
     pub(super) fn may_be(start: &[u8]) -> bool {
         start.starts_with(bitcode::MAGIC)
-    }
-
-    /// Whose code it holds, if its kind says.
-    pub fn vendor(self) -> Option<Vendor> {
-        match self {
-            Self::NoSectionTable | Self::HostBitcode | Self::NestedZip => None,
-        }
     }
 }
 

@@ -12,19 +12,16 @@ use std::sync::Arc;
 use super::archive::{self, ArchiveMember};
 use super::budget::Budget;
 use super::bundle::within_member;
+use super::container::{Container, Reader, Table};
+use super::containers::{self, CONTAINERS};
 use super::plain::{self, padding};
-use super::table::{Table, starts_with_magic};
-use super::{Bundle, Format, Member, Unread, fatbin, host_file, kpack, text, wheel};
+use super::{Bundle, Member, Unread, host_file, kpack, object_bundle, wheel};
 use super::{Contents, HostNode, MemberNode, Node, NodeKind, SectionNode};
-use crate::code_object::Elf;
-use crate::storage::{self, Bytes, FileReader, Headroom};
+use crate::storage::{self, Bytes, FileReader};
 use crate::{Error, Result, limits};
 
 /// A shorter file is not taken for a bundle that was cut inside its magic.
 const LEAST_CUT_MAGIC: usize = 4;
-
-/// The most that a bundle or a member takes in the tree, without its entries.
-const MEMORY_FOR_AN_ITEM: usize = 512;
 
 /// How far an interface looks.
 #[derive(Clone, Copy)]
@@ -33,7 +30,7 @@ pub struct Scope<'a> {
     pub origin: Option<Origin<'a>>,
     /// Which host files are searched for sections of bundles.
     pub sections: Sections,
-    /// Whether to search a file that has no magic for the markers of a text bundle.
+    /// Whether to search a file that has no magic for a container that is text.
     pub text: bool,
     /// Whether bytes after the last bundle that begin no other are passed over, as LLVM does.
     pub ignores_tail: bool,
@@ -50,6 +47,10 @@ impl Scope<'_> {
         ignores_tail: false,
         only_llvms: false,
     };
+
+    fn admits(&self, container: &Container) -> bool {
+        container.is_llvms || !self.only_llvms
+    }
 }
 
 /// Where a file lies, and how to read the files beside it.
@@ -85,9 +86,8 @@ pub fn may_hold_code(start: &[u8]) -> bool {
 /// COFF's and PE's are only two bytes long.
 pub fn has_clear_magic(start: &[u8]) -> bool {
     archive::is_archive(start)
-        || starts_with_magic(start, LEAST_CUT_MAGIC)
-        || start.starts_with(kpack::MAGIC)
-        || start.starts_with(&object::elf::ELFMAG)
+        || containers::bundle_starting(start, LEAST_CUT_MAGIC).is_some()
+        || containers::starts_whole_file(start)
 }
 
 /// Finds every bundle in `file`, and reads its table.
@@ -98,11 +98,10 @@ pub fn walk(file: &Bytes, scope: Scope<'_>) -> Result<Contents> {
 }
 
 /// Like [`walk`], for a file that shares the budget of the one that holds it.
-pub(super) fn walk_within(file: &Bytes, scope: Scope<'_>, budget: Arc<Budget>) -> Result<Contents> {
+pub fn walk_within(file: &Bytes, scope: Scope<'_>, budget: Arc<Budget>) -> Result<Contents> {
     let mut walker = Walker {
         scope,
         budget,
-        headroom: Headroom::default(),
         thin_members: BTreeSet::new(),
         bundles: Vec::new(),
         kpack: None,
@@ -111,7 +110,7 @@ pub(super) fn walk_within(file: &Bytes, scope: Scope<'_>, budget: Arc<Budget>) -
         item_count: 0,
         table_size: 0,
     };
-    let root = walker.file(file.clone(), &Place::default(), scope.origin)?;
+    let root = walker.file(file.clone(), &Location::default(), scope.origin)?;
     Ok(Contents {
         kind: root.file_kind(),
         root,
@@ -125,15 +124,17 @@ pub(super) fn walk_within(file: &Bytes, scope: Scope<'_>, budget: Arc<Budget>) -
 
 /// Where some bytes lie in the outermost file.
 #[derive(Clone, Default)]
-struct Place {
+struct Location {
     offset: u64,
     member: Option<Arc<Member>>,
     section: Option<&'static str>,
+    /// Whether that section is for code from before the device link.
+    is_relocatable: bool,
     /// How many archives surround them.
     depth: u64,
 }
 
-impl Place {
+impl Location {
     fn further_by(&self, distance: usize) -> Self {
         Self {
             offset: self.offset + distance as u64,
@@ -141,7 +142,7 @@ impl Place {
         }
     }
 
-    /// Restates a fault in the bytes at this place as one in the file.
+    /// Restates a fault in the bytes at this location as one in the file.
     fn locate(&self, error: Error) -> Error {
         let mut error = error.shifted(self.offset);
         if let Some(name) = self.section {
@@ -151,10 +152,16 @@ impl Place {
     }
 }
 
+/// What a container that is a whole file is recognised by.
+#[derive(PartialEq, Eq)]
+enum Sign {
+    Magic,
+    Text,
+}
+
 struct Walker<'a> {
     scope: Scope<'a>,
     budget: Arc<Budget>,
-    headroom: Headroom,
     /// The files that the budget has allowed for. An archive may name one many times.
     thin_members: BTreeSet<PathBuf>,
     bundles: Vec<Bundle>,
@@ -169,26 +176,28 @@ struct Walker<'a> {
 
 impl Walker<'_> {
     /// Walks a whole file or an archive's member. Only a file on disk has an `origin`.
-    fn file(&mut self, bytes: Bytes, place: &Place, origin: Option<Origin<'_>>) -> Result<Node> {
+    fn file(
+        &mut self,
+        bytes: Bytes,
+        location: &Location,
+        origin: Option<Origin<'_>>,
+    ) -> Result<Node> {
         let first_bundle = self.bundles.len();
         let kind = if archive::is_archive(&bytes) {
-            NodeKind::Archive(self.archive(&bytes, place, origin)?)
+            NodeKind::Archive(self.archive(&bytes, location, origin)?)
         } else if self.starts_bundle(&bytes[padding(&bytes)..], LEAST_CUT_MAGIC) {
-            self.run_of_bundles(&bytes, place)?;
+            self.run_of_bundles(&bytes, location)?;
+            NodeKind::Bundles
+        } else if self.whole_file(&bytes, location, Sign::Magic)? {
             NodeKind::Bundles
         } else if host_file::is_host_file(&bytes) {
-            self.host_file(&bytes, place)?
-        } else if bytes.starts_with(kpack::MAGIC) && !self.scope.only_llvms {
-            self.kpack_archive(&bytes, place)?;
-            NodeKind::Kpack
+            self.host_file(&bytes, location)?
         } else if bytes.starts_with(wheel::MAGIC) {
-            if place.member.is_some() {
+            if location.member.is_some() {
                 self.unread.insert(Unread::NestedZip);
             }
             NodeKind::Wheel
-        } else if self.scope.text && text::comment_sign(&bytes).is_some() {
-            let table = Table::of_text(&bytes).map_err(|error| place.locate(error))?;
-            self.add(&bytes, place, table)?;
+        } else if self.scope.text && self.whole_file(&bytes, location, Sign::Text)? {
             NodeKind::Bundles
         } else {
             self.unread.extend(Unread::of_file(&bytes));
@@ -196,7 +205,7 @@ impl Walker<'_> {
         };
         Ok(Node {
             bytes,
-            offset: place.offset,
+            offset: location.offset,
             bundles: first_bundle..self.bundles.len(),
             kind,
         })
@@ -205,21 +214,21 @@ impl Walker<'_> {
     fn archive(
         &mut self,
         bytes: &Bytes,
-        place: &Place,
+        location: &Location,
         origin: Option<Origin<'_>>,
     ) -> Result<Vec<MemberNode>> {
-        let locate = |error| place.locate(error);
-        let depth = place.depth + 1;
+        let locate = |error| location.locate(error);
+        let depth = location.depth + 1;
         limits::CONTAINER_DEPTH.check(depth).map_err(locate)?;
 
         let mut nodes = Vec::new();
         for member in archive::read(bytes).map_err(locate)? {
             self.count(1, member.name.len()).map_err(locate)?;
-            let mut inside = place.clone();
+            let mut inside = location.clone();
             inside.depth = depth;
             inside.member = Some(Arc::new(Member {
                 name: member.name.into(),
-                outer: place.member.clone(),
+                outer: location.member.clone(),
             }));
 
             let node = match member.content.clone() {
@@ -234,13 +243,13 @@ impl Walker<'_> {
             };
             let symbols = member.symbols.iter();
             let symbols = symbols.map(|symbol| Ok(bytes.slice_ref(symbol)));
-            nodes.try_reserve(1)?;
-            nodes.push(MemberNode {
+            let member = MemberNode {
                 name: bytes.slice_ref(member.name),
                 symbols: storage::collect(symbols)?,
                 is_thin: member.content.is_none(),
                 node,
-            });
+            };
+            storage::push(&mut nodes, member)?;
         }
         Ok(nodes)
     }
@@ -248,7 +257,7 @@ impl Walker<'_> {
     fn thin_member(
         &mut self,
         member: &ArchiveMember<'_>,
-        place: &Place,
+        location: &Location,
         archive: Option<Origin<'_>>,
     ) -> Result<Node> {
         let Some(Origin { path, files }) = archive else {
@@ -268,50 +277,39 @@ impl Walker<'_> {
             self.budget.allow_for(bytes.len());
         }
         self.budget.charge(bytes.len() as u64)?;
-        self.file(bytes, place, Some(Origin { path, files }))
+        self.file(bytes, location, Some(Origin { path, files }))
     }
 
-    /// Adds a bundle for each key.
-    fn kpack_archive(&mut self, bytes: &Bytes, place: &Place) -> Result<()> {
-        let archive = kpack::Archive::read(bytes).map_err(|error| place.locate(error))?;
-        for (key, objects) in &archive.keys {
-            let mut table = Table::new(Format::Kpack, 0, Vec::new())?;
-            table.entries = kpack::entries_of(objects)?;
-            let index = self.bundles.len();
-            self.add(bytes, place, table)?;
-            self.bundles[index].kpack_key = Some(key.to_string());
+    /// Adds the bundles of a file that is one container, and says whether it is.
+    fn whole_file(&mut self, bytes: &Bytes, location: &Location, sign: Sign) -> Result<bool> {
+        for container in CONTAINERS {
+            if let Reader::File {
+                magic,
+                confirms,
+                read,
+            } = container.reader
+                && magic.is_empty() == (sign == Sign::Text)
+                && self.scope.admits(container)
+                && bytes.starts_with(magic)
+                && confirms(bytes)
+            {
+                for table in read(bytes, &self.budget).map_err(|error| location.locate(error))? {
+                    self.add(bytes, location, table)?;
+                }
+                return Ok(true);
+            }
         }
-        Ok(())
+        Ok(false)
     }
 
-    /// Walks an ELF, COFF or PE file, which may also turn out to be a code object.
-    fn host_file(&mut self, bytes: &Bytes, place: &Place) -> Result<NodeKind> {
-        let locate = |error| place.locate(error);
-        let elf = Elf::parse(bytes).ok();
-        if let Some(cubin) = elf.filter(|elf| elf.machine() == object::elf::EM_CUDA)
-            && !self.scope.only_llvms
-        {
-            cubin.check_extent().map_err(locate)?;
-            let id = fatbin::entry_id("cubin", cubin.cubin_target().map_err(locate)?);
-            self.add(bytes, place, Table::of_bare_code(id, bytes.len())?)?;
-            return Ok(NodeKind::CodeObject);
-        }
-        let code_object = elf.filter(Elf::is_amdgpu);
-        if let Some(elf) = &code_object {
-            elf.check_extent().map_err(locate)?;
-        }
-        let host = host_file::read(bytes).map_err(locate)?;
-
+    /// Walks an ELF, COFF or PE file.
+    fn host_file(&mut self, bytes: &Bytes, location: &Location) -> Result<NodeKind> {
+        let host = host_file::read(bytes).map_err(|error| location.locate(error))?;
         let mut object_bundle = None;
         if !host.entries.is_empty() {
             object_bundle = Some(self.bundles.len());
-            let table = Table::new(Format::Object, bytes.len(), host.entries)?;
-            self.add(bytes, place, table)?;
-        } else if let Some(elf) = code_object {
-            let isa_name = elf.isa_name().map_err(locate)?;
-            let id = format!("hipv4-{isa_name}").into_bytes();
-            self.add(bytes, place, Table::of_bare_code(id, bytes.len())?)?;
-            return Ok(NodeKind::CodeObject);
+            let table = Table::of_records(&object_bundle::CONTAINER, bytes.len(), host.entries)?;
+            self.add(bytes, location, table)?;
         }
 
         let reads_sections = match self.scope.sections {
@@ -322,11 +320,12 @@ impl Walker<'_> {
         let mut sections = Vec::new();
         if reads_sections {
             for section in host.sections {
-                if self.scope.only_llvms && host_file::NVIDIA_SECTIONS.contains(&section.name) {
+                if !self.scope.admits(section.container) {
                     continue;
                 }
-                let mut inside = place.further_by(section.range.start);
+                let mut inside = location.further_by(section.range.start);
                 inside.section = Some(section.name);
+                inside.is_relocatable = section.is_relocatable;
                 sections.push(SectionNode {
                     name: section.name,
                     bundles: self.run_of_bundles(&bytes.slice(section.range), &inside)?,
@@ -347,25 +346,25 @@ impl Walker<'_> {
 
     /// Whether `bytes` start with a magic that is in scope, or `least` bytes of one that was cut.
     fn starts_bundle(&self, bytes: &[u8], least: usize) -> bool {
-        let is_out_of_scope = self.scope.only_llvms && bytes.first() == fatbin::MAGIC.first();
-        !is_out_of_scope && starts_with_magic(bytes, least)
+        containers::bundle_starting(bytes, least).is_some_and(|kind| self.scope.admits(kind))
     }
 
     /// Adds bundles that follow one another, with zeros between them, and gives their indexes.
-    fn run_of_bundles(&mut self, bytes: &Bytes, place: &Place) -> Result<Range<usize>> {
+    fn run_of_bundles(&mut self, bytes: &Bytes, location: &Location) -> Result<Range<usize>> {
         let first_bundle = self.bundles.len();
         // Sections may overlap, so the file's size does not bound theirs.
         self.budget
             .charge(bytes.len() as u64)
-            .map_err(|error| place.locate(error))?;
+            .map_err(|error| location.locate(error))?;
         let mut position = padding(bytes);
         while position < bytes.len() {
             let rest = bytes.slice(position..);
             if self.scope.ignores_tail && !self.starts_bundle(&rest, 1) {
                 break;
             }
-            let here = place.further_by(position);
-            let table = Table::read(&rest, &self.budget).map_err(|error| here.locate(error))?;
+            let here = location.further_by(position);
+            let table =
+                containers::read_bundle(&rest, &self.budget).map_err(|error| here.locate(error))?;
             position += table.length;
             position += padding(&bytes[position..]);
             self.add(&rest, &here, table)?;
@@ -374,28 +373,28 @@ impl Walker<'_> {
     }
 
     /// Records the bundle that starts `bytes`.
-    fn add(&mut self, bytes: &Bytes, place: &Place, table: Table) -> Result<()> {
+    fn add(&mut self, bytes: &Bytes, location: &Location, table: Table) -> Result<()> {
         let id_lengths = table.entries.iter().map(|entry| entry.id.len());
         let table_size = id_lengths.map(|length| plain::RECORD_SIZE + length).sum();
         self.count(table.entries.len() + 1, table_size)
-            .map_err(|error| place.locate(error))?;
+            .map_err(|error| location.locate(error))?;
 
         self.budget
             .charge(table.repeated_work())
-            .map_err(|error| place.locate(error))?;
+            .map_err(|error| location.locate(error))?;
 
-        self.bundles.try_reserve(1)?;
-        self.bundles.push(Bundle {
-            format: table.format,
+        let bundle = Bundle {
+            container: table.container,
             compression: table.compression,
             stored: bytes.slice(..table.length),
-            offset: place.offset,
-            member: place.member.clone(),
-            section: place.section,
-            kpack_key: None,
+            offset: location.offset,
+            member: location.member.clone(),
+            section: location.section,
+            is_relocatable: location.is_relocatable,
+            kpack_key: table.kpack_key,
             entries: table.entries,
-        });
-        Ok(())
+        };
+        storage::push(&mut self.bundles, bundle)
     }
 
     /// Counts some more items, and the bytes of their table, against the limits for one file.
@@ -403,8 +402,7 @@ impl Walker<'_> {
         self.item_count += items as u64;
         self.table_size += table_size as u64;
         limits::ENTRIES.check(self.item_count)?;
-        limits::TABLE_SIZE.check(self.table_size)?;
-        self.headroom.take(items * MEMORY_FOR_AN_ITEM + table_size)
+        limits::TABLE_SIZE.check(self.table_size)
     }
 }
 
@@ -473,7 +471,7 @@ mod tests {
     fn a_bare_code_object_gets_an_id_from_its_header() {
         let contents = walked(&fixture("gfx1100.co"));
         let id = &contents.bundles[0].entries[0].id;
-        assert_eq!(contents.kind, FileKind::CodeObject);
+        assert_eq!(contents.kind, FileKind::Bundles);
         assert_eq!(id, b"hipv4-amdgcn-amd-amdhsa--gfx1100");
     }
 }

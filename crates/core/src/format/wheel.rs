@@ -1,4 +1,4 @@
-//! Python wheels, which are zip files. Each member is a tree of its own, walked when it is wanted.
+//! Python wheels, which are zip files. Each member is inflated when it is wanted.
 
 use std::io::{Cursor, Read};
 use std::sync::Arc;
@@ -9,8 +9,6 @@ use zip::result::ZipError;
 
 use super::budget::Budget;
 use super::ccob::Method;
-use super::walker::walk_within;
-use super::{Contents, Scope};
 use crate::reader::Reader;
 use crate::storage::{Buffer, Bytes};
 use crate::{Error, ErrorKind, Result, limits};
@@ -30,9 +28,8 @@ pub struct Wheel {
 }
 
 impl Wheel {
-    /// Reads the wheel's directory.
-    pub fn open(contents: &Contents) -> Result<Self> {
-        let file = &contents.root.bytes;
+    /// Reads the wheel's directory. What is inflated later is charged to `budget`.
+    pub fn open(file: &Bytes, budget: &Arc<Budget>) -> Result<Self> {
         let best_ratio = Method::Zlib.best_ratio();
         // Reading the directory of millions of members takes seconds.
         limits::ZIP_MEMBERS.check(large_member_count(file).unwrap_or_default())?;
@@ -41,8 +38,13 @@ impl Wheel {
         Ok(Self {
             zip,
             largest_possible_member: (file.len() as u64).saturating_mul(best_ratio),
-            budget: Arc::clone(&contents.budget),
+            budget: Arc::clone(budget),
         })
+    }
+
+    /// What the trees of its members are charged to.
+    pub fn budget(&self) -> Arc<Budget> {
+        Arc::clone(&self.budget)
     }
 
     /// How many members it has.
@@ -71,21 +73,8 @@ impl Wheel {
         Ok(content.unwrap_or_default())
     }
 
-    /// Inflates and walks one member, if `is_wanted` says so of its first bytes.
-    pub fn walk_member(
-        &mut self,
-        index: usize,
-        scope: Scope<'_>,
-        is_wanted: impl FnOnce(&[u8]) -> bool,
-    ) -> Result<Option<Contents>> {
-        let Some(bytes) = self.read_member(index, is_wanted)? else {
-            return Ok(None);
-        };
-        walk_within(&bytes, scope, Arc::clone(&self.budget)).map(Some)
-    }
-
     /// Inflates one member, if `is_wanted` says so of its first bytes.
-    pub(super) fn read_member(
+    pub fn read_member(
         &mut self,
         index: usize,
         is_wanted: impl FnOnce(&[u8]) -> bool,

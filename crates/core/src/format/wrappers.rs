@@ -10,8 +10,7 @@ use object::{
 };
 
 use super::host_file::{WRAPPER_MAGIC, WRAPPER_SECTIONS, WRAPPER_SIZE};
-use super::table::starts_with_magic;
-use super::{Contents, FileKind};
+use super::{Contents, FileKind, starts_with_bundle};
 use crate::Result;
 use crate::reader::Reader;
 
@@ -98,6 +97,6 @@ fn is_bundle(file: &object::File, address: u64) -> bool {
         };
         let content = section.data().unwrap_or_default();
         let rest = content.get(distance as usize..).unwrap_or_default();
-        starts_with_magic(rest, usize::MAX)
+        starts_with_bundle(rest)
     })
 }

@@ -13,7 +13,7 @@ use crate::{Error, Result};
 pub use buffer::Buffer;
 pub use bytes::Bytes;
 pub use file::{FileReader, read_stream};
-pub use headroom::Headroom;
+pub use headroom::check_free;
 
 /// An empty vector with room for `count` items.
 pub fn with_capacity<T>(count: usize) -> Result<Vec<T>> {
@@ -27,11 +27,14 @@ pub fn with_capacity<T>(count: usize) -> Result<Vec<T>> {
     }
 }
 
-/// Like [`Vec::push`], but running out of memory is an error.
+/// Like [`Vec::push`], but running out of memory is an error, also for what later items own.
 #[inline]
 pub fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
     items.try_reserve(1)?;
     items.push(item);
+    if std::mem::needs_drop::<T>() {
+        headroom::count_item()?;
+    }
     Ok(())
 }
 

@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use super::target_id::GPU_NAME_PREFIXES;
-use super::{TargetId, Triple};
+use super::{AMD_SPIRV, DeviceKind, TargetId, Triple, Vendor};
 
 const HOST_KIND: &str = "host";
 
@@ -35,7 +34,7 @@ impl EntryId {
     pub fn of_kind(kind: &str, text: &str) -> Option<Self> {
         // Only its name tells a processor in an old ID from an environment in a new one.
         let triple_fields = match text.split('-').nth(OLD_TRIPLE_FIELDS) {
-            Some(field) if names_a_gpu(field) => OLD_TRIPLE_FIELDS,
+            Some(field) if Vendor::of_name(field).is_some() => OLD_TRIPLE_FIELDS,
             _ => TRIPLE_FIELDS,
         };
         // The target ID is all that follows the triple. It may have dashes of its own.
@@ -65,15 +64,18 @@ impl EntryId {
         matches!(self.kind.as_str(), "hip" | "hipv4")
     }
 
-    /// Whether it is code for NVIDIA's GPUs.
-    pub fn is_nvidia(&self) -> bool {
-        self.triple.family() == "nvptx64"
+    /// What sort of processor it names.
+    pub fn device_kind(&self) -> DeviceKind {
+        if self.is_host() {
+            return DeviceKind::Host;
+        }
+        let vendor = Vendor::of_triple(&self.triple).or(self.target.vendor());
+        vendor.map_or(DeviceKind::Other, DeviceKind::Gpu)
     }
 
-    /// Whether it is a fatbin's entry of a kind that we cannot look into, such as LTO IR.
-    pub fn is_nvidia_intermediate(&self) -> bool {
-        matches!(self.kind.as_str(), "lto_ir" | "relocatable_ptx" | "tile_ir")
-            || self.kind.starts_with("fatbin_kind_")
+    /// Whether it names SPIR-V, in place of a processor.
+    pub fn is_for_spirv(&self) -> bool {
+        self.triple.family() == "spirv64" || self.target.as_str() == AMD_SPIRV
     }
 
     /// What people call the entry: `host`, its target ID, or its triple if it names no processor.
@@ -86,12 +88,6 @@ impl EntryId {
             self.target.canonical()
         }
     }
-}
-
-fn names_a_gpu(field: &str) -> bool {
-    GPU_NAME_PREFIXES
-        .iter()
-        .any(|prefix| field.starts_with(prefix))
 }
 
 /// The spelling that LLVM 22 stores.

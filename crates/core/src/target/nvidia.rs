@@ -9,7 +9,7 @@
 
 use std::fmt;
 
-use super::Fit;
+use super::Form;
 
 /// CUDA 13 renamed SM 101 to SM 110. Under either number it is no relative of SM 100.
 const OLD_NUMBER_OF_SM_110: u32 = 101;
@@ -34,15 +34,6 @@ pub struct Sm {
     pub suffix: Suffix,
 }
 
-/// The two forms of code that NVIDIA's driver loads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
-    /// Machine code.
-    Cubin,
-    /// Text that the driver compiles when it loads it.
-    Ptx,
-}
-
 /// One cubin or one PTX module, as far as it decides where the code runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Image {
@@ -54,7 +45,7 @@ pub struct Image {
 
 impl Sm {
     /// Stands for a target that is not stated. As PTX it fits every GPU, and worse than any other.
-    pub(super) const UNSTATED: Self = Self {
+    pub const UNSTATED: Self = Self {
         number: 0,
         suffix: Suffix::None,
     };
@@ -96,7 +87,7 @@ impl fmt::Display for Sm {
 impl Image {
     /// A cubin for `target`.
     pub fn cubin(target: Sm) -> Self {
-        let form = Form::Cubin;
+        let form = Form::MachineCode;
         Self { form, target }
     }
 
@@ -106,22 +97,15 @@ impl Image {
         Self { form, target }
     }
 
-    /// How well it suits a GPU, if it runs there. A GPU has no suffix: `sm_90a` means SM 90.
-    pub fn fit(self, device: Sm) -> Option<Fit> {
+    /// Whether it runs on a GPU. A GPU has no suffix: `sm_90a` means SM 90.
+    pub fn runs_on(self, device: Sm) -> bool {
         let built_for = self.target.current_number();
         let device = device.current_number();
         let is_same_major_version = built_for / 10 == device / 10;
-        let runs = match (self.target.suffix, self.form) {
+        match (self.target.suffix, self.form) {
             (Suffix::Architecture, _) => built_for == device,
             (Suffix::None, Form::Ptx) => built_for <= device,
             _ => built_for <= device && is_same_major_version,
-        };
-        if !runs {
-            return None;
-        }
-        match self.form {
-            Form::Cubin => Some(Fit::Cubin(self.target)),
-            Form::Ptx => Some(Fit::Ptx(self.target)),
         }
     }
 }
@@ -138,7 +122,7 @@ mod tests {
 
     /// Those of [`GPUS`] on which the image runs.
     fn gpus_for(image: Image) -> Vec<u32> {
-        let runs = |number: &u32| image.fit(sm(&format!("sm_{number}"))).is_some();
+        let runs = |number: &u32| image.runs_on(sm(&format!("sm_{number}")));
         GPUS.into_iter().filter(runs).collect()
     }
 
@@ -182,19 +166,5 @@ mod tests {
     fn sm_101_is_sm_110() {
         assert_eq!(gpus_for(Image::cubin(sm("sm_101"))), [101, 110]);
         assert_eq!(gpus_for(Image::cubin(sm("sm_110a"))), [101, 110]);
-    }
-
-    #[test]
-    fn any_cubin_is_preferred_to_ptx_and_then_the_nearest() {
-        let from_worst_to_best = [
-            Image::ptx(sm("sm_80")),
-            Image::ptx(sm("sm_103a")),
-            Image::cubin(sm("sm_100")),
-            Image::cubin(sm("sm_100f")),
-            Image::cubin(sm("sm_103")),
-            Image::cubin(sm("sm_103a")),
-        ];
-        let fits = from_worst_to_best.map(|image| image.fit(sm("sm_103")).unwrap());
-        assert!(fits.is_sorted_by(|worse, better| worse < better));
     }
 }

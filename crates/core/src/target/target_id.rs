@@ -2,13 +2,7 @@
 
 use std::fmt;
 
-use super::nvidia::Sm;
-use super::{Processor, Triple};
-
-/// The target ID of SPIR-V that HIP compiles for whichever AMD GPU it finds.
-pub(super) const AMD_SPIRV: &str = "amdgcnspirv";
-/// How the target ID of every GPU begins.
-pub(super) const GPU_NAME_PREFIXES: [&str; 3] = ["gfx", "sm_", AMD_SPIRV];
+use super::{AMD_SPIRV, Processor, Triple, Vendor};
 
 /// What a processor that we do not know may have: every feature that any AMD processor has.
 const ALL_FEATURES: &[&str] = &["sramecc", "xnack"];
@@ -25,28 +19,26 @@ impl TargetId {
         Self(text.into())
     }
 
-    /// The target of a COMGR ISA name, if its processor is known and has the features named.
-    pub fn of_isa_name(name: &[u8]) -> Option<Self> {
-        let target = Self::of_any_isa_name(name)?;
-        target.known_processor()?;
-        Some(target)
+    /// The AMD processor with this ISA version: 9.0.10 is `gfx90a`.
+    pub fn of_amd_version(major: u32, minor: u32, stepping: u32) -> Self {
+        Self::new(format!("gfx{major}{minor:x}{stepping:x}"))
     }
 
-    /// Like [`Self::of_isa_name`], but the processor may be newer than our table.
+    /// The target of a COMGR ISA name. Its processor may be newer than our table.
     ///
     /// The triple may have any of LLVM's spellings, such as `amdgpu9.0a-amd-amdhsa-unknown`.
-    pub fn of_any_isa_name(name: &[u8]) -> Option<Self> {
+    pub fn of_isa_name(name: &[u8]) -> Option<Self> {
         let name = str::from_utf8(name).ok()?;
         let fields: Vec<&str> = name.splitn(5, '-').collect();
         let [architecture, "amd", "amdhsa", "" | "unknown", target] = fields[..] else {
             return None;
         };
-        let is_amd_gpu = Triple::from_fields(&[architecture]).family() == "amdgcn";
         let target = Self::new(target);
-        if !is_amd_gpu || !target.processor().starts_with("gfx") || target.fault().is_some() {
-            return None;
-        }
-        Some(target)
+        let is_amd_gpu = Vendor::of_triple(&Triple::from_fields(&[architecture]))
+            == Some(Vendor::Amd)
+            && target.vendor() == Some(Vendor::Amd)
+            && target.processor() != AMD_SPIRV;
+        (is_amd_gpu && target.fault().is_none()).then_some(target)
     }
 
     /// Reads what a person types: a target ID, an ISA name or an entry ID, in upper or lower case.
@@ -70,6 +62,11 @@ impl TargetId {
     /// The processor's name, without the features.
     pub fn processor(&self) -> &str {
         self.0.split(':').next().unwrap_or_default()
+    }
+
+    /// Who makes the processor, if its name says.
+    pub fn vendor(&self) -> Option<Vendor> {
+        Vendor::of_name(&self.0)
     }
 
     /// The processor, if it is in our table of AMD's.
@@ -159,7 +156,7 @@ impl TargetId {
     pub fn possible_features(&self) -> &'static [&'static str] {
         if let Some(processor) = self.known_processor() {
             processor.features
-        } else if Sm::parse(self.processor()).is_some() {
+        } else if self.vendor() == Some(Vendor::Nvidia) {
             &[]
         } else {
             ALL_FEATURES
@@ -169,12 +166,9 @@ impl TargetId {
 
 /// The target ID at the end of an ISA name or an entry ID. Any other text comes back whole.
 fn without_triple(text: &str) -> &str {
-    for prefix in GPU_NAME_PREFIXES {
-        if let Some(dash) = text.find(&format!("-{prefix}")) {
-            return &text[dash + 1..];
-        }
-    }
-    text
+    let mut ends = text.match_indices('-').map(|(dash, _)| &text[dash + 1..]);
+    ends.find(|end| Vendor::of_name(end).is_some())
+        .unwrap_or(text)
 }
 
 /// Reads `xnack+` as the name `xnack`, and on.
@@ -222,10 +216,9 @@ mod tests {
     }
 
     #[test]
-    fn an_isa_name_needs_a_known_processor_and_its_own_features() {
+    fn an_isa_name_may_set_only_its_processors_own_features() {
         let read = |target| TargetId::of_isa_name(format!("{ISA_PREFIX}{target}").as_bytes());
         assert_eq!(read("gfx906:xnack+"), Some(TargetId::new("gfx906:xnack+")));
-        assert_eq!(read("gfx9999"), None);
         assert_eq!(read("gfx1100:xnack+"), None);
     }
 

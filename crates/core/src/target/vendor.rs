@@ -1,69 +1,73 @@
-//! Whose GPUs some code is for.
+//! Whose GPUs some code is for. This is the only place that learns it from a name.
 
-use super::{EntryId, TargetId};
+use super::{TargetId, Triple};
 
-/// A maker of GPUs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The target ID of SPIR-V that HIP compiles for whichever AMD GPU it finds.
+pub const AMD_SPIRV: &str = "amdgcnspirv";
+
+/// How the target ID of every GPU begins, and who makes that GPU.
+const NAME_PREFIXES: [(&str, Vendor); 3] = [
+    ("gfx", Vendor::Amd),
+    ("sm_", Vendor::Nvidia),
+    (AMD_SPIRV, Vendor::Amd),
+];
+
+/// A maker of GPUs. What is particular to each is in [`crate::family`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Vendor {
     /// AMD.
     Amd,
     /// NVIDIA.
     Nvidia,
-    /// Anyone else, such as Intel; also the host, when it is offloaded to.
+}
+
+/// What sort of processor some code is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceKind {
+    /// The host, in the entry that has the program's own half.
+    Host,
+    /// One vendor's GPUs.
+    Gpu(Vendor),
+    /// Anything else, such as Intel's GPUs; also the host, when it is offloaded to.
     Other,
+    /// Nothing says.
+    Unknown,
 }
 
 impl Vendor {
-    /// The vendor that an entry is for, if its stored ID says.
-    pub fn of_entry(stored_id: &[u8]) -> Option<Self> {
-        let Some(id) = EntryId::parse(stored_id) else {
-            // Intel's compiler writes IDs as short as `sycl-spir64`.
-            return stored_id.starts_with(b"sycl-").then_some(Self::Other);
-        };
-        if id.triple.family() == "amdgcn" || id.triple.vendor == "amd" {
-            Some(Self::Amd)
-        } else if id.is_nvidia() {
-            Some(Self::Nvidia)
-        } else {
-            Some(Self::of_target(&id.target).unwrap_or(Self::Other))
-        }
+    /// Every vendor.
+    pub const ALL: [Self; 2] = [Self::Amd, Self::Nvidia];
+
+    /// The vendor of the GPU whose name starts `text`.
+    pub fn of_name(text: &str) -> Option<Self> {
+        let mut prefixes = NAME_PREFIXES.into_iter();
+        prefixes.find_map(|(prefix, vendor)| text.starts_with(prefix).then_some(vendor))
     }
 
-    /// The vendor of a GPU, if its name says.
-    pub fn of_target(target: &TargetId) -> Option<Self> {
-        match target.processor() {
-            name if name.starts_with("gfx") || name == "amdgcnspirv" => Some(Self::Amd),
-            name if name.starts_with("sm_") => Some(Self::Nvidia),
+    pub(super) fn of_triple(triple: &Triple) -> Option<Self> {
+        match triple.family() {
+            "amdgcn" => Some(Self::Amd),
+            _ if triple.vendor == "amd" => Some(Self::Amd),
+            "nvptx64" => Some(Self::Nvidia),
             _ => None,
-        }
-    }
-
-    /// Whether code of `vendor` is known to be no business of `device`.
-    pub fn is_foreign(vendor: Option<Self>, device: &TargetId) -> bool {
-        match (vendor, Self::of_target(device)) {
-            (Some(code), Some(device)) => code != device,
-            _ => false,
         }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+impl DeviceKind {
+    /// The kind that a stored ID names although it has too few fields to be parsed.
+    pub fn of_short_id(id: &[u8]) -> Self {
+        // Intel's compiler writes IDs as short as `sycl-spir64`.
+        if id.starts_with(b"sycl-") {
+            Self::Other
+        } else {
+            Self::Unknown
+        }
+    }
 
-    #[test]
-    fn an_entrys_vendor_is_read_from_its_id() {
-        let vendor = |id: &str| Vendor::of_entry(id.as_bytes());
-        assert_eq!(
-            vendor("hip-spirv64-amd-amdhsa--amdgcnspirv"),
-            Some(Vendor::Amd)
-        );
-        assert_eq!(
-            vendor("openmp-nvptx64-nvidia-cuda--sm_70"),
-            Some(Vendor::Nvidia)
-        );
-        assert_eq!(vendor("openmp-x86_64-pc-linux-gnu-"), Some(Vendor::Other));
-        assert_eq!(vendor("sycl-spir64_gen"), Some(Vendor::Other));
-        assert_eq!(vendor("garbled"), None);
+    /// Whether such code is known to be no business of `gpu`.
+    pub fn is_foreign_to(self, gpu: &TargetId) -> bool {
+        let is_another = |vendor| self != Self::Gpu(vendor);
+        self != Self::Unknown && gpu.vendor().is_some_and(is_another)
     }
 }

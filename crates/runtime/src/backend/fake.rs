@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Barrier, Mutex};
 
-use offloadkit_core::target::EntryId;
+use offloadkit_core::machine::Machine;
 
 use super::gpu::image::Architecture;
 use super::{
@@ -143,8 +143,8 @@ impl Backend for Fake {
         panic!("{ONLY_LAUNCHES}")
     }
 
-    fn rank(&self, entry: &EntryId) -> Option<u32> {
-        ARCHITECTURE.rank(entry)
+    fn machine(&self) -> Machine {
+        ARCHITECTURE.machine()
     }
 
     fn check_image(&self, image: &[u8]) -> Result<()> {

@@ -13,8 +13,8 @@ use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use offloadkit_core::machine::Machine;
 use offloadkit_core::storage;
-use offloadkit_core::target::EntryId;
 
 pub use self::arguments::{ArgumentList, Arguments, HeldArguments};
 use crate::Result;
@@ -71,9 +71,8 @@ pub trait Backend: Any + Send + Sync {
     /// Waits for all work given to any stream, destroyed ones included.
     fn finish(&self) -> Result<()>;
 
-    /// How well a container's entry suits this device, going by its label. Greater is better, and
-    /// `None` means that it is for another device.
-    fn rank(&self, entry: &EntryId) -> Option<u32>;
+    /// What a container's entries are chosen for.
+    fn machine(&self) -> Machine;
 
     /// Fails unless the image is whole and for this device. It loads nothing.
     fn check_image(&self, image: &[u8]) -> Result<()>;

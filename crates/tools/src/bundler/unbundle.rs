@@ -209,7 +209,7 @@ fn own_bundles(file: &Bytes, scope: Scope<'_>) -> Result<Vec<Bundle>> {
         return Ok(Vec::new());
     }
     let mut bundles = contents.into_bundles()?;
-    bundles.retain(|bundle| bundle.format.is_clang_bundle());
+    bundles.retain(|bundle| bundle.container.is_clang_bundle);
     Ok(bundles)
 }
 

@@ -1,10 +1,10 @@
 //! Judging a folder of files that are each for one GPU, from which a library picks by name.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use offloadkit_core::format::select::describe;
-use offloadkit_core::target::TargetId;
+use offloadkit_core::target::{TargetId, Vendor};
 
 use super::FolderVerdict;
 use super::file::File;
@@ -54,7 +54,7 @@ impl SideFolder<'_> {
         for side_file in &self.files {
             side_file.add_to(&mut verdict, path, device);
         }
-        let is_amd = device.processor().starts_with("gfx");
+        let is_amd = device.vendor() == Some(Vendor::Amd);
         if verdict.files == 0 && (self.tensile_folders.is_empty() || !is_amd) {
             return None;
         }
@@ -92,32 +92,31 @@ impl SideFolder<'_> {
 
 impl SideFile<'_> {
     fn add_to(&self, verdict: &mut FolderVerdict, folder: &Path, device: &TargetId) {
-        let Some(own) = self.file.judge(device) else {
+        let Some(own) = self.file.verdict(device) else {
             return;
         };
         verdict.files += 1;
-        verdict.has.extend(self.file.targets());
+        verdict.has.extend(self.file.targets.iter().cloned());
         let is_named_for_device = self.named_for.iter().any(|gpu| gpu == device.processor());
         if own.runs {
             verdict.serving += 1;
             verdict
                 .code_object_versions
-                .extend(own.code_object_versions);
+                .extend(&own.code_object_versions);
             return;
         }
 
-        let mut faults = own.faults;
-        if self.file.is_blank() && !is_named_for_device {
+        let mut faults = own.faults.clone();
+        if self.file.is_blank && !is_named_for_device {
             faults.clear();
         }
         // Another setting of the features is no fault: the file's twin is for this one.
-        let is_misnamed = faults.is_empty() && !self.file.has_processor(device);
+        let is_misnamed = faults.is_empty() && !self.file.processors.contains(device.processor());
         if is_misnamed && self.named_for == [device.processor()] {
-            let targets: BTreeSet<String> = self.file.targets().collect();
             let name = device.processor();
             faults.push(format!(
                 "its path names {name}, but it has {}",
-                describe(&targets)
+                describe(&self.file.targets)
             ));
         }
         let path = &self.file.found.path;
@@ -134,7 +133,7 @@ pub fn gpus_in_name(path: &Path) -> Vec<String> {
 }
 
 fn serves(file: &File, device: &TargetId) -> bool {
-    file.judge(device).is_some_and(|verdict| verdict.runs)
+    file.verdict(device).is_some_and(|verdict| verdict.runs)
 }
 
 /// One folder, as the scan saw it. Nothing is opened by a name that an index gives.

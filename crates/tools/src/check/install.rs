@@ -124,8 +124,8 @@ impl<'a> Install<'a> {
     fn judge_device(&self, device: &TargetId, variants: &[TargetId]) -> Verdict {
         let mut verdict = Verdict::default();
         for file in &self.libraries {
-            match file.judge(device) {
-                Some(own) => verdict.files.push(own),
+            match file.verdict(device) {
+                Some(own) => verdict.files.push(own.clone()),
                 None => verdict.not_counted.extend(as_foreign(file)),
             }
         }
@@ -136,10 +136,10 @@ impl<'a> Install<'a> {
             }
         }
         for file in &self.loose_files {
-            match file.judge(device) {
+            match file.verdict(device) {
                 None => verdict.not_counted.extend(as_foreign(file)),
                 Some(own) if own.unserved.is_empty() && !file.is_unrecognised => {
-                    verdict.files.push(own)
+                    verdict.files.push(own.clone())
                 }
                 Some(_) => verdict.not_counted.push(as_loose(file)),
             }
@@ -151,17 +151,12 @@ impl<'a> Install<'a> {
 }
 
 fn as_foreign(file: &File) -> Option<Mention> {
-    let targets: BTreeSet<String> = file.targets().collect();
-    let reason = match file.unread.first() {
-        _ if !targets.is_empty() => format!("it is for another vendor: {}", describe(&targets)),
-        Some(unread) => format!("it is for another vendor, and {unread}"),
-        None => return None,
-    };
-    Some(mention(file, reason))
+    let reason = format!("it is for another vendor: {}", describe(&file.targets));
+    (!file.targets.is_empty()).then(|| mention(file, reason))
 }
 
 fn as_loose(file: &File) -> Mention {
-    let mut targets = describe(&file.targets().collect());
+    let mut targets = describe(&file.targets);
     if file.is_unrecognised {
         targets = "no code of any known kind".into();
     }

@@ -3,29 +3,30 @@
 //! A library must serve the GPU with every bundle. Files that hold one GPU's code and nothing else
 //! are judged by folder. Either way a "yes" is earned from the bytes of the code that would be loaded.
 
+mod evidence;
 mod file;
 mod folder;
 pub(crate) mod gpu_names;
 mod install;
 mod report;
 pub(crate) mod tensile;
-mod unit;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use offloadkit_core::format::Contents;
+use offloadkit_core::machine::Machine;
 use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
 
 use crate::scan::{Found, Problems, Scan, scan_to_judge};
 use crate::targets::check_meaningful;
 use crate::{Input, damage};
+pub(crate) use evidence::first_flaw;
 use file::File;
 use folder::Catalogue;
 use install::Install;
 pub use report::{FileVerdict, FolderVerdict, Mention, NvidiaCounts, Report, Unserved, Verdict};
 use tensile::Index;
-pub(crate) use unit::first_flaw;
 
 /// What is kept of a file.
 enum Summary {
@@ -40,12 +41,12 @@ enum Summary {
 
 /// Judges files, folders and wheels for each of `targets`.
 pub fn check(inputs: &[Input], targets: &[TargetId]) -> Result<Report> {
-    let devices: Vec<TargetId> = targets.iter().flat_map(TargetId::variants).collect();
+    let machines = Machine::all_meant_by(targets);
     let is_wanted = |found: &Found, tree: Option<&Contents>| {
         tensile::is_data_file(&found.file_name()) || damage::should_have_code(found, tree)
     };
     let scan = scan_to_judge(inputs, is_wanted, |found, tree| {
-        summarise(found, tree, &devices)
+        summarise(found, tree, &machines)
     })?;
 
     check_meaningful(targets, &present_targets(&scan.summaries))?;
@@ -60,7 +61,7 @@ pub fn check(inputs: &[Input], targets: &[TargetId]) -> Result<Report> {
         }
     }
     let mut problems = scan.problems;
-    note_unread(&scan.summaries, targets, &mut problems);
+    note_unread(&scan.summaries, &mut problems);
     Ok(Report {
         runs: verdicts.iter().all(|verdict| verdict.runs),
         targets: verdicts,
@@ -68,14 +69,14 @@ pub fn check(inputs: &[Input], targets: &[TargetId]) -> Result<Report> {
     })
 }
 
-fn summarise(found: &Found, tree: Contents, devices: &[TargetId]) -> Result<Summary> {
+fn summarise(found: &Found, tree: Contents, machines: &[Machine]) -> Result<Summary> {
     let name = found.file_name();
     if !tensile::is_data_file(&name) {
-        let file = File::new(found, tree, devices)?;
+        let file = File::new(found, tree, machines)?;
         return Ok(Summary::Code(Box::new(file)));
     }
     let content = &tree.root.bytes;
-    let mut processors = devices.iter().map(TargetId::processor);
+    let mut processors = machines.iter().map(|machine| machine.target.processor());
     let is_needed = processors.any(|processor| tensile::is_index_for(&name, processor));
     Ok(Summary::TensileData {
         found: found.clone(),
@@ -88,7 +89,7 @@ fn present_targets(summaries: &[Summary]) -> BTreeSet<String> {
     let mut targets = BTreeSet::new();
     for summary in summaries {
         if let Summary::Code(file) = summary {
-            targets.extend(file.targets());
+            targets.extend(file.targets.iter().cloned());
         }
     }
     targets
@@ -127,13 +128,11 @@ fn sort(scan: &Scan<Summary>) -> Install<'_> {
     Install::new(&files, &tensile_data, catalogue)
 }
 
-/// Adds an error for each container that was not read, and may hold code for one of `targets`.
-fn note_unread(summaries: &[Summary], targets: &[TargetId], problems: &mut Problems) {
+/// Adds an error for each container that was not read.
+fn note_unread(summaries: &[Summary], problems: &mut Problems) {
     for summary in summaries {
         if let Summary::Code(file) = summary
-            && let Some(unread) = targets
-                .iter()
-                .find_map(|target| file.unread_for(target).next())
+            && let Some(unread) = file.unread.first()
         {
             let error = Error::unsupported(unread).in_file(&file.found.path);
             problems.errors.push(error);

@@ -46,7 +46,7 @@ pub struct Mention {
 }
 
 /// The answer for one file.
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct FileVerdict {
     /// Its path.
     pub path: String,
@@ -78,7 +78,7 @@ pub struct NvidiaCounts {
 }
 
 /// Bundles that lack the target, and have the same others.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Unserved {
     /// Their indexes in the file.
     pub bundles: Vec<usize>,

@@ -5,14 +5,14 @@ use std::path::Path;
 use std::slice;
 use std::sync::Arc;
 
-use offloadkit_core::Result;
-use offloadkit_core::format::select;
-use offloadkit_core::format::{Contents, Entry, Format};
+use offloadkit_core::format::{Contents, select};
 use offloadkit_core::target::TargetId;
+use offloadkit_core::{Result, choose};
 
 use super::figures::{self, Figure};
 use crate::Input;
 use crate::kernels::{Kernel, Order, Query, survey_file};
+use crate::pairing::{Identity, Paired};
 use crate::scan::{Found, Problems, scan_with};
 
 /// A file's path within its build, in the form that two builds have in common.
@@ -23,6 +23,23 @@ pub struct Instance {
     pub kernel: Kernel,
     pub file: FileKey,
     pub figures: Vec<Figure>,
+}
+
+impl Paired for Instance {
+    type Figures = Vec<Figure>;
+
+    fn identity(&self) -> Identity<'_> {
+        Identity {
+            file: &self.file,
+            target: &self.kernel.target,
+            name: &self.kernel.name,
+            demangled_name: &self.kernel.demangled_name,
+        }
+    }
+
+    fn figures(&self) -> &Self::Figures {
+        &self.figures
+    }
 }
 
 /// One side of a comparison.
@@ -105,27 +122,15 @@ fn without_version(path: &str) -> &str {
 }
 
 fn sizes(tree: &Contents, targets: &[TargetId]) -> BTreeMap<String, u64> {
-    let picks = targets.iter().map(|target| select::picked(tree, target));
-    let picked: BTreeSet<_> = picks.flatten().collect();
+    let picked = choose::picked(tree, targets);
     let mut sizes = BTreeMap::new();
     for (address, entry) in select::entries(&tree.bundles) {
         if entry.is_device_code() && (targets.is_empty() || picked.contains(&address)) {
-            let name = target_name(tree.bundles[address.bundle].format, entry);
-            *sizes.entry(name).or_default() += entry.payload.len() as u64;
+            // A fatbin's PTX is a target of its own, since later GPUs have nothing else to run.
+            *sizes.entry(entry.label()).or_default() += entry.payload.len() as u64;
         }
     }
     sizes
-}
-
-/// A fatbin's PTX is a target of its own, `sm_90 (ptx)`, since later GPUs have nothing else to run.
-fn target_name(format: Format, entry: &Entry) -> String {
-    let target = entry.target_name();
-    match &entry.parsed {
-        Some(id) if format == Format::Fatbin && id.kind != "cubin" => {
-            format!("{target} ({})", id.kind)
-        }
-        _ => target,
-    }
 }
 
 #[cfg(test)]

@@ -88,14 +88,14 @@ impl TargetChange {
 
 /// Where a build has a kernel.
 #[derive(Serialize)]
-pub struct Place {
+pub struct Location {
     /// The file.
     pub file: String,
     /// The entry of that file.
     pub address: String,
 }
 
-impl Place {
+impl Location {
     fn of(kernel: &Kernel) -> Self {
         Self {
             file: kernel.file.clone(),
@@ -116,9 +116,9 @@ pub struct KernelChange {
     /// What has become of it.
     pub status: Status,
     /// Where it was.
-    pub old: Option<Place>,
+    pub old: Option<Location>,
     /// Where it is.
-    pub new: Option<Place>,
+    pub new: Option<Location>,
     /// The figures that differ. An added kernel has its spills here, as if they had been 0.
     pub changes: Vec<FigureChange>,
     /// What it counts as. A kernel that has only got better has none.
@@ -154,15 +154,15 @@ impl KernelChange {
             return None;
         }
         Some(Self {
-            old: Some(Place::of(&old.kernel)),
-            new: Some(Place::of(&new.kernel)),
+            old: Some(Location::of(&old.kernel)),
+            new: Some(Location::of(&new.kernel)),
             ..Self::new(&new.kernel, Status::Changed, changes)
         })
     }
 
     pub(super) fn removed(old: &Instance) -> Self {
         Self {
-            old: Some(Place::of(&old.kernel)),
+            old: Some(Location::of(&old.kernel)),
             kinds: [Kind::Removed].into(),
             ..Self::new(&old.kernel, Status::Removed, Vec::new())
         }
@@ -176,7 +176,7 @@ impl KernelChange {
         let is_spill = |figure: &&Figure| figure.kind == Some(Kind::Spills);
         let spills = new.figures.iter().filter(is_spill).filter_map(from_zero);
         let mut change = Self::new(&new.kernel, Status::Added, spills.collect());
-        change.new = Some(Place::of(&new.kernel));
+        change.new = Some(Location::of(&new.kernel));
         change.kinds.insert(Kind::Added);
         change
     }

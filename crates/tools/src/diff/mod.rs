@@ -3,7 +3,6 @@
 mod build;
 mod changes;
 mod figures;
-mod pairing;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,13 +11,13 @@ use offloadkit_core::Result;
 use offloadkit_core::target::TargetId;
 use serde::{Serialize, Serializer};
 
+use crate::pairing::Pairing;
 use crate::scan::Problems;
 use crate::targets::check_meaningful;
 use crate::{Input, threads};
 use build::{Build, Instance};
-pub use changes::{KernelChange, Place, Status, TargetChange};
+pub use changes::{KernelChange, Location, Status, TargetChange};
 pub use figures::{FigureChange, Value};
-use pairing::Pairing;
 
 /// A kind of change that a caller may want to fail on. The worst is first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -198,7 +197,7 @@ pub fn compare(
 }
 
 /// A target that comes or goes takes all its kernels along. Those are left out, unless they spill.
-fn kernel_changes(pairing: &Pairing<'_>, old: &Build, new: &Build) -> Vec<KernelChange> {
+fn kernel_changes(pairing: &Pairing<'_, Instance>, old: &Build, new: &Build) -> Vec<KernelChange> {
     let pairs = pairing.pairs.iter();
     let changed = pairs.filter_map(|(before, after)| KernelChange::between(before, after));
     let mut changes: Vec<KernelChange> = changed.collect();
@@ -216,7 +215,10 @@ fn kernel_changes(pairing: &Pairing<'_>, old: &Build, new: &Build) -> Vec<Kernel
     changes
 }
 
-fn count_unjudged(pairing: &Pairing<'_>, unwanted: &BTreeSet<Kind>) -> BTreeMap<Kind, usize> {
+fn count_unjudged(
+    pairing: &Pairing<'_, Instance>,
+    unwanted: &BTreeSet<Kind>,
+) -> BTreeMap<Kind, usize> {
     let mut counts = BTreeMap::new();
     for &kind in unwanted.iter().filter(|kind| kind.needs_figures()) {
         let has_figure =

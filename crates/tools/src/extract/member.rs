@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use offloadkit_core::format::wheel::Wheel;
-use offloadkit_core::format::{Contents, FileKind, Scope};
+use offloadkit_core::format::{self, Contents, FileKind, Scope};
 use offloadkit_core::storage::Bytes;
 use offloadkit_core::{Error, Result};
 
@@ -28,7 +27,7 @@ pub fn resolve_member(input: Input) -> Result<Input> {
 
 /// `zip_depth` is the number of zip files around the members of `tree`.
 fn read_member(tree: &Contents, name: &Path, zip_depth: usize) -> Result<Bytes> {
-    let mut wheel = Wheel::open(tree)?;
+    let mut wheel = tree.open_wheel()?;
     for index in 0..wheel.member_count() {
         let member_name = wheel.member_name(index);
         let Ok(rest) = name.strip_prefix(member_name.trim_start_matches('/')) else {
@@ -37,12 +36,11 @@ fn read_member(tree: &Contents, name: &Path, zip_depth: usize) -> Result<Bytes> 
         if member_name.ends_with('/') {
             continue;
         }
-        let Some(member) = wheel.walk_member(index, Scope::EVERYTHING, |_| true)? else {
-            continue;
-        };
+        let content = wheel.read_whole_member(index)?;
         if rest.as_os_str().is_empty() {
-            return Ok(member.root.bytes.clone());
+            return Ok(content);
         }
+        let member = format::walk_within(&content, Scope::EVERYTHING, wheel.budget())?;
         if member.kind == FileKind::Wheel && zip_depth < MOST_NESTED_ZIPS {
             return read_member(&member, rest, zip_depth + 1);
         }

@@ -9,11 +9,13 @@ use std::slice;
 
 use object::elf::{EM_AMDGPU, EM_CUDA};
 use offloadkit_core::Result;
+use offloadkit_core::choose;
 use offloadkit_core::code_object::Elf;
+use offloadkit_core::family::form_of;
 use offloadkit_core::format::select::{self, Address};
-use offloadkit_core::format::{self, Bundle, CodeKind, Contents, Entry, Format, Unread};
+use offloadkit_core::format::{self, Bundle, Contents, Entry};
 use offloadkit_core::storage::Bytes;
-use offloadkit_core::target::{TargetId, Vendor};
+use offloadkit_core::target::{Form, TargetId};
 use offloadkit_core::text::until_nul;
 use parking_lot::{Mutex, RwLock};
 use rayon::prelude::*;
@@ -64,7 +66,7 @@ impl Selection<'_> {
             return choice;
         }
         for target in self.targets {
-            let picked = &select::picked(tree, target) & &available;
+            let picked = &choose::picked(tree, slice::from_ref(target)) & &available;
             if !picked.is_empty() {
                 choice.matched.push(target.to_string());
             }
@@ -83,15 +85,6 @@ impl Selection<'_> {
 
     fn is_everything(&self) -> bool {
         self.targets.is_empty() && self.addresses.is_empty()
-    }
-
-    /// Whether whatever could not be read of `tree` is known to hold nothing that is selected.
-    fn rules_out(&self, tree: &Contents) -> bool {
-        let is_foreign = |unread: &Unread| {
-            let mut targets = self.targets.iter();
-            targets.all(|target| Vendor::is_foreign(unread.vendor(), target))
-        };
-        !self.is_everything() && tree.kpack.is_none() && tree.unread.iter().all(is_foreign)
     }
 
     /// What people call each part of the selection.
@@ -123,20 +116,11 @@ struct Taken {
 }
 
 impl Taken {
-    fn new(
-        selection: &Selection<'_>,
-        choice: Choice,
-        bytes: u64,
-        found: &Found,
-        tree: &Contents,
-    ) -> Self {
-        let mut problems = Problems::default();
-        let out_of_reach = code_out_of_reach(found, tree);
-        if selection.rules_out(tree) {
-            problems.warnings = out_of_reach;
-        } else {
-            problems.errors = out_of_reach;
-        }
+    fn new(choice: Choice, bytes: u64, found: &Found, tree: &Contents) -> Self {
+        let problems = Problems {
+            errors: code_out_of_reach(found, tree),
+            warnings: Vec::new(),
+        };
         Self {
             files: choice.addresses.len(),
             bytes,
@@ -233,7 +217,7 @@ impl Writer<'_> {
             let sizes = groups.map(|group| self.write(&stem, bundles, group));
             bytes = sizes.sum::<Result<u64>>()?;
         }
-        Ok(Taken::new(self.selection, choice, bytes, found, &tree))
+        Ok(Taken::new(choice, bytes, found, &tree))
     }
 
     /// Makes the folder for one input's entries, and gives the path that their names start with.
@@ -303,11 +287,11 @@ struct EntryFile {
 }
 
 fn as_a_file(bundle: &Bundle, entry: &Entry, content: Bytes) -> EntryFile {
-    let extension = extension(bundle, entry, &content);
+    let extension = extension(entry, &content);
     // A fatbin's PTX ends in a NUL, which a text file should not have.
     let content = match extension {
         PTX_EXTENSION => content.slice_ref(until_nul(&content)),
-        CUBIN_EXTENSION if bundle.format == Format::Fatbin => {
+        CUBIN_EXTENSION if bundle.container.pads_entries => {
             content.slice(..format::fatbin::cubin_length(&content))
         }
         _ => content,
@@ -315,18 +299,18 @@ fn as_a_file(bundle: &Bundle, entry: &Entry, content: Bytes) -> EntryFile {
     EntryFile { content, extension }
 }
 
-fn extension(bundle: &Bundle, entry: &Entry, content: &[u8]) -> &'static str {
-    if entry.parsed.as_ref().is_some_and(|id| id.kind == "ptx") {
-        return PTX_EXTENSION;
-    }
-    match Elf::parse(content).map(|elf| elf.machine()) {
-        Ok(EM_AMDGPU) => "co",
-        Ok(EM_CUDA) => CUBIN_EXTENSION,
-        _ if CodeKind::of(content) == CodeKind::Bitcode => "bc",
-        _ if CodeKind::of(content) == CodeKind::SpirV => "spv",
-        _ if format::is_host_file(content) => "o",
-        _ if bundle.format == Format::Text => "txt",
-        _ => "bin",
+fn extension(entry: &Entry, content: &[u8]) -> &'static str {
+    match (entry.form, form_of(content)) {
+        (Form::Source, _) => "txt",
+        (Form::Ptx, _) => PTX_EXTENSION,
+        (_, Form::Bitcode) => "bc",
+        (_, Form::SpirV) => "spv",
+        _ => match Elf::parse(content).map(|elf| elf.machine()) {
+            Ok(EM_AMDGPU) => "co",
+            Ok(EM_CUDA) => CUBIN_EXTENSION,
+            _ if format::is_host_file(content) => "o",
+            _ => "bin",
+        },
     }
 }
 

@@ -36,7 +36,7 @@ pub fn extract_one(
         }
         let names = chosen.iter().map(|&address| name(found, &tree, address));
         let names: Vec<String> = names.take(MOST_NAMED).collect();
-        Ok((Taken::new(selection, choice, size, found, &tree), names))
+        Ok((Taken::new(choice, size, found, &tree), names))
     };
     let scan = scan(slice::from_ref(input), take)?;
     let (taken, names): (Vec<Taken>, Vec<Vec<String>>) = scan.summaries.into_iter().unzip();

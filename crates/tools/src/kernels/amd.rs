@@ -5,14 +5,14 @@ use offloadkit_core::code_object::{Elf, SymbolTable};
 use offloadkit_core::target::Processor;
 use offloadkit_core::{Error, ErrorKind, Result, limits};
 
+use super::findings::Source;
 use super::occupancy::{Hardware, Launch};
-use super::read::Place;
 use super::{AmdResources, Kernel, Resources, SpilledRegisters, arguments};
 
 /// The kernels of the code object `content`.
-pub fn kernels(content: &[u8], place: &Place<'_>) -> Result<Vec<Kernel>> {
+pub fn kernels(content: &[u8], source: &Source<'_>) -> Result<Vec<Kernel>> {
     let Some(elf) = Elf::parse(content).ok().filter(Elf::is_amdgpu) else {
-        return Err(place.mislabelled("an AMDGPU code object"));
+        return Err(source.mislabelled("an AMDGPU code object"));
     };
     elf.check_extent()?;
     let document = elf.metadata_if_any()?;
@@ -27,7 +27,7 @@ pub fn kernels(content: &[u8], place: &Place<'_>) -> Result<Vec<Kernel>> {
     let hardware = hardware_of(&elf);
     let descriptors = elf.kernel_descriptors()?;
 
-    let mut kernels = place.kernels(&nodes, |&node| {
+    let mut kernels = source.kernels(&nodes, |&node| {
         let symbol = node.get(".symbol").and_then(NodeRef::printed);
         let launch = Launch {
             descriptor: symbol.and_then(|symbol| descriptors.get(symbol).copied()),
@@ -36,9 +36,9 @@ pub fn kernels(content: &[u8], place: &Place<'_>) -> Result<Vec<Kernel>> {
         let mut resources = resources_in(node);
         resources.occupancy = hardware.and_then(|hardware| hardware.occupancy(&resources, &launch));
         (name_in(node), Resources::Amd(resources))
-    })?;
+    });
     for (kernel, &node) in kernels.iter_mut().zip(&nodes) {
-        if place.wants_arguments_of(kernel)
+        if source.wants_arguments_of(kernel)
             && let Resources::Amd(resources) = &mut kernel.resources
         {
             resources.arguments = Some(arguments::of_kernel(node)?);

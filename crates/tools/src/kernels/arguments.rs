@@ -2,11 +2,7 @@
 
 use offloadkit_core::Result;
 use offloadkit_core::code_object::metadata::NodeRef;
-use offloadkit_core::storage::Headroom;
 use serde::Serialize;
-
-/// What an argument's description takes, with texts of a usual length.
-const MEMORY_FOR_AN_ARGUMENT: usize = 256;
 
 /// One argument. The field names are those of the JSON.
 #[derive(Serialize)]
@@ -34,7 +30,6 @@ pub fn of_kernel(node: NodeRef<'_>) -> Result<Vec<Argument>> {
     let Some(items) = list.and_then(NodeRef::items) else {
         return Ok(Vec::new());
     };
-    Headroom::default().take(items.len() * MEMORY_FOR_AN_ARGUMENT)?;
     let mut arguments = Vec::with_capacity(items.len());
     let mut end = 0;
     for item in items {

@@ -2,47 +2,35 @@
 
 use std::collections::HashMap;
 
-use offloadkit_core::target::nvidia::Sm;
+use offloadkit_core::code_object::demangle;
+use offloadkit_core::target::Vendor;
 use offloadkit_core::text::without_bom;
 use serde::{Deserialize, Serialize};
 
-use super::{Kernel, Resources, SpilledRegisters, Spills};
+use super::{Kernel, SpilledRegisters, Spills};
+use crate::pairing::{Identity, Paired, Pairing};
 
 /// The spills of an earlier report's kernels.
-pub struct Baseline {
-    /// `None` for a kernel whose spills were not recorded.
-    spills: HashMap<Key, Option<Spills>>,
-    /// Release 0.1 left NVIDIA's kernels out, so in a report with none they are not thereby new.
-    covers_nvidia: bool,
-}
+pub struct Baseline(Vec<Worst>);
 
-/// What makes a kernel the same as an earlier one. Its file's path differs from build to build.
-#[derive(PartialEq, Eq, Hash)]
-struct Key {
+/// The worst of the kernels with one name and target. Their files' paths differ between builds.
+struct Worst {
     name: String,
+    demangled_name: String,
     target: String,
+    /// `None` if the compiler did not record them.
+    spills: Option<Spills>,
+    copies: usize,
 }
 
-impl Key {
-    /// The keys of a kernel, the more exact first.
-    fn all(name: &str, target: &str) -> impl Iterator<Item = Self> {
-        let names = [Some(name.into()), without_file_id(name)];
-        names.into_iter().flatten().map(|name| Self {
-            name,
-            target: target.into(),
-        })
-    }
-}
-
-/// An OpenMP kernel is named `__omp_offloading_DEVICE_INODE_FUNCTION_lLINE`. The two numbers are
-/// those of its source file on disk, so they differ in every checkout.
-pub fn without_file_id(name: &str) -> Option<String> {
-    const PREFIX: &str = "__omp_offloading_";
-    let (device, rest) = name.strip_prefix(PREFIX)?.split_once('_')?;
-    let (inode, function_and_line) = rest.split_once('_')?;
-    u64::from_str_radix(device, 16).ok()?;
-    u64::from_str_radix(inode, 16).ok()?;
-    Some(format!("{PREFIX}{function_and_line}"))
+/// How some kernels fare against a baseline.
+#[derive(Default)]
+pub(super) struct Comparison {
+    pub regressions: Vec<Regression>,
+    /// How many have figures both now and in the baseline.
+    pub compared: usize,
+    /// How many lack them on either side. A new kernel is held to no spills at all.
+    pub unjudged: usize,
 }
 
 /// As much of a report's JSON as is needed. Every release must still read these fields.
@@ -61,10 +49,6 @@ struct EarlierKernel {
 }
 
 impl EarlierKernel {
-    fn is_nvidias(&self) -> bool {
-        Sm::parse(&self.target).is_some()
-    }
-
     /// An AMD kernel always has both of its figures.
     fn spills(&self) -> Result<Option<Spills>, serde_json::Error> {
         match (self.vgpr_spills, self.sgpr_spills) {
@@ -75,21 +59,13 @@ impl EarlierKernel {
                 };
                 Ok(Some(Spills::Registers(registers)))
             }
-            _ if self.is_nvidias() => Ok(self.spill_instructions.map(Spills::of_instructions)),
+            _ if Vendor::of_name(&self.target) == Some(Vendor::Nvidia) => {
+                Ok(self.spill_instructions.map(Spills::of_instructions))
+            }
             (None, _) => Err(serde::de::Error::missing_field("vgpr_spills")),
             (_, None) => Err(serde::de::Error::missing_field("sgpr_spills")),
         }
     }
-}
-
-/// What a baseline says of one kernel.
-enum Earlier {
-    /// It spilled this much.
-    Spilled(Spills),
-    /// It did not exist.
-    New,
-    /// Nothing that it can be held to.
-    Unknown,
 }
 
 /// A kernel that spills more than it did.
@@ -111,63 +87,100 @@ impl Baseline {
     /// Reads a report's JSON. Of kernels with the same name and target, the worst spills count.
     pub fn from_json(json: &[u8]) -> Result<Self, serde_json::Error> {
         let report: EarlierReport = serde_json::from_slice(without_bom(json))?;
-        let mut spills = HashMap::<Key, Option<Spills>>::new();
-        for kernel in &report.kernels {
-            let recorded = kernel.spills()?;
-            for key in Key::all(&kernel.name, &kernel.target) {
-                let worst = spills.entry(key).or_default();
-                *worst = worst.iter().copied().chain(recorded).reduce(Spills::worst);
+        let mut kernels = Vec::new();
+        for kernel in report.kernels {
+            kernels.push(Worst {
+                spills: kernel.spills()?,
+                demangled_name: demangle(kernel.name.as_bytes()).unwrap_or(kernel.name.clone()),
+                name: kernel.name,
+                target: kernel.target,
+                copies: 1,
+            });
+        }
+        Ok(Self(merge_copies(kernels)))
+    }
+
+    /// Compares `kernels` with their earlier selves. The regressions keep their order.
+    pub(super) fn compare(&self, kernels: &[Kernel]) -> Comparison {
+        let kernels = merge_copies(kernels.iter().map(Worst::of));
+        let pairing = Pairing::of(&self.0, &kernels);
+        let pairs = pairing.pairs.into_iter();
+        let earlier: HashMap<_, _> = pairs.map(|(old, new)| (new.key(), old.spills)).collect();
+
+        let mut comparison = Comparison::default();
+        for kernel in &kernels {
+            let (before, after) = match (earlier.get(&kernel.key()), kernel.spills) {
+                (None, Some(after)) => (None, after),
+                (Some(&Some(before)), Some(after)) => {
+                    comparison.compared += kernel.copies;
+                    (Some(before), after)
+                }
+                _ => {
+                    comparison.unjudged += kernel.copies;
+                    continue;
+                }
+            };
+            if before.map_or(after.total() > 0, |before| after.exceeds(before)) {
+                comparison.regressions.push(Regression {
+                    name: kernel.name.clone(),
+                    demangled_name: kernel.demangled_name.clone(),
+                    target: kernel.target.clone(),
+                    before,
+                    after,
+                });
             }
         }
-        Ok(Self {
-            spills,
-            covers_nvidia: report.kernels.iter().any(EarlierKernel::is_nvidias),
-        })
+        comparison
     }
+}
 
-    /// Whether it can be said if the kernel spills more than it did.
-    pub(super) fn can_judge(&self, kernel: &Kernel) -> bool {
-        kernel.resources.spills().is_some() && !matches!(self.earlier(kernel), Earlier::Unknown)
-    }
-
-    /// How many of `kernels` have figures both now and in the baseline.
-    pub(super) fn count_known(&self, kernels: &[Kernel]) -> usize {
-        let is_known = |kernel: &&Kernel| {
-            let has_figures = kernel.resources.spills().is_some();
-            has_figures && matches!(self.earlier(kernel), Earlier::Spilled(_))
-        };
-        kernels.iter().filter(is_known).count()
-    }
-
-    fn earlier(&self, kernel: &Kernel) -> Earlier {
-        let is_covered = self.covers_nvidia || matches!(kernel.resources, Resources::Amd(_));
-        let mut keys = Key::all(&kernel.name, &kernel.target);
-        match keys.find_map(|key| self.spills.get(&key)) {
-            Some(&Some(spills)) => Earlier::Spilled(spills),
-            None if is_covered => Earlier::New,
-            _ => Earlier::Unknown,
-        }
-    }
-
-    /// Those of `kernels` that are known to spill more than before.
-    pub(super) fn regressions(&self, kernels: &[Kernel]) -> Vec<Regression> {
-        let regressions = kernels.iter().filter_map(|kernel| self.regression(kernel));
-        regressions.collect()
-    }
-
-    fn regression(&self, kernel: &Kernel) -> Option<Regression> {
-        let after = kernel.resources.spills()?;
-        let before = match self.earlier(kernel) {
-            Earlier::Spilled(before) if after.exceeds(before) => Some(before),
-            Earlier::New if after.total() > 0 => None,
-            _ => return None,
-        };
-        Some(Regression {
+impl Worst {
+    fn of(kernel: &Kernel) -> Self {
+        Self {
             name: kernel.name.clone(),
             demangled_name: kernel.demangled_name.clone(),
             target: kernel.target.clone(),
-            before,
-            after,
-        })
+            spills: kernel.resources.spills(),
+            copies: 1,
+        }
     }
+
+    fn key(&self) -> (&str, &str) {
+        (&self.name, &self.target)
+    }
+}
+
+impl Paired for Worst {
+    type Figures = Option<Spills>;
+
+    fn identity(&self) -> Identity<'_> {
+        Identity {
+            file: "",
+            target: &self.target,
+            name: &self.name,
+            demangled_name: &self.demangled_name,
+        }
+    }
+
+    fn figures(&self) -> &Self::Figures {
+        &self.spills
+    }
+}
+
+/// One kernel for each name and target, in the order of their first copies.
+fn merge_copies(kernels: impl IntoIterator<Item = Worst>) -> Vec<Worst> {
+    let mut merged: Vec<Worst> = Vec::new();
+    let mut positions = HashMap::new();
+    for kernel in kernels {
+        let key = (kernel.name.clone(), kernel.target.clone());
+        let position = *positions.entry(key).or_insert(merged.len());
+        let Some(worst) = merged.get_mut(position) else {
+            merged.push(kernel);
+            continue;
+        };
+        worst.copies += 1;
+        let both = worst.spills.into_iter().chain(kernel.spills);
+        worst.spills = both.reduce(Spills::worst);
+    }
+    merged
 }

@@ -3,6 +3,7 @@
 mod amd;
 mod arguments;
 mod baseline;
+mod findings;
 mod nvidia;
 mod occupancy;
 mod read;
@@ -11,6 +12,7 @@ mod resources;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use offloadkit_core::choose;
 use offloadkit_core::format::Contents;
 use offloadkit_core::format::select::{self, Address};
 use offloadkit_core::target::TargetId;
@@ -22,8 +24,8 @@ use crate::scan::{Found, Problems, code_out_of_reach, scan_with};
 use crate::targets::check_meaningful;
 use crate::{Input, threads};
 pub use arguments::Argument;
-pub(crate) use baseline::without_file_id;
 pub use baseline::{Baseline, Regression};
+use findings::Findings;
 pub use occupancy::{Limit, Occupancy};
 pub use resources::{AmdResources, NvidiaResources, Resources, SpilledRegisters, Spills};
 
@@ -123,14 +125,6 @@ impl Query<'_> {
             None => true,
         }
     }
-
-    /// Whether there are figures for all that is asked about the kernel's spills.
-    fn can_judge(&self, kernel: &Kernel) -> bool {
-        match self.baseline {
-            Some(baseline) => baseline.can_judge(kernel),
-            None => !self.only_spilling || kernel.resources.spills().is_some(),
-        }
-    }
 }
 
 impl Order {
@@ -189,25 +183,23 @@ pub fn survey(inputs: &[Input], query: &Query<'_>) -> Result<Report> {
     check_meaningful(query.targets, &present_targets)?;
     let unfiltered_count = kernels.len();
     kernels.retain(|kernel| query.admits_name(kernel));
-    let judged = kernels.iter().filter(|kernel| query.can_judge(kernel));
-    let judged_count = judged.count();
-    let unjudged_count = kernels.len() - judged_count;
+    query.order.sort(&mut kernels);
     // A kernel that spills nothing has passed the comparison, even if it is not to be shown.
-    let compared = query
-        .baseline
-        .map(|baseline| baseline.count_known(&kernels));
+    let comparison = query.baseline.map(|baseline| baseline.compare(&kernels));
+    let lacks_figures = |kernel: &&Kernel| kernel.resources.spills().is_none();
+    let unjudged_count = match &comparison {
+        Some(comparison) => comparison.unjudged,
+        None if query.only_spilling => kernels.iter().filter(lacks_figures).count(),
+        None => 0,
+    };
+    let judged_count = kernels.len() - unjudged_count;
     if query.only_spilling {
         kernels.retain(|kernel| kernel.resources.is_known_to_spill());
     }
-    query.order.sort(&mut kernels);
-
-    let regressions = query
-        .baseline
-        .map(|baseline| baseline.regressions(&kernels));
     Ok(Report {
         kernels,
-        regressions,
-        compared,
+        compared: comparison.as_ref().map(|comparison| comparison.compared),
+        regressions: comparison.map(|comparison| comparison.regressions),
         present_targets,
         unfiltered_count,
         judged_count,
@@ -224,20 +216,19 @@ pub(crate) fn survey_file(found: &Found, tree: &Contents, query: &Query<'_>) -> 
         // The file is only named as code.
         tree.check_recognised()?;
     }
-    let picked: BTreeSet<_> = targets
-        .iter()
-        .flat_map(|target| select::picked(tree, target))
-        .collect();
-    let superseded = nvidia::superseded_bundles(&tree.bundles);
+    let picked = choose::picked(tree, targets);
+    // The inputs of a device link have the same kernels again, with figures that are not final.
+    let superseded = tree.units().into_iter().filter(|unit| unit.is_superseded);
+    let superseded: BTreeSet<usize> = superseded.flat_map(|unit| unit.bundles).collect();
     let is_wanted = |address: Address| {
         let is_picked = targets.is_empty() || picked.contains(&address);
         is_picked && !superseded.contains(&address.bundle)
     };
     let numbered = tree.bundles.par_iter().enumerate();
-    let in_bundles: Vec<read::Findings> = numbered
+    let in_bundles: Vec<Findings> = numbered
         .map(|(index, bundle)| read::read_bundle(path, index, bundle, query, is_wanted))
         .collect::<Result<_>>()?;
-    let findings = read::Findings::from_iter(in_bundles);
+    let findings = Findings::from_iter(in_bundles);
 
     let mut survey = FileSurvey {
         targets: select::targets(&tree.bundles),

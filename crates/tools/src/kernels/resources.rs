@@ -65,7 +65,7 @@ pub struct NvidiaResources {
 }
 
 /// How many of an AMD kernel's registers the compiler had to keep elsewhere.
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct SpilledRegisters {
     /// Vector registers.
     pub vgpr_spills: u64,
@@ -74,7 +74,7 @@ pub struct SpilledRegisters {
 }
 
 /// How much a kernel spills.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(untagged)]
 pub enum Spills {
     /// AMD's compiler counts registers.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use offloadkit_core::format::fat_section::{self, SectionKind};
-use offloadkit_core::format::{self, Bundle, Contents, Entry, FileKind, Format, Scope, select};
+use offloadkit_core::format::{self, Bundle, Contents, Entry, FileKind, Scope, select};
 use offloadkit_core::storage::Bytes;
 use offloadkit_core::{Error, Result};
 use rayon::prelude::*;
@@ -48,7 +48,7 @@ fn is_rewritten(plan: &Plan<'_>, kind: &SectionKind) -> bool {
 fn compare_bundle(plan: &Plan<'_>, index: usize, new: &Bundle) -> Result<()> {
     let old = &plan.tree.bundles[index];
     // An object bundle is its whole host file, whose other sections may have changed.
-    if plan.edits.leave_alone(index, old) && old.format != Format::Object {
+    if plan.edits.leave_alone(index, old) && !old.container.is_host_file() {
         if old.stored != new.stored {
             return Err(Error::internal(
                 "a bundle that was to be left alone differs",
@@ -84,7 +84,7 @@ fn compare_bundle(plan: &Plan<'_>, index: usize, new: &Bundle) -> Result<()> {
 
 /// Whether both are the same part of the same stored bytes, which then need not be expanded.
 pub fn is_copied_stream(old: &Entry, new: &Entry) -> bool {
-    let (Some(old_stream), Some(new_stream)) = (&old.stream, &new.stream) else {
+    let (Some(old_stream), Some(new_stream)) = (old.stream(), new.stream()) else {
         return false;
     };
     old.payload == new.payload

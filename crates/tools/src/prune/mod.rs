@@ -15,7 +15,7 @@ use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use offloadkit_core::format::{self, Bundle, Contents, Edits, Format, Scope, select};
+use offloadkit_core::format::{self, Bundle, Contents, Edits, Scope, select};
 use offloadkit_core::storage::{Bytes, total_size};
 use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
@@ -139,7 +139,7 @@ pub fn prune(
     let losses = placement.write(&pieces, |written| {
         read_back(input, &plan, written, &pieces, progress)
     })?;
-    let is_fatbin = |bundle: &&Bundle| bundle.format == Format::Fatbin;
+    let is_fatbin = |bundle: &&Bundle| bundle.container.is_loaded_whole;
     Ok(Report {
         bytes_before: tree.root.bytes.len() as u64,
         bytes_after: total_size(&pieces) as u64,

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use offloadkit_core::code_object::is_nvidia_stub;
+use offloadkit_core::choose::{self, Coverage};
+use offloadkit_core::format::container::Writer;
 use offloadkit_core::format::select::{self, Address};
-use offloadkit_core::format::{Bundle, Contents, Edit, Edits, Entry, FileKind, Format};
-use offloadkit_core::target::{EntryId, TargetId, Vendor};
+use offloadkit_core::format::{Bundle, Contents, Edit, Edits, Entry, Unit};
+use offloadkit_core::machine::{Machine, Stage};
+use offloadkit_core::target::{TargetId, Vendor};
 use offloadkit_core::{Error, Result};
 
 use super::Choice;
@@ -21,6 +23,7 @@ pub struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(tree: &'a Contents, choice: &Choice<'_>) -> Self {
+        let machines = Machine::all_meant_by(choice.keep);
         let mut unwanted = BTreeSet::new();
         let mut exempt = BTreeSet::new();
         let mut entries = BTreeMap::new();
@@ -30,11 +33,11 @@ impl<'a> Plan<'a> {
                 continue;
             }
             for (address, entry) in select::entries_of(index, bundle) {
-                if is_needed(bundle, entry, choice.keep) {
+                if is_needed(bundle, entry, choice.keep, &machines) {
                     continue;
                 }
                 unwanted.insert(address);
-                if can_change(bundle) {
+                if bundle.container.is_writable() {
                     entries.insert(address, Edit::Drop);
                 }
             }
@@ -77,11 +80,12 @@ impl<'a> Plan<'a> {
     pub fn newly_compresses_amd_code(&self) -> bool {
         let is_newly_compressed = |(address, entry): (Address, &Entry)| {
             let bundle = self.bundle_at(address);
-            matches!(bundle.format, Format::Plain | Format::Text)
+            bundle.container.is_clang_bundle
+                && !bundle.container.is_host_file()
                 && bundle.compression.is_none()
                 && !self.edits.exempt.contains(&address.bundle)
                 && self.keeps(address)
-                && Vendor::of_entry(&entry.id) == Some(Vendor::Amd)
+                && entry.vendor() == Some(Vendor::Amd)
         };
         self.edits.compress && self.code().any(is_newly_compressed)
     }
@@ -115,18 +119,26 @@ impl<'a> Plan<'a> {
     /// What the report calls the entries with code that are `wanted`.
     fn labels(&self, wanted: impl Fn(Address) -> bool) -> BTreeSet<String> {
         let entries = self.code().filter(|(address, _)| wanted(*address));
-        let label = |(address, entry): (Address, _)| label(self.bundle_at(address), entry);
-        entries.map(label).collect()
+        entries.map(|(_, entry)| entry.label()).collect()
     }
 
     /// The names of those `targets` that nothing in the file serves.
     pub fn unserved(&self, targets: &[TargetId]) -> Vec<String> {
-        let is_unserved = |target: &&TargetId| {
-            let mut code = self.code();
-            !code.any(|(address, entry)| has_functions_for(self.bundle_at(address), entry, target))
-        };
-        let unserved = targets.iter().filter(is_unserved);
+        let units = self.tree.units();
+        let unserved = targets.iter().filter(|target| !self.serves(&units, target));
         unserved.map(TargetId::to_string).collect()
+    }
+
+    /// Whether any of `units` has code for a GPU that `target` may mean, or is just what it names.
+    fn serves(&self, units: &[Unit], target: &TargetId) -> bool {
+        let has_code = |gpu| {
+            let machine = Machine::new(gpu).starting_at(Stage::Linker);
+            let coverage = Coverage::of(&self.tree.bundles, units, &machine);
+            coverage.choices().next().is_some()
+        };
+        let is_no_gpu = target.vendor().is_none();
+        target.variants().into_iter().any(has_code)
+            || (is_no_gpu && self.code().any(|(_, entry)| entry.is_picked_by(target)))
     }
 
     /// The bundles that have device code now, and would have none.
@@ -176,7 +188,7 @@ impl<'a> Plan<'a> {
     fn check_no_bundle_is_emptied(&self) -> Result<()> {
         let bundles = &self.tree.bundles;
         let mut emptied = self.emptied_bundles();
-        emptied.retain(|&index| bundles[index].format != Format::Fatbin);
+        emptied.retain(|&index| !bundles[index].container.is_loaded_whole);
         let Some(&first) = emptied.first() else {
             return Ok(());
         };
@@ -191,21 +203,13 @@ impl<'a> Plan<'a> {
 
     /// A CUDA library has fatbins for some GPUs alone, so its fatbins are judged together.
     fn check_a_fatbin_serves(&self, targets: &[TargetId]) -> Result<()> {
-        let is_in_fatbin = |address| self.bundle_at(address).format == Format::Fatbin;
-        let is_lost = |address| is_in_fatbin(address) && !self.keeps(address);
-        let code = || {
-            let in_fatbins = self.code().filter(|(address, _)| is_in_fatbin(*address));
-            in_fatbins.map(|(address, entry)| (self.bundle_at(address), entry))
-        };
-        // A stub is enough only where there is nothing else, as in a file of variables alone.
-        let are_all_stubs = code().all(|(bundle, entry)| is_stub(bundle, entry));
-        let is_enough = if are_all_stubs {
-            serves
-        } else {
-            has_functions_for
-        };
-        let is_served = |target| code().any(|(bundle, entry)| is_enough(bundle, entry, target));
-        if !self.edits.entries.keys().copied().any(is_lost) || targets.iter().any(is_served) {
+        let is_fatbin = |index: usize| self.tree.bundles[index].container.is_loaded_whole;
+        let is_lost = |address: Address| is_fatbin(address.bundle) && !self.keeps(address);
+        let mut fatbins = self.tree.units();
+        fatbins.retain(|unit| is_fatbin(unit.bundles.start));
+        if !self.edits.entries.keys().copied().any(is_lost)
+            || targets.iter().any(|target| self.serves(&fatbins, target))
+        {
             return Ok(());
         }
         let lost = select::describe(&self.labels(is_lost));
@@ -223,103 +227,56 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// An offload binary is refused unless it is `exempt`, and the file has something else to prune.
+/// A container that cannot be written is refused unless it is `exempt` or bare code, and the file
+/// has something else to prune.
 fn check_prunable(tree: &Contents, exempt: &BTreeSet<usize>) -> Result<()> {
-    const KPACK_ADVICE: &str =
-        "prune the whole folder or wheel, which removes other GPUs' archives";
     tree.check_recognised()?;
     if let Some(reference) = &tree.kpack {
-        return Err(Error::unsupported(format_args!(
-            "{reference}; {KPACK_ADVICE}"
-        )));
+        let advice = "prune the whole folder or wheel, which removes other GPUs' archives";
+        return Err(Error::unsupported(format_args!("{reference}; {advice}")));
     }
-    if tree
+    if tree.bundles.is_empty() {
+        return Err(Error::unsupported("the file has no bundles to prune"));
+    }
+    let has_others = tree
         .bundles
         .iter()
-        .any(|bundle| bundle.format == Format::Kpack)
-    {
-        let cause = format_args!("a kpack archive cannot be pruned; {KPACK_ADVICE}");
-        return Err(Error::unsupported(cause));
-    }
-    let has_bundles = tree.bundles.iter().any(can_change);
+        .any(|bundle| bundle.container.is_writable());
     for (index, bundle) in tree.bundles.iter().enumerate() {
-        let is_passed_over = has_bundles && exempt.contains(&index);
-        if bundle.format == Format::OffloadBinary && !is_passed_over {
-            let advice = if tree.kind == FileKind::Linked {
-                "build the file again with fewer --offload-arch targets"
-            } else {
-                "HIP code can be once it is linked, but OpenMP code must be built again with \
-                 fewer --offload-arch targets"
-            };
-            let cause = format!("LLVM offload binaries cannot be pruned; {advice}");
+        let container = bundle.container;
+        let is_passed_over = has_others && (exempt.contains(&index) || container.is_bare_code);
+        if let Writer::None { advice } = container.writer
+            && !is_passed_over
+        {
+            let cause = format_args!("{} cannot be pruned; {advice}", container.title);
             return Err(bundle.locate(Error::unsupported(cause)));
         }
-    }
-    if tree.kind == FileKind::CodeObject {
-        return Err(Error::unsupported("a code object has just one target"));
-    }
-    if !has_bundles {
-        return Err(Error::unsupported("the file has no bundles to prune"));
     }
     Ok(())
 }
 
-fn can_change(bundle: &Bundle) -> bool {
-    bundle.format.is_clang_bundle() || bundle.format == Format::Fatbin
-}
-
 /// Whether `targets` name some vendor's GPUs, and all the code in `bundle` is other vendors'.
 fn is_another_vendors(bundle: &Bundle, targets: &[TargetId]) -> bool {
-    let named: Vec<Vendor> = targets.iter().filter_map(Vendor::of_target).collect();
+    let named: Vec<&TargetId> = targets
+        .iter()
+        .filter(|gpu| gpu.vendor().is_some())
+        .collect();
     let is_foreign = |entry: &Entry| {
-        let vendor = Vendor::of_entry(&entry.id);
-        vendor.is_some_and(|vendor| !named.contains(&vendor)) && !entry.is_picked_by(targets)
+        named.iter().all(|gpu| entry.device.is_foreign_to(gpu)) && !is_named_in(entry, targets)
     };
     let entries = bundle.entries.iter();
     let mut code = entries.filter(|entry| entry.is_device_code()).peekable();
     !named.is_empty() && code.peek().is_some() && code.all(is_foreign)
 }
 
-fn is_needed(bundle: &Bundle, entry: &Entry, targets: &[TargetId]) -> bool {
+fn is_named_in(entry: &Entry, targets: &[TargetId]) -> bool {
+    targets.iter().any(|target| entry.is_picked_by(target))
+}
+
+/// Every entry that suits a kept GPU stays, and not only the best, so no choice can change.
+fn is_needed(bundle: &Bundle, entry: &Entry, targets: &[TargetId], machines: &[Machine]) -> bool {
     // There is no telling who needs an entry whose ID we cannot read, or whose kind is closed to us.
-    let is_opaque = entry
-        .parsed
-        .as_ref()
-        .is_none_or(EntryId::is_nvidia_intermediate);
-    let stays_anyway = entry.is_host() || is_opaque;
-    stays_anyway || targets.is_empty() || targets.iter().any(|target| serves(bundle, entry, target))
-}
-
-/// An entry's target. A fatbin may keep `sm_80 (ptx)` and lose the cubin, which is plain `sm_80`.
-fn label(bundle: &Bundle, entry: &Entry) -> String {
-    let target = entry.target_name();
-    match &entry.parsed {
-        Some(id) if bundle.format == Format::Fatbin && id.kind != "cubin" => {
-            format!("{target} ({})", id.kind)
-        }
-        _ => target,
-    }
-}
-
-fn has_functions_for(bundle: &Bundle, entry: &Entry, target: &TargetId) -> bool {
-    serves(bundle, entry, target) && !is_stub(bundle, entry)
-}
-
-/// nvcc's link step adds a cubin for its default GPU, whichever GPUs the kernels are for.
-fn is_stub(bundle: &Bundle, entry: &Entry) -> bool {
-    bundle.format == Format::Fatbin
-        && bundle
-            .read_one(entry)
-            .is_ok_and(|code| is_nvidia_stub(&code))
-}
-
-/// Whether `entry` is for `target`, under any setting of the features that it leaves open.
-fn serves(bundle: &Bundle, entry: &Entry, target: &TargetId) -> bool {
-    if entry.is_picked_by(std::slice::from_ref(target)) || entry.may_compile_for(target) {
-        return true;
-    }
-    let devices = target.variants();
-    devices
-        .iter()
-        .any(|device| bundle.fit(entry, device).is_some())
+    let stays_anyway = entry.is_host() || entry.is_opaque() || entry.parsed.is_none();
+    let suits = |machine| choose::fit(bundle, entry, machine).is_some();
+    stays_anyway || targets.is_empty() || is_named_in(entry, targets) || machines.iter().any(suits)
 }

@@ -2,7 +2,7 @@
 
 use offloadkit_core::format::fat_section::SectionKind;
 use offloadkit_core::format::select::Address;
-use offloadkit_core::format::{self, Bundle, Contents, Entry, FileKind, Format, Scope};
+use offloadkit_core::format::{self, Bundle, Contents, Entry, FileKind, Scope};
 use offloadkit_core::storage::Bytes;
 use offloadkit_core::{Error, Result};
 
@@ -20,7 +20,7 @@ pub fn compare(before: &Contents, address: Address, code: &[u8], output: &Bytes)
     for (index, (old, new)) in before.bundles.iter().zip(&after.bundles).enumerate() {
         if index == address.bundle {
             compare_entries(old, new, Some(address.entry))?;
-        } else if old.format == Format::Object {
+        } else if old.container.is_host_file() {
             // It is its whole host file, whose other sections may have changed.
             compare_entries(old, new, None)?;
         } else if old.stored != new.stored {
@@ -30,7 +30,7 @@ pub fn compare(before: &Contents, address: Address, code: &[u8], output: &Bytes)
 
     let (bundle, entry) = address.of(&after.bundles);
     let stored = bundle.read_checked(&[entry])?.remove(0);
-    let is_padded = bundle.format == Format::Fatbin && differ_by_padding(&stored, code);
+    let is_padded = bundle.container.pads_entries && differ_by_padding(&stored, code);
     if stored != code && !is_padded {
         return Err(Error::internal("the entry does not hold the new code"));
     }

@@ -7,9 +7,8 @@ mod audit;
 
 use std::collections::BTreeSet;
 
-use offloadkit_core::code_object::{Elf, SymbolTable};
 use offloadkit_core::format::select::Address;
-use offloadkit_core::format::{self, Bundle, Contents, Edit, Edits, Entry, FileKind, Format};
+use offloadkit_core::format::{self, Bundle, Contents, Edit, Edits, Entry, FileKind};
 use offloadkit_core::format::{InTurn, Scope};
 use offloadkit_core::storage::{Bytes, total_size};
 use offloadkit_core::text::printable;
@@ -18,9 +17,6 @@ use serde::Serialize;
 
 use crate::Input;
 use crate::prune::{Destination, Placement, Refusal};
-
-/// How the symbol of an AMD kernel's descriptor ends. The rest is the kernel's name.
-const DESCRIPTOR_ENDING: &[u8] = b".kd";
 
 /// What was replaced.
 #[derive(Serialize)]
@@ -81,7 +77,7 @@ pub fn replace(
         entry_bytes_after: code.len() as u64,
         bytes_before: tree.root.bytes.len() as u64,
         bytes_after: total_size(&pieces) as u64,
-        lost_kernels: lost_kernels(&old_code, &code),
+        lost_kernels: lost_kernels(entry, &old_code, &code).unwrap_or_default(),
         losses,
     })
 }
@@ -111,14 +107,15 @@ fn replaceable_entry(tree: &Contents, address: Address) -> Result<(&Bundle, &Ent
         }));
     };
 
-    let obstacle = match bundle.format {
-        _ if entry.is_host() => "is the host's, not a GPU's",
-        Format::OffloadBinary => "is in an LLVM offload binary",
-        Format::Kpack => "is in a kpack archive",
-        Format::CodeObject => "is a whole file",
-        Format::Plain | Format::Text | Format::Object | Format::Fatbin => {
-            return Ok((bundle, entry));
-        }
+    let container = bundle.container;
+    let obstacle = if entry.is_host() {
+        "is the host's, not a GPU's".into()
+    } else if container.is_bare_code {
+        "is a whole file".into()
+    } else if !container.is_writable() {
+        format!("is in {}", container.title)
+    } else {
+        return Ok((bundle, entry));
     };
     Err(Error::unsupported(format_args!(
         "entry {address} cannot be replaced, since it {obstacle}"
@@ -136,23 +133,9 @@ fn rewritten(tree: &Contents, address: Address, code: &Bytes) -> Result<Vec<Byte
 }
 
 /// A program finds its kernels by name, so it cannot launch these any more.
-fn lost_kernels(old_code: &[u8], code: &[u8]) -> Vec<String> {
-    let (Ok(old), Ok(new)) = (kernel_names(old_code), kernel_names(code)) else {
-        return Vec::new();
-    };
-    old.difference(&new).map(printable).collect()
-}
-
-/// Fails for anything but an AMD code object or a cubin.
-fn kernel_names(code: &[u8]) -> Result<BTreeSet<&[u8]>> {
-    let elf = Elf::parse(code)?;
-    if elf.is_cubin() {
-        let kernels = elf.cubin_kernels()?;
-        return Ok(kernels.iter().map(|kernel| kernel.name).collect());
-    }
-    let mut names = BTreeSet::new();
-    for symbol in elf.symbols(SymbolTable::Static)? {
-        names.extend(symbol?.name.strip_suffix(DESCRIPTOR_ENDING));
-    }
-    Ok(names)
+fn lost_kernels(entry: &Entry, old_code: &[u8], code: &[u8]) -> Option<Vec<String>> {
+    let family = entry.inspector()?;
+    let old = BTreeSet::from_iter(family.kernel_names(old_code).ok()?);
+    let new = BTreeSet::from_iter(family.kernel_names(code).ok()?);
+    Some(old.difference(&new).map(printable).collect())
 }

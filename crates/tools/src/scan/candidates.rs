@@ -4,7 +4,6 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs::{self, Metadata};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use offloadkit_core::Error;
@@ -12,7 +11,7 @@ use offloadkit_core::storage::Bytes;
 
 use super::{Found, Names, Problems};
 use crate::Input;
-use crate::output::is_leftover;
+use crate::walk::{Inode, LEFTOVER, walk};
 
 /// A file to look into.
 pub struct Candidate {
@@ -26,25 +25,9 @@ pub struct Listing {
     pub candidates: Vec<Candidate>,
     pub names: Names,
     pub problems: Problems,
-    seen_folders: HashSet<Identity>,
+    seen_folders: HashSet<Inode>,
     /// The first name of each file.
-    seen_files: HashMap<Identity, PathBuf>,
-}
-
-/// What two names of one file or folder have in common.
-#[derive(PartialEq, Eq, Hash)]
-struct Identity {
-    device: u64,
-    inode: u64,
-}
-
-impl Identity {
-    fn of(status: &Metadata) -> Self {
-        Self {
-            device: status.dev(),
-            inode: status.ino(),
-        }
-    }
+    seen_files: HashMap<Inode, PathBuf>,
 }
 
 /// A name that is yet to be looked at.
@@ -82,39 +65,38 @@ impl Listing {
 
     /// Whether the file at `path` is among the candidates, under any name.
     pub fn has_file(&self, path: &Path) -> bool {
-        fs::metadata(path).is_ok_and(|status| self.seen_files.contains_key(&Identity::of(&status)))
+        fs::metadata(path).is_ok_and(|status| self.seen_files.contains_key(&Inode::of(&status)))
     }
 
     /// Adds a file, or a folder with all under it but its links, which are left in `links`.
     fn add_tree<'a>(&mut self, top: Pending<'a>, links: &mut VecDeque<Pending<'a>>) {
-        let root = top.root;
-        // The next is the last.
-        let mut pending = vec![top.found];
-        while let Some(found) = pending.pop() {
-            let status = match fs::metadata(&found.path) {
-                Ok(status) => status,
+        let Pending { root, found: top } = top;
+        match fs::metadata(&top.path) {
+            Err(error) => return self.note_unreachable(error, &top.path),
+            Ok(status) if status.is_file() => return self.add_found_file(root, top, &status),
+            Ok(status) if status.is_dir() && self.seen_folders.insert(Inode::of(&status)) => {}
+            Ok(_) => return,
+        }
+        for node in walk(&top.path, |status| {
+            self.seen_folders.insert(Inode::of(status))
+        }) {
+            let node = match node {
+                Ok(node) => node,
                 Err(error) => {
-                    self.note_unreachable(error, &found.path);
+                    self.problems.errors.push(error);
                     continue;
                 }
             };
-            if !found.is_named() && is_leftover(&found.file_name()) {
-                let cause = "passed over, since it is the leftover of an interrupted run";
-                self.warn(Error::unsupported(cause), &found.path);
-            } else if status.is_file() {
-                self.add_found_file(root, found, &status);
-            } else if status.is_dir() && self.seen_folders.insert(Identity::of(&status)) {
-                let mut own = Vec::new();
-                for path in self.paths_in(&found.path) {
-                    let depth = found.depth + 1;
-                    let found = Found { path, depth };
-                    if found.path.is_symlink() {
-                        links.push_back(Pending { root, found });
-                    } else {
-                        own.push(found);
-                    }
-                }
-                pending.extend(own.into_iter().rev());
+            let found = Found {
+                path: node.path,
+                depth: top.depth + node.depth,
+            };
+            if node.is_leftover {
+                self.warn(Error::unsupported(LEFTOVER), &found.path);
+            } else if node.status.is_symlink() {
+                links.push_back(Pending { root, found });
+            } else if node.status.is_file() {
+                self.add_found_file(root, found, &node.status);
             }
         }
     }
@@ -130,7 +112,7 @@ impl Listing {
 
     fn add_file(&mut self, input: Input, found: Found, status: Option<&Metadata>) {
         if let Some(status) = status {
-            match self.seen_files.entry(Identity::of(status)) {
+            match self.seen_files.entry(Inode::of(status)) {
                 Entry::Occupied(first) => {
                     self.names.insert(found.path, first.get().clone());
                     return;
@@ -140,22 +122,6 @@ impl Listing {
         }
         self.names.insert(found.path.clone(), found.path.clone());
         self.candidates.push(Candidate { input, found });
-    }
-
-    /// What a folder holds, in the order of the names.
-    fn paths_in(&mut self, folder: &Path) -> Vec<PathBuf> {
-        let list = || -> io::Result<Vec<PathBuf>> {
-            let entries = fs::read_dir(folder)?;
-            entries.map(|entry| Ok(entry?.path())).collect()
-        };
-        let mut paths = list().unwrap_or_else(|error| {
-            self.problems
-                .errors
-                .push(Error::from(error).in_file(folder));
-            Vec::new()
-        });
-        paths.sort();
-        paths
     }
 
     /// A link that leads nowhere hides no code. What we are not allowed to see may.

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use offloadkit_core::format::wheel::Wheel;
-use offloadkit_core::format::{self, Contents, FileKind, Scope, Unread, kpack};
+use offloadkit_core::format::{self, CONTAINERS, Contents, FileKind, Scope, Unread, kpack};
 use offloadkit_core::{Error, ErrorKind, Result};
 use rayon::prelude::*;
 
@@ -31,9 +31,7 @@ const WITHOUT_TEXT: Scope = Scope {
 /// A zip file may hold a wheel. No deeper one is opened, since a small file could nest without end.
 pub const MOST_NESTED_ZIPS: usize = 2;
 
-/// The extensions of files that are nothing but device code.
-const CODE_EXTENSIONS: [&str; 3] = ["co", "hsaco", "hipfb"];
-/// The extensions of other files that often hold some.
+/// The extensions of files that often hold device code among other things.
 const CONTAINER_EXTENSIONS: [&str; 11] = [
     "a", "cubin", "dll", "exe", "fatbin", "kpack", "lib", "o", "obj", "so", "whl",
 ];
@@ -67,7 +65,8 @@ impl Found {
     /// Whether its extension says that it is nothing but device code.
     pub fn is_named_as_code(&self) -> bool {
         let extension = self.path.extension().unwrap_or_default();
-        CODE_EXTENSIONS.iter().any(|known| extension == *known)
+        let mut known = CONTAINERS.iter().flat_map(|container| container.extensions);
+        known.any(|known| extension == *known)
     }
 
     /// For a file whose content cannot be seen. An executable has no extension.
@@ -269,7 +268,7 @@ impl<T: Send> Scanner<'_, T> {
     }
 
     fn wheel(&self, found: &Found, contents: &Contents, zip_depth: usize) -> Scan<T> {
-        let wheel = match Wheel::open(contents) {
+        let wheel = match contents.open_wheel() {
             Ok(wheel) => wheel,
             Err(error) => return Scan::failed(error, found, found.may_hold_code()),
         };
@@ -307,11 +306,12 @@ impl<T: Send> Scanner<'_, T> {
             depth: outer.found.depth + name.split('/').count(),
         };
         let mut has_clear_magic = false;
-        let walked = wheel.walk_member(index, WITHOUT_TEXT, |start| {
+        let content = wheel.read_member(index, |start| {
             has_clear_magic = format::has_clear_magic(start);
             format::may_hold_code(start) || (self.is_wanted)(&found, None)
         });
-        let mut scan = match walked {
+        let walk = |content| format::walk_within(&content, WITHOUT_TEXT, wheel.budget());
+        let mut scan = match content.and_then(|content| content.map(walk).transpose()) {
             Ok(Some(contents)) => self.tree(&found, contents, Home::Wheel(outer), zip_depth),
             Ok(None) => Scan::default(),
             Err(error) => Scan::failed(error, &found, has_clear_magic || found.may_hold_code()),

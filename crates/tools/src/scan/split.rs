@@ -103,7 +103,7 @@ impl<'a> Follower<'a> {
         // The scan itself reports a wheel that cannot be read.
         let open = |input: &Input| -> Option<(PathBuf, Wheel)> {
             let tree = input.walk(Scope::EVERYTHING).ok()?;
-            Some((input.path().into(), Wheel::open(&tree).ok()?))
+            Some((input.path().into(), tree.open_wheel().ok()?))
         };
         let others = self.inputs.iter().filter(is_other_wheel);
         let others = others.filter(|input| input.path().is_file());

@@ -2,7 +2,8 @@
 //!
 //! Nothing here is taken as what they meant: a wrong guess would have `prune` delete the wrong code.
 
-use offloadkit_core::target::{TargetId, known_names};
+use offloadkit_core::family::known_names;
+use offloadkit_core::target::{TargetId, Vendor};
 
 use super::products;
 
@@ -58,7 +59,7 @@ pub fn for_other_spelling(word: &str) -> Option<String> {
 }
 
 fn possible_meanings(word: &str) -> Vec<String> {
-    if word.starts_with("gfx") {
+    if Vendor::of_name(word) == Some(Vendor::Amd) {
         // File names have dashes for colons.
         let with_colons = word.replace("-xnack", ":xnack");
         return vec![with_colons.replace("-sramecc", ":sramecc")];

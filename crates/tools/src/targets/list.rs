@@ -69,7 +69,7 @@ mod tests {
 
     #[test]
     fn every_known_name_is_read_as_itself() {
-        let names = offloadkit_core::target::known_names();
+        let names = offloadkit_core::family::known_names();
         let list = TargetList::parse(&names.join(" ")).unwrap();
         let read: Vec<&str> = list.named.iter().map(TargetId::as_str).collect();
         assert_eq!(read, names);

@@ -6,7 +6,8 @@ mod products;
 
 use std::collections::BTreeSet;
 
-use offloadkit_core::target::{TargetId, known_names};
+use offloadkit_core::family::known_names;
+use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
 
 pub use list::TargetList;

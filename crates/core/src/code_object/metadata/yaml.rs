@@ -8,7 +8,7 @@ use yaml_rust2::parser::{Event, Parser};
 use super::document::{Document, ROOT};
 use super::node::Node;
 use super::scalar::{Booleans, Scalar};
-use crate::storage::Headroom;
+use crate::storage;
 use crate::text::{lossy_characters, until_nul};
 use crate::{Error, Result, limits};
 
@@ -73,7 +73,7 @@ fn check_lookahead(count: usize) -> Result<()> {
         return Ok(());
     }
     limits::YAML_LOOKAHEAD.check(count as u64)?;
-    Headroom::default().take(count * MEMORY_FOR_A_CHARACTER)
+    storage::check_free(count * MEMORY_FOR_A_CHARACTER)
 }
 
 fn syntax_error(error: ScanError) -> Error {

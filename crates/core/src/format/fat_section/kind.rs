@@ -1,7 +1,7 @@
 //! The sections that can be rewritten, and what differs between the vendors.
 
-use crate::format::fatbin;
 use crate::format::host_file::WRAPPER_MAGIC;
+use crate::format::{fatbin, plain};
 
 /// A section of bundles or fatbins.
 pub struct SectionKind {
@@ -23,7 +23,7 @@ impl SectionKind {
     /// Where clang stores a HIP program's bundles.
     pub const HIP: Self = Self {
         name: ".hip_fatbin",
-        alignment: 4096,
+        alignment: plain::CONTAINER.alignment,
         wrappers: Wrappers {
             section: ".hipFatBinSegment",
             magic: WRAPPER_MAGIC,
@@ -34,7 +34,7 @@ impl SectionKind {
     /// Where a CUDA program has the fatbins that its driver loads.
     pub const CUDA: Self = Self {
         name: fatbin::SECTION,
-        alignment: 8,
+        alignment: fatbin::CONTAINER.alignment,
         wrappers: Wrappers {
             section: ".nvFatBinSegment",
             magic: fatbin::WRAPPER_MAGIC,

@@ -18,7 +18,7 @@ pub struct Replacement {
 
 /// Where a new bundle lies in the section.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Slot {
     pub start: u64,
     pub size: u64,
 }
@@ -29,7 +29,7 @@ pub struct Packed {
     pub pieces: Vec<Bytes>,
     pub size: u64,
     /// By the old bundle's start in the section.
-    places: BTreeMap<u64, Place>,
+    places: BTreeMap<u64, Slot>,
 }
 
 impl Packed {
@@ -47,7 +47,7 @@ impl Packed {
             pieces.extend(zeros((start - end) as usize));
             pieces.extend(replacement.pieces);
             let old_start = replacement.old_offset - section.offset;
-            places.insert(old_start, Place { start, size });
+            places.insert(old_start, Slot { start, size });
             end = start + size;
         }
         Self {
@@ -69,7 +69,7 @@ impl Packed {
     /// Where the bundle went that started `old_start` bytes into the section.
     ///
     /// If none started there, the error blames the pointer at the file offset `pointer_at`.
-    pub fn place_of(&self, old_start: u64, pointer_at: u64) -> Result<Place> {
+    pub fn place_of(&self, old_start: u64, pointer_at: u64) -> Result<Slot> {
         let Some(&place) = self.places.get(&old_start) else {
             let name = self.kind.name;
             let cause =

@@ -4,6 +4,7 @@ use crate::format::codec::Method;
 use crate::format::stream::Packing;
 use crate::reader::Reader;
 use crate::target::nvidia::{Sm, Suffix};
+use crate::target::{Form, Intermediate};
 use crate::{Error, Result};
 
 /// The size of a header's fixed fields. A name and options may follow them.
@@ -132,15 +133,15 @@ impl Header {
         }
     }
 
-    /// What the entry's ID has where a bundle's has its offload kind.
-    pub fn kind_name(&self) -> String {
+    /// What the header says that the entry holds.
+    pub fn form(&self) -> Form {
         match self.kind {
-            KIND_PTX => "ptx".into(),
-            KIND_CUBIN => "cubin".into(),
-            KIND_LTO_IR => "lto_ir".into(),
-            KIND_RELOCATABLE_PTX => "relocatable_ptx".into(),
-            KIND_TILE_IR => "tile_ir".into(),
-            other => format!("fatbin_kind_{other}"),
+            KIND_PTX => Form::Ptx,
+            KIND_CUBIN => Form::MachineCode,
+            KIND_LTO_IR => Form::Opaque(Intermediate::LtoIr),
+            KIND_RELOCATABLE_PTX => Form::Opaque(Intermediate::RelocatablePtx),
+            KIND_TILE_IR => Form::Opaque(Intermediate::TileIr),
+            other => Form::Opaque(Intermediate::Other(other)),
         }
     }
 }

@@ -14,16 +14,35 @@ use std::sync::Arc;
 
 use object::ReadRef;
 
+use super::Entry;
+use super::container::{self, Container, Table, Writer};
 use super::stream::{Packing, Stream};
-use super::table::Table;
-use super::{Entry, Format, Record};
 use crate::code_object::Elf;
 use crate::reader::{Reader, slice};
-use crate::storage::{Bytes, Headroom};
-use crate::target::nvidia::{Image, Sm};
+use crate::storage::{self, Bytes};
+use crate::target::Vendor;
+use crate::target::nvidia::Image;
 use crate::{Error, Result, limits};
 use header::{Header, KIND_CUBIN, KIND_GROUP, KIND_PTX};
-pub(super) use write::edited;
+use write::edited;
+
+/// What nvcc gives CUDA for each source file.
+pub static CONTAINER: Container = Container {
+    name: "fatbin",
+    title: "a fatbin",
+    reader: container::Reader::Bundle {
+        magic: MAGIC,
+        read: |bytes, _| table(bytes),
+    },
+    writer: Writer::Entries(|revision| edited(revision.content, revision.edits)),
+    sections: &[SECTION, ".nv_fatb"],
+    relocatable_sections: &[RELOCATABLE_SECTION, "__nv_rel"],
+    alignment: header::ALIGNMENT,
+    vendor: Some(Vendor::Nvidia),
+    is_loaded_whole: true,
+    pads_entries: true,
+    ..Container::DEFAULTS
+};
 
 /// The first bytes of a fatbin.
 pub const MAGIC: &[u8] = b"\x50\xed\x55\xba";
@@ -37,9 +56,6 @@ pub const RELOCATABLE_SECTION: &str = "__nv_relfatbin";
 const VERSION_OFFSET: u64 = 4;
 const VERSION: u16 = 1;
 const LEAST_HEADER_SIZE: u64 = 16;
-
-/// What an entry's ID and its stream take.
-const MEMORY_FOR_AN_ENTRY: usize = 512;
 
 /// A fatbin's entries as they are stored, where a group is one.
 struct Layout {
@@ -136,14 +152,13 @@ impl Item {
         if self.header.kind != KIND_GROUP && self.header.packing() == Packing::Plain {
             let length = unpadded_length(self.header.kind, &fatbin[self.payload.clone()]);
             let start = self.payload.start;
-            entries.push(entry_for(&self.header, start..start + length));
-            return Ok(());
+            return storage::push(entries, entry_for(&self.header, start..start + length));
         }
 
         let stream = Arc::new(self.stream(fatbin)?);
         if self.header.kind != KIND_GROUP {
-            entries.push(entry_for(&self.header, 0..stream.size()).in_stream(stream));
-            return Ok(());
+            let entry = entry_for(&self.header, 0..stream.size());
+            return storage::push(entries, entry.in_stream(stream));
         }
         for member in &self.members {
             let start = member.size_or_offset;
@@ -155,7 +170,7 @@ impl Item {
                 ));
             }
             let entry = entry_for(member, start as usize..end as usize);
-            entries.push(entry.in_stream(Arc::clone(&stream)));
+            storage::push(entries, entry.in_stream(Arc::clone(&stream)))?;
         }
         Ok(())
     }
@@ -208,24 +223,15 @@ fn unpadded_length(kind: u16, payload: &[u8]) -> usize {
 }
 
 fn entry_for(header: &Header, payload: Range<usize>) -> Entry {
-    let id = entry_id(&header.kind_name(), header.target).into();
-    Entry::from(Record { id, payload })
-}
-
-/// The ID of NVIDIA code of this kind, such as `cubin`.
-pub(super) fn entry_id(kind: &str, target: Sm) -> Vec<u8> {
-    format!("{kind}-nvptx64-nvidia-cuda--{target}").into_bytes()
+    let target = header.target.to_string();
+    Entry::of_gpu(Vendor::Nvidia, &target, header.form(), payload)
 }
 
 /// The table of the fatbin that starts `bytes`. A group's members are entries like the others.
-pub(super) fn table(bytes: &Bytes) -> Result<Table> {
+fn table(bytes: &Bytes) -> Result<Table> {
     let layout = Layout::read(bytes)?;
-    let mut table = Table::new(Format::Fatbin, layout.length, Vec::new())?;
-    let mut headroom = Headroom::default();
+    let mut table = Table::new(&CONTAINER, layout.length, Vec::new());
     for item in &layout.items {
-        let count = item.members.len().max(1);
-        table.entries.try_reserve(count)?;
-        headroom.take(count * MEMORY_FOR_AN_ENTRY)?;
         let added = item.add_entries(bytes, &mut table.entries);
         added.map_err(|error| error.at(item.payload.start as u64))?;
         limits::ENTRIES.check(table.entries.len() as u64)?;

@@ -9,20 +9,36 @@ use std::sync::Arc;
 use super::{Placement, spelling};
 use crate::code_object::metadata::{Document, Kind, NodeRef};
 use crate::format::codec::Method;
-use crate::format::{Entry, Packing, Record, Stream};
+use crate::format::container::{self, Container, Final, Table, Writer};
+use crate::format::{Entry, Packing, Storage, Stream};
 use crate::reader::{Reader, slice};
-use crate::storage::{self, Bytes, Headroom};
-use crate::target::TargetId;
+use crate::storage::{self, Bytes};
+use crate::target::{AMD_SPIRV, Form, TargetId, Vendor};
 use crate::{Error, ErrorKind, Result, limits};
+
+/// A bundle of this kind is the code under one key.
+pub static CONTAINER: Container = Container {
+    name: "kpack",
+    title: "a kpack archive",
+    reader: container::Reader::File {
+        magic: MAGIC,
+        confirms: |_| true,
+        read: |file, _| tables(file),
+    },
+    writer: Writer::None {
+        advice: "prune the whole folder or wheel, which removes other GPUs' archives",
+    },
+    vendor: Some(Vendor::Amd),
+    is_chosen_by_id: true,
+    is_final: Final::Always,
+    ..Container::DEFAULTS
+};
 
 /// The first bytes of an archive.
 pub const MAGIC: &[u8] = b"KPAK";
 /// The magic, the version and the index's offset.
 pub const HEADER_SIZE: u64 = 16;
 const VERSION: u32 = 1;
-
-/// What a key or an entry takes, beyond its text.
-pub const MEMORY_FOR_AN_ENTRY: usize = 768;
 
 /// An archive with its index read.
 pub struct Archive {
@@ -141,34 +157,28 @@ impl Code {
         }
     }
 
-    /// What [`Self::entry`] takes, with the copies of the target's name that go with an entry.
-    pub fn memory_for_entry(&self) -> usize {
-        const NAME_COPIES: usize = 6;
-        MEMORY_FOR_AN_ENTRY + NAME_COPIES * self.target.as_str().len()
-    }
-
-    /// Its entry in a bundle, under the ID that clang gives such code.
+    /// Its entry in a bundle.
     pub fn entry(&self, placement: Placement) -> Entry {
-        let id = match self.target.as_str() {
-            target @ "amdgcnspirv" => format!("hip-spirv64-amd-amdhsa--{target}"),
-            target => format!("hipv4-amdgcn-amd-amdhsa--{target}"),
+        let target = self.target.as_str();
+        let form = match target {
+            AMD_SPIRV => Form::SpirV,
+            _ => Form::MachineCode,
         };
-        let record = Record {
-            id: id.into_bytes().into(),
-            payload: 0..self.stream.size(),
-        };
-        let mut entry = Entry::from(record).in_stream(Arc::clone(&self.stream));
-        entry.kpack = Some(Box::new(placement));
+        let mut entry = Entry::of_gpu(Vendor::Amd, target, form, 0..self.stream.size());
+        entry.storage = Storage::Kpack(Arc::clone(&self.stream), Box::new(placement));
         entry
     }
 }
 
-/// The entries of one key, in an archive that is read by itself.
-pub fn entries_of(objects: &[Code]) -> Result<Vec<Entry>> {
-    let mut headroom = Headroom::default();
-    storage::collect(objects.iter().map(|code| {
-        headroom.take(code.memory_for_entry())?;
-        Ok(code.entry(code.placement()))
+/// A table for each key of an archive that is read by itself.
+fn tables(file: &Bytes) -> Result<Vec<Table>> {
+    let archive = Archive::read(file)?;
+    storage::collect(archive.keys.iter().map(|(key, objects)| {
+        let entries = objects.iter().map(|code| Ok(code.entry(code.placement())));
+        Ok(Table {
+            kpack_key: Some(key.to_string()),
+            ..Table::new(&CONTAINER, 0, storage::collect(entries)?)
+        })
     }))
 }
 
@@ -180,15 +190,12 @@ fn read_keys(file: &Bytes, index: NodeRef<'_>) -> Result<BTreeMap<Key, Vec<Code>
         listed_targets.insert(target.printed());
     }
 
-    let mut keys = BTreeMap::new();
+    let mut keys = Vec::new();
     let mut item_count = 0;
-    let mut headroom = Headroom::default();
     let mut take_name = |node| -> Result<String> {
         item_count += 1;
         limits::ENTRIES.check(item_count)?;
-        let name = name_in(node)?;
-        headroom.take(MEMORY_FOR_AN_ENTRY + name.len())?;
-        Ok(name)
+        name_in(node)
     };
     let toc = index.get("toc").and_then(NodeRef::pairs);
     for (key, targets) in toc.ok_or_else(|| lacking("map", "toc"))? {
@@ -206,9 +213,11 @@ fn read_keys(file: &Bytes, index: NodeRef<'_>) -> Result<BTreeMap<Key, Vec<Code>
             };
             storage::push(&mut objects, code)?;
         }
-        keys.insert(Key::parse(&key), objects);
+        storage::push(&mut keys, (Key::parse(&key), objects))?;
     }
-    Ok(keys)
+    // The map is built from a sorted copy of the list.
+    storage::check_free(2 * size_of_val(&keys[..]))?;
+    Ok(keys.into_iter().collect())
 }
 
 impl Store {
@@ -394,11 +403,11 @@ mod tests {
 
     #[test]
     fn a_target_that_the_archive_does_not_declare_is_never_chosen() {
-        let device = TargetId::new("gfx1100");
-        assert!(select::best(&walked(&fixture(PLAIN)).bundles, &device).is_some());
+        let has_code = |file: &[u8]| crate::code_for(file, "gfx1100").is_ok();
+        assert!(has_code(&fixture(PLAIN)));
         // The list of targets comes first in the fixture's index.
         let undeclared = changed(PLAIN, b"\x07gfx1100", b"\x07gfx1101");
-        assert_eq!(select::best(&walked(&undeclared).bundles, &device), None);
+        assert!(!has_code(&undeclared));
     }
 
     #[test]

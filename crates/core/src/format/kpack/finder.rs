@@ -12,14 +12,14 @@ use std::sync::Arc;
 use offloadkit_sys::environment::trusted_variable;
 use parking_lot::Mutex;
 
-use super::archive::{Code, MEMORY_FOR_AN_ENTRY};
+use super::archive::{CONTAINER, Code};
 use super::numbering::{self, Numbers};
 use super::search::{Found, Search, SearchPath};
 use super::source::Disk;
 use super::{Archive, Placement, Reference, Source, spelling};
 use crate::format::budget::Budget;
-use crate::format::{Bundle, Contents, Entry, Format, NodeKind};
-use crate::storage::{self, Bytes, FileReader, Headroom};
+use crate::format::{Bundle, Contents, Entry, NodeKind};
+use crate::storage::{self, Bytes, FileReader};
 use crate::target::TargetId;
 use crate::{Error, Result, limits};
 
@@ -155,7 +155,6 @@ fn paths_in_variable(name: &str) -> Vec<PathBuf> {
 struct Gathered<'a> {
     name: &'a str,
     budget: &'a Budget,
-    headroom: Headroom,
     search: Search,
     /// The entries for each wrapper.
     entries: BTreeMap<u32, Vec<Entry>>,
@@ -173,7 +172,6 @@ impl<'a> Gathered<'a> {
         Self {
             name,
             budget,
-            headroom: Headroom::default(),
             search: Search::default(),
             entries: BTreeMap::new(),
             numbers: Numbers::new(),
@@ -215,7 +213,6 @@ impl<'a> Gathered<'a> {
     }
 
     fn add_code(&mut self, wrapper: u32, code: &Code, placement: Placement) -> Result<()> {
-        self.headroom.take(code.memory_for_entry())?;
         let target = code.target.to_string();
         let request = (wrapper, target.clone());
         if self.settled.contains(&request) {
@@ -244,7 +241,7 @@ impl<'a> Gathered<'a> {
             for &wrapper in wrappers {
                 let entries = self.entries.remove(&wrapper);
                 if entries.is_some() || !has_unused_wrappers {
-                    let bundle = self.bundle(wrapper, entries.unwrap_or_default())?;
+                    let bundle = self.bundle(wrapper, entries.unwrap_or_default());
                     storage::push(&mut bundles, bundle)?;
                 }
             }
@@ -261,20 +258,20 @@ impl<'a> Gathered<'a> {
         Ok(bundles)
     }
 
-    fn bundle(&mut self, wrapper: u32, mut entries: Vec<Entry>) -> Result<Bundle> {
-        self.headroom.take(MEMORY_FOR_AN_ENTRY + self.name.len())?;
+    fn bundle(&self, wrapper: u32, mut entries: Vec<Entry>) -> Bundle {
         // By ID, `sramecc` comes before `xnack`, as the loader tries them. Equals keep their order.
         entries.sort_by(|a, b| a.id.cmp(&b.id));
-        Ok(Bundle {
-            format: Format::Kpack,
+        Bundle {
+            container: &CONTAINER,
             compression: None,
             stored: Bytes::new(),
             offset: 0,
             member: None,
             section: None,
+            is_relocatable: false,
             kpack_key: Some(format!("{}#{wrapper}", self.name)),
             entries,
-        })
+        }
     }
 }
 

@@ -10,40 +10,17 @@ mod archive;
 mod finder;
 mod marker;
 mod numbering;
+mod placement;
 mod search;
 mod source;
 mod spelling;
 
-use std::path::Path;
-use std::sync::Arc;
-
-use crate::target::TargetId;
-pub use archive::MAGIC;
-pub(super) use archive::{Archive, entries_of};
+use archive::Archive;
+pub use archive::{CONTAINER, MAGIC};
 pub use finder::Finder;
 pub use marker::Reference;
+pub use placement::Placement;
 pub use source::{Source, Wheels};
 
 /// A wrapper's magic once its code has moved.
 pub const WRAPPER_MAGIC: u32 = 0x4b50_4948;
-
-/// Where an entry lies in an archive, and so which GPUs the loader finds it for.
-#[derive(Clone)]
-pub struct Placement {
-    /// The archive, unless that is the very file that was walked.
-    pub archive: Option<Arc<Path>>,
-    /// Where the entry's stored bytes start in it.
-    pub(super) offset: u64,
-    /// The entry's target, if the loader ever looks that up in this archive.
-    target: Option<TargetId>,
-    /// The target in the archive's path, if only GPUs of that name open it.
-    named_for: Option<TargetId>,
-}
-
-impl Placement {
-    /// Whether the loader comes upon the entry when it looks for code for `device`.
-    pub fn is_found_on(&self, device: &TargetId) -> bool {
-        let is_tried = |name: &TargetId| spelling::is_tried_for(name, device);
-        self.target.as_ref().is_some_and(is_tried) && self.named_for.as_ref().is_none_or(is_tried)
-    }
-}

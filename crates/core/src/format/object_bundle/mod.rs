@@ -7,13 +7,32 @@ mod coff;
 mod elf;
 
 use object::elf::ELFMAG;
+use object::{Object, ObjectSection};
 
+use super::container::{Container, Reader, Writer};
 use super::{Named, plain};
 use crate::Result;
 use crate::storage::Bytes;
 
+/// What clang makes of a source file under `-fgpu-rdc`.
+pub static CONTAINER: Container = Container {
+    name: "object",
+    reader: Reader::HostSections,
+    writer: Writer::HostSections,
+    ..Container::CLANG_BUNDLE
+};
+
 /// What the host's entry holds; the host's code is the rest of the file.
 pub const HOST_PLACEHOLDER: Bytes = Bytes::from_static(&[0]);
+
+/// Whether any section of the object `file` is an entry.
+pub(super) fn has_entries(file: &[u8]) -> bool {
+    let is_entry = |name: &[u8]| name.starts_with(plain::MAGIC);
+    object::File::parse(file).is_ok_and(|file| {
+        let mut sections = file.sections();
+        sections.any(|section| section.name_bytes().is_ok_and(is_entry))
+    })
+}
 
 /// `host` with some of its entries removed and `more` appended, in pieces to be written in turn.
 ///

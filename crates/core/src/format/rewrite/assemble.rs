@@ -2,10 +2,10 @@
 
 use std::mem;
 
-use super::{Edit, Rebuild};
+use super::Rebuild;
 use crate::format::archive::{self, IndexedMember};
 use crate::format::fat_section::{self, Replacement, SectionEdit, SectionKind};
-use crate::format::{Format, HostNode, MemberNode, Node, NodeKind, object_bundle, plain};
+use crate::format::{Edit, HostNode, MemberNode, Node, NodeKind, object_bundle, plain};
 use crate::storage::{self, Bytes, total_size};
 use crate::{Error, Result};
 
@@ -31,11 +31,14 @@ impl Assembler<'_> {
         match &node.kind {
             NodeKind::Archive(members) => self.archive(node, members).map(Some),
             NodeKind::Host(host) => self.host_file(node, host),
-            NodeKind::Bundles => Ok(Some(self.run_of_bundles(node))),
-            NodeKind::CodeObject | NodeKind::Kpack | NodeKind::Unrecognised | NodeKind::Wheel => {
-                Ok(Some(vec![node.bytes.clone()]))
-            }
+            NodeKind::Bundles if !self.leaves_alone(node) => Ok(Some(self.run_of_bundles(node))),
+            _ => Ok(Some(vec![node.bytes.clone()])),
         }
+    }
+
+    fn leaves_alone(&self, node: &Node) -> bool {
+        let tasks = &self.tasks[node.bundles.clone()];
+        tasks.iter().all(|task| task.is_left_alone)
     }
 
     /// The index is carried over, since it may list symbols that only a linker plugin can see.
@@ -119,10 +122,7 @@ impl Assembler<'_> {
         let mut end: usize = 0;
         for index in node.bundles.clone() {
             let old = self.tasks[index].bundle;
-            let alignment = match old.format {
-                Format::Fatbin => SectionKind::CUDA.alignment,
-                _ => SectionKind::HIP.alignment,
-            };
+            let alignment = old.container.alignment;
             let start = if (old.offset - node.offset).is_multiple_of(alignment) {
                 end.next_multiple_of(alignment as usize)
             } else {
@@ -142,7 +142,7 @@ fn edit_object_bundle(file: &Bytes, task: &Rebuild<'_>) -> Result<Vec<Bytes>> {
     let edits = &task.entry_edits;
     if task.replaces_any() {
         // Sections can only be removed or appended, so all are written anew to keep their order.
-        let entries = task.new_entries(&task.bundle.stored);
+        let entries = task.revision(&task.bundle.stored).new_entries();
         return object_bundle::write(file, |_| false, &entries);
     }
     let stays = |position: usize| edits.get(position) != Some(&&Edit::Drop);

@@ -5,26 +5,14 @@
 
 mod assemble;
 mod rebuild;
-mod suitable;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::select::{self, Address};
-use super::{Bundle, Contents};
+use super::{Bundle, Contents, Edit};
 use crate::Result;
 use crate::storage::Bytes;
 pub use rebuild::{Rebuild, Rebuilt};
-
-/// What becomes of one entry.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Edit {
-    /// It stays as it is.
-    Keep,
-    /// It is left out.
-    Drop,
-    /// It keeps its ID, and gets these bytes.
-    Replace(Bytes),
-}
 
 /// All the changes to one file.
 pub struct Edits {
@@ -68,7 +56,7 @@ impl Edits {
     pub fn leave_alone(&self, index: usize, bundle: &Bundle) -> bool {
         let mut entries = select::entries_of(index, bundle);
         let keeps_all = entries.all(|(address, _)| *self.of(address) == Edit::Keep);
-        self.exempt.contains(&index) || (keeps_all && !bundle.format.is_clang_bundle())
+        self.exempt.contains(&index) || (keeps_all && !bundle.container.is_clang_bundle)
     }
 }
 

@@ -1,10 +1,8 @@
 //! Building one bundle again from the entries that it keeps.
 
-use std::num::NonZeroU64;
-
-use super::{Edit, Edits};
-use crate::format::fat_section::SectionKind;
-use crate::format::{Bundle, Format, Named, ccob, fatbin, plain, select, text};
+use super::Edits;
+use crate::format::container::{Revision, Writer};
+use crate::format::{Bundle, Edit, ccob, select};
 use crate::storage::{Bytes, total_size};
 use crate::{Error, Result};
 
@@ -53,34 +51,25 @@ impl<'a> Rebuild<'a> {
         if self.is_left_alone {
             return Ok(self.unchanged());
         }
-        match self.bundle.format {
-            Format::Plain | Format::Text => self.repack(),
-            // Its entries are sections of a host file, and change along with that.
-            Format::Object => Ok(self.unchanged()),
-            Format::Kpack => Err(Error::unsupported("a kpack archive cannot be rewritten")),
-            Format::Fatbin => fatbin::edited(&self.bundle.stored, &self.entry_edits)
-                .map(Rebuilt::Views)
-                .map_err(|error| self.bundle.locate(error)),
-            _ => {
-                let cause = "only the entries of clang's bundles and of fatbins can be changed";
+        let container = self.bundle.container;
+        match container.writer {
+            Writer::Entries(write) => self.repack(write),
+            // Its entries change along with their host file.
+            Writer::HostSections => Ok(self.unchanged()),
+            Writer::None { .. } => {
+                let cause = format_args!("{} cannot be rewritten", container.title);
                 Err(self.bundle.locate(Error::unsupported(cause)))
             }
         }
     }
 
-    /// The entries that are not dropped, with their new bytes. `content` has their old ones.
-    pub(super) fn new_entries(&self, content: &Bytes) -> Vec<Named<'a>> {
-        let mut entries = Vec::new();
-        for (entry, edit) in self.bundle.entries.iter().zip(&self.entry_edits) {
-            let content = match edit {
-                Edit::Drop => continue,
-                Edit::Keep => content.slice(entry.payload.clone()),
-                Edit::Replace(new) => new.clone(),
-            };
-            let name = &entry.id;
-            entries.push(Named { name, content });
+    /// What a writer is given. `content` is the bundle, decompressed.
+    pub(super) fn revision(&'a self, content: &'a Bytes) -> Revision<'a> {
+        Revision {
+            content,
+            entries: &self.bundle.entries,
+            edits: &self.entry_edits,
         }
-        entries
     }
 
     pub(super) fn replaces_any(&self) -> bool {
@@ -96,23 +85,15 @@ impl<'a> Rebuild<'a> {
         Rebuilt::Views(vec![self.bundle.stored.clone()])
     }
 
-    fn repack(&self) -> Result<Rebuilt> {
+    fn repack(&self, write: fn(&Revision<'_>) -> Result<Vec<Bytes>>) -> Result<Rebuilt> {
         let content = self.bundle.checked_content()?;
-        let compresses = self.bundle.compression.is_some() || self.edits.compress;
         if self.keeps_all() && !self.edits.change_form_of(self.bundle) {
             return Ok(self.unchanged());
         }
 
-        let entries = self.new_entries(&content);
-        let comment_sign = match self.bundle.format {
-            Format::Text => text::comment_sign(&content),
-            _ => None,
-        };
-        let pieces = match comment_sign {
-            Some(sign) => text::write(&entries, sign),
-            None => plain::write(&entries, payload_alignment(self.bundle))?,
-        };
-        if !compresses {
+        let pieces = write(&self.revision(&content)).map_err(|error| self.bundle.locate(error))?;
+        let newly_compresses = self.edits.compress && self.bundle.container.is_clang_bundle;
+        if self.bundle.compression.is_none() && !newly_compresses {
             return Ok(Rebuilt::Views(pieces));
         }
 
@@ -131,15 +112,4 @@ impl<'a> Rebuild<'a> {
             ccob::Version::oldest_for(size)
         }
     }
-}
-
-/// The largest power of two, up to a page, that divides the start of every payload.
-fn payload_alignment(bundle: &Bundle) -> NonZeroU64 {
-    let mut alignment = SectionKind::HIP.alignment;
-    for entry in &bundle.entries {
-        while !entry.payload.is_empty() && !(entry.payload.start as u64).is_multiple_of(alignment) {
-            alignment /= 2;
-        }
-    }
-    NonZeroU64::new(alignment).unwrap_or(NonZeroU64::MIN)
 }

@@ -5,12 +5,7 @@
 
 use std::ffi::{c_int, c_uint};
 
-/// Whose driver it is.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Vendor {
-    Nvidia,
-    Amd,
-}
+use offloadkit_core::target::Vendor;
 
 /// A value that differs between the two drivers.
 #[derive(Clone, Copy)]

@@ -6,9 +6,10 @@
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use offloadkit_core::target::Vendor;
 use offloadkit_sys::fork::{self, SetOnce};
 
-use super::constants::{Status, Vendor, flag};
+use super::constants::{Status, flag};
 use super::driver::{Driver, required};
 use super::functions::{Functions, Handle};
 use super::image::Architecture;

@@ -5,11 +5,12 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+use offloadkit_core::target::Vendor;
 use offloadkit_core::text::printable;
 use offloadkit_sys::function_table::{function, loader_message};
 use offloadkit_sys::loaded_library::find_map_loaded;
 
-use super::constants::{PerVendor, Status, Vendor, status};
+use super::constants::{PerVendor, Status, status};
 use super::functions::Functions;
 use crate::{Error, ErrorKind, Result};
 

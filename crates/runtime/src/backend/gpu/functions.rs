@@ -6,9 +6,10 @@
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
 use libloading::os::unix::Library;
+use offloadkit_core::target::Vendor;
 use offloadkit_sys::function_table::function_table;
 
-use super::constants::{PerVendor, Status, Vendor};
+use super::constants::{PerVendor, Status};
 
 /// A context, stream, event, module or function. Both drivers also pass addresses in a word.
 pub type Handle = usize;

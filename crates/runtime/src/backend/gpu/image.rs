@@ -1,17 +1,16 @@
 //! Which images a GPU's driver may be given.
 //!
-//! Where code runs is decided by [`offloadkit_core::target`]. This module adds what a driver
+//! Where code runs is decided by [`offloadkit_core::family`]. This module adds what a driver
 //! needs: the code is compiled and linked, and it is whole, since a driver is told no length.
 
 use offloadkit_core::code_object::Elf;
-use offloadkit_core::format::nvidia_images;
+use offloadkit_core::family::{amd, form_of, nvidia};
+use offloadkit_core::machine::{Machine, Stage};
 use offloadkit_core::target::nvidia::{Sm, Suffix};
-use offloadkit_core::target::{EntryId, Fit, TargetId};
+use offloadkit_core::target::{Form, TargetId};
 
 use super::amd_symbols;
 use crate::{Error, Result};
-
-const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
 
 /// What a GPU is, as far as that decides which code it runs.
 pub enum Architecture {
@@ -31,20 +30,14 @@ impl Architecture {
         }
     }
 
-    /// How well a container's entry suits the GPU, going by its ID. Greater is better.
-    ///
-    /// [`Self::check`] has the last word, since an ID may be wrong and does not say what is PTX.
-    pub fn rank(&self, entry: &EntryId) -> Option<u32> {
-        let fit = match self {
-            Self::Nvidia { sm } => entry.fit(&TargetId::new(nvidia_device(*sm).to_string())),
-            Self::Amd(device) => amd_fit(entry, device),
-        };
-        fit.map(as_number)
+    /// The GPU, under a driver that is given one image.
+    pub fn machine(&self) -> Machine {
+        Machine::new(self.target()).starting_at(Stage::Driver)
     }
 
     /// Fails unless `image` is whole and runs on the GPU.
     pub fn check(&self, image: &[u8]) -> Result<()> {
-        if image.starts_with(BITCODE_MAGIC) {
+        if form_of(image) == Form::Bitcode {
             let cause = "the image is LLVM bitcode, which must be compiled first";
             return Err(Error::invalid_binary(cause));
         }
@@ -55,37 +48,14 @@ impl Architecture {
     }
 }
 
-/// A number that sorts one GPU's fits as [`Fit`] does: by variant, and then by its detail.
-fn as_number(fit: Fit) -> u32 {
-    const SUFFIXES: usize = 3;
-    let nearness = |target: Sm| target.number as usize * SUFFIXES + target.suffix as usize;
-    let (variant, detail) = match fit {
-        Fit::SpirV => (0, 0),
-        Fit::Generic { features } => (1, features),
-        Fit::Specific { features } => (2, features),
-        Fit::Ptx(target) => (3, nearness(target)),
-        Fit::Cubin(target) => (4, nearness(target)),
-    };
-    let detail = u16::try_from(detail).unwrap_or(u16::MAX);
-    (variant << u16::BITS) | u32::from(detail)
-}
-
 fn nvidia_device(number: u32) -> Sm {
     let suffix = Suffix::None;
     Sm { number, suffix }
 }
 
-/// The driver loads machine code only, so SPIR-V does not count here.
-fn amd_fit(entry: &EntryId, device: &TargetId) -> Option<Fit> {
-    if entry.triple.family() != "amdgcn" {
-        return None;
-    }
-    entry.fit(device).filter(|&fit| fit != Fit::SpirV)
-}
-
 fn check_nvidia(image: &[u8], device: Sm) -> Result<()> {
-    let images = nvidia_images(image)?;
-    if images.iter().any(|image| image.fit(device).is_some()) {
+    let images = nvidia::images(image)?;
+    if images.iter().any(|image| image.runs_on(device)) {
         return Ok(());
     }
     if images.is_empty() {
@@ -103,11 +73,11 @@ fn check_amd(image: &[u8], device: &TargetId) -> Result<()> {
         let cause = "the image is not a linked AMDGPU code object";
         return Err(Error::invalid_binary(cause));
     }
-    let id = EntryId::of_kind("hip", &elf.isa_name()?);
-    if id.is_some_and(|id| amd_fit(&id, device).is_some()) {
+    let target = elf.target()?;
+    if amd::target_fit(&target, device).is_some() {
         return amd_symbols::check_loadable(&elf);
     }
-    Err(no_code_for(device.as_str(), elf.target()?.as_str()))
+    Err(no_code_for(device.as_str(), target.as_str()))
 }
 
 fn no_code_for(device: &str, present: &str) -> Error {
@@ -125,11 +95,6 @@ mod tests {
         format!(".version 8.8\n.target {target}\n").into_bytes()
     }
 
-    fn rank(target: &str) -> Option<u32> {
-        let id = EntryId::of_kind("openmp", &format!("nvptx64-nvidia-cuda--{target}"));
-        SM_100.rank(&id.unwrap())
-    }
-
     #[test]
     fn ptx_for_an_older_gpu_is_accepted() {
         SM_100.check(&ptx("sm_90")).unwrap();
@@ -140,13 +105,5 @@ mod tests {
         let error = SM_100.check(&ptx("sm_90a")).unwrap_err();
         let expected = "there is no code for sm_100; the image has sm_90a";
         assert_eq!(error.to_string(), expected);
-    }
-
-    #[test]
-    fn nearer_entries_rank_higher() {
-        let from_worst_to_best = ["sm_103", "", "sm_70", "sm_90", "sm_100", "sm_100a"];
-        let ranks = from_worst_to_best.map(rank);
-        assert_eq!(ranks[0], None);
-        assert!(ranks.is_sorted_by(|worse, better| worse < better));
     }
 }

@@ -4,8 +4,10 @@ use std::ffi::c_int;
 use std::ptr;
 use std::sync::Arc;
 
+use offloadkit_core::target::Vendor;
+
 use super::amd_kernels::KernelMetadata;
-use super::constants::{Vendor, launch_param};
+use super::constants::launch_param;
 use super::device::Gpu;
 use super::driver::required;
 use super::functions::Handle;

@@ -8,8 +8,10 @@ use std::ptr;
 
 use parking_lot::Mutex;
 
+use offloadkit_core::target::Vendor;
+
 use super::amd_kernels::KernelMetadata;
-use super::constants::{Vendor, function_attribute};
+use super::constants::function_attribute;
 use super::device::Gpu;
 use super::driver::required;
 use super::functions::Handle;

@@ -23,9 +23,9 @@ mod stream;
 
 use std::sync::Arc;
 
-use offloadkit_core::target::{EntryId, TargetId};
+use offloadkit_core::machine::Machine;
+use offloadkit_core::target::{TargetId, Vendor};
 
-pub use self::constants::Vendor;
 use self::constants::flag;
 use self::device::Gpu;
 use self::driver::Driver;
@@ -108,8 +108,8 @@ impl Backend for Gpu {
         self.synchronize()
     }
 
-    fn rank(&self, entry: &EntryId) -> Option<u32> {
-        self.architecture.rank(entry)
+    fn machine(&self) -> Machine {
+        self.architecture.machine()
     }
 
     fn check_image(&self, image: &[u8]) -> Result<()> {

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use offloadkit_core::storage::{self, Bytes};
+use offloadkit_core::target::Vendor;
 use offloadkit_core::text::c_string;
 
 use super::amd_kernels::KernelMetadata;
 use super::amd_symbols::AmdSymbols;
-use super::constants::Vendor;
 use super::constructors::{self, LoadedImage, Stage};
 use super::device::Gpu;
 use super::functions::Handle;

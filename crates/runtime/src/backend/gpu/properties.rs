@@ -2,11 +2,11 @@
 
 use std::ffi::c_int;
 
-use offloadkit_core::target::TargetId;
+use offloadkit_core::target::{TargetId, Vendor};
 use offloadkit_core::text::until_nul;
 
 use super::constants::device_attribute::{self as attribute, Attribute};
-use super::constants::{PerVendor, Status, Vendor};
+use super::constants::{PerVendor, Status};
 use super::driver::{Driver, required};
 use super::functions::Uuid;
 use super::image::Architecture;

@@ -4,7 +4,9 @@ use std::any::Any;
 use std::ptr;
 use std::sync::Arc;
 
-use super::constants::{DEVICE_CPU, Status, Vendor, flag, status};
+use offloadkit_core::target::Vendor;
+
+use super::constants::{DEVICE_CPU, Status, flag, status};
 use super::device::Gpu;
 use super::driver::required;
 use super::functions::{Functions, Handle};

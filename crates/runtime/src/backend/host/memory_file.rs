@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
+
+use rustix::fs::{MemfdFlags, memfd_create};
 
 /// An image with a path under `/proc`.
 ///
@@ -17,14 +19,7 @@ pub struct MemoryFile {
 impl MemoryFile {
     /// A file with `content`, but for the byte at each patch's offset.
     pub fn new(content: &[u8], patches: &[(u64, u8)]) -> io::Result<Self> {
-        let name = c"offload-program";
-        // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) };
-        if descriptor < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        // SAFETY: the descriptor is new, and has no other owner.
-        let mut file = unsafe { File::from_raw_fd(descriptor) };
+        let mut file = File::from(memfd_create(c"offload-program", MemfdFlags::CLOEXEC)?);
         file.write_all(content)?;
         for &(offset, byte) in patches {
             file.write_all_at(&[byte], offset)?;

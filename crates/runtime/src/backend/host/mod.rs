@@ -11,7 +11,7 @@ mod stream;
 use std::ptr;
 use std::sync::Arc;
 
-use offloadkit_core::target::EntryId;
+use offloadkit_core::machine::Machine;
 
 pub use self::grid::WorkGroup;
 use self::module::SharedObject;
@@ -78,14 +78,8 @@ impl Backend for Host {
         Ok(())
     }
 
-    fn rank(&self, entry: &EntryId) -> Option<u32> {
-        // A triple says `powerpc64le` where Rust says `powerpc64`.
-        let architecture = entry.triple.family().trim_end_matches("le");
-        if architecture != std::env::consts::ARCH || entry.triple.os != "linux" {
-            return None;
-        }
-        // Code that was built to be offloaded to the host beats the program's own host half.
-        if entry.is_host() { Some(0) } else { Some(1) }
+    fn machine(&self) -> Machine {
+        Machine::host()
     }
 
     fn check_image(&self, image: &[u8]) -> Result<()> {

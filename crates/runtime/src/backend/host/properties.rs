@@ -124,9 +124,6 @@ fn max_clock_mhz() -> Option<f64> {
 }
 
 fn physical_memory_bytes() -> u64 {
-    // SAFETY: the call has no preconditions.
-    let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
-    // SAFETY: the call has no preconditions.
-    let page_size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) };
-    (pages * page_size) as u64
+    let system = rustix::system::sysinfo();
+    system.totalram * u64::from(system.mem_unit)
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 use offloadkit_core::{Error, Result};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
-use super::fate::{Fate, Outcome};
+use super::decision::{Decision, Outcome};
 use super::listing::{Listing, Node};
 use crate::output::{Moves, Rights, Staging, Succession, folder_of, write_failure};
 
@@ -27,13 +27,13 @@ impl<'a> Differences<'a> {
         let mut changed = Vec::new();
         let mut gone = BTreeSet::new();
         for (item, outcome) in listing.items.iter().zip(outcomes) {
-            match outcome.fate {
-                Fate::Goes(_) => gone.extend(item.names()),
-                Fate::Changes { .. } | Fate::UpdatedRecord(_) => {
+            match outcome.decision {
+                Decision::Remove(_) => gone.extend(item.names()),
+                Decision::Rewrite { .. } | Decision::UpdatedRecord(_) => {
                     changed.push(item.path.as_path());
                     changed.extend(item.hard_links.iter().map(AsRef::<Path>::as_ref));
                 }
-                Fate::HasNoCode | Fate::Stays | Fate::NotPruned(_) => {}
+                Decision::NoCode | Decision::Keep | Decision::Skip(_) => {}
             }
         }
         Self {

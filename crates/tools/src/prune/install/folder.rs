@@ -14,6 +14,7 @@ use super::{Item, Report, SCOPE, Service, Store, find_comgr, judge_all};
 use crate::output::{Claim, behind_links, write_failure};
 use crate::prune::{Choice, Destination, Refusal, comgr_beside};
 use crate::records::OutsideRecords;
+use crate::walk::LEFTOVER;
 use crate::{Input, Output, Progress};
 
 /// A folder's files, and the mirror that takes the changed ones.
@@ -73,8 +74,9 @@ fn prune_listed(
     let (outcomes, changes) = judge_all(&store, choice, progress)?;
     let mut report = Report::new(&listing.items, &outcomes, service.unserved.clone());
     for path in &listing.leftovers {
-        let cause = "passed over, since it is the leftover of an interrupted run";
-        report.warnings.push(format!("{}: {cause}", path.display()));
+        report
+            .warnings
+            .push(format!("{}: {LEFTOVER}", path.display()));
     }
     if let Some(mirror) = mirror {
         mirror.complete(&outcomes, progress)?;

@@ -2,16 +2,13 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::fs::{self, Metadata};
-use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use offloadkit_core::{Error, Result};
 
 use super::Item;
-use super::fate::file_name;
-use crate::output::is_leftover;
+use crate::walk::{Inode, walk};
 
 /// A folder's content. Paths are from its top.
 #[derive(Default)]
@@ -58,35 +55,27 @@ impl Listing {
         };
 
         let mut item_by_inode = HashMap::new();
-        let mut next = 0;
-        while let Some(Node { path, .. }) = listing.folders.get(next) {
-            let nodes = listing.nodes_in(path);
-            for node in nodes.map_err(|error| Error::from(error).in_file(&folder.join(path)))? {
-                listing.add(node, &mut item_by_inode);
+        for found in walk(folder, |_| true) {
+            let found = found?;
+            let path = found
+                .path
+                .strip_prefix(folder)
+                .unwrap_or(&found.path)
+                .into();
+            if found.is_leftover {
+                listing.leftovers.push(path);
+            } else {
+                let status = found.status;
+                listing.add(Node { path, status }, &mut item_by_inode);
             }
-            next += 1;
         }
         listing.attach_links();
         Ok(listing)
     }
 
-    fn nodes_in(&self, folder: &Path) -> io::Result<Vec<Node>> {
-        let mut nodes = Vec::new();
-        for entry in fs::read_dir(self.top.join(folder))? {
-            let entry = entry?;
-            let path = folder.join(entry.file_name());
-            let status = entry.metadata()?;
-            nodes.push(Node { path, status });
-        }
-        nodes.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(nodes)
-    }
-
-    fn add(&mut self, node: Node, item_by_inode: &mut HashMap<(u64, u64), usize>) {
+    fn add(&mut self, node: Node, item_by_inode: &mut HashMap<Inode, usize>) {
         let status = &node.status;
-        if is_leftover(&file_name(&node.path)) {
-            self.leftovers.push(node.path);
-        } else if status.is_dir() {
+        if status.is_dir() {
             self.folders.push(node);
         } else if status.is_symlink() {
             let real_target = self.top.join(&node.path).canonicalize().ok();
@@ -94,7 +83,7 @@ impl Listing {
         } else if !status.is_file() {
             self.special_files.push(node);
         } else {
-            match item_by_inode.entry((status.dev(), status.ino())) {
+            match item_by_inode.entry(Inode::of(status)) {
                 Entry::Occupied(first) => self.items[*first.get()].hard_links.push(node.path),
                 Entry::Vacant(place) => {
                     place.insert(self.items.len());

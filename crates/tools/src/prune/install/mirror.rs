@@ -17,7 +17,7 @@ use rustix::fs::{CWD, FileType, Mode, SeekFrom, seek};
 use rustix::io::Errno;
 
 use super::commit::{Differences, set_times};
-use super::fate::{Fate, Outcome};
+use super::decision::{Decision, Outcome};
 use super::listing::{Link, Listing, Node};
 use crate::Progress;
 use crate::output::{Rights, Staging, Succession, existing_folder_of, write_failure, write_pieces};
@@ -78,12 +78,12 @@ impl<'a> Mirror<'a> {
         let items = &self.listing.items;
         let sizes = items.iter().zip(outcomes);
         let sizes: Vec<u64> = sizes
-            .map(|(item, outcome)| outcome.fate.size_after(item))
+            .map(|(item, outcome)| outcome.decision.size_after(item))
             .collect();
         progress.begin("Writing", sizes.iter().sum());
         let numbered = outcomes.par_iter().enumerate().with_max_len(1);
         numbered.try_for_each(|(index, outcome)| -> Result<()> {
-            self.add_file(index, &outcome.fate)?;
+            self.add_file(index, &outcome.decision)?;
             progress.advance(sizes[index]);
             Ok(())
         })?;
@@ -125,12 +125,12 @@ impl<'a> Mirror<'a> {
             .insert(format!("{}: {text}", path.display()));
     }
 
-    fn add_file(&self, index: usize, fate: &Fate) -> Result<()> {
+    fn add_file(&self, index: usize, decision: &Decision) -> Result<()> {
         let item = &self.listing.items[index];
-        match fate {
-            Fate::Goes(_) => return Ok(()),
-            Fate::Changes { .. } | Fate::UpdatedRecord(_) => {}
-            Fate::HasNoCode | Fate::Stays | Fate::NotPruned(_) => self.add_unchanged(index)?,
+        match decision {
+            Decision::Remove(_) => return Ok(()),
+            Decision::Rewrite { .. } | Decision::UpdatedRecord(_) => {}
+            Decision::NoCode | Decision::Keep | Decision::Skip(_) => self.add_unchanged(index)?,
         }
         let first = self.path().join(&item.path);
         for name in &item.hard_links {

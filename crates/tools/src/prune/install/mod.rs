@@ -4,7 +4,7 @@
 //! sight and checked for every kept GPU. Only then does it replace anything.
 
 mod commit;
-mod fate;
+mod decision;
 mod folder;
 mod listing;
 mod mirror;
@@ -27,7 +27,7 @@ use rayon::prelude::*;
 use super::{Choice, Destination, Refusal};
 use crate::records::Changes;
 use crate::{Input, Progress, threads};
-use fate::{Fate, Judge, Outcome};
+use decision::{Decision, Judge, Outcome};
 pub use report::{Action, Change, NotPruned, Report};
 use service::Service;
 
@@ -148,11 +148,11 @@ fn judge_all(
     let mut outcomes: Vec<Outcome> = judged.into_iter().map(|(_, outcome)| outcome).collect();
     tensile_data::remove_unneeded(store, choice.keep, &mut outcomes);
     for (item, outcome) in items.iter().zip(&mut outcomes) {
-        if matches!(outcome.fate, Fate::HasNoCode)
+        if matches!(outcome.decision, Decision::NoCode)
             && let Some(gpu) = names::other_gpu_named(&item.path, choice.keep)
         {
             let reason = format!("only its name says that it is for {gpu}");
-            outcome.fate = Fate::NotPruned(reason);
+            outcome.decision = Decision::Skip(reason);
         }
     }
     let changes = records::update(store, &mut outcomes)?;

@@ -52,8 +52,8 @@ pub fn other_gpu_named(path: &Path, keep: &[TargetId]) -> Option<String> {
         return None;
     }
     let first = gpus.into_iter().next()?;
-    let vendor = Vendor::of_target(&TargetId::new(&first));
-    let mut kept_vendors = keep.iter().map(Vendor::of_target);
+    let vendor = Vendor::of_name(&first);
+    let mut kept_vendors = keep.iter().map(TargetId::vendor);
     kept_vendors.any(|kept| kept == vendor).then_some(first)
 }
 

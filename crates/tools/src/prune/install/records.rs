@@ -4,7 +4,7 @@ use offloadkit_core::Result;
 use offloadkit_core::storage::total_size;
 
 use super::Store;
-use super::fate::{Fate, Outcome};
+use super::decision::{Decision, Outcome};
 use crate::records::{Changes, Record, Seal, signed_record};
 
 /// Stages each record that lists a changed file. Gives all the changes, by paths from the top.
@@ -12,9 +12,9 @@ pub fn update(store: &dyn Store, outcomes: &mut [Outcome]) -> Result<Changes> {
     let items = store.items();
     let mut changes = Changes::new();
     for (item, outcome) in items.iter().zip(&*outcomes) {
-        let change = match outcome.fate {
-            Fate::Goes(_) => None,
-            Fate::Changes {
+        let change = match outcome.decision {
+            Decision::Remove(_) => None,
+            Decision::Rewrite {
                 seal: Some(seal), ..
             } => Some(seal),
             _ => continue,
@@ -38,13 +38,14 @@ pub fn update(store: &dyn Store, outcomes: &mut [Outcome]) -> Result<Changes> {
             continue;
         };
         for (signature, _) in signatures.iter().filter(|(_, signed)| signed == path) {
-            outcomes[*signature].fate = Fate::Goes("it signs the RECORD, which changes".into());
+            outcomes[*signature].decision =
+                Decision::Remove("it signs the RECORD, which changes".into());
             changes.insert(items[*signature].path.clone(), None);
             updated = record.updated(path, &updated, &changes)?.unwrap_or(updated);
         }
         let pieces = [updated];
         store.stage(index, &pieces)?;
-        outcomes[index].fate = Fate::UpdatedRecord(total_size(&pieces) as u64);
+        outcomes[index].decision = Decision::UpdatedRecord(total_size(&pieces) as u64);
         changes.insert(path.clone(), Some(Seal::of(&pieces)));
     }
     Ok(changes)

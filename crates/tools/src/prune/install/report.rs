@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::Item;
-use super::fate::{Fate, Outcome};
+use super::decision::{Decision, Outcome};
 
 /// The report on a folder or a wheel.
 #[derive(Default, Serialize)]
@@ -97,7 +97,7 @@ impl Report {
 
     fn add(&mut self, item: &Item, outcome: &Outcome) {
         let path = item.path.display().to_string();
-        let bytes_after = outcome.fate.size_after(item);
+        let bytes_after = outcome.decision.size_after(item);
         self.bytes_before += item.size;
         self.bytes_after += bytes_after;
         self.allow_empty_saves += outcome.saving_if_emptied;
@@ -105,9 +105,9 @@ impl Report {
         self.removed.extend(outcome.removed.iter().cloned());
         self.left_alone.extend(outcome.left_alone.iter().cloned());
 
-        let (action, reason) = match &outcome.fate {
-            Fate::HasNoCode | Fate::Stays | Fate::UpdatedRecord(_) => return,
-            Fate::NotPruned(reason) => {
+        let (action, reason) = match &outcome.decision {
+            Decision::NoCode | Decision::Keep | Decision::UpdatedRecord(_) => return,
+            Decision::Skip(reason) => {
                 self.not_pruned.push(NotPruned {
                     path,
                     bytes: item.size,
@@ -115,8 +115,8 @@ impl Report {
                 });
                 return;
             }
-            Fate::Goes(reason) => (Action::Removed, reason),
-            Fate::Changes { action, reason, .. } => (*action, reason),
+            Decision::Remove(reason) => (Action::Removed, reason),
+            Decision::Rewrite { action, reason, .. } => (*action, reason),
         };
         self.changes.push(Change {
             path,

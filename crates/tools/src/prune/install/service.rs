@@ -15,7 +15,7 @@ use crate::prune::{Choice, Refusal};
 pub struct Service {
     /// Every setting of the kept targets' features.
     devices: Vec<TargetId>,
-    places: BTreeSet<Place>,
+    providers: BTreeSet<Provider>,
     /// The kept targets that nothing serves, even in part.
     pub unserved: Vec<String>,
     /// The first thing that could not be read.
@@ -26,7 +26,7 @@ pub struct Service {
 
 /// A library, or a folder of per-GPU files, that serves one device.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
+struct Provider {
     /// From the top of the install.
     path: PathBuf,
     device: String,
@@ -56,23 +56,23 @@ impl Service {
     /// Fails if anything that served a kept GPU in the input no longer does in `result`.
     pub fn check_is_kept_in(&self, result: &Input) -> Result<()> {
         let after = Self::of(result, &self.devices, |_| true)?;
-        match self.places.difference(&after.places).next() {
+        match self.providers.difference(&after.providers).next() {
             None => Ok(()),
-            Some(Place { path, device }) => Err(Error::unsupported(format_args!(
+            Some(Provider { path, device }) => Err(Error::unsupported(format_args!(
                 "{} would no longer serve {device}, so nothing was written",
                 Path::new(".").join(path).display()
             ))),
         }
     }
 
-    /// Of the libraries, only those that `counts` picks become places.
+    /// Of the libraries, only those that `counts` picks become providers.
     fn of(
         install: &Input,
         targets: &[TargetId],
         counts: impl Fn(&FileVerdict) -> bool,
     ) -> Result<Self> {
         let devices: Vec<TargetId> = targets.iter().flat_map(TargetId::variants).collect();
-        let mut places = BTreeSet::new();
+        let mut providers = BTreeSet::new();
         let mut served = BTreeSet::new();
         let mut unreadable = None;
         let mut fault = None;
@@ -91,7 +91,7 @@ impl Service {
                 let folders = folders.filter(|folder| folder.runs);
                 let paths = files.map(|file| &file.path);
                 for path in paths.chain(folders.map(|folder| &folder.path)) {
-                    places.extend(place(path, &top, device));
+                    providers.extend(provider(path, &top, device));
                 }
             }
         }
@@ -105,7 +105,7 @@ impl Service {
         let unserved = unserved.map(TargetId::to_string).collect();
         Ok(Self {
             devices,
-            places,
+            providers,
             unserved,
             unreadable,
             fault,
@@ -149,8 +149,8 @@ fn relies_on_outside(file: &FileVerdict, install: &Input) -> bool {
     is_outside(Path::new(&file.path)) || archives.any(is_outside)
 }
 
-fn place(path: &str, top: &str, device: &TargetId) -> Option<Place> {
-    Some(Place {
+fn provider(path: &str, top: &str, device: &TargetId) -> Option<Provider> {
+    Some(Provider {
         path: Path::new(path).strip_prefix(top).ok()?.into(),
         device: device.to_string(),
     })

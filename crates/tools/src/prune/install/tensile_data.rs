@@ -8,7 +8,7 @@ use std::path::Path;
 
 use offloadkit_core::target::TargetId;
 
-use super::fate::{Fate, Outcome, file_name};
+use super::decision::{Decision, Outcome, file_name};
 use super::{Store, names};
 use crate::check::tensile::{self, Index};
 
@@ -23,7 +23,7 @@ struct Votes {
     needed: HashSet<usize>,
 }
 
-/// Sets the fate of each data file that no kept code needs.
+/// Removes each data file that no kept code needs.
 pub fn remove_unneeded(store: &dyn Store, keep: &[TargetId], outcomes: &mut [Outcome]) {
     let mut folders = BTreeMap::<&Path, Folder>::new();
     for (index, item) in store.items().iter().enumerate() {
@@ -44,16 +44,16 @@ pub fn remove_unneeded(store: &dyn Store, keep: &[TargetId], outcomes: &mut [Out
         let outcome = &mut outcomes[index];
         if is_named_for_others
             && !votes.needed.contains(&index)
-            && matches!(outcome.fate, Fate::HasNoCode)
+            && matches!(outcome.decision, Decision::NoCode)
         {
-            outcome.fate = Fate::Goes(reason);
+            outcome.decision = Decision::Remove(reason);
         }
     }
 }
 
 impl Folder {
     fn vote(&self, store: &dyn Store, outcomes: &[Outcome], votes: &mut Votes) {
-        let goes = |index: &usize| matches!(outcomes[*index].fate, Fate::Goes(_));
+        let goes = |index: &usize| matches!(outcomes[*index].decision, Decision::Remove(_));
         let all_go = |code: &[usize]| !code.is_empty() && code.iter().all(goes);
         if !self.0.values().any(goes) {
             return;

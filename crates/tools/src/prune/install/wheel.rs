@@ -11,7 +11,7 @@ use offloadkit_core::storage::{Bytes, FileReader};
 use offloadkit_core::{Error, Result};
 use parking_lot::Mutex;
 
-use super::fate::{Fate, Outcome};
+use super::decision::{Decision, Outcome};
 use super::{Item, Report, SCOPE, Service, Store, find_comgr, judge_all};
 use crate::output::{nameless_file_near, write_failure};
 use crate::prune::{Choice, Destination, Placement, Refusal};
@@ -39,7 +39,7 @@ pub fn prune(
     let place = Placement::new(input, destination)?;
     let locate = |error| input.locate(error);
     let tree = input.walk(SCOPE)?;
-    let wheel = Wheel::open(&tree).map_err(locate)?;
+    let wheel = tree.open_wheel().map_err(locate)?;
     let service = Service::of_input(input, choice)?;
 
     // Only compressing the members tells the result's size, so a dry run does that too.
@@ -89,7 +89,7 @@ impl<'a> WheelStore<'a> {
 
     /// The new wheel, or `None` if no member changes.
     fn finish(&self, outcomes: &[Outcome]) -> Result<Option<Bytes>> {
-        let goes = |outcome: &Outcome| matches!(outcome.fate, Fate::Goes(_));
+        let goes = |outcome: &Outcome| matches!(outcome.decision, Decision::Remove(_));
         if self.staged.lock().is_empty() && !outcomes.iter().any(goes) {
             return Ok(None);
         }
@@ -142,8 +142,12 @@ impl Store for WheelStore<'_> {
     }
 
     fn walk(&self, index: usize) -> Result<Option<Contents>> {
-        let mut wheel = self.wheel.clone();
-        wheel.walk_member(index, SCOPE, format::may_hold_code)
+        let content = self
+            .wheel
+            .clone()
+            .read_member(index, format::may_hold_code)?;
+        let walk = |content| format::walk_within(&content, SCOPE, self.wheel.budget());
+        content.map(walk).transpose()
     }
 
     fn read(&self, index: usize) -> Result<Bytes> {
@@ -154,7 +158,7 @@ impl Store for WheelStore<'_> {
     fn stage(&self, index: usize, pieces: &[Bytes]) -> Result<Option<Bytes>> {
         let mut original = self.wheel.clone();
         let file = self.write_zip(|writer| writer.replace(&mut original, index, pieces))?;
-        let mut zip = Wheel::open(&format::walk(&file, SCOPE)?)?;
+        let mut zip = format::walk(&file, SCOPE)?.open_wheel()?;
         let written = zip.read_whole_member(0)?;
         self.staged.lock().insert(index, zip);
         Ok(Some(written))

@@ -21,7 +21,7 @@ pub fn text(tree: &Tree<'_>, root: Id, depth: &mut Depth) -> Option<String> {
         depth,
         out: String::with_capacity(USUAL_LENGTH),
         steps_left: NAME_STEPS,
-        place: Place::Outside,
+        place: Brackets::Outside,
         round: Round::default(),
     };
     printer.print(root)?;
@@ -39,7 +39,7 @@ struct Round {
 
 /// Which brackets are open. LLVM puts `a > b` in parentheses everywhere but in the last place.
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Brackets {
     /// In no template argument.
     Outside,
     /// Directly in a template argument.
@@ -53,7 +53,7 @@ struct Printer<'a> {
     depth: &'a mut Depth,
     out: String,
     steps_left: usize,
-    place: Place,
+    place: Brackets,
     round: Round,
 }
 
@@ -90,7 +90,7 @@ impl Printer<'_> {
             Node::Phrase { pattern, parts, .. } => self.phrase(pattern, &self.tree[parts]),
             Node::List(items) => self.list(items),
             Node::Run(items) => self.run(items),
-            Node::Greater(inner) if self.place != Place::BracketsInArgument => {
+            Node::Greater(inner) if self.place != Brackets::BracketsInArgument => {
                 self.phrase("(%)", &[inner])
             }
             Node::Greater(inner) | Node::Module(inner) => self.print(inner),
@@ -128,9 +128,9 @@ impl Printer<'_> {
         let mut written = 0;
         for (position, byte) in pattern.bytes().enumerate() {
             match byte {
-                b'<' => self.place = Place::Argument,
-                b'(' | b'[' if self.place == Place::Argument => {
-                    self.place = Place::BracketsInArgument
+                b'<' => self.place = Brackets::Argument,
+                b'(' | b'[' if self.place == Brackets::Argument => {
+                    self.place = Brackets::BracketsInArgument
                 }
                 b'>' | b')' | b']' => self.place = outer_place,
                 HOLE => {

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use offloadkit_core::format::select::describe;
 use offloadkit_core::format::{self, Contents, FileKind, InTurn, ccob};
 use offloadkit_core::storage::{Bytes, total_size};
-use offloadkit_core::target::Vendor;
+use offloadkit_core::target::{TargetId, Vendor};
 use offloadkit_core::{Error, ErrorKind, Result};
 
 use super::{Action, Item, SCOPE, Store, names};
@@ -20,16 +20,16 @@ use crate::records::{Record, Seal};
 use crate::scan::Found;
 
 /// What becomes of a file. Each text is a reason, for the report.
-pub enum Fate {
+pub enum Decision {
     /// It stays, unless it is data for code that goes.
-    HasNoCode,
+    NoCode,
     /// It has nothing that should go.
-    Stays,
+    Keep,
     /// It stays, although some or all of it may be for other GPUs.
-    NotPruned(String),
-    Goes(String),
+    Skip(String),
+    Remove(String),
     /// Its new content has been staged.
-    Changes {
+    Rewrite {
         action: Action,
         reason: String,
         size: u64,
@@ -40,9 +40,9 @@ pub enum Fate {
     UpdatedRecord(u64),
 }
 
-/// A file's fate, and its targets as [`Report`](super::Report) sorts them.
+/// What becomes of a file, and its targets as [`Report`](super::Report) sorts them.
 pub struct Outcome {
-    pub fate: Fate,
+    pub decision: Decision,
     pub kept: BTreeSet<String>,
     pub removed: BTreeSet<String>,
     pub left_alone: BTreeSet<String>,
@@ -50,7 +50,7 @@ pub struct Outcome {
     pub saving_if_emptied: u64,
 }
 
-/// Decides the fates of one install's files.
+/// Decides what becomes of one install's files.
 pub struct Judge<'a> {
     store: &'a dyn Store,
     choice: &'a Choice<'a>,
@@ -61,20 +61,20 @@ pub struct Judge<'a> {
     compression_verdict: OnceLock<Result<()>>,
 }
 
-impl Fate {
+impl Decision {
     pub fn size_after(&self, item: &Item) -> u64 {
         match self {
-            Self::HasNoCode | Self::Stays | Self::NotPruned(_) => item.size,
-            Self::Goes(_) => 0,
-            Self::Changes { size, .. } | Self::UpdatedRecord(size) => *size,
+            Self::NoCode | Self::Keep | Self::Skip(_) => item.size,
+            Self::Remove(_) => 0,
+            Self::Rewrite { size, .. } | Self::UpdatedRecord(size) => *size,
         }
     }
 }
 
-impl From<Fate> for Outcome {
-    fn from(fate: Fate) -> Self {
+impl From<Decision> for Outcome {
+    fn from(decision: Decision) -> Self {
         Self {
-            fate,
+            decision,
             kept: BTreeSet::new(),
             removed: BTreeSet::new(),
             left_alone: BTreeSet::new(),
@@ -102,28 +102,28 @@ impl<'a> Judge<'a> {
     pub fn file(&self, index: usize) -> Result<Outcome> {
         let tree = match self.store.walk(index) {
             Ok(Some(tree)) => tree,
-            Ok(None) => return Ok(Fate::HasNoCode.into()),
+            Ok(None) => return Ok(Decision::NoCode.into()),
             Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(error),
-            Err(error) => return Ok(Fate::NotPruned(error.to_string()).into()),
+            Err(error) => return Ok(Decision::Skip(error.to_string()).into()),
         };
         let path = &self.store.items()[index].path;
         if tree.kind == FileKind::Wheel && file_name(path).ends_with(".whl") {
             let reason = "a wheel is pruned only when it is named by itself";
-            return Ok(Fate::NotPruned(reason.into()).into());
+            return Ok(Decision::Skip(reason.into()).into());
         }
         if !tree.has_any_sign_of_code() {
-            return Ok(Fate::HasNoCode.into());
+            return Ok(Decision::NoCode.into());
         }
 
         let plan = Plan::new(&tree, self.choice);
-        let mut outcome = Outcome::from(self.fate_of_code(index, &plan)?);
-        match outcome.fate {
-            Fate::Goes(_) => outcome.removed = plan.unwanted_targets(),
-            Fate::Changes { .. } => {
+        let mut outcome = Outcome::from(self.decide_on_code(index, &plan)?);
+        match outcome.decision {
+            Decision::Remove(_) => outcome.removed = plan.unwanted_targets(),
+            Decision::Rewrite { .. } => {
                 outcome.kept = plan.kept_targets();
                 outcome.removed = plan.removed_targets();
             }
-            Fate::NotPruned(_) => {
+            Decision::Skip(_) => {
                 outcome.kept = plan.all_targets();
                 outcome.saving_if_emptied = self.saving_if_emptied(&plan);
             }
@@ -165,20 +165,20 @@ impl<'a> Judge<'a> {
         self.has_records.then(|| Seal::of(pieces))
     }
 
-    fn fate_of_code(&self, index: usize, plan: &Plan<'_>) -> Result<Fate> {
+    fn decide_on_code(&self, index: usize, plan: &Plan<'_>) -> Result<Decision> {
         let item = &self.store.items()[index];
         let tree = plan.tree;
         let unwanted = plan.unwanted_targets();
         if goes_whole(plan) {
-            return Ok(self.fate_of_other_gpus_code(item, &unwanted));
+            return Ok(self.decide_on_other_gpus_code(item, &unwanted));
         }
         if self.should_wrap(item, tree) {
             return self.wrap(index, tree);
         }
         if unwanted.is_empty() && !plan.compresses_anything() {
             return Ok(match tree.unread.first() {
-                Some(unread) => Fate::NotPruned(unread.to_string()),
-                None => Fate::Stays,
+                Some(unread) => Decision::Skip(unread.to_string()),
+                None => Decision::Keep,
             });
         }
         self.rewrite(index, plan)
@@ -186,7 +186,7 @@ impl<'a> Judge<'a> {
 
     /// A file goes only if its content and all its names agree. A library that opens one path on
     /// every GPU may fail in a new way when that is missing.
-    fn fate_of_other_gpus_code(&self, item: &Item, targets: &BTreeSet<String>) -> Fate {
+    fn decide_on_other_gpus_code(&self, item: &Item, targets: &BTreeSet<String>) -> Decision {
         let reason = format!("it has code for {} alone", describe(targets));
         for path in item.names() {
             if let Some(doubt) = names::doubt_about(path, self.choice.keep) {
@@ -194,25 +194,25 @@ impl<'a> Judge<'a> {
                 if path != item.path {
                     which = format!("its link {}", path.display());
                 }
-                return Fate::NotPruned(format!("{reason}, but {which} {doubt}"));
+                return Decision::Skip(format!("{reason}, but {which} {doubt}"));
             }
         }
-        Fate::Goes(reason)
+        Decision::Remove(reason)
     }
 
-    fn rewrite(&self, index: usize, plan: &Plan<'_>) -> Result<Fate> {
+    fn rewrite(&self, index: usize, plan: &Plan<'_>) -> Result<Decision> {
         let size_before = self.store.items()[index].size;
         let pieces = match self.rewritten(plan) {
             Ok(pieces) => pieces,
             Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::OutOfMemory) => {
                 return Err(error);
             }
-            Err(error) => return Ok(Fate::NotPruned(error.to_string())),
+            Err(error) => return Ok(Decision::Skip(error.to_string())),
         };
         let size = total_size(&pieces) as u64;
         let removed = plan.removed_targets();
         if removed.is_empty() && size >= size_before {
-            return Ok(Fate::Stays);
+            return Ok(Decision::Keep);
         }
 
         if plan.newly_compresses_amd_code() {
@@ -229,7 +229,7 @@ impl<'a> Judge<'a> {
             let reason = format!("it also had code for {}", describe(&removed));
             (Action::Pruned, reason)
         };
-        Ok(Fate::Changes {
+        Ok(Decision::Rewrite {
             action,
             reason,
             size,
@@ -257,23 +257,23 @@ impl<'a> Judge<'a> {
             found.is_named_as_code() && self.tensile_folders.contains(folder)
         };
         let may_compress_amds = || {
-            let mut vendors = self.choice.keep.iter().map(Vendor::of_target);
+            let mut vendors = self.choice.keep.iter().map(TargetId::vendor);
             self.choice.keep.is_empty() || vendors.any(|vendor| vendor == Some(Vendor::Amd))
         };
         self.choice.compress
-            && tree.kind == FileKind::CodeObject
+            && tree.is_bare_code()
             && item.names().all(is_tensiles)
             && may_compress_amds()
     }
 
-    fn wrap(&self, index: usize, tree: &Contents) -> Result<Fate> {
+    fn wrap(&self, index: usize, tree: &Contents) -> Result<Decision> {
         let code = &tree.root.bytes;
         let level = self.choice.level.unwrap_or(ccob::DEFAULT_LEVEL);
         let bundle = match format::wrap_code_object(code, level) {
             Ok(bundle) if bundle.len() < code.len() => bundle,
-            Ok(_) => return Ok(Fate::Stays),
+            Ok(_) => return Ok(Decision::Keep),
             Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(error),
-            Err(error) => return Ok(Fate::NotPruned(error.to_string())),
+            Err(error) => return Ok(Decision::Skip(error.to_string())),
         };
         let size = bundle.len() as u64;
         self.check_may_compress()?;
@@ -281,7 +281,7 @@ impl<'a> Judge<'a> {
         if let Some(written) = self.store.stage(index, &pieces)? {
             check_wraps(&written, code).map_err(|error| self.misread(index, error))?;
         }
-        Ok(Fate::Changes {
+        Ok(Decision::Rewrite {
             action: Action::Compressed,
             reason: "it is bare code in a Tensile folder".into(),
             size,
@@ -299,11 +299,7 @@ impl<'a> Judge<'a> {
 
 /// Whether the file is nothing but device code, none of which is wanted.
 fn goes_whole(plan: &Plan<'_>) -> bool {
-    let is_bare = matches!(
-        plan.tree.kind,
-        FileKind::Bundles | FileKind::CodeObject | FileKind::Kpack
-    );
-    is_bare && plan.wants_nothing()
+    plan.tree.kind == FileKind::Bundles && plan.wants_nothing()
 }
 
 /// Fails unless `code` is all the device code in `file`.

@@ -7,40 +7,56 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
-use super::build::Instance;
-use crate::kernels::without_file_id;
+/// A kernel of one build.
+pub trait Paired {
+    /// What tells namesakes apart.
+    type Figures: Hash + Eq;
 
-/// The kernels of two builds, in pairs as far as they go.
-pub struct Pairing<'a> {
-    /// The old one is first.
-    pub pairs: Vec<(&'a Instance, &'a Instance)>,
-    pub removed: Vec<&'a Instance>,
-    pub added: Vec<&'a Instance>,
+    fn identity(&self) -> Identity<'_>;
+
+    fn figures(&self) -> &Self::Figures;
 }
 
-impl<'a> Pairing<'a> {
-    pub fn of(old: &'a [Instance], new: &'a [Instance]) -> Self {
+/// What a kernel is known by.
+pub struct Identity<'a> {
+    /// Its file, in a form that two builds have in common.
+    pub file: &'a str,
+    pub target: &'a str,
+    pub name: &'a str,
+    pub demangled_name: &'a str,
+}
+
+/// The kernels of two builds, in pairs as far as they go.
+pub struct Pairing<'a, T> {
+    /// The old one is first.
+    pub pairs: Vec<(&'a T, &'a T)>,
+    pub removed: Vec<&'a T>,
+    pub added: Vec<&'a T>,
+}
+
+impl<'a, T: Paired> Pairing<'a, T> {
+    pub fn of(old: &'a [T], new: &'a [T]) -> Self {
         let mut pairing = Self {
             pairs: Vec::new(),
             removed: old.iter().collect(),
             added: new.iter().collect(),
         };
-        pairing.round(in_its_file);
-        pairing.round(|one| (&one.file, &one.kernel.target, lasting_name(one)));
-        pairing.round(|one| (&one.kernel.target, &one.kernel.name));
-        pairing.round(|one| (processor(one), lasting_name(one)));
+        pairing.round(|one| (one.file, one.target, one.name));
+        pairing.round(|one| (one.file, one.target, without_accidents(one.demangled_name)));
+        pairing.round(|one| (one.target, one.name));
+        pairing.round(|one| (processor(one.target), without_accidents(one.demangled_name)));
         pairing.forget_copies();
         pairing
     }
 
     /// Equal figures are paired first, so that entries in another order are no change.
-    fn round<K: Hash + Eq>(&mut self, key: impl Fn(&'a Instance) -> K) {
-        self.pair_by(|one| (key(one), &one.figures));
-        self.pair_by(key);
+    fn round<K: Hash + Eq>(&mut self, key: impl Fn(Identity<'a>) -> K) {
+        self.pair_by(|one| (key(one.identity()), one.figures()));
+        self.pair_by(|one| key(one.identity()));
     }
 
     /// Pairs those with equal keys, in the order of their entries.
-    fn pair_by<K: Hash + Eq>(&mut self, key: impl Fn(&'a Instance) -> K) {
+    fn pair_by<K: Hash + Eq>(&mut self, key: impl Fn(&'a T) -> K) {
         if self.added.is_empty() {
             return;
         }
@@ -48,7 +64,7 @@ impl<'a> Pairing<'a> {
         for (index, &old) in self.removed.iter().enumerate() {
             waiting.entry(key(old)).or_default().push_back(index);
         }
-        let mut unpaired: Vec<Option<&Instance>> = self.removed.drain(..).map(Some).collect();
+        let mut unpaired: Vec<Option<&T>> = self.removed.drain(..).map(Some).collect();
         self.added.retain(|&new| {
             let index = waiting.get_mut(&key(new)).and_then(VecDeque::pop_front);
             let old = index.and_then(|index| unpaired[index].take());
@@ -63,27 +79,39 @@ impl<'a> Pairing<'a> {
         if self.removed.is_empty() && self.added.is_empty() {
             return;
         }
-        let kept: HashSet<_> = self.pairs.iter().map(|(old, _)| in_its_file(old)).collect();
-        self.removed.retain(|old| !kept.contains(&in_its_file(old)));
+        let kept: HashSet<_> = self
+            .pairs
+            .iter()
+            .map(|(old, _)| in_its_file(*old))
+            .collect();
+        self.removed
+            .retain(|old| !kept.contains(&in_its_file(*old)));
 
-        let variant = |one: &'a Instance| (in_its_file(one), &one.figures);
+        let variant = |one: &'a T| (in_its_file(one), one.figures());
         let known: HashSet<_> = self.pairs.iter().map(|(_, new)| variant(new)).collect();
         self.added.retain(|new| !known.contains(&variant(new)));
     }
 }
 
-fn in_its_file(one: &Instance) -> (&str, &str, &str) {
-    (&one.file, &one.kernel.target, &one.kernel.name)
+fn in_its_file(one: &impl Paired) -> (&str, &str, &str) {
+    let identity = one.identity();
+    (identity.file, identity.target, identity.name)
 }
 
 /// The target without its features.
-fn processor(one: &Instance) -> &str {
-    let target = &one.kernel.target;
+fn processor(target: &str) -> &str {
     target.split_once(':').map_or(target, |(name, _)| name)
 }
 
-fn lasting_name(one: &Instance) -> Cow<'_, str> {
-    without_accidents(&one.kernel.demangled_name)
+/// An OpenMP kernel is named `__omp_offloading_DEVICE_INODE_FUNCTION_lLINE`. The two numbers are
+/// those of its source file on disk, so they differ in every checkout.
+fn without_file_id(name: &str) -> Option<String> {
+    const PREFIX: &str = "__omp_offloading_";
+    let (device, rest) = name.strip_prefix(PREFIX)?.split_once('_')?;
+    let (inode, function_and_line) = rest.split_once('_')?;
+    u64::from_str_radix(device, 16).ok()?;
+    u64::from_str_radix(inode, 16).ok()?;
+    Some(format!("{PREFIX}{function_and_line}"))
 }
 
 /// A demangled name, less the parts that depend on where and how its source was compiled.
