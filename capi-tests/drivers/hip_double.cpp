@@ -34,8 +34,12 @@ struct Gpu {
   uint32_t processor_of_code;
 };
 
+#ifndef FIRST_TARGET
+#define FIRST_TARGET "gfx90a:sramecc+:xnack-"
+#endif
+
 constexpr Gpu GPUS[model::DEVICE_COUNT] = {
-    {"gfx90a:sramecc+:xnack-", GFX90A},
+    {FIRST_TARGET, GFX90A},
     {"gfx1100", GFX11_GENERIC},
 };
 

@@ -3,6 +3,7 @@
 mod links;
 mod page;
 mod reader;
+mod recipe;
 mod rust;
 
 use std::fs;
