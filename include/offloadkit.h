@@ -51,6 +51,7 @@ typedef enum olk_compression_t {
   OLK_COMPRESSION_ZLIB = 1,
   OLK_COMPRESSION_ZSTD = 2,
   OLK_COMPRESSION_LZ4 = 3,
+  OLK_COMPRESSION_XZ = 4,
 } olk_compression_t;
 
 // The handle of an open file or range of memory. 0 is never one.

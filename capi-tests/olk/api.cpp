@@ -131,7 +131,7 @@ CASE(all_of_a_targets_code_is_selected_at_once) {
   CHECK(indices[PLAIN_BUNDLE] == in_plain_bundle(GFX9_GENERIC));
 
   CHECK(olk_select_all(binary, "gfx1103", indices, &count) == OLK_NOT_FOUND);
-  CHECK(last_error_has("gfx1100, gfx9-generic"));
+  CHECK(last_error_has("gfx9-generic, gfx90a"));
 }
 
 CASE(what_is_no_device_has_no_target) {
@@ -144,7 +144,7 @@ CASE(selecting_an_absent_target_lists_those_that_are_there) {
   TwoBundles binary;
   size_t index;
   CHECK(olk_select_entry(binary, COMPRESSED_BUNDLE, "gfx1103", &index) == OLK_NOT_FOUND);
-  CHECK(last_error_has("gfx1100, gfx9-generic, gfx90a:xnack+, gfx90a:xnack-"));
+  CHECK(last_error_has("gfx9-generic, gfx90a:xnack+, gfx90a:xnack-, gfx1100"));
 }
 
 CASE(selecting_an_impossible_target_says_what_is_wrong) {

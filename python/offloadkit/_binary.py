@@ -22,6 +22,7 @@ _COMPRESSIONS = {
     _abi.OLK_COMPRESSION_ZLIB: "zlib",
     _abi.OLK_COMPRESSION_ZSTD: "zstd",
     _abi.OLK_COMPRESSION_LZ4: "lz4",
+    _abi.OLK_COMPRESSION_XZ: "xz",
 }
 
 
@@ -88,7 +89,7 @@ class Entry:
         target: Such as "gfx90a:xnack-", or "host".
         size: How many bytes `read` gives.
         bundle: Which of the binary's bundles holds it, counted from 0.
-        compression: "zlib", "zstd", "lz4" or None.
+        compression: "zlib", "zstd", "lz4", "xz" or None.
         kpack_key: Its key in a kpack archive, such as "lib/libdemo.so#0", or None.
     """
 

@@ -1,4 +1,7 @@
-"""The command's whole jobs, as functions. Each path may be a file, a folder or a wheel."""
+"""The command's whole jobs, as functions. Each path may be a file, a folder or a package.
+
+`include` and `exclude` are patterns that choose among the files of a folder or a package.
+"""
 
 from __future__ import annotations
 
@@ -12,15 +15,15 @@ from .reports import CheckReport, DiffReport, Inventory, KernelReport, PruneRepo
 Names = Union[str, Iterable[str]]
 
 
-def inventory(path: AnyPath, *more_paths: AnyPath) -> Inventory:
+def inventory(path: AnyPath, *more_paths: AnyPath, include: Names = (), exclude: Names = ()) -> Inventory:
     """What each target costs, and every entry, as `offloadkit list` has them."""
-    return typed(Inventory, run("list", [], [path, *more_paths]))
+    return typed(Inventory, run("list", _patterns(include, exclude), [path, *more_paths]))
 
 
-def check(path: AnyPath, *more_paths: AnyPath, targets: Names) -> CheckReport:
+def check(path: AnyPath, *more_paths: AnyPath, targets: Names, include: Names = (), exclude: Names = ()) -> CheckReport:
     """Whether all the code runs on each of these GPUs. "native" stands for those of this machine."""
     flags = _repeated("--target", targets, "targets")
-    return typed(CheckReport, run("check", flags, [path, *more_paths]))
+    return typed(CheckReport, run("check", flags + _patterns(include, exclude), [path, *more_paths]))
 
 
 def kernels(
@@ -30,6 +33,8 @@ def kernels(
     name: str | None = None,
     spilling: bool = False,
     details: bool = False,
+    include: Names = (),
+    exclude: Names = (),
 ) -> list[KernelReport]:
     """What each kernel takes of each target, in the order of their names.
 
@@ -39,14 +44,22 @@ def kernels(
     flags += _switches(spilling=spilling, details=details)
     if name is not None:
         flags.append(f"--name={name}")
-    report = run("kernels", flags, [path, *more_paths])
+    report = run("kernels", flags + _patterns(include, exclude), [path, *more_paths])
     return [typed(KernelReport, kernel) for kernel in report["kernels"]]
 
 
-def diff(old: AnyPath, new: AnyPath, *, targets: Names | None = None, fail_on: Names | None = None) -> DiffReport:
+def diff(
+    old: AnyPath,
+    new: AnyPath,
+    *,
+    targets: Names | None = None,
+    fail_on: Names | None = None,
+    include: Names = (),
+    exclude: Names = (),
+) -> DiffReport:
     """How two builds differ. A change of a kind in `fail_on`, such as "spills", makes `passes` false."""
     flags = _repeated("--target", targets, "targets") + _repeated("--fail-on", fail_on, "fail_on")
-    return typed(DiffReport, run("diff", flags, [old, new]))
+    return typed(DiffReport, run("diff", flags + _patterns(include, exclude), [old, new]))
 
 
 def prune(
@@ -60,6 +73,8 @@ def prune(
     level: int | None = None,
     allow_empty: bool = False,
     for_other_comgr: bool = False,
+    include: Names = (),
+    exclude: Names = (),
 ) -> PruneReport:
     """Keeps the code for the GPUs in `keep`. It needs one of `output`, `in_place` and `dry_run`."""
     if output is None and not in_place and not dry_run:
@@ -76,17 +91,26 @@ def prune(
         flags.append(f"--output={operand(output)}")
     if level is not None:
         flags.append(f"--level={level}")
-    return typed(PruneReport, run("prune", flags, [path]))
+    return typed(PruneReport, run("prune", flags + _patterns(include, exclude), [path]))
 
 
 def _repeated(flag: str, values: Names | None, parameter: str) -> list[str]:
     """The flag once for each value. An empty list is refused, since leaving the flag out would mean all."""
     if values is None:
         return []
-    listed = [values] if isinstance(values, str) else list(values)
+    listed = _listed(values)
     if not listed:
         raise ValueError(f"{parameter} is empty")
     return [f"{flag}={value}" for value in listed]
+
+
+def _listed(values: Names) -> list[str]:
+    return [values] if isinstance(values, str) else list(values)
+
+
+def _patterns(include: Names, exclude: Names) -> list[str]:
+    included = [f"--include={pattern}" for pattern in _listed(include)]
+    return included + [f"--exclude={pattern}" for pattern in _listed(exclude)]
 
 
 def _switches(**settings: bool) -> list[str]:

@@ -73,6 +73,7 @@ impl OpenBinary {
             Some(Method::Zlib) => OLK_COMPRESSION_ZLIB,
             Some(Method::Zstd) => OLK_COMPRESSION_ZSTD,
             Some(Method::Lz4) => OLK_COMPRESSION_LZ4,
+            Some(Method::Xz) => OLK_COMPRESSION_XZ,
         };
         Ok(olk_entry_t {
             struct_size: size_of::<olk_entry_t>(),

@@ -203,7 +203,7 @@ fn the_report_counts_a_library_that_stays_whole_and_what_emptying_it_would_save(
     let dry_run = |flags: &str| prune(&scratch, "in --keep gfx1100 --dry-run").words(flags);
 
     let report = dry_run("--json").json();
-    assert_eq!(report["kept"], json!(["gfx1100", "gfx906", "gfx90a"]));
+    assert_eq!(report["kept"], json!(["gfx906", "gfx90a", "gfx1100"]));
     assert_eq!(
         report["removed"],
         json!(["gfx9-generic", "gfx90a:xnack+", "gfx90a:xnack-"])
@@ -281,5 +281,5 @@ fn a_zip_file_that_states_too_many_members_is_refused_unread() {
         [&start[..], &large_end, &locator, &end].concat(),
     );
     prune(&scratch, "many.whl --keep gfx1100 --dry-run")
-        .fails(ERROR, "5000000 members in one zip file is past the limit");
+        .fails(ERROR, "5000000 members in one package is past the limit");
 }

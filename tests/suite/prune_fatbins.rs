@@ -129,9 +129,7 @@ fn nvccs_link_stub_is_not_code_that_is_left() {
 fn a_mistyped_name_is_refused_before_anything_is_written() {
     let input = fixture("nvidia/plain.fatbin");
     assert_refused(&input, "sm_80,sm_68", "'sm_68' is not a known processor");
-    assert_refused(&input, "sm86", "did you mean sm_86?");
     assert_refused(&input, "sm_86a", "'sm_86a' is not a known processor");
-    assert_refused(&input, "8.6", "type sm_86");
 }
 
 #[test]
@@ -176,7 +174,7 @@ fn nvidias_gpus_leave_amds_bundles_alone_even_from_compression() {
     let prune = || scratch.command("offloadkit prune both.a --keep sm_86 --compress -o out.a");
     let report = prune().arg("--json").json();
     assert_eq!(report["removed"], json!(["sm_90a"]));
-    assert_eq!(report["left_alone"][0], "gfx1100");
+    assert_eq!(report["left_alone"][0], "gfx9-generic");
     prune()
         .succeeds()
         .with_stdout_containing("Kept:    sm_80, sm_80 (ptx), sm_86\n")

@@ -9,15 +9,15 @@ use std::ops::Range;
 
 use crate::family::Fit;
 use crate::format::select::{self, Address};
-use crate::format::{Bundle, Contents, Entry, Unit};
+use crate::format::{Bundle, Contents, Entry, Role, Unit};
 use crate::machine::{Machine, Stage};
 use crate::target::{DeviceKind, Form, TargetId};
 
 /// What a runtime loads from one unit. It does not try another entry if that fails.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Choice {
-    /// The first of the entries that fit best, and those with its ID in the unit's later bundles:
-    /// a linker puts the offload binaries of many source files in one row.
+    /// The first of the entries that fit best, and the later ones with its ID where a unit has many:
+    /// a linker puts the offload binaries of all the source files in one row.
     pub entries: Vec<Address>,
     /// How well they suit.
     pub fit: Fit,
@@ -77,7 +77,7 @@ fn host_fit(entry: &Entry) -> Option<Fit> {
 
 /// What the machine would load from `unit`, which is a part of `bundles`.
 pub fn choose(bundles: &[Bundle], unit: &Unit, machine: &Machine) -> Option<Choice> {
-    let mut best_of_each = Vec::new();
+    let mut candidates = Vec::new();
     for index in unit.bundles.clone() {
         let bundle = &bundles[index];
         let offers = select::entries_of(index, bundle).filter_map(|(address, entry)| {
@@ -87,11 +87,15 @@ pub fn choose(bundles: &[Bundle], unit: &Unit, machine: &Machine) -> Option<Choi
                 address,
             ))
         });
-        best_of_each.extend(first_best(offers));
+        if bundle.container.repeats_targets {
+            candidates.extend(offers);
+        } else {
+            candidates.extend(first_best(offers));
+        }
     }
-    let (fit, best) = first_best(best_of_each.iter().copied())?;
+    let (fit, best) = first_best(candidates.iter().copied())?;
     let id_at = |address: Address| &address.of(bundles).1.id;
-    let addresses = best_of_each.iter().map(|&(_, address)| address);
+    let addresses = candidates.iter().map(|&(_, address)| address);
     let later = addresses.filter(|&address| address >= best);
     let entries = later.filter(|&address| id_at(address) == id_at(best));
     Some(Choice {
@@ -108,7 +112,7 @@ fn first_best(offers: impl Iterator<Item = (Fit, Address)>) -> Option<(Fit, Addr
 fn stage_that_links(bundle: &Bundle, unit: &Unit, entry: &Entry) -> Option<Stage> {
     if unit.is_superseded {
         (entry.form == Form::Ptx).then_some(Stage::Runtime)
-    } else if bundle.is_relocatable {
+    } else if bundle.role == Role::LinkInput {
         Some(Stage::Linker)
     } else {
         Some(Stage::Driver)
@@ -225,7 +229,9 @@ pub fn explain_miss(bundles: &[Bundle], machine: &Machine, holder: &str) -> Stri
         fit(bundle, entry, &with_every_stage)?;
         match entry.form {
             _ if entry.payload.is_empty() => Some("is empty"),
-            _ if bundle.is_relocatable => Some("was compiled with -rdc=true, and is not linked"),
+            _ if bundle.role == Role::LinkInput => {
+                Some("was compiled with -rdc=true, and is not linked")
+            }
             Form::Bitcode => Some("is LLVM bitcode, which must be compiled first"),
             Form::SpirV => None,
             _ => Some("has no function"),

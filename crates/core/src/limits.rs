@@ -20,14 +20,22 @@ pub const DECOMPRESSED_TEXT_SIZE: Limit =
     Limit::new(GIB, "bytes of decompressed text bundles in one file");
 /// The entries, bundles and archive members of one file, together.
 pub const ENTRIES: Limit = Limit::new(1 << 20, "entries and bundles in one file");
-/// A wheel or any other zip file.
-pub const ZIP_MEMBERS: Limit = Limit::new(1 << 19, "members in one zip file");
+/// A wheel, or any other zip or tar file.
+pub const PACKAGE_MEMBERS: Limit = Limit::new(1 << 19, "members in one package");
 /// An entry's ID, or an archive member's name.
 pub const ID_LENGTH: Limit = Limit::new(4096, "bytes in an entry ID");
 /// The entry tables of one file, together.
 pub const TABLE_SIZE: Limit = Limit::new(64 * MIB, "bytes of entry tables in one file");
 /// Archives inside archives, or offload binaries inside offload binaries.
 pub const CONTAINER_DEPTH: Limit = Limit::new(8, "levels of nested containers");
+/// The places in a host's data that begin like a container, and are none.
+pub const FALSE_FINDS: Limit = Limit::new(4096, "false starts of GPU code in one file's data");
+/// The headers before one member of a tar file, with its long names.
+pub const TAR_HEADERS: Limit = Limit::new(MIB, "bytes of headers for one member of a tar file");
+/// What an xz or zstd stream asks its decoder to remember.
+pub const WINDOW_SIZE: Limit = Limit::new(2 * GIB, "bytes in a compression window");
+/// A compressed index of a Tensile folder, once it is inflated.
+pub const TENSILE_INDEX: Limit = Limit::new(256 * MIB, "bytes in a Tensile index");
 /// The search paths in a kpack marker.
 pub const KPACK_PATHS: Limit = Limit::new(256, "search paths in a kpack marker");
 /// The files that those lead to.

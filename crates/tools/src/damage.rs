@@ -1,9 +1,13 @@
 //! What can be wrong with a file as a whole, for both `check` and `verify`.
 
 use offloadkit_core::Result;
-use offloadkit_core::format::{Contents, FileKind};
+use offloadkit_core::code_object::ptx_target;
+use offloadkit_core::format::{self, Contents, FileKind};
+use offloadkit_core::target::Vendor;
 
 use crate::scan::Found;
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// What is said of a file that is named as device code, and holds something else.
 pub const NO_CODE: &str = "the file is not code of any known kind";
@@ -21,10 +25,34 @@ pub fn should_have_code(found: &Found, tree: Option<&Contents>) -> bool {
         || (tree.has_wrappers && tree.kind == FileKind::Linked)
 }
 
-/// Why HIP cannot use the file, whatever its entries are.
+/// Why a file's content cannot be what was meant to be there.
+pub fn of_content(content: &[u8]) -> Option<&'static str> {
+    if content.is_empty() {
+        Some("the file is empty")
+    } else if content.starts_with(b"version https://git-lfs") {
+        Some("the file is a Git LFS pointer, and its content was never fetched")
+    } else if content
+        .strip_prefix(BYTE_ORDER_MARK)
+        .is_some_and(|text| ptx_target(text).is_some())
+    {
+        Some("the PTX begins with a byte order mark, which NVIDIA's compiler refuses")
+    } else {
+        None
+    }
+}
+
+/// Whose GPUs are harmed by the damage of a file. Only HIP's wrappers are followed.
+pub fn vendor_harmed(found: &Found) -> Vendor {
+    let container = format::named_by_extension(&found.path);
+    container
+        .and_then(|container| container.vendor)
+        .unwrap_or(Vendor::Amd)
+}
+
+/// Why no runtime can use the file, whatever its entries are.
 pub fn of_file(tree: &Contents) -> Result<Option<String>> {
-    if tree.root.bytes.is_empty() {
-        return Ok(Some("the file is empty".into()));
+    if let Some(damage) = of_content(&tree.root.bytes).filter(|_| tree.unread.is_empty()) {
+        return Ok(Some(damage.into()));
     }
     Ok(match tree.stray_wrappers()?[..] {
         [] => None,

@@ -1,10 +1,13 @@
 //! What a job reads: a file or a folder, or bytes that its caller already has.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use offloadkit_core::format::{self, Contents, Origin, Scope};
 use offloadkit_core::storage::{Bytes, FileReader};
 use offloadkit_core::{Error, Result};
+
+use crate::Filter;
 
 /// One input of a job.
 #[derive(Clone)]
@@ -13,6 +16,7 @@ pub struct Input {
     files: FileReader,
     /// If set, `path` is only a name for these bytes.
     content: Option<Bytes>,
+    filter: Arc<Filter>,
 }
 
 impl Input {
@@ -22,6 +26,7 @@ impl Input {
             path: path.into(),
             files,
             content: None,
+            filter: Arc::default(),
         }
     }
 
@@ -31,6 +36,22 @@ impl Input {
             content: Some(content),
             ..Self::at(name, files)
         }
+    }
+
+    /// The same, of which a job takes only the files that `filter` does.
+    pub fn filtered(self, filter: Filter) -> Self {
+        let filter = Arc::new(filter);
+        Self { filter, ..self }
+    }
+
+    pub(crate) fn filter(&self) -> &Filter {
+        &self.filter
+    }
+
+    /// The file on disk that the path leads through, as `a.whl/a/liba.so` does.
+    pub(crate) fn package(&self) -> Option<&Path> {
+        let package = self.path.ancestors().skip(1).find(|above| above.is_file());
+        package.filter(|_| self.is_on_disk())
     }
 
     /// What reports call it.

@@ -9,6 +9,7 @@ use offloadkit_core::code_object::code_object_version;
 use offloadkit_core::format::ccob::Method;
 use offloadkit_core::format::{Bundle, Contents, Entry, Storage, Stream, kpack, select};
 use offloadkit_core::target::Vendor;
+use offloadkit_core::target::order::sort_key;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -163,6 +164,7 @@ pub fn take(inputs: &[Input], versions: Versions) -> Result<Inventory> {
         let target = target.into();
         targets.push(TargetCost { target, cost });
     }
+    targets.sort_by(|a, b| sort_key(&a.target).cmp(&sort_key(&b.target)));
     targets.sort_by_key(|row| Reverse(row.cost.bytes));
     Ok(Inventory {
         targets,

@@ -9,24 +9,28 @@ pub mod check;
 mod damage;
 pub mod diff;
 pub mod extract;
+mod filter;
 mod input;
 pub mod inventory;
 pub mod kernels;
+mod layout;
 pub mod output;
 mod pairing;
 pub mod prune;
 mod records;
 pub mod replace;
 mod scan;
+mod tar_stream;
 pub mod targets;
 pub mod threads;
 pub mod unbundle_archive;
 pub mod verify;
 mod walk;
 
+pub use filter::{Filter, Pattern};
 pub use input::Input;
 pub use output::Output;
-pub use scan::Problems;
+pub use scan::{Problems, read_member};
 
 /// Hears how far a long job has got, in bytes.
 pub trait Progress: Sync {

@@ -41,7 +41,7 @@ impl Inode {
 
 /// Everything under `top`, by name, with a folder before its content. No link below `top` is
 /// followed, and a folder is entered only if `enters` says so.
-pub fn walk(top: &Path, mut enters: impl FnMut(&Metadata) -> bool) -> Vec<Result<Node>> {
+pub fn walk(top: &Path, mut enters: impl FnMut(&Node) -> bool) -> Vec<Result<Node>> {
     let mut nodes = Vec::new();
     let mut entries = WalkDir::new(top)
         .min_depth(1)
@@ -58,7 +58,7 @@ pub fn walk(top: &Path, mut enters: impl FnMut(&Metadata) -> bool) -> Vec<Result
         });
         if let Ok(node) = &node
             && node.status.is_dir()
-            && (node.is_leftover || !enters(&node.status))
+            && (node.is_leftover || !enters(node))
         {
             entries.skip_current_dir();
         }

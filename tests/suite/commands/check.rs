@@ -89,7 +89,7 @@ fn a_near_relatives_code_does_not_serve() {
     let expected = "\
 gfx1103: no
   no   library: 1 bundle
-         bundle 0 has gfx1100, gfx9-generic, gfx90a:xnack+, gfx90a:xnack-
+         bundle 0 has gfx9-generic, gfx90a:xnack+, gfx90a:xnack-, gfx1100
 ";
     assert_answer(&fixture("sample.hipfb"), "-t gfx1103", NO, expected);
 }

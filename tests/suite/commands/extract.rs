@@ -47,7 +47,7 @@ fn a_target_with_features_picks_what_is_compatible() {
 fn a_target_that_picks_nothing_is_told_what_there_is() {
     let scratch = Scratch::with_fixtures(&["sample.hipfb"]);
     let message = "nothing for gfx1103; \
-        sample.hipfb has gfx1100, gfx9-generic, gfx90a:xnack+, gfx90a:xnack-\n";
+        sample.hipfb has gfx9-generic, gfx90a:xnack+, gfx90a:xnack-, gfx1100\n";
     scratch
         .command("offloadkit extract sample.hipfb -t gfx1103 -o out")
         .fails(1, message);
@@ -137,5 +137,5 @@ fn a_kernels_file_and_entry_fetch_its_code_from_a_wheel() {
     }
     scratch
         .command("offloadkit extract k.whl/k/absent.so -o out")
-        .fails(2, "k.whl/k/absent.so: the wheel has no such file");
+        .fails(2, "k.whl/k/absent.so: the package has no such file");
 }

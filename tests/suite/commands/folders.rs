@@ -61,7 +61,7 @@ fn a_folder_of_per_gpu_files_with_none_for_the_gpu_is_a_no() {
 gfx90a: no
   yes  {input}/lib/main: 1 bundle; code object version 6
   no   {input}/lib/side/: 0 of 2 per-GPU files
-         the folder has gfx1100, gfx906
+         the folder has gfx906, gfx1100
 "
         );
         scratch

@@ -36,10 +36,10 @@ fn the_report_has_each_kernels_resources_in_the_order_asked_for() {
 fn a_name_filter_matches_demangled_names() {
     let expected = "\
 VGPR  AGPR  SGPR  SPILLS  LDS  SCRATCH  WAVE  OCCUPANCY  LIMIT  TARGET         KERNEL
-   2     0     4     0/0    0        0    32      16/16      -  gfx1100        scale<float>(float*, float)
    2     0    10     0/0    0        0    64      10/10      -  gfx9-generic   scale<float>(float*, float)
    2     0    10     0/0    0        0    64        8/8      -  gfx90a:xnack+  scale<float>(float*, float)
    2     0     6     0/0    0        0    64        8/8      -  gfx90a:xnack-  scale<float>(float*, float)
+   2     0     4     0/0    0        0    32      16/16      -  gfx1100        scale<float>(float*, float)
 ";
     with_code_objects()
         .command("offloadkit kernels sample.hipfb --name scale<")

@@ -35,7 +35,7 @@ fn one_bad_file_in_a_gpus_folder_fails_that_gpu_alone() {
         (Vec::new(), "the file is empty"),
         (
             b"version https://git-lfs".to_vec(),
-            "the file is not code of any known kind",
+            "the file is a Git LFS pointer",
         ),
         (
             code_for("gfx90a"),

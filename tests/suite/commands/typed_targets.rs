@@ -31,10 +31,39 @@ fn a_mistyped_processor_is_refused_with_the_nearest_names() {
 }
 
 #[test]
-fn a_product_or_a_version_gets_the_name_to_type() {
-    assert_refused("MI300X", "type gfx942");
-    assert_refused("RX 7900 XTX", "type gfx1100");
-    assert_refused("gfx90a 11.0.0", "type gfx1100");
+fn products_and_other_tools_spellings_are_understood() {
+    let cases: [(&str, &[&str]); 6] = [
+        ("MI300X,780M", &["gfx942", "gfx1103"]),
+        ("RX 7900 XTX", &["gfx1100"]),
+        ("gfx90a 11.0.0", &["gfx90a", "gfx1100"]),
+        ("T4 GTX1080", &["sm_75", "sm_61"]),
+        ("RTX 5090, DGX Spark", &["sm_120", "sm_121"]),
+        ("8.0;8.6;9.0+PTX", &["sm_80", "sm_86", "sm_90"]),
+    ];
+    let scratch = Scratch::with_fixtures(&["plain.hipfb"]);
+    for (list, expected) in cases {
+        let check = scratch.command("offloadkit check plain.hipfb --json -t");
+        let report = check.arg(list).run().json();
+        assert_eq!(column(&report["targets"], "target"), expected);
+    }
+}
+
+#[test]
+fn a_name_that_could_mean_two_things_is_refused() {
+    assert_refused("blackwell", "type sm_100 or sm_120");
+}
+
+#[test]
+fn a_later_sm_number_is_judged_but_may_not_decide_what_prune_deletes() {
+    let scratch = Scratch::new();
+    scratch.write("k", fixture("nvidia/portable.fatbin"));
+    scratch
+        .command("offloadkit check k -t sm_107,sm_130")
+        .succeeds();
+    scratch
+        .command("offloadkit prune k --keep sm_130 --in-place")
+        .fails(ERROR, "sm_130");
+    scratch.assert_holds("k", fixture("nvidia/portable.fatbin"));
 }
 
 #[test]

@@ -136,6 +136,11 @@ impl<'a> Elf<'a> {
 
     /// Fails unless everything that the headers describe lies inside the bytes.
     pub fn check_extent(&self) -> Result<()> {
+        self.extent().map(drop)
+    }
+
+    /// Where the last of those things ends. It fails as [`Self::check_extent`] does.
+    pub fn extent(&self) -> Result<usize> {
         // The section table is usually last, so this names the fault in most files that are cut.
         let table_offset = self.header.e_shoff(self.order);
         let section_count = u64::from(self.header.e_shnum(self.order));
@@ -149,27 +154,29 @@ impl<'a> Elf<'a> {
 
         let segments = self.segments()?;
         let sections = self.sections()?;
+        let mut end = self.end_of_tables().max(size_of::<Header>() as u64);
         for segment in segments {
             let (offset, size) = segment.file_range(self.order);
-            self.check_range(offset, size, "an ELF segment")?;
+            end = end.max(self.end_of_range(offset, size, "an ELF segment")?);
         }
         for section in sections.iter() {
             if self.is_unstored_in_cubin(section.sh_type(self.order)) {
                 continue;
             }
             if let Some((offset, size)) = section.file_range(self.order) {
-                self.check_range(offset, size, "an ELF section")?;
+                end = end.max(self.end_of_range(offset, size, "an ELF section")?);
             }
         }
-        Ok(())
+        Ok(self.bytes.len().min(end as usize))
     }
 
     /// An empty range may have any offset.
-    fn check_range(&self, offset: u64, size: u64, what: &str) -> Result<()> {
-        if size > 0 {
-            slice(self.bytes, offset, size, what)?;
+    fn end_of_range(&self, offset: u64, size: u64, what: &str) -> Result<u64> {
+        if size == 0 {
+            return Ok(0);
         }
-        Ok(())
+        slice(self.bytes, offset, size, what)?;
+        Ok(offset + size)
     }
 
     /// The notes that the program headers lead to. Segments that cannot be read are passed over.

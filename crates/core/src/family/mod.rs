@@ -6,7 +6,7 @@ pub mod nvidia;
 
 use crate::Result;
 use crate::format::container::Final;
-use crate::format::{Bundle, Entry};
+use crate::format::{Bundle, Entry, Role};
 use crate::machine::Machine;
 use crate::target::nvidia::Sm;
 use crate::target::{Form, TargetId, Vendor};
@@ -113,6 +113,13 @@ impl Bundle {
             Final::InLinkedFile => is_linked,
             Final::Never => false,
         };
-        family.inspect(entry, content, is_final)
+        if self.role != Role::Embedded {
+            return family.inspect(entry, content, is_final);
+        }
+        // The host may link such code first, or give it to a loader that needs no symbol table.
+        match family.inspect(entry, content, false) {
+            Err(Flaw::Stripped) => Ok(Inspection::default()),
+            inspection => inspection,
+        }
     }
 }

@@ -11,10 +11,10 @@ use crate::target::nvidia::{Image, Sm, Suffix};
 use crate::target::{Form, TargetId};
 use crate::{Error, Result};
 
-/// The SM numbers that LLVM 22 compiles for.
-const SM_NUMBERS: [u32; 27] = [
+/// The SM numbers that LLVM 22 or CUDA 13.5 compiles for.
+const SM_NUMBERS: [u32; 28] = [
     20, 21, 30, 32, 35, 37, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101,
-    103, 110, 120, 121,
+    103, 107, 110, 120, 121,
 ];
 /// Each suffix, and the first number that has it.
 const SUFFIXES: [(Suffix, u32); 3] = [

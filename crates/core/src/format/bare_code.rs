@@ -5,10 +5,10 @@ use object::elf::ELFMAG;
 use super::budget::Budget;
 use super::container::{Container, Reader, Table, Writer};
 use super::{Entry, Record, object_bundle};
-use crate::Result;
-use crate::code_object::Elf;
+use crate::code_object::{Elf, ptx_target};
 use crate::storage::Bytes;
 use crate::target::{Form, Vendor};
+use crate::{Error, Result};
 
 const BARE_CODE: Container = Container {
     name: "code-object",
@@ -29,6 +29,7 @@ pub static AMDGPU: Container = Container {
         read: read_amdgpu,
     },
     extensions: &["co", "hsaco"],
+    vendor: Some(Vendor::Amd),
     is_llvms: true,
     ..BARE_CODE
 };
@@ -40,6 +41,22 @@ pub static CUBIN: Container = Container {
         confirms: |bytes| Elf::parse(bytes).is_ok_and(|elf| elf.machine() == object::elf::EM_CUDA),
         read: read_cubin,
     },
+    extensions: &["cubin"],
+    vendor: Some(Vendor::Nvidia),
+    ..BARE_CODE
+};
+
+/// PTX text.
+pub static PTX: Container = Container {
+    name: "ptx",
+    title: "PTX",
+    reader: Reader::File {
+        magic: b"",
+        confirms: |text| ptx_target(text).is_some(),
+        read: read_ptx,
+    },
+    extensions: &["ptx"],
+    vendor: Some(Vendor::Nvidia),
     ..BARE_CODE
 };
 
@@ -66,4 +83,27 @@ fn read_cubin(bytes: &Bytes, _: &Budget) -> Result<Vec<Table>> {
     let target = elf.cubin_target()?.to_string();
     let entry = Entry::of_gpu(Vendor::Nvidia, &target, Form::MachineCode, 0..bytes.len());
     Ok(vec![Table::new(&CUBIN, bytes.len(), vec![entry])])
+}
+
+fn read_ptx(text: &Bytes, _: &Budget) -> Result<Vec<Table>> {
+    let target = ptx_target(text).ok_or_else(|| Error::malformed(0, "the PTX names no target"))?;
+    let entry = Entry::of_gpu(
+        Vendor::Nvidia,
+        &target.to_string(),
+        Form::Ptx,
+        0..text.len(),
+    );
+    Ok(vec![Table::new(&PTX, text.len(), vec![entry])])
+}
+
+/// The table of the code object or cubin that starts `bytes`, and may be followed by anything.
+pub(super) fn read_start(bytes: &Bytes, budget: &Budget) -> Result<Table> {
+    let elf = Elf::parse(bytes)?;
+    let code = bytes.slice(..elf.extent()?);
+    let read = if elf.is_amdgpu() {
+        read_amdgpu
+    } else {
+        read_cubin
+    };
+    Ok(read(&code, budget)?.remove(0))
 }

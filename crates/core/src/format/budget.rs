@@ -3,6 +3,7 @@
 //! The walker charges each bundle for what reading all of it would take. So every job that follows
 //! is bounded too, and a caller who reads the same entries many times is never refused.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::Result;
@@ -17,13 +18,20 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// The budget of an outermost file of this size.
+    pub fn for_file(size: usize) -> Arc<Self> {
+        let budget = Self::default();
+        budget.allow_for(size);
+        Arc::new(budget)
+    }
+
     /// Allows for `size` more bytes that really lie on disk or in the caller's memory.
     pub(super) fn allow_for(&self, size: usize) {
         self.stored.fetch_add(size as u64, Relaxed);
     }
 
     /// Counts bytes that a job may have to decompress or to read.
-    pub(super) fn charge(&self, size: u64) -> Result<()> {
+    pub fn charge(&self, size: u64) -> Result<()> {
         let limit = limits::content_of_file(self.stored.load(Relaxed));
         add(&self.content, size, &limit)
     }

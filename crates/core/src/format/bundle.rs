@@ -37,6 +37,18 @@ pub(super) fn within_member(error: Error, member: Option<&Member>) -> Error {
     }
 }
 
+/// What a bundle is for, going by where it lies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    /// It is handed to a runtime.
+    #[default]
+    Runnable,
+    /// It is from before the device link.
+    LinkInput,
+    /// It lies among the host's data. The host's own code loads it, if and when that chooses to.
+    Embedded,
+}
+
 /// A table of entries, and the place in its file where it was found.
 pub struct Bundle {
     /// Its kind, once it is decompressed.
@@ -51,8 +63,8 @@ pub struct Bundle {
     pub member: Option<Arc<Member>>,
     /// The section that holds it, if one does.
     pub section: Option<&'static str>,
-    /// Whether that section is for code from before the device link.
-    pub is_relocatable: bool,
+    /// What it is there for.
+    pub role: Role,
     /// Its key in kpack archives, such as `lib/libdemo.so#0`.
     pub kpack_key: Option<String>,
     /// Its entries, in the table's order.
@@ -75,6 +87,11 @@ impl Bundle {
             return self.sum_of_streams(|stream| stream.stored().len());
         }
         self.stored.len() as u64
+    }
+
+    /// Whether its entries can be dropped or replaced.
+    pub fn can_change(&self) -> bool {
+        self.container.is_writable() && self.role != Role::Embedded
     }
 
     /// Whether a runtime could choose `entry`. One that goes by IDs may choose one that is empty.

@@ -36,6 +36,8 @@ pub struct Container {
     pub is_bare_code: bool,
     /// Whether it is for one target, and its neighbours in the file are for the others.
     pub has_one_target: bool,
+    /// Whether it has many entries for one target, any of which may be loaded.
+    pub repeats_targets: bool,
     /// Whether a runtime goes by its IDs alone, and so may choose an entry that is empty.
     pub is_chosen_by_id: bool,
     /// Whether a driver is given all of it. A program then starts even if it lacks the GPU.
@@ -142,6 +144,7 @@ impl Container {
         is_clang_bundle: false,
         is_bare_code: false,
         has_one_target: false,
+        repeats_targets: false,
         is_chosen_by_id: false,
         is_loaded_whole: false,
         pads_entries: false,
@@ -205,7 +208,7 @@ impl Table {
     pub(super) fn repeated_work(&self) -> u64 {
         let mut work: u64 = 0;
         for entry in &self.entries {
-            let size = if let Some(stream) = entry.stream() {
+            let size = if let Some(stream) = entry.stream().filter(|stream| !stream.is_kept()) {
                 stream.size()
             } else if entry.vendor() == Some(Vendor::Nvidia) && self.compression.is_some() {
                 entry.payload.end

@@ -1,5 +1,7 @@
 //! The one list of containers, and telling which of them some bytes are.
 
+use std::path::Path;
+
 use super::budget::Budget;
 use super::container::{Container, Reader, Table};
 use crate::storage::Bytes;
@@ -14,15 +16,17 @@ pub static CONTAINERS: &[&Container] = &[
     &super::offload_binary::CONTAINER,
     &super::fatbin::CONTAINER,
     &super::kpack::CONTAINER,
+    &super::aks2::CONTAINER,
     &super::bare_code::AMDGPU,
     &super::bare_code::CUBIN,
+    &super::bare_code::PTX,
 ];
 
 /// How many unexpected bytes an error quotes.
 const QUOTED_BYTES: usize = 8;
 
 /// The containers that may follow one another, each with its magic.
-fn bundle_magics() -> impl Iterator<Item = (&'static Container, &'static [u8])> {
+pub(super) fn bundle_magics() -> impl Iterator<Item = (&'static Container, &'static [u8])> {
     CONTAINERS.iter().filter_map(|&kind| match kind.reader {
         Reader::Bundle { magic, .. } => Some((kind, magic)),
         _ => None,
@@ -40,6 +44,13 @@ pub(super) fn bundle_starting(bytes: &[u8], least: usize) -> Option<&'static Con
 /// Whether `bytes` start with the whole magic of a bundle.
 pub fn starts_with_bundle(bytes: &[u8]) -> bool {
     bundle_starting(bytes, usize::MAX).is_some()
+}
+
+/// The container that a file should be, going by its extension.
+pub fn named_by_extension(path: &Path) -> Option<&'static Container> {
+    let extension = path.extension()?.to_str()?;
+    let mut containers = CONTAINERS.iter().copied();
+    containers.find(|container| container.extensions.contains(&extension))
 }
 
 /// Whether `start` has the magic of a container that is a whole file.

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use object::{FileKind, LittleEndian, Object, ObjectKind, ObjectSection, elf, pe};
+use object::{FileKind, LittleEndian, Object, ObjectKind, ObjectSection, SectionKind, elf, pe};
 
 use super::elf_layout::ElfLayout;
-use super::{CONTAINERS, Container, Record, Unread, kpack, offload_binary, plain, unread};
+use super::{CONTAINERS, Container, Record, Role, Unread, kpack, offload_binary, plain, unread};
 use crate::reader::{Reader, slice};
 use crate::{Error, Result, limits, storage};
 
@@ -21,6 +21,25 @@ const KPACK_SECTIONS: [&[u8]; 2] = [b".rocm_kpack_ref", b".kpackrf"];
 const DEVICE_LINK_SECTIONS: [&[u8]; 2] = [b".hip_gpubin_handle", b".hip_gpu"];
 pub const WRAPPER_SECTIONS: [&[u8]; 2] = [b".hipFatBinSegment", b".hipFatB"];
 
+/// How the names of the usual sections of data begin.
+const DATA_SECTIONS: [&str; 6] = [
+    ".rodata",
+    ".rdata",
+    ".data.rel.ro",
+    ".data",
+    ".lrodata",
+    ".ldata",
+];
+/// The same for large tables that the compiler and the linker make, and that hold no arrays.
+const TABLE_SECTIONS: [&str; 6] = [
+    ".eh_frame",
+    ".gcc_except_table",
+    ".got",
+    ".pdata",
+    ".xdata",
+    ".debug",
+];
+
 /// What a host file's section table says about device code.
 #[derive(Default)]
 pub struct HostFile<'a> {
@@ -28,6 +47,8 @@ pub struct HostFile<'a> {
     /// The sections that make this an object bundle.
     pub entries: Vec<Record<'a>>,
     pub sections: Vec<BundleSection>,
+    /// The sections of ordinary data, each with what reports call it.
+    pub data: Vec<(&'static str, Range<usize>)>,
     pub kpack: Option<kpack::Reference>,
     pub has_wrappers: bool,
     pub unread: Option<Unread>,
@@ -38,8 +59,7 @@ pub struct BundleSection {
     pub name: &'static str,
     /// The kind that its name promises.
     pub container: &'static Container,
-    /// Whether it is for code from before the device link.
-    pub is_relocatable: bool,
+    pub role: Role,
     /// Where it lies in the file.
     pub range: Range<usize>,
 }
@@ -56,7 +76,10 @@ impl BundleSection {
             Some(Self {
                 name,
                 container,
-                is_relocatable: container.relocatable_sections.contains(name),
+                role: match container.relocatable_sections.contains(name) {
+                    true => Role::LinkInput,
+                    false => Role::Runnable,
+                },
                 range: 0..0,
             })
         })
@@ -105,7 +128,7 @@ pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
             host.sections.push(BundleSection {
                 name: "SHT_LLVM_OFFLOADING",
                 container: &offload_binary::CONTAINER,
-                is_relocatable: false,
+                role: Role::Runnable,
                 range: range()?,
             });
         } else if KPACK_SECTIONS.contains(&name) {
@@ -115,6 +138,8 @@ pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
         } else if WRAPPER_SECTIONS.contains(&name) {
             host.has_wrappers = true;
             add_kpack_wrappers(&file, &bytes[range()?], &mut kpack_wrappers)?;
+        } else if let (Some(name), Ok(range)) = (data_name(&section, name), range()) {
+            storage::push(&mut host.data, (name, range))?;
         }
     }
     if !kpack_marker.is_empty() || !kpack_wrappers.is_empty() {
@@ -131,6 +156,17 @@ pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
         host.unread = Some(Unread::NoSectionTable);
     }
     Ok(host)
+}
+
+/// What reports call a section that may hold arrays. `None` for any other.
+fn data_name(section: &object::Section, name: &[u8]) -> Option<&'static str> {
+    let starts_name = |start: &&str| name.starts_with(start.as_bytes());
+    let is_data = matches!(
+        section.kind(),
+        SectionKind::Data | SectionKind::ReadOnlyData | SectionKind::ReadOnlyDataWithRel
+    );
+    let usual_name = DATA_SECTIONS.into_iter().find(starts_name);
+    (is_data && !TABLE_SECTIONS.iter().any(starts_name)).then_some(usual_name.unwrap_or("data"))
 }
 
 /// [`ElfLayout`] says where an ELF file is cut, so its complaint is the better one.

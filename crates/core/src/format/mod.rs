@@ -4,6 +4,7 @@
 //! makes a new file from the tree and some [`Edits`]. Each container has a module of its own, with its
 //! reader and its writer, and a row in [`CONTAINERS`].
 
+mod aks2;
 pub mod archive;
 mod bare_code;
 pub(crate) mod bitcode;
@@ -16,6 +17,7 @@ pub mod container;
 mod containers;
 pub mod elf_layout;
 mod elf_writer;
+mod embedded;
 mod entry;
 pub mod fat_section;
 pub mod fatbin;
@@ -39,9 +41,11 @@ mod wrap;
 mod wrappers;
 
 pub use budget::Budget;
-pub use bundle::{Bundle, Member};
+pub use bundle::{Bundle, Member, Role};
+pub use codec::xz_reader;
 pub use container::{Container, Named};
-pub use containers::{CONTAINERS, starts_with_bundle};
+pub use containers::{CONTAINERS, named_by_extension, starts_with_bundle};
+pub use embedded::starts_gpu_code;
 pub use entry::{Edit, Entry, Record, Storage};
 pub use host_file::{WRAPPER_MAGIC, is_host_file};
 pub use rewrite::{Edits, InTurn, Rebuild, Rebuilt, Schedule, rewrite};

@@ -6,7 +6,7 @@ use std::fmt;
 use super::{Bundle, Entry};
 use crate::Result;
 use crate::storage::Bytes;
-use crate::target::{EntryId, Rules};
+use crate::target::{EntryId, Rules, order};
 use crate::text::printable;
 
 /// An entry's place in a file, written `BUNDLE.ENTRY`.
@@ -90,7 +90,7 @@ pub fn describe(targets: &BTreeSet<String>) -> String {
     if targets.is_empty() {
         return "no device code".into();
     }
-    let names: Vec<String> = targets.iter().map(printable).collect();
+    let names: Vec<String> = order::sorted(targets).into_iter().map(printable).collect();
     names.join(", ")
 }
 

@@ -21,6 +21,8 @@ pub struct Stream {
     packing: Packing,
     stored: Bytes,
     size: usize,
+    /// What it expands to, if reading its container's table took that anyway.
+    expanded: Option<Bytes>,
 }
 
 impl Stream {
@@ -30,6 +32,7 @@ impl Stream {
             packing: Packing::Plain,
             size: stored.len(),
             stored,
+            expanded: None,
         }
     }
 
@@ -47,7 +50,21 @@ impl Stream {
             packing,
             stored,
             size: size as usize,
+            expanded: None,
         })
+    }
+
+    /// The same stream, expanded once and for all.
+    pub fn kept_expanded(self) -> Result<Self> {
+        Ok(Self {
+            expanded: Some(self.expand()?),
+            ..self
+        })
+    }
+
+    /// Whether expanding it again costs nothing.
+    pub fn is_kept(&self) -> bool {
+        self.expanded.is_some()
     }
 
     /// How it is stored.
@@ -76,6 +93,9 @@ impl Stream {
 
     /// All of it, which must come to exactly its stated size.
     pub fn expand(&self) -> Result<Bytes> {
+        if let Some(expanded) = &self.expanded {
+            return Ok(expanded.clone());
+        }
         match self.packing {
             Packing::Plain => Ok(self.stored.clone()),
             Packing::Compressed(method) => {

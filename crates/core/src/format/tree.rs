@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use super::budget::Budget;
 use super::wheel::Wheel;
-use super::{Bundle, Unread, kpack};
+use super::{Bundle, Role, Unread, kpack};
 use crate::storage::Bytes;
 use crate::{Error, Result};
 
@@ -150,6 +150,25 @@ impl Node {
 }
 
 impl Contents {
+    /// Stands for a file that holds `what`, and that was not walked.
+    pub fn unread(what: Unread) -> Self {
+        let root = Node {
+            bytes: Bytes::new(),
+            offset: 0,
+            bundles: 0..0,
+            kind: NodeKind::Unrecognised,
+        };
+        Self {
+            kind: root.file_kind(),
+            root,
+            bundles: Vec::new(),
+            kpack: None,
+            unread: [what].into(),
+            has_wrappers: false,
+            budget: Arc::default(),
+        }
+    }
+
     /// Whether the file has device code, or had it, or may have it where we cannot look.
     pub fn has_any_sign_of_code(&self) -> bool {
         !self.bundles.is_empty() || self.kpack.is_some() || !self.unread.is_empty()
@@ -177,10 +196,14 @@ impl Contents {
         let mut rows = Vec::new();
         self.root.collect_neighbours(&mut rows);
 
-        let go_together =
-            |a: &Bundle, b: &Bundle| a.container == b.container && a.container.has_one_target;
+        let go_together = |a: &Bundle, b: &Bundle| {
+            a.container == b.container
+                && a.container.has_one_target
+                && a.role != Role::Embedded
+                && b.role != Role::Embedded
+        };
         let is_link_result = |bundle: &Bundle| {
-            !bundle.is_relocatable && !bundle.container.relocatable_sections.is_empty()
+            bundle.role == Role::Runnable && !bundle.container.relocatable_sections.is_empty()
         };
         let mut units = Vec::new();
         for (host, row) in rows.into_iter().enumerate() {
@@ -191,7 +214,7 @@ impl Contents {
                 units.push(Unit {
                     bundles: start..start + group.len(),
                     host,
-                    is_superseded: is_device_linked && group[0].is_relocatable,
+                    is_superseded: is_device_linked && group[0].role == Role::LinkInput,
                 });
                 start += group.len();
             }
@@ -216,7 +239,7 @@ impl Contents {
             return Err(Error::unsupported(unread));
         }
         if matches!(self.kind, FileKind::Unrecognised | FileKind::Wheel) {
-            let cause = "not a bundle, offload binary, fatbin, code object, archive, or ELF, COFF or PE file";
+            let cause = "not a bundle or any other form of device code, nor an archive, or an ELF, COFF or PE file";
             return Err(Error::malformed(0, cause));
         }
         Ok(())

@@ -22,8 +22,12 @@ pub enum Unread {
     NoSectionTable,
     /// The host's LLVM bitcode, with device code in one of its variables.
     HostBitcode,
-    /// A zip file inside an archive, or too deep inside other zip files.
-    NestedZip,
+    /// A zip file inside an archive, or a package too deep inside other packages.
+    NestedPackage,
+    /// Data in which too much only looks like device code.
+    HostData,
+    /// Device code that was compressed as a file, such as `k.cubin.gz`.
+    CompressedFile,
 }
 
 impl Unread {
@@ -59,7 +63,9 @@ impl fmt::Display for Unread {
         let what = match self {
             Self::NoSectionTable => "the device code of a file with no section table",
             Self::HostBitcode => "the device code inside the host's LLVM bitcode",
-            Self::NestedZip => "a zip file inside another archive",
+            Self::NestedPackage => "a package this deep inside other archives",
+            Self::HostData => "data with thousands of false starts of device code",
+            Self::CompressedFile => "a compressed file of device code; decompress it first",
         };
         write!(out, "unread: OffloadKit cannot look into {what}")
     }

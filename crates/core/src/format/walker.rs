@@ -15,7 +15,7 @@ use super::bundle::within_member;
 use super::container::{Container, Reader, Table};
 use super::containers::{self, CONTAINERS};
 use super::plain::{self, padding};
-use super::{Bundle, Member, Unread, host_file, kpack, object_bundle, wheel};
+use super::{Bundle, Member, Role, Unread, embedded, host_file, kpack, object_bundle, wheel};
 use super::{Contents, HostNode, MemberNode, Node, NodeKind, SectionNode};
 use crate::storage::{self, Bytes, FileReader};
 use crate::{Error, Result, limits};
@@ -92,9 +92,7 @@ pub fn has_clear_magic(start: &[u8]) -> bool {
 
 /// Finds every bundle in `file`, and reads its table.
 pub fn walk(file: &Bytes, scope: Scope<'_>) -> Result<Contents> {
-    let budget = Arc::new(Budget::default());
-    budget.allow_for(file.len());
-    walk_within(file, scope, budget)
+    walk_within(file, scope, Budget::for_file(file.len()))
 }
 
 /// Like [`walk`], for a file that shares the budget of the one that holds it.
@@ -128,8 +126,7 @@ struct Location {
     offset: u64,
     member: Option<Arc<Member>>,
     section: Option<&'static str>,
-    /// Whether that section is for code from before the device link.
-    is_relocatable: bool,
+    role: Role,
     /// How many archives surround them.
     depth: u64,
 }
@@ -194,7 +191,7 @@ impl Walker<'_> {
             self.host_file(&bytes, location)?
         } else if bytes.starts_with(wheel::MAGIC) {
             if location.member.is_some() {
-                self.unread.insert(Unread::NestedZip);
+                self.unread.insert(Unread::NestedPackage);
             }
             NodeKind::Wheel
         } else if self.scope.text && self.whole_file(&bytes, location, Sign::Text)? {
@@ -325,11 +322,14 @@ impl Walker<'_> {
                 }
                 let mut inside = location.further_by(section.range.start);
                 inside.section = Some(section.name);
-                inside.is_relocatable = section.is_relocatable;
+                inside.role = section.role;
                 sections.push(SectionNode {
                     name: section.name,
                     bundles: self.run_of_bundles(&bytes.slice(section.range), &inside)?,
                 });
+            }
+            if !self.scope.only_llvms {
+                self.embedded_code(bytes, host.data, location)?;
             }
             if host.kpack.is_some() {
                 self.kpack = host.kpack;
@@ -342,6 +342,31 @@ impl Walker<'_> {
             object_bundle,
             sections,
         }))
+    }
+
+    /// Adds the code that a host file keeps in these sections of data.
+    fn embedded_code(
+        &mut self,
+        bytes: &Bytes,
+        sections: Vec<(&'static str, Range<usize>)>,
+        location: &Location,
+    ) -> Result<()> {
+        let mut search = embedded::Search::default();
+        for (name, range) in sections {
+            let searched = search.section(bytes, range, &self.budget);
+            searched.map_err(|error| location.locate(error))?;
+            for (offset, table) in std::mem::take(&mut search.finds) {
+                let mut here = location.further_by(offset);
+                here.section = Some(name);
+                here.role = Role::Embedded;
+                self.add(&bytes.slice(offset..), &here, table)?;
+            }
+            if search.is_abandoned() {
+                self.unread.insert(Unread::HostData);
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Whether `bytes` start with a magic that is in scope, or `least` bytes of one that was cut.
@@ -390,7 +415,7 @@ impl Walker<'_> {
             offset: location.offset,
             member: location.member.clone(),
             section: location.section,
-            is_relocatable: location.is_relocatable,
+            role: location.role,
             kpack_key: table.kpack_key,
             entries: table.entries,
         };

@@ -16,7 +16,7 @@ use crate::{Error, ErrorKind, Result, limits};
 /// The first bytes of a zip file that has any member.
 pub const MAGIC: &[u8] = b"PK\x03\x04";
 /// Enough of a member to tell every format by.
-const START_LENGTH: u64 = 64;
+pub const START_LENGTH: u64 = 512;
 
 /// An open wheel. A clone is cheap, and lets another thread walk other members.
 #[derive(Clone)]
@@ -32,9 +32,9 @@ impl Wheel {
     pub fn open(file: &Bytes, budget: &Arc<Budget>) -> Result<Self> {
         let best_ratio = Method::Zlib.best_ratio();
         // Reading the directory of millions of members takes seconds.
-        limits::ZIP_MEMBERS.check(large_member_count(file).unwrap_or_default())?;
+        limits::PACKAGE_MEMBERS.check(large_member_count(file).unwrap_or_default())?;
         let zip = ZipArchive::new(Cursor::new(file.clone())).map_err(damaged)?;
-        limits::ZIP_MEMBERS.check(zip.len() as u64)?;
+        limits::PACKAGE_MEMBERS.check(zip.len() as u64)?;
         Ok(Self {
             zip,
             largest_possible_member: (file.len() as u64).saturating_mul(best_ratio),
@@ -71,6 +71,11 @@ impl Wheel {
     pub fn read_whole_member(&mut self, index: usize) -> Result<Bytes> {
         let content = self.read_member(index, |_| true)?;
         Ok(content.unwrap_or_default())
+    }
+
+    /// Reads one member as a stream. The caller charges the budget for what it takes from that.
+    pub fn stream_member(&mut self, index: usize) -> Result<impl Read> {
+        self.zip.by_index(index).map_err(damaged)
     }
 
     /// Inflates one member, if `is_wanted` says so of its first bytes.

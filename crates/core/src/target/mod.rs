@@ -8,6 +8,7 @@ mod form;
 mod hardware_limits;
 mod matching;
 pub mod nvidia;
+pub mod order;
 mod processor;
 mod target_id;
 mod triple;

@@ -65,6 +65,11 @@ impl Sm {
         Some(Self { number, suffix })
     }
 
+    /// Whether a GPU that is still to come could have this number. Higher ones are more likely slips.
+    pub fn may_be_new(self) -> bool {
+        (100..300).contains(&self.number)
+    }
+
     fn current_number(self) -> u32 {
         match self.number {
             OLD_NUMBER_OF_SM_110 => 110,

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use offloadkit_core::Result;
 use offloadkit_core::choose::{Coverage, Outcome};
 use offloadkit_core::family::Fit;
-use offloadkit_core::format::{Contents, FileKind, Unit, Unread, kpack, select};
+use offloadkit_core::format::{Contents, FileKind, Role, Unit, Unread, kpack, select};
 use offloadkit_core::machine::Machine;
 use offloadkit_core::target::{TargetId, Vendor};
 
@@ -18,8 +18,9 @@ use crate::scan::Found;
 /// One file's device code, without its bytes.
 pub struct File {
     pub found: Found,
-    /// Whether it is nothing but device code for one processor, or is named as if it were, or is
-    /// a kpack archive.
+    /// Whether it is nothing but device code, or is named as if it were.
+    pub is_only_code: bool,
+    /// Whether it can only ever have been for one GPU. A bundle may have lost the others.
     pub is_for_one_gpu: bool,
     /// Whether it, or an entry that was read, is of no kind that we know, and not empty either.
     pub is_unrecognised: bool,
@@ -57,6 +58,11 @@ impl File {
             };
             if gpu.vendor() != Some(Vendor::Nvidia) {
                 verdict.kpack = tree.kpack.clone();
+            }
+            if gpu
+                .vendor()
+                .is_none_or(|vendor| vendor == damage::vendor_harmed(found))
+            {
                 verdict.faults.extend(damage.clone());
             }
             verdict
@@ -71,13 +77,19 @@ impl File {
 
         let processors = processors_of(&tree);
         let is_bare = tree.kind == FileKind::Bundles;
+        let is_unrecognised = is_unrecognised || evidence.has_unknown_payload();
+        let is_other_data = is_bare && is_unrecognised && processors.len() == 1;
         let is_archive = tree.is_kpack_archive();
         // A wheel's member has no other path.
         let real_path = || found.path.canonicalize().unwrap_or(found.path.clone());
         Ok(Self {
             found: found.clone(),
-            is_for_one_gpu: only_named_as_code || is_archive || (is_bare && processors.len() == 1),
-            is_unrecognised: is_unrecognised || evidence.has_unknown_payload(),
+            is_only_code: only_named_as_code || is_bare,
+            is_for_one_gpu: only_named_as_code
+                || is_archive
+                || tree.is_bare_code()
+                || is_other_data,
+            is_unrecognised,
             is_blank: tree.bundles.is_empty(),
             archive_path: is_archive.then(real_path),
             targets: select::targets(&tree.bundles),
@@ -92,6 +104,10 @@ impl File {
     pub fn verdict(&self, gpu: &TargetId) -> Option<&FileVerdict> {
         let found = self.verdicts.iter().find(|(judged, _)| judged == gpu);
         found.map(|(_, verdict)| verdict)
+    }
+
+    pub fn serves(&self, gpu: &TargetId) -> bool {
+        self.verdict(gpu).is_some_and(|verdict| verdict.runs)
     }
 }
 
@@ -129,6 +145,10 @@ impl FileVerdict {
                 Ok(seen) => self.code_object_versions.extend(seen.version),
                 Err(reason) => self.faults.push(reason),
             }
+        }
+        if coverage.choices().next().is_some() {
+            // The host chooses among the code in its data.
+            lacking.retain(|unit| bundles[unit.bundles.start].role != Role::Embedded);
         }
         if nvidia.cubin + nvidia.ptx > 0 {
             // Some of a library's fatbins may be for other GPUs alone.

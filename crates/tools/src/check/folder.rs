@@ -8,8 +8,8 @@ use offloadkit_core::target::{TargetId, Vendor};
 
 use super::FolderVerdict;
 use super::file::File;
-use super::gpu_names::gpus_in;
-use super::tensile::{self, Index};
+use crate::layout::GpuName;
+use crate::layout::tensile::{self, Index};
 use crate::scan::Names;
 
 /// Files that are judged together. Their GPUs' own folders, if they have such, lie in one folder.
@@ -17,12 +17,14 @@ use crate::scan::Names;
 pub struct SideFolder<'a> {
     pub files: Vec<SideFile<'a>>,
     pub tensile_folders: Vec<TensileFolder>,
+    /// Whether any of those has one GPU's mapping.
+    pub has_mappings: bool,
 }
 
 pub struct SideFile<'a> {
     pub file: &'a File,
     /// The processors that its path names.
-    pub named_for: Vec<String>,
+    pub named_for: Vec<GpuName>,
 }
 
 pub struct TensileFolder {
@@ -59,8 +61,12 @@ impl SideFolder<'_> {
             return None;
         }
         for folder in self.tensile_folders_for(device) {
-            let path = &folder.path;
-            match tensile::missing_files(&Listed { path, catalogue }, device) {
+            let listed = Listed {
+                path: &folder.path,
+                catalogue,
+                has_mappings: self.has_mappings,
+            };
+            match tensile::missing_files(&listed, device) {
                 Ok(missing) => verdict.missing.extend(missing),
                 Err(error) => verdict
                     .faults
@@ -73,7 +79,7 @@ impl SideFolder<'_> {
 
     /// How many of the files serve any of `devices`.
     pub fn count_serving(&self, devices: &[TargetId]) -> usize {
-        let serves_any = |side: &&SideFile| devices.iter().any(|device| serves(side.file, device));
+        let serves_any = |side: &&SideFile| devices.iter().any(|device| side.file.serves(device));
         self.files.iter().filter(serves_any).count()
     }
 
@@ -97,7 +103,7 @@ impl SideFile<'_> {
         };
         verdict.files += 1;
         verdict.has.extend(self.file.targets.iter().cloned());
-        let is_named_for_device = self.named_for.iter().any(|gpu| gpu == device.processor());
+        let is_named_for_device = self.named_for.iter().any(|gpu| gpu.may_serve(device));
         if own.runs {
             verdict.serving += 1;
             verdict
@@ -111,8 +117,15 @@ impl SideFile<'_> {
             faults.clear();
         }
         // Another setting of the features is no fault: the file's twin is for this one.
-        let is_misnamed = faults.is_empty() && !self.file.processors.contains(device.processor());
-        if is_misnamed && self.named_for == [device.processor()] {
+        if let [only] = &self.named_for[..]
+            && only.is(device.processor())
+            && faults.is_empty()
+            && !self
+                .file
+                .processors
+                .iter()
+                .any(|processor| only.is(processor))
+        {
             let name = device.processor();
             faults.push(format!(
                 "its path names {name}, but it has {}",
@@ -126,20 +139,11 @@ impl SideFile<'_> {
     }
 }
 
-/// The processors that the last part of `path` names.
-pub fn gpus_in_name(path: &Path) -> Vec<String> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    gpus_in(&name).into_iter().map(String::from).collect()
-}
-
-fn serves(file: &File, device: &TargetId) -> bool {
-    file.verdict(device).is_some_and(|verdict| verdict.runs)
-}
-
 /// One folder, as the scan saw it. Nothing is opened by a name that an index gives.
 struct Listed<'a> {
     path: &'a Path,
     catalogue: &'a Catalogue<'a>,
+    has_mappings: bool,
 }
 
 impl Listed<'_> {
@@ -159,7 +163,11 @@ impl tensile::Folder for Listed<'_> {
     fn has_code(&self, name: &str, device: &TargetId) -> bool {
         let path = self.first_name(name);
         let file = path.and_then(|path| self.catalogue.files.get(path));
-        file.is_some_and(|file| serves(file, device))
+        file.is_some_and(|file| file.serves(device))
+    }
+
+    fn has_mappings(&self) -> bool {
+        self.has_mappings
     }
 
     fn index(&self, name: &str) -> Option<&Index> {

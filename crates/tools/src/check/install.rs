@@ -1,6 +1,6 @@
 //! Sorting the files of a scan by how they are judged, and giving the verdict on them all.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use offloadkit_core::format::kpack::Reference;
@@ -8,10 +8,9 @@ use offloadkit_core::format::select::describe;
 use offloadkit_core::target::TargetId;
 
 use super::file::File;
-use super::folder::{Catalogue, SideFile, SideFolder, TensileFolder, gpus_in_name};
-use super::gpu_names::gpu_folder;
+use super::folder::{Catalogue, SideFile, SideFolder, TensileFolder};
 use super::{Mention, Verdict};
-use crate::output::folder_of;
+use crate::layout::{self, Group, Membership, tensile};
 use crate::scan::Found;
 
 /// Everything that was found.
@@ -19,6 +18,8 @@ pub struct Install<'a> {
     catalogue: Catalogue<'a>,
     /// The files that must each serve the GPU.
     libraries: Vec<&'a File>,
+    /// Libraries of which one is opened on each GPU, by the pattern of their paths.
+    per_gpu_libraries: BTreeMap<PathBuf, Vec<SideFile<'a>>>,
     side_folders: BTreeMap<PathBuf, SideFolder<'a>>,
     /// Files for one GPU whose paths name none. There is no telling who loads them.
     loose_files: Vec<&'a File>,
@@ -30,14 +31,12 @@ impl<'a> Install<'a> {
         let mut install = Self {
             catalogue,
             libraries: Vec::new(),
+            per_gpu_libraries: BTreeMap::new(),
             side_folders: BTreeMap::new(),
             loose_files: Vec::new(),
         };
-        let mut tensile_folders = BTreeSet::new();
         for found in tensile_data {
-            if tensile_folders.insert(found.path.parent()) {
-                install.add_tensile_folder(found);
-            }
+            install.add_tensile_data(found);
         }
         let references = files.iter().filter_map(|file| file.kpack.as_ref());
         let claimed: HashSet<&Path> = references.flat_map(Reference::archives_tried).collect();
@@ -50,48 +49,55 @@ impl<'a> Install<'a> {
             {
                 continue;
             }
-            let is_in_tensile_folder = tensile_folders.contains(&file.found.path.parent());
-            install.add_file(file, is_in_tensile_folder);
+            install.add_file(file);
         }
         install
     }
 
-    fn add_tensile_folder(&mut self, data_file: &Found) {
-        let folder = TensileFolder {
-            path: data_file.path.parent().unwrap_or(Path::new("")).into(),
-            gpu: gpu_folder(data_file).map(|folder| folder.gpu.into()),
-        };
-        self.side_folder_of(data_file).tensile_folders.push(folder);
-    }
-
-    fn add_file(&mut self, file: &'a File, is_in_tensile_folder: bool) {
-        if !file.is_for_one_gpu {
-            self.libraries.push(file);
+    fn add_tensile_data(&mut self, found: &Found) {
+        let Some(Group::Tensile(shared)) = layout::of(found).map(|member| member.group) else {
             return;
-        }
-        let found = &file.found;
-        let mut named_for = gpus_in_name(&found.path);
-        // Tensile puts the GPU in a file's own name, if the file is for one.
-        if named_for.is_empty() && !is_in_tensile_folder {
-            named_for.extend(gpu_folder(found).map(|folder| folder.gpu.into()));
-        }
-        if !named_for.is_empty() {
-            let side_file = SideFile { file, named_for };
-            self.side_folder_of(found).files.push(side_file);
-        } else if found.is_named() {
-            self.libraries.push(file);
-        } else {
-            self.loose_files.push(file);
+        };
+        let side_folder = self.side_folders.entry(shared).or_default();
+        side_folder.has_mappings |= tensile::processor_of_mapping(&found.file_name()).is_some();
+        let path = found.path.parent().unwrap_or(Path::new(""));
+        if !side_folder
+            .tensile_folders
+            .iter()
+            .any(|known| known.path == path)
+        {
+            side_folder.tensile_folders.push(TensileFolder {
+                path: path.into(),
+                gpu: layout::gpu_of_folder(found).map(|gpu| gpu.processor),
+            });
         }
     }
 
-    /// Where each GPU has a folder of its own, those folders are judged together.
-    fn side_folder_of(&mut self, found: &Found) -> &mut SideFolder<'a> {
-        let path = match gpu_folder(found) {
-            Some(folder) => folder_of(folder.path),
-            None => folder_of(&found.path),
-        };
-        self.side_folders.entry(path.into()).or_default()
+    fn add_file(&mut self, file: &'a File) {
+        let is_named = file.found.is_named();
+        let is_side_file = file.is_only_code && (!is_named || file.processors.len() <= 1);
+        let side_file = |named_for| SideFile { file, named_for };
+        match layout::of(&file.found) {
+            Some(Membership {
+                group: Group::Libraries(pattern),
+                gpus,
+            }) => {
+                let group = self.per_gpu_libraries.entry(pattern).or_default();
+                group.push(side_file(gpus));
+            }
+            Some(Membership {
+                group: Group::Folder(path),
+                gpus,
+            }) if is_side_file => {
+                self.side_folders
+                    .entry(path)
+                    .or_default()
+                    .files
+                    .push(side_file(gpus));
+            }
+            _ if file.is_for_one_gpu && !is_named => self.loose_files.push(file),
+            _ => self.libraries.push(file),
+        }
     }
 
     /// A real GPU has each feature on or off, so every way to complete `target` is tried.
@@ -123,7 +129,20 @@ impl<'a> Install<'a> {
     /// `variants` are the other settings of the same target, and `device` itself.
     fn judge_device(&self, device: &TargetId, variants: &[TargetId]) -> Verdict {
         let mut verdict = Verdict::default();
-        for file in &self.libraries {
+        let mut libraries = self.libraries.clone();
+        for group in self.per_gpu_libraries.values() {
+            let opened = opened_on(group, device);
+            for SideFile { file, .. } in group {
+                if opened.is_empty() || opened.iter().any(|other| std::ptr::eq(*other, *file)) {
+                    libraries.push(file);
+                } else {
+                    let reason =
+                        format!("{} is opened in its place", opened[0].found.path.display());
+                    verdict.not_counted.push(mention(file, reason));
+                }
+            }
+        }
+        for file in libraries {
             match file.verdict(device) {
                 Some(own) => verdict.files.push(own.clone()),
                 None => verdict.not_counted.extend(as_foreign(file)),
@@ -148,6 +167,19 @@ impl<'a> Install<'a> {
         verdict.runs = has_code && verdict.fault_count() == 0;
         verdict
     }
+}
+
+/// Those of a group that are named for `device`, or else those that serve it.
+fn opened_on<'a>(group: &[SideFile<'a>], device: &TargetId) -> Vec<&'a File> {
+    let those_that = |is_opened: &dyn Fn(&SideFile<'_>) -> bool| -> Vec<&File> {
+        let opened = group.iter().filter(|side| is_opened(side));
+        opened.map(|side| side.file).collect()
+    };
+    let own = those_that(&|side| side.named_for.iter().any(|gpu| gpu.covers(device)));
+    if own.is_empty() {
+        return those_that(&|side| side.file.serves(device));
+    }
+    own
 }
 
 fn as_foreign(file: &File) -> Option<Mention> {

@@ -6,10 +6,8 @@
 mod evidence;
 mod file;
 mod folder;
-pub(crate) mod gpu_names;
 mod install;
 mod report;
-pub(crate) mod tensile;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -18,6 +16,7 @@ use offloadkit_core::machine::Machine;
 use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
 
+use crate::layout::tensile::{self, Index};
 use crate::scan::{Found, Problems, Scan, scan_to_judge};
 use crate::targets::check_meaningful;
 use crate::{Input, damage};
@@ -26,7 +25,6 @@ use file::File;
 use folder::Catalogue;
 use install::Install;
 pub use report::{FileVerdict, FolderVerdict, Mention, NvidiaCounts, Report, Unserved, Verdict};
-use tensile::Index;
 
 /// What is kept of a file.
 enum Summary {
@@ -49,7 +47,8 @@ pub fn check(inputs: &[Input], targets: &[TargetId]) -> Result<Report> {
         summarise(found, tree, &machines)
     })?;
 
-    check_meaningful(targets, &present_targets(&scan.summaries))?;
+    let present_targets = present_targets(&scan.summaries);
+    check_meaningful(targets, &present_targets)?;
 
     let install = sort(&scan);
     let mut verdicts: Vec<Verdict> = targets.iter().map(|target| install.judge(target)).collect();
@@ -65,6 +64,7 @@ pub fn check(inputs: &[Input], targets: &[TargetId]) -> Result<Report> {
     Ok(Report {
         runs: verdicts.iter().all(|verdict| verdict.runs),
         targets: verdicts,
+        present_targets,
         problems,
     })
 }
@@ -77,7 +77,8 @@ fn summarise(found: &Found, tree: Contents, machines: &[Machine]) -> Result<Summ
     }
     let content = &tree.root.bytes;
     let mut processors = machines.iter().map(|machine| machine.target.processor());
-    let is_needed = processors.any(|processor| tensile::is_index_for(&name, processor));
+    let own = tensile::processor_of_index(&name);
+    let is_needed = processors.any(|processor| own.as_deref() == Some(processor));
     Ok(Summary::TensileData {
         found: found.clone(),
         is_empty: content.is_empty(),

@@ -14,6 +14,9 @@ pub struct Report {
     pub runs: bool,
     /// The answer for each.
     pub targets: Vec<Verdict>,
+    /// The targets that the files have.
+    #[serde(skip)]
+    pub present_targets: BTreeSet<String>,
     /// What could not be read.
     #[serde(flatten)]
     pub problems: Problems,
@@ -83,6 +86,7 @@ pub struct Unserved {
     /// Their indexes in the file.
     pub bundles: Vec<usize>,
     /// The targets that they have.
+    #[serde(serialize_with = "crate::targets::in_order")]
     pub has: BTreeSet<String>,
 }
 
@@ -98,6 +102,7 @@ pub struct FolderVerdict {
     /// How many of them serve the target.
     pub serving: usize,
     /// The targets that its files have.
+    #[serde(serialize_with = "crate::targets::in_order")]
     pub has: BTreeSet<String>,
     /// The files that a Tensile index names for the target, but that are not there to serve it.
     pub missing: Vec<String>,

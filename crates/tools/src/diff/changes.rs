@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use offloadkit_core::target::order::sort_key;
 use serde::Serialize;
 
 use super::Kind;
@@ -46,6 +47,7 @@ impl TargetChange {
     pub(super) fn all(old: &Build, new: &Build) -> Vec<Self> {
         let names: BTreeSet<&String> = old.sizes.keys().chain(new.sizes.keys()).collect();
         let mut all: Vec<Self> = names.iter().map(|name| Self::of(name, old, new)).collect();
+        all.sort_by(|a, b| sort_key(&a.target).cmp(&sort_key(&b.target)));
         all.sort_by_key(|change| {
             let is_lost = change.kinds.contains(&Kind::Lost);
             Reverse((is_lost, change.growth()))

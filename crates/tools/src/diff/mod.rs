@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use offloadkit_core::Result;
 use offloadkit_core::target::TargetId;
+use offloadkit_core::target::order::sort_key;
 use serde::{Serialize, Serializer};
 
 use crate::pairing::Pairing;
@@ -168,7 +169,9 @@ pub fn compare(
 
     let pairing = Pairing::of(&old.instances, &new.instances);
     let mut kernels = kernel_changes(&pairing, &old, &new);
-    kernels.sort_by(|a, b| (&a.demangled_name, &a.target).cmp(&(&b.demangled_name, &b.target)));
+    kernels.sort_by(|a, b| {
+        (&a.demangled_name, sort_key(&a.target)).cmp(&(&b.demangled_name, sort_key(&b.target)))
+    });
     kernels.sort_by_cached_key(|change| {
         let is_unwanted = !change.kinds.is_disjoint(unwanted);
         Reverse((is_unwanted, change.severity()))

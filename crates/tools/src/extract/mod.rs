@@ -1,6 +1,5 @@
 //! `extract`: one file for each chosen entry.
 
-mod member;
 mod single;
 
 use std::collections::{BTreeSet, HashSet};
@@ -24,7 +23,6 @@ use crate::output::Outputs;
 use crate::scan::{Found, Problems, code_out_of_reach, scan};
 use crate::targets::check_meaningful;
 use crate::{Input, Progress, threads};
-pub use member::resolve_member;
 pub use single::extract_one;
 
 /// Leaves room for both parts of a name, and the address, within a file system's 255 bytes.

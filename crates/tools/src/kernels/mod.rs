@@ -16,13 +16,14 @@ use offloadkit_core::choose;
 use offloadkit_core::format::Contents;
 use offloadkit_core::format::select::{self, Address};
 use offloadkit_core::target::TargetId;
+use offloadkit_core::target::order::sort_key;
 use offloadkit_core::{Error, Result};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::scan::{Found, Problems, code_out_of_reach, scan_with};
 use crate::targets::check_meaningful;
-use crate::{Input, threads};
+use crate::{Input, damage, threads};
 pub use arguments::Argument;
 pub use baseline::{Baseline, Regression};
 use findings::Findings;
@@ -132,7 +133,7 @@ impl Order {
     fn sort(self, kernels: &mut [Kernel]) {
         kernels.sort_by(|a, b| {
             let by_name = a.demangled_name.cmp(&b.demangled_name);
-            by_name.then_with(|| a.target.cmp(&b.target))
+            by_name.then_with(|| sort_key(&a.target).cmp(&sort_key(&b.target)))
         });
         kernels.sort_by_key(|kernel| Reverse(self.figure_in(&kernel.resources)));
     }
@@ -213,7 +214,10 @@ pub(crate) fn survey_file(found: &Found, tree: &Contents, query: &Query<'_>) -> 
     let targets = query.targets;
     let path = &found.path;
     if tree.unread.is_empty() {
-        // The file is only named as code.
+        // The file may only be named as code.
+        if let Some(damage) = damage::of_content(&tree.root.bytes) {
+            return Err(Error::malformed(0, damage));
+        }
         tree.check_recognised()?;
     }
     let picked = choose::picked(tree, targets);

@@ -22,7 +22,7 @@ use offloadkit_core::{Error, Result};
 use serde::Serialize;
 
 use crate::output::folder_of;
-use crate::targets::check_meaningful;
+use crate::targets::check_safe_to_keep;
 use crate::{Input, Progress, threads};
 pub(crate) use audit::{bundles_pointed_at, is_copied_stream};
 pub use placement::Destination;
@@ -58,10 +58,13 @@ pub struct Report {
     /// How many of those are NVIDIA's fatbins.
     pub fatbins: usize,
     /// The targets whose code stays.
+    #[serde(serialize_with = "crate::targets::in_order")]
     pub kept: BTreeSet<String>,
     /// The targets whose code goes.
+    #[serde(serialize_with = "crate::targets::in_order")]
     pub removed: BTreeSet<String>,
     /// Those of the kept targets that stay because none of their vendor's GPUs was named.
+    #[serde(serialize_with = "crate::targets::in_order")]
     pub left_alone: BTreeSet<String>,
     /// The targets asked for that nothing in the file serves.
     pub unserved: Vec<String>,
@@ -108,11 +111,15 @@ pub fn prune(
     progress: &dyn Progress,
 ) -> Result<Report, Refusal> {
     let locate = |error| input.locate(error);
+    if !input.filter().is_empty() {
+        let cause = "patterns choose among the files of a folder or a wheel, and this is one file";
+        return Err(locate(Error::invalid_argument(cause)).into());
+    }
     let placement = Placement::new(input, destination)?;
     let tree = input.walk(Scope::EVERYTHING)?;
     let mut plan = Plan::new(&tree, choice);
     plan.check_prunable().map_err(locate)?;
-    check_meaningful(choice.keep, &select::targets(&tree.bundles)).map_err(locate)?;
+    check_safe_to_keep(choice.keep, &select::targets(&tree.bundles)).map_err(locate)?;
     threads::start();
     if !choice.allows_empty {
         let check = plan.check_enough_is_left(choice.keep);

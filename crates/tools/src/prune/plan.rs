@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use offloadkit_core::choose::{self, Coverage};
 use offloadkit_core::format::container::Writer;
 use offloadkit_core::format::select::{self, Address};
-use offloadkit_core::format::{Bundle, Contents, Edit, Edits, Entry, Unit};
+use offloadkit_core::format::{Bundle, Contents, Edit, Edits, Entry, Role, Unit};
 use offloadkit_core::machine::{Machine, Stage};
 use offloadkit_core::target::{TargetId, Vendor};
 use offloadkit_core::{Error, Result};
@@ -37,7 +37,7 @@ impl<'a> Plan<'a> {
                     continue;
                 }
                 unwanted.insert(address);
-                if bundle.container.is_writable() {
+                if bundle.can_change() {
                     entries.insert(address, Edit::Drop);
                 }
             }
@@ -82,6 +82,7 @@ impl<'a> Plan<'a> {
             let bundle = self.bundle_at(address);
             bundle.container.is_clang_bundle
                 && !bundle.container.is_host_file()
+                && bundle.can_change()
                 && bundle.compression.is_none()
                 && !self.edits.exempt.contains(&address.bundle)
                 && self.keeps(address)
@@ -206,7 +207,9 @@ impl<'a> Plan<'a> {
         let is_fatbin = |index: usize| self.tree.bundles[index].container.is_loaded_whole;
         let is_lost = |address: Address| is_fatbin(address.bundle) && !self.keeps(address);
         let mut fatbins = self.tree.units();
-        fatbins.retain(|unit| is_fatbin(unit.bundles.start));
+        fatbins.retain(|unit| {
+            is_fatbin(unit.bundles.start) && self.tree.bundles[unit.bundles.start].can_change()
+        });
         if !self.edits.entries.keys().copied().any(is_lost)
             || targets.iter().any(|target| self.serves(&fatbins, target))
         {
@@ -238,13 +241,16 @@ fn check_prunable(tree: &Contents, exempt: &BTreeSet<usize>) -> Result<()> {
     if tree.bundles.is_empty() {
         return Err(Error::unsupported("the file has no bundles to prune"));
     }
-    let has_others = tree
-        .bundles
-        .iter()
-        .any(|bundle| bundle.container.is_writable());
+    let has_others = tree.bundles.iter().any(Bundle::can_change);
     for (index, bundle) in tree.bundles.iter().enumerate() {
         let container = bundle.container;
-        let is_passed_over = has_others && (exempt.contains(&index) || container.is_bare_code);
+        let is_embedded = bundle.role == Role::Embedded;
+        let is_passed_over =
+            has_others && (exempt.contains(&index) || container.is_bare_code || is_embedded);
+        if is_embedded && !is_passed_over {
+            let cause = "its device code lies among its other data, where it cannot be changed";
+            return Err(Error::unsupported(cause));
+        }
         if let Writer::None { advice } = container.writer
             && !is_passed_over
         {

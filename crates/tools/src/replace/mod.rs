@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use offloadkit_core::format::select::Address;
 use offloadkit_core::format::{self, Bundle, Contents, Edit, Edits, Entry, FileKind};
-use offloadkit_core::format::{InTurn, Scope};
+use offloadkit_core::format::{InTurn, Role, Scope};
 use offloadkit_core::storage::{Bytes, total_size};
 use offloadkit_core::text::printable;
 use offloadkit_core::{Error, Result};
@@ -110,6 +110,8 @@ fn replaceable_entry(tree: &Contents, address: Address) -> Result<(&Bundle, &Ent
     let container = bundle.container;
     let obstacle = if entry.is_host() {
         "is the host's, not a GPU's".into()
+    } else if bundle.role == Role::Embedded {
+        "lies among the host's other data".into()
     } else if container.is_bare_code {
         "is a whole file".into()
     } else if !container.is_writable() {

@@ -11,12 +11,14 @@ use offloadkit_core::storage::Bytes;
 
 use super::{Found, Names, Problems};
 use crate::Input;
-use crate::walk::{Inode, LEFTOVER, walk};
+use crate::walk::{Inode, LEFTOVER, Node, walk};
 
 /// A file to look into.
 pub struct Candidate {
     pub input: Input,
     pub found: Found,
+    /// The input that led to it.
+    pub root: Input,
 }
 
 /// What is under the inputs.
@@ -43,13 +45,20 @@ impl Listing {
         let mut listing = Self::default();
         let mut links = VecDeque::new();
         for input in inputs {
+            if let Some(package) = input.package() {
+                // Several of one package's members may be named.
+                let whole = Input::at(package, input.files());
+                listing.add_file(input, whole, Found::named(package), None);
+                continue;
+            }
             let found = Found::named(input.path());
             let status = fs::metadata(input.path()).ok();
             match status.filter(|_| input.is_on_disk()) {
                 Some(status) if status.is_dir() => {
                     listing.add_tree(Pending { root: input, found }, &mut links);
                 }
-                status => listing.add_file(input.clone(), found, status.as_ref()),
+                _ if input.filter().excludes(input.path(), 0) => {}
+                status => listing.add_file(input, input.clone(), found, status.as_ref()),
             }
         }
         while let Some(link) = links.pop_front() {
@@ -77,10 +86,12 @@ impl Listing {
             Ok(status) if status.is_dir() && self.seen_folders.insert(Inode::of(&status)) => {}
             Ok(_) => return,
         }
-        for node in walk(&top.path, |status| {
-            self.seen_folders.insert(Inode::of(status))
-        }) {
+        let is_excluded = |node: &Node| root.filter().excludes(&node.path, top.depth + node.depth);
+        let enters =
+            |node: &Node| !is_excluded(node) && self.seen_folders.insert(Inode::of(&node.status));
+        for node in walk(&top.path, enters) {
             let node = match node {
+                Ok(node) if is_excluded(&node) => continue,
                 Ok(node) => node,
                 Err(error) => {
                     self.problems.errors.push(error);
@@ -107,10 +118,10 @@ impl Listing {
             0 => Input::in_memory(&found.path, Bytes::new(), root.files()),
             _ => Input::at(&found.path, root.files()),
         };
-        self.add_file(input, found, Some(status));
+        self.add_file(root, input, found, Some(status));
     }
 
-    fn add_file(&mut self, input: Input, found: Found, status: Option<&Metadata>) {
+    fn add_file(&mut self, root: &Input, input: Input, found: Found, status: Option<&Metadata>) {
         if let Some(status) = status {
             match self.seen_files.entry(Inode::of(status)) {
                 Entry::Occupied(first) => {
@@ -121,7 +132,8 @@ impl Listing {
             };
         }
         self.names.insert(found.path.clone(), found.path.clone());
-        self.candidates.push(Candidate { input, found });
+        let root = root.clone();
+        self.candidates.push(Candidate { input, found, root });
     }
 
     /// A link that leads nowhere hides no code. What we are not allowed to see may.

@@ -1,85 +1,29 @@
-//! Finding the device code in files, folders and Python wheels.
+//! Finding the device code in files, folders and packages.
 //!
 //! A scan goes on past whatever it cannot read, and says what that was.
 
 mod candidates;
+mod found;
+mod packages;
 mod problems;
 mod split;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::mem;
-use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::path::PathBuf;
+use std::slice;
 
-use offloadkit_core::format::wheel::Wheel;
-use offloadkit_core::format::{self, CONTAINERS, Contents, FileKind, Scope, Unread, kpack};
+use offloadkit_core::format::{self, Budget, Contents, FileKind, kpack};
 use offloadkit_core::{Error, ErrorKind, Result};
 use rayon::prelude::*;
 
-use crate::{Input, threads};
+use crate::{Input, damage, tar_stream, threads};
 use candidates::{Candidate, Listing};
+pub use found::Found;
+use packages::Descent;
+pub use packages::is_conda_package;
 pub use problems::Problems;
-use split::{Follower, Home, OpenWheel, SharedCode};
-
-/// For files that nobody named. Text that merely quotes a bundle's markers is common among them.
-const WITHOUT_TEXT: Scope = Scope {
-    text: false,
-    ..Scope::EVERYTHING
-};
-
-/// A zip file may hold a wheel. No deeper one is opened, since a small file could nest without end.
-pub const MOST_NESTED_ZIPS: usize = 2;
-
-/// The extensions of files that often hold device code among other things.
-const CONTAINER_EXTENSIONS: [&str; 11] = [
-    "a", "cubin", "dll", "exe", "fatbin", "kpack", "lib", "o", "obj", "so", "whl",
-];
-
-/// Where a file was found.
-#[derive(Clone)]
-pub struct Found {
-    /// Its path. A wheel's member goes by the wheel's path with its own appended.
-    pub path: PathBuf,
-    /// How many levels it lies below the input that led to it.
-    pub depth: usize,
-}
-
-impl Found {
-    /// A file that the caller named.
-    pub fn named(path: &Path) -> Self {
-        let path = path.into();
-        Self { path, depth: 0 }
-    }
-
-    /// Whether the caller named it, rather than a folder or a wheel that holds it.
-    pub fn is_named(&self) -> bool {
-        self.depth == 0
-    }
-
-    /// The last part of its path.
-    pub fn file_name(&self) -> Cow<'_, str> {
-        self.path.file_name().unwrap_or_default().to_string_lossy()
-    }
-
-    /// Whether its extension says that it is nothing but device code.
-    pub fn is_named_as_code(&self) -> bool {
-        let extension = self.path.extension().unwrap_or_default();
-        let mut known = CONTAINERS.iter().flat_map(|container| container.extensions);
-        known.any(|known| extension == *known)
-    }
-
-    /// For a file whose content cannot be seen. An executable has no extension.
-    fn may_hold_code(&self) -> bool {
-        let name = self.file_name();
-        let mut extensions = name.split('.').skip(1).peekable();
-        let is_plain_name = extensions.peek().is_none();
-        self.is_named()
-            || self.is_named_as_code()
-            || is_plain_name
-            || extensions.any(|extension| CONTAINER_EXTENSIONS.contains(&extension))
-    }
-}
+use split::{Follower, Home, SharedCode};
 
 /// Every file's name, with the name under which the same file was looked into.
 pub type Names = BTreeMap<PathBuf, PathBuf>;
@@ -107,6 +51,15 @@ impl<T> Scan<T> {
         self.summaries.extend(other.summaries);
         self.names.extend(other.names);
         self.problems.append(other.problems);
+    }
+
+    /// The scan of a file that begins with `start`, and could not be walked.
+    fn unreadable(error: Error, found: &Found, start: &[u8]) -> Self {
+        Self::failed(
+            error,
+            found,
+            found.may_hold_code() || format::has_clear_magic(start),
+        )
     }
 
     /// The scan of one file that could not be read.
@@ -137,7 +90,7 @@ pub fn scan<T: Send>(
 
 /// Like [`scan`], but also for the files that `is_wanted` picks.
 ///
-/// That is given no tree for a wheel's member which its first bytes show to be no container.
+/// That is given no tree for a package's member which its first bytes show to be no container.
 pub fn scan_with<T: Send>(
     inputs: &[Input],
     is_wanted: impl Fn(&Found, Option<&Contents>) -> bool + Sync,
@@ -190,6 +143,23 @@ fn run<T: Send>(
     Ok(whole)
 }
 
+/// The member that `input` names, if its path leads through a package. Otherwise `input` itself.
+pub fn read_member(input: Input) -> Result<Input> {
+    if input.package().is_none() {
+        return Ok(input);
+    }
+    let is_named = |found: &Found, _: Option<&Contents>| found.is_named();
+    let take = |found: &Found, tree: Contents| Ok(found.is_named().then_some(tree.root.bytes));
+    let mut scan = scan_with(slice::from_ref(&input), is_named, take)?;
+    match scan.summaries.into_iter().flatten().next() {
+        Some(content) => Ok(Input::in_memory(input.path(), content, input.files())),
+        None => {
+            let no_file = || input.locate(Error::not_found("it is no single file"));
+            Err(scan.problems.errors.pop().unwrap_or_else(no_file))
+        }
+    }
+}
+
 /// For jobs that need the code itself: an error for each part of it that `tree` does not have.
 pub fn code_out_of_reach(found: &Found, tree: &Contents) -> Vec<Error> {
     let unread = tree.unread.iter().map(Error::unsupported);
@@ -209,114 +179,73 @@ struct Scanner<'a, T> {
 }
 
 impl<T: Send> Scanner<'_, T> {
-    fn file(&self, Candidate { input, found }: &Candidate) -> Scan<T> {
+    fn file(&self, candidate: &Candidate) -> Scan<T> {
+        let Candidate { input, found, root } = candidate;
+        let descent = Descent::new(root);
+        let is_taken = root.filter().takes(&found.path, found.depth);
         let bytes = match input.read_unnamed() {
             Ok(bytes) => bytes,
+            Err(_) if !is_taken && !found.is_named() => return Scan::default(),
             Err(error) => return Scan::failed(error, found, found.may_hold_code()),
         };
-        let scope = if found.is_named() {
-            Scope::EVERYTHING
-        } else {
-            WITHOUT_TEXT
-        };
-        match format::walk(&bytes, input.beside(scope)) {
-            Ok(contents) => self.tree(found, contents, Home::Input(input), 0),
-            Err(error) => {
-                let may_hold_code = found.may_hold_code() || format::has_clear_magic(&bytes);
-                Scan::failed(error, found, may_hold_code)
-            }
+        let mut scan = Scan::default();
+        if tar_stream::may_be(&bytes) {
+            scan = self.stream(found, &bytes[..], &Budget::for_file(bytes.len()), descent);
+        } else if is_taken || bytes.starts_with(format::wheel::MAGIC) {
+            scan = match format::walk(&bytes, input.beside(found.scope())) {
+                Ok(contents) => self.tree(found, contents, Home::Input(input), descent),
+                Err(error) => Scan::unreadable(error, found, &bytes),
+            };
         }
+        if let Some(member) = descent.member()
+            && scan.problems.errors.is_empty()
+            && !scan.names.keys().any(|name| name.starts_with(member))
+        {
+            let error = Error::not_found("the package has no such file");
+            return Scan::failed(error, &Found::named(member), true);
+        }
+        scan
     }
 
-    /// `zip_depth` is the number of zip files around this one.
     fn tree(
         &self,
         found: &Found,
         mut contents: Contents,
         home: Home<'_>,
-        zip_depth: usize,
+        descent: Descent<'_>,
     ) -> Scan<T> {
         if contents.kind == FileKind::Wheel {
-            if zip_depth < MOST_NESTED_ZIPS {
-                return self.wheel(found, &contents, zip_depth + 1);
-            }
-            contents.unread.insert(Unread::NestedZip);
+            return self.zip(found, &contents, descent);
         }
         if let Err(error) = self.follower.follow(found, &mut contents, home) {
             return Scan::failed(error, found, true);
         }
         let mut scan = Scan::default();
+        let mut warn = |cause: &str| {
+            let warning = Error::new(ErrorKind::Malformed, cause).in_file(&found.path);
+            scan.problems.warnings.push(warning);
+        };
         if let Some(doubt) = contents
             .kpack
             .as_ref()
             .and_then(|kpack| kpack.doubt.as_ref())
         {
-            let warning = Error::new(ErrorKind::Malformed, doubt).in_file(&found.path);
-            scan.problems.warnings.push(warning);
+            warn(doubt);
         }
         if contents.has_any_sign_of_code() || (self.is_wanted)(found, Some(&contents)) {
             match (self.summarise)(found, contents) {
                 Ok(summary) => scan.summaries.push(summary),
                 Err(error) => return Scan::failed(error, found, true),
             }
-        } else if found.is_named()
-            && let Err(error) = contents.check_recognised()
-        {
-            return Scan::failed(error, found, true);
+        } else if let Err(error) = contents.check_recognised() {
+            let why_empty = damage::of_content(&contents.root.bytes);
+            if found.is_named() {
+                let error = why_empty.map_or(error, |cause| Error::malformed(0, cause));
+                return Scan::failed(error, found, true);
+            } else if found.is_named_as_code() {
+                warn(why_empty.unwrap_or(damage::NO_CODE));
+            }
         }
-        scan
-    }
-
-    fn wheel(&self, found: &Found, contents: &Contents, zip_depth: usize) -> Scan<T> {
-        let wheel = match contents.open_wheel() {
-            Ok(wheel) => wheel,
-            Err(error) => return Scan::failed(error, found, found.may_hold_code()),
-        };
-        let outer = OpenWheel {
-            found,
-            wheel: &wheel,
-            archives: OnceLock::new(),
-        };
-        threads::start();
-        let indexes = (0..wheel.member_count()).into_par_iter();
-        let scan_member = |wheel: &mut Wheel, index| self.member(wheel, index, &outer, zip_depth);
-        let parts: Vec<_> = indexes.map_with(wheel.clone(), scan_member).collect();
-
-        let mut whole = Scan::default();
-        for part in parts {
-            whole.append(part);
-        }
-        whole
-    }
-
-    fn member(
-        &self,
-        wheel: &mut Wheel,
-        index: usize,
-        outer: &OpenWheel<'_>,
-        zip_depth: usize,
-    ) -> Scan<T> {
-        let name = wheel.member_name(index);
-        if name.ends_with('/') {
-            return Scan::default();
-        }
-        let found = Found {
-            // Not `join`, which would let a member with an absolute name hide the wheel's path.
-            path: format!("{}/{name}", outer.found.path.display()).into(),
-            depth: outer.found.depth + name.split('/').count(),
-        };
-        let mut has_clear_magic = false;
-        let content = wheel.read_member(index, |start| {
-            has_clear_magic = format::has_clear_magic(start);
-            format::may_hold_code(start) || (self.is_wanted)(&found, None)
-        });
-        let walk = |content| format::walk_within(&content, WITHOUT_TEXT, wheel.budget());
-        let mut scan = match content.and_then(|content| content.map(walk).transpose()) {
-            Ok(Some(contents)) => self.tree(&found, contents, Home::Wheel(outer), zip_depth),
-            Ok(None) => Scan::default(),
-            Err(error) => Scan::failed(error, &found, has_clear_magic || found.may_hold_code()),
-        };
-        scan.names.insert(found.path.clone(), found.path);
         scan
     }
 }

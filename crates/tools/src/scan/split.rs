@@ -1,12 +1,11 @@
 //! Giving the split libraries of a scan their code, which lies in kpack archives.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
 use offloadkit_core::Result;
-use offloadkit_core::format::kpack::{Finder, Wheels};
-use offloadkit_core::format::wheel::Wheel;
+use offloadkit_core::format::kpack::{Finder, Members, Packages};
 use offloadkit_core::format::{Contents, Entry, Scope};
 
 use super::Found;
@@ -27,21 +26,24 @@ pub enum SharedCode {
 pub enum Home<'a> {
     /// Nothing: it is this input.
     Input(&'a Input),
-    Wheel(&'a OpenWheel<'a>),
+    Package(&'a OpenPackage<'a>),
+    /// Something in which nothing else can be looked up.
+    Nowhere,
 }
 
-/// A wheel that is being scanned.
-pub struct OpenWheel<'a> {
+/// A package that is being scanned.
+pub struct OpenPackage<'a> {
     pub found: &'a Found,
-    pub wheel: &'a Wheel,
+    /// Lists the files among which its libraries look.
+    pub members: &'a (dyn Fn() -> Members + Sync),
     /// Made when the first split library turns up.
-    pub archives: OnceLock<WheelArchives>,
+    pub archives: OnceLock<Archives>,
 }
 
-/// Where a wheel's libraries look. What is inflated for them is dropped with the wheel.
-pub struct WheelArchives {
+/// Where a package's libraries look. What is inflated for them is dropped with the package.
+pub struct Archives {
     finder: Finder,
-    wheels: Wheels,
+    packages: Packages,
 }
 
 /// Follows the markers of one scan.
@@ -74,19 +76,22 @@ impl<'a> Follower<'a> {
                 let finder = self.finder.get_or_init(new_finder);
                 finder.follow(tree, input.path())?;
             }
-            Home::Input(_) => return Ok(()),
-            Home::Wheel(own) => {
-                let archives = own.archives.get_or_init(|| WheelArchives {
+            Home::Input(_) | Home::Nowhere => return Ok(()),
+            Home::Package(own) => {
+                let archives = own.archives.get_or_init(|| Archives {
                     finder: new_finder(),
-                    wheels: self.wheels_beside(own),
+                    packages: self.with_wheels_beside(own),
                 });
                 archives
                     .finder
-                    .follow_within(tree, &found.path, &archives.wheels)?;
-                wheels = Some(&archives.wheels);
+                    .follow_within(tree, &found.path, &archives.packages)?;
+                wheels = Some(&archives.packages);
             }
         }
-        if self.shared_code == SharedCode::InArchive {
+        // A scan of some files alone may never come to the archive.
+        let is_of_everything =
+            |input: &Input| input.filter().is_empty() && input.package().is_none();
+        if self.shared_code == SharedCode::InArchive && self.inputs.iter().all(is_of_everything) {
             let is_member = |path: &Path| wheels.is_some_and(|wheels| wheels.holds(path));
             leave_to_archives(tree, |path| is_member(path) || self.listing.has_file(path));
         }
@@ -95,22 +100,22 @@ impl<'a> Follower<'a> {
 
     /// ROCm ships each GPU's archives in a wheel of their own. So the other wheels that the caller
     /// named are taken to be installed with this one.
-    fn wheels_beside(&self, own: &OpenWheel<'_>) -> Wheels {
+    fn with_wheels_beside(&self, own: &OpenPackage<'_>) -> Packages {
         let is_other_wheel = |input: &&Input| {
             let path = input.path();
             path != own.found.path && path.extension().is_some_and(|extension| extension == "whl")
         };
         // The scan itself reports a wheel that cannot be read.
-        let open = |input: &Input| -> Option<(PathBuf, Wheel)> {
+        let open = |input: &Input| -> Option<Members> {
             let tree = input.walk(Scope::EVERYTHING).ok()?;
-            Some((input.path().into(), tree.open_wheel().ok()?))
+            Some(Members::of_wheel(
+                input.path().into(),
+                &tree.open_wheel().ok()?,
+            ))
         };
         let others = self.inputs.iter().filter(is_other_wheel);
         let others = others.filter(|input| input.path().is_file());
-        Wheels::new(
-            (own.found.path.clone(), own.wheel.clone()),
-            others.filter_map(open),
-        )
+        Packages::new((own.members)(), others.filter_map(open))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use offloadkit_core::target::TargetId;
 
-use super::advice;
+use super::{products, spellings};
 
 /// Stands for the GPUs of this machine, as it does for clang.
 const NATIVE: &str = "native";
@@ -21,12 +21,10 @@ impl TargetList {
     pub fn parse(text: &str) -> Result<Self, String> {
         let mut list = Self::default();
         for phrase in text.split([',', ';']) {
-            // A product's name may have spaces in it.
-            if let Some(advice) = advice::for_product(phrase) {
-                return Err(advice);
-            }
-            for word in phrase.split_whitespace() {
-                list.add(word)?;
+            let words: Vec<&str> = phrase.split_whitespace().collect();
+            let mut rest = &words[..];
+            while !rest.is_empty() {
+                rest = &rest[list.add_first(rest)?..];
             }
         }
         if list.named.is_empty() && !list.has_native {
@@ -35,15 +33,33 @@ impl TargetList {
         Ok(list)
     }
 
-    fn add(&mut self, word: &str) -> Result<(), String> {
-        if word.eq_ignore_ascii_case(NATIVE) {
+    /// Adds the GPU that `words` begin with, and says how many of them name it.
+    fn add_first(&mut self, words: &[&str]) -> Result<usize, String> {
+        if words[0].eq_ignore_ascii_case(NATIVE) {
             self.has_native = true;
-        } else if let Some(advice) = advice::for_other_spelling(word) {
-            return Err(advice);
-        } else {
-            self.named.push(TargetId::typed(word)?);
+            return Ok(1);
         }
-        Ok(())
+        // A product's name may have spaces in it, and the longest reading is the most exact.
+        let as_product = |count: usize| (count, products::processors_of(&words[..count].join(" ")));
+        let mut readings = (1..=words.len()).rev().map(as_product);
+        let (count, meanings) = readings
+            .find(|(_, processors)| !processors.is_empty())
+            .unwrap_or_else(|| (1, spellings::meanings_of(words[0])));
+        let target = match &meanings[..] {
+            [] => TargetId::typed(words[0])?,
+            [only] => TargetId::typed(only)?,
+            several => {
+                let name = words[..count].join(" ");
+                return Err(format!(
+                    "'{name}' could mean several GPUs; type {}",
+                    several.join(" or ")
+                ));
+            }
+        };
+        if !self.named.contains(&target) {
+            self.named.push(target);
+        }
+        Ok(count)
     }
 }
 

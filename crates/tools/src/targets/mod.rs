@@ -3,22 +3,45 @@
 mod advice;
 mod list;
 mod products;
+mod spellings;
 
 use std::collections::BTreeSet;
 
 use offloadkit_core::family::known_names;
-use offloadkit_core::target::TargetId;
+use offloadkit_core::target::nvidia::Sm;
+use offloadkit_core::target::{TargetId, order};
 use offloadkit_core::{Error, Result};
+use serde::Serializer;
 
 pub use list::TargetList;
 
 /// What picks the host's entry. It is no processor, but no slip either.
 const HOST: &str = "host";
 
-/// Fails for a target that we do not know, unless it is among those `present` in the input.
+/// Fails for a target that we do not know, unless the input has it or it may be a later SM number.
 ///
 /// A job calls this before it writes anything or gives an answer.
 pub(crate) fn check_meaningful(targets: &[TargetId], present: &BTreeSet<String>) -> Result<()> {
+    check_names(targets, present, Sm::may_be_new)
+}
+
+/// The same for a job that deletes code, where `sm_130` for `sm_103` would cost that GPU's.
+pub(crate) fn check_safe_to_keep(targets: &[TargetId], present: &BTreeSet<String>) -> Result<()> {
+    let present_numbers = present.iter().filter_map(|name| Sm::parse(name));
+    let present_numbers: Vec<u32> = present_numbers.map(|sm| sm.number).collect();
+    check_names(targets, present, |sm| present_numbers.contains(&sm.number))
+}
+
+/// Writes the names of some targets as a list, in the order of their numbers.
+pub(crate) fn in_order<S: Serializer>(names: &BTreeSet<String>, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(order::sorted(names))
+}
+
+fn check_names(
+    targets: &[TargetId],
+    present: &BTreeSet<String>,
+    accepts_unknown: impl Fn(Sm) -> bool,
+) -> Result<()> {
     if targets.is_empty() {
         return Ok(());
     }
@@ -30,7 +53,8 @@ pub(crate) fn check_meaningful(targets: &[TargetId], present: &BTreeSet<String>)
 
     for target in targets {
         let processor = target.processor();
-        if processor != HOST && !names.iter().any(|name| name == processor) {
+        let is_known = processor == HOST || names.iter().any(|name| name == processor);
+        if !is_known && !Sm::parse(processor).is_some_and(&accepts_unknown) {
             let advice = advice::for_unknown(processor, &names);
             return Err(Error::invalid_argument(format_args!(
                 "'{processor}' is not a known processor, and the input has no code for it; {advice}"

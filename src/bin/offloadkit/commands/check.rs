@@ -28,7 +28,7 @@ Examples:
   offloadkit check /opt/rocm/lib --target gfx1100
   offloadkit check torch.whl --target gfx90a:sramecc+:xnack- --target gfx942")]
 pub struct Arguments {
-    /// Files, folders or Python wheels
+    /// Files, folders, wheels, conda packages or tar files
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The GPUs, as rocminfo names them, or `native` for those of this machine
@@ -37,11 +37,13 @@ pub struct Arguments {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    patterns: paths::Patterns,
 }
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     let targets = targets::resolve(&arguments.target)?;
-    let report = check(&paths::inputs(&arguments.paths)?, &targets)?;
+    let report = check(&arguments.patterns.inputs(&arguments.paths)?, &targets)?;
     if arguments.json {
         json(out, &report)?;
     } else {

@@ -48,6 +48,8 @@ pub struct Arguments {
     /// Print the whole report as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    patterns: paths::Patterns,
 }
 
 fn kind_parser() -> impl TypedValueParser<Value = Kind> {
@@ -60,8 +62,8 @@ fn kind_parser() -> impl TypedValueParser<Value = Kind> {
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     let targets = targets::resolve(&arguments.target)?;
     let unwanted: BTreeSet<Kind> = arguments.fail_on.iter().copied().collect();
-    let old = paths::input(&arguments.old)?;
-    let new = paths::input(&arguments.new)?;
+    let old = arguments.patterns.input(&arguments.old)?;
+    let new = arguments.patterns.input(&arguments.new)?;
     let report = compare(&old, &new, &targets, &unwanted)?;
 
     if arguments.json {

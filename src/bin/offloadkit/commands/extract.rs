@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use offloadkit_core::format::select::{Address, describe};
 use offloadkit_core::text::printable;
-use offloadkit_tools::extract::{Selection, extract, extract_one, resolve_member};
+use offloadkit_tools::extract::{Selection, extract, extract_one};
 use offloadkit_tools::targets::TargetList;
 
 use super::{Answer, report_problems};
@@ -35,6 +35,8 @@ pub struct Arguments {
     /// The folder to write to, which is made if need be; - writes a single entry to stdout
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
+    #[command(flatten)]
+    patterns: paths::Patterns,
 }
 
 pub fn address(text: &str) -> Result<Address, &'static str> {
@@ -50,7 +52,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         );
     }
     signals::clean_up_on_interrupt();
-    let input = resolve_member(paths::input(&arguments.file)?)?;
+    let input = arguments.patterns.input(&arguments.file)?;
     let selection = Selection {
         targets: &targets,
         addresses: &arguments.entry,

@@ -19,7 +19,7 @@ Examples:
   offloadkit list /opt/rocm/lib torch.whl
   offloadkit list --entries kernels.hipfb")]
 pub struct Arguments {
-    /// Files, folders or Python wheels
+    /// Files, folders, wheels, conda packages or tar files
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Show every entry, with the address that `extract --entry` takes
@@ -28,6 +28,8 @@ pub struct Arguments {
     /// Print the targets and every entry as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    patterns: paths::Patterns,
 }
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
@@ -36,7 +38,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     } else {
         Versions::AtHand
     };
-    let inventory = inventory::take(&paths::inputs(&arguments.paths)?, versions)?;
+    let inventory = inventory::take(&arguments.patterns.inputs(&arguments.paths)?, versions)?;
     if arguments.json {
         json(out, &inventory)?;
     } else if arguments.entries {

@@ -45,8 +45,8 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     signals::clean_up_on_interrupt();
-    let input = paths::input(&arguments.file)?;
-    let code = paths::input(&arguments.with)?;
+    let input = paths::whole_input(&arguments.file)?;
+    let code = paths::whole_input(&arguments.with)?;
     let destination = match &arguments.output {
         Some(path) => Destination::New(paths::output(path)),
         None => Destination::InPlace,

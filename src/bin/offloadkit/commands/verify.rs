@@ -14,13 +14,15 @@ use crate::terminal::{counted, printable_path};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  offloadkit verify /opt/rocm/lib torch.whl")]
 pub struct Arguments {
-    /// Files, folders or Python wheels
+    /// Files, folders, wheels, conda packages or tar files
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    #[command(flatten)]
+    patterns: paths::Patterns,
 }
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
-    let report = verify(&paths::inputs(&arguments.paths)?, &Bar::new())?;
+    let report = verify(&arguments.patterns.inputs(&arguments.paths)?, &Bar::new())?;
     for file in &report.files {
         print(file, out)?;
     }

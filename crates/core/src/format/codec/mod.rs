@@ -3,6 +3,7 @@
 //! Offsets in errors count from the start of the compressed stream.
 
 mod lz4;
+mod xz;
 mod zlib;
 mod zstd;
 mod zstd_blocks;
@@ -14,6 +15,7 @@ use std::ops::Range;
 use crate::storage::Buffer;
 use crate::{Error, Result};
 pub use lz4::encode as encode_lz4;
+pub use xz::reader as xz_reader;
 pub use zstd::{Settings, encode};
 
 /// The most that one zstd block expands to, and so the most that decoding overshoots.
@@ -32,6 +34,8 @@ pub enum Method {
     Zstd,
     /// One bare LZ4 block.
     Lz4,
+    /// An xz stream.
+    Xz,
 }
 
 /// How much of a stream to decode.
@@ -49,6 +53,7 @@ impl Method {
             Self::Zlib => "zlib",
             Self::Zstd => "zstd",
             Self::Lz4 => "lz4",
+            Self::Xz => "xz",
         }
     }
 
@@ -58,6 +63,7 @@ impl Method {
             Self::Zlib => BEST_ZLIB_RATIO,
             Self::Zstd => BLOCK_SIZE as u64 / SMALLEST_BLOCK,
             Self::Lz4 => lz4::BEST_RATIO,
+            Self::Xz => xz::BEST_RATIO,
         }
     }
 
@@ -66,7 +72,7 @@ impl Method {
         match self {
             Self::Zlib => zlib::stream_length(bytes, stated_size),
             Self::Zstd => zstd::stream_length(bytes),
-            Self::Lz4 => Err(Error::unsupported("an LZ4 block does not mark its end")),
+            Self::Lz4 | Self::Xz => Err(Error::unsupported("the stream's length must be stated")),
         }
     }
 
@@ -83,8 +89,10 @@ impl Method {
             Extent::Whole => (stated_size, 0..stated_size + 1),
         };
         let capacity = stated_size.min(needed + BLOCK_SIZE) + 1;
-        if self == Self::Lz4 {
-            return lz4::decode(stream, stated_size);
+        match self {
+            Self::Lz4 => return lz4::decode(stream, stated_size),
+            Self::Xz => return xz::decode(stream, stated_size),
+            Self::Zlib | Self::Zstd => {}
         }
         let mut output = Buffer::with_capacity(capacity)?;
         match self {
@@ -131,6 +139,7 @@ mod tests {
 
     fn compress(method: Method, content: &[u8]) -> Vec<u8> {
         match method {
+            Method::Xz => unreachable!("only read"),
             Method::Lz4 => lz4_flex::block::compress(content),
             Method::Zlib => {
                 let mut encoder = ZlibEncoder::new(Vec::new(), flate2::Compression::fast());

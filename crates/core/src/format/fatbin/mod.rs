@@ -37,6 +37,7 @@ pub static CONTAINER: Container = Container {
     writer: Writer::Entries(|revision| edited(revision.content, revision.edits)),
     sections: &[SECTION, ".nv_fatb"],
     relocatable_sections: &[RELOCATABLE_SECTION, "__nv_rel"],
+    extensions: &["fatbin"],
     alignment: header::ALIGNMENT,
     vendor: Some(Vendor::Nvidia),
     is_loaded_whole: true,

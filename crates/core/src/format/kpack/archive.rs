@@ -28,6 +28,7 @@ pub static CONTAINER: Container = Container {
     writer: Writer::None {
         advice: "prune the whole folder or wheel, which removes other GPUs' archives",
     },
+    extensions: &["kpack"],
     vendor: Some(Vendor::Amd),
     is_chosen_by_id: true,
     is_final: Final::Always,
@@ -311,7 +312,7 @@ mod tests {
 
     use super::*;
     use crate::format::samples::{fixture, walked};
-    use crate::format::{Scope, select, walk};
+    use crate::format::{Scope, walk};
 
     const PLAIN: &str = "kpack/plain.kpack";
     const COMPRESSED: &str = "kpack/.kpack/demo_gfx1100.kpack";

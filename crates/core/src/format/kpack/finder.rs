@@ -18,7 +18,7 @@ use super::search::{Found, Search, SearchPath};
 use super::source::Disk;
 use super::{Archive, Placement, Reference, Source, spelling};
 use crate::format::budget::Budget;
-use crate::format::{Bundle, Contents, Entry, NodeKind};
+use crate::format::{Bundle, Contents, Entry, NodeKind, Role};
 use crate::storage::{self, Bytes, FileReader};
 use crate::target::TargetId;
 use crate::{Error, Result, limits};
@@ -268,7 +268,7 @@ impl<'a> Gathered<'a> {
             offset: 0,
             member: None,
             section: None,
-            is_relocatable: false,
+            role: Role::Runnable,
             kpack_key: Some(format!("{}#{wrapper}", self.name)),
             entries,
         }

@@ -20,7 +20,7 @@ pub use archive::{CONTAINER, MAGIC};
 pub use finder::Finder;
 pub use marker::Reference;
 pub use placement::Placement;
-pub use source::{Source, Wheels};
+pub use source::{Members, Packages, Source, normal_form};
 
 /// A wrapper's magic once its code has moved.
 pub const WRAPPER_MAGIC: u32 = 0x4b50_4948;

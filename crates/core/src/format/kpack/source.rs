@@ -74,40 +74,55 @@ fn is_absence(error: &io::Error) -> bool {
     )
 }
 
-/// The members of a library's wheel, and of others that would be installed into the same folder.
+/// The members of a library's package, and of others that would be installed into the same folder.
 ///
-/// A member's path is its wheel's with its own appended. Whichever wheel has it, it is looked for
+/// A member's path is its package's with its own appended. Whichever package has it, it is looked for
 /// under the first one's path.
-pub struct Wheels {
-    wheels: Vec<Members>,
+pub struct Packages {
+    packages: Vec<Members>,
 }
 
-struct Members {
+/// The files of one package.
+pub struct Members {
     path: PathBuf,
-    wheel: Wheel,
-    /// The index of each, by its path inside the wheel.
-    indexes: BTreeMap<PathBuf, usize>,
+    /// By their paths inside the package.
+    files: BTreeMap<PathBuf, Stored>,
 }
 
-impl Wheels {
-    /// Each wheel comes with its path. `own` is the one that holds the library.
-    pub fn new(own: (PathBuf, Wheel), others: impl Iterator<Item = (PathBuf, Wheel)>) -> Self {
-        let mut wheels = Vec::new();
-        for (path, wheel) in iter::once(own).chain(others) {
-            let mut indexes = BTreeMap::new();
-            for index in 0..wheel.member_count() {
-                let name = wheel.member_name(index);
-                if !name.ends_with('/') {
-                    indexes.extend(normal_form(name.as_ref()).map(|name| (name, index)));
-                }
+enum Stored {
+    InWheel(Wheel, usize),
+    InMemory(Bytes),
+}
+
+impl Members {
+    /// Those of the wheel at `path`.
+    pub fn of_wheel(path: PathBuf, wheel: &Wheel) -> Self {
+        let mut files = BTreeMap::new();
+        for index in 0..wheel.member_count() {
+            let name = wheel.member_name(index);
+            if !name.ends_with('/') {
+                let stored = Stored::InWheel(wheel.clone(), index);
+                files.extend(normal_form(name.as_ref()).map(|name| (name, stored)));
             }
-            wheels.push(Members {
-                path,
-                wheel,
-                indexes,
-            });
         }
-        Self { wheels }
+        Self { path, files }
+    }
+
+    /// Some files that were read from the package at `path`, with their paths inside it.
+    pub fn in_memory(path: PathBuf, files: Vec<(PathBuf, Bytes)>) -> Self {
+        let files = files.into_iter();
+        let files = files
+            .map(|(name, content)| (name, Stored::InMemory(content)))
+            .collect();
+        Self { path, files }
+    }
+}
+
+impl Packages {
+    /// `own` is the one that holds the library.
+    pub fn new(own: Members, others: impl Iterator<Item = Members>) -> Self {
+        let packages = iter::once(own).chain(others).collect();
+        Self { packages }
     }
 
     /// Whether `path` is that of a member.
@@ -115,27 +130,25 @@ impl Wheels {
         self.member_at(path).is_some()
     }
 
-    fn member_at(&self, path: &Path) -> Option<(&Wheel, usize)> {
-        self.wheels.iter().find_map(|members| {
-            let name = path.strip_prefix(&members.path).ok()?;
-            Some((&members.wheel, *members.indexes.get(name)?))
-        })
+    fn member_at(&self, path: &Path) -> Option<&Stored> {
+        let mut packages = self.packages.iter();
+        packages.find_map(|members| members.files.get(path.strip_prefix(&members.path).ok()?))
     }
 
     /// What `path` is called inside any of the wheels, unless it leads out of them.
     fn inner_path(&self, path: &Path) -> Option<PathBuf> {
-        normal_form(path.strip_prefix(&self.wheels[0].path).ok()?)
+        normal_form(path.strip_prefix(&self.packages[0].path).ok()?)
     }
 }
 
-impl Source for Wheels {
+impl Source for Packages {
     fn names_in(&self, folder: &Path) -> Result<Vec<OsString>> {
         let Some(folder) = self.inner_path(folder) else {
             return Ok(Vec::new());
         };
         let mut names = Vec::new();
-        for members in &self.wheels {
-            let later = members.indexes.range(folder.clone()..);
+        for members in &self.packages {
+            let later = members.files.range(folder.clone()..);
             let inside = later.map_while(|(path, _)| path.strip_prefix(&folder).ok());
             names.extend(inside.filter_map(|path| path.iter().next().map(OsString::from)));
         }
@@ -144,22 +157,23 @@ impl Source for Wheels {
 
     fn find(&self, path: &Path) -> Option<PathBuf> {
         let name = self.inner_path(path)?;
-        let mut wheels = self.wheels.iter();
-        let holder = wheels.find(|members| members.indexes.contains_key(&name))?;
+        let mut wheels = self.packages.iter();
+        let holder = wheels.find(|members| members.files.contains_key(&name))?;
         Some(holder.path.join(name))
     }
 
     fn read_archive(&self, path: &Path) -> Result<Option<Bytes>> {
-        let Some((wheel, index)) = self.member_at(path) else {
-            return Ok(None);
-        };
         let is_archive = |start: &[u8]| start.starts_with(MAGIC);
-        wheel.clone().read_member(index, is_archive)
+        match self.member_at(path) {
+            Some(Stored::InWheel(wheel, index)) => wheel.clone().read_member(*index, is_archive),
+            Some(Stored::InMemory(content)) => Ok(is_archive(content).then(|| content.clone())),
+            None => Ok(None),
+        }
     }
 }
 
-/// A path inside a wheel without `.` and `..`, unless it leads out of the wheel.
-fn normal_form(path: &Path) -> Option<PathBuf> {
+/// A path inside a package without `.` and `..`, unless it leads out of the package.
+pub fn normal_form(path: &Path) -> Option<PathBuf> {
     let mut normal = PathBuf::new();
     for part in path.components() {
         match part {

@@ -56,7 +56,8 @@ impl Edits {
     pub fn leave_alone(&self, index: usize, bundle: &Bundle) -> bool {
         let mut entries = select::entries_of(index, bundle);
         let keeps_all = entries.all(|(address, _)| *self.of(address) == Edit::Keep);
-        self.exempt.contains(&index) || (keeps_all && !bundle.container.is_clang_bundle)
+        let may_be_compressed = bundle.container.is_clang_bundle && bundle.can_change();
+        self.exempt.contains(&index) || (keeps_all && !may_be_compressed)
     }
 }
 

@@ -5,14 +5,14 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use offloadkit_core::format::select::describe;
-use offloadkit_core::format::{self, Contents, FileKind, InTurn, ccob};
+use offloadkit_core::format::{self, Contents, FileKind, InTurn, Scope, ccob};
 use offloadkit_core::storage::{Bytes, total_size};
 use offloadkit_core::target::{TargetId, Vendor};
 use offloadkit_core::{Error, ErrorKind, Result};
 
-use super::{Action, Item, SCOPE, Store, names};
+use super::{Action, Item, Store, names};
 use crate::Progress;
-use crate::check::tensile;
+use crate::layout::tensile;
 use crate::prune::plan::Plan;
 use crate::prune::schedule::InParallel;
 use crate::prune::{Choice, audit, work};
@@ -20,6 +20,7 @@ use crate::records::{Record, Seal};
 use crate::scan::Found;
 
 /// What becomes of a file. Each text is a reason, for the report.
+#[derive(Clone)]
 pub enum Decision {
     /// It stays, unless it is data for code that goes.
     NoCode,
@@ -41,6 +42,7 @@ pub enum Decision {
 }
 
 /// What becomes of a file, and its targets as [`Report`](super::Report) sorts them.
+#[derive(Clone)]
 pub struct Outcome {
     pub decision: Decision,
     pub kept: BTreeSet<String>,
@@ -107,9 +109,26 @@ impl<'a> Judge<'a> {
             Err(error) => return Ok(Decision::Skip(error.to_string()).into()),
         };
         let path = &self.store.items()[index].path;
-        if tree.kind == FileKind::Wheel && file_name(path).ends_with(".whl") {
+        let name = file_name(path);
+        if tree.kind == FileKind::Wheel && name.ends_with(".whl") {
             let reason = "a wheel is pruned only when it is named by itself";
             return Ok(Decision::Skip(reason.into()).into());
+        }
+        if name.ends_with(".conda") || name.ends_with(".tar.bz2") {
+            let reason = "a conda package is pruned only once it is installed";
+            return Ok(Decision::Skip(reason.into()).into());
+        }
+        if tree.kind == FileKind::Wheel
+            && names::doubt_about(path, self.choice.keep).is_none()
+            && let Some(removed) = self.other_gpus_in_zip(&tree)
+        {
+            let decision = self.decide_on_other_gpus_code(&self.store.items()[index], &removed);
+            let is_removed = matches!(decision, Decision::Remove(_));
+            let removed = if is_removed { removed } else { BTreeSet::new() };
+            return Ok(Outcome {
+                removed,
+                ..decision.into()
+            });
         }
         if !tree.has_any_sign_of_code() {
             return Ok(Decision::NoCode.into());
@@ -131,6 +150,22 @@ impl<'a> Judge<'a> {
         }
         outcome.left_alone = plan.targets_left_alone();
         Ok(outcome)
+    }
+
+    /// The targets in a zip file that has nothing but code for other GPUs, as AOTriton's may.
+    fn other_gpus_in_zip(&self, tree: &Contents) -> Option<BTreeSet<String>> {
+        let mut zip = tree.open_wheel().ok()?;
+        let mut targets = BTreeSet::new();
+        for index in 0..zip.member_count() {
+            let content = zip.read_whole_member(index).ok()?;
+            let member = format::walk_within(&content, Scope::EVERYTHING, zip.budget()).ok()?;
+            let plan = Plan::new(&member, self.choice);
+            if !goes_whole(&plan) && !zip.member_name(index).ends_with('/') {
+                return None;
+            }
+            targets.extend(plan.unwanted_targets());
+        }
+        (!targets.is_empty()).then_some(targets)
     }
 
     /// For a file that stays whole. It is 0 unless too little code is all that stands in the way.
@@ -305,7 +340,7 @@ fn goes_whole(plan: &Plan<'_>) -> bool {
 /// Fails unless `code` is all the device code in `file`.
 fn check_wraps(file: &Bytes, code: &Bytes) -> Result<()> {
     let mut contents = Vec::new();
-    for bundle in format::walk(file, SCOPE)?.bundles {
+    for bundle in format::walk(file, Scope::EVERYTHING)?.bundles {
         let entries = bundle.entries.iter().filter(|entry| entry.is_device_code());
         contents.extend(bundle.read_briefly(&entries.collect::<Vec<_>>())?);
     }

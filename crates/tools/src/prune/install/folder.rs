@@ -10,7 +10,7 @@ use offloadkit_core::{Error, Result};
 use super::commit::set_times;
 use super::listing::Listing;
 use super::mirror::{Mirror, Purpose};
-use super::{Item, Report, SCOPE, Service, Store, find_comgr, judge_all};
+use super::{Item, Report, Service, Store, find_comgr, judge_all, names};
 use crate::output::{Claim, behind_links, write_failure};
 use crate::prune::{Choice, Destination, Refusal, comgr_beside};
 use crate::records::OutsideRecords;
@@ -71,7 +71,7 @@ fn prune_listed(
         files: input.files(),
         mirror: mirror.as_ref(),
     };
-    let (outcomes, changes) = judge_all(&store, choice, progress)?;
+    let (outcomes, changes) = judge_all(input, &store, choice, progress)?;
     let mut report = Report::new(&listing.items, &outcomes, service.unserved.clone());
     for path in &listing.leftovers {
         report
@@ -126,9 +126,10 @@ impl Store for FolderStore<'_> {
     }
 
     fn walk(&self, index: usize) -> Result<Option<Contents>> {
-        let path = self.listing.top.join(&self.items()[index].path);
-        let input = Input::at(path, self.files);
-        format::walk(&self.read(index)?, input.beside(SCOPE)).map(Some)
+        let path = &self.items()[index].path;
+        let input = Input::at(self.listing.top.join(path), self.files);
+        let scope = input.beside(names::as_found(path).scope());
+        format::walk(&self.read(index)?, scope).map(Some)
     }
 
     fn read(&self, index: usize) -> Result<Bytes> {

@@ -9,6 +9,7 @@ mod folder;
 mod listing;
 mod mirror;
 mod names;
+mod per_gpu_libraries;
 mod records;
 mod report;
 mod service;
@@ -19,23 +20,17 @@ use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use offloadkit_core::Result;
+use offloadkit_core::format::Contents;
 use offloadkit_core::format::wheel::MAGIC;
-use offloadkit_core::format::{Contents, Scope};
 use offloadkit_core::storage::{Bytes, FileReader};
 use rayon::prelude::*;
 
 use super::{Choice, Destination, Refusal};
 use crate::records::Changes;
-use crate::{Input, Progress, threads};
+use crate::{Input, Progress, tar_stream, threads};
 use decision::{Decision, Judge, Outcome};
 pub use report::{Action, Change, NotPruned, Report};
 use service::Service;
-
-/// Text that merely quotes a bundle's markers is common in an install.
-const SCOPE: Scope = Scope {
-    text: false,
-    ..Scope::EVERYTHING
-};
 
 /// One regular file of an install. Paths are from the install's top.
 struct Item {
@@ -104,8 +99,12 @@ pub fn is_install(input: &Input) -> bool {
         return false;
     }
     // A pipe can be read only once.
-    let is_wheel = || input.read().is_ok_and(|bytes| bytes.starts_with(MAGIC));
-    input.path().is_dir() || (input.path().is_file() && is_wheel())
+    let is_package = || {
+        input
+            .read()
+            .is_ok_and(|bytes| bytes.starts_with(MAGIC) || tar_stream::may_be(&bytes))
+    };
+    input.path().is_dir() || (input.path().is_file() && is_package())
 }
 
 /// Prunes a folder or a wheel.
@@ -125,6 +124,7 @@ pub fn prune(
 
 /// Decides what becomes of each file, and stages those that change.
 fn judge_all(
+    input: &Input,
     store: &dyn Store,
     choice: &Choice<'_>,
     progress: &dyn Progress,
@@ -132,8 +132,25 @@ fn judge_all(
     let items = store.items();
     progress.begin("Pruning", items.iter().map(|item| item.size).sum());
     let judge = Judge::new(store, choice, progress);
+    let unneeded_libraries = per_gpu_libraries::unneeded(store, choice);
+    let is_taken = |item: &Item| {
+        let depth_of = |path: &Path| path.components().count();
+        item.names().all(|path| {
+            !input
+                .filter()
+                .excludes(&input.path().join(path), depth_of(path))
+        }) && item.names().any(|path| {
+            input
+                .filter()
+                .takes(&input.path().join(path), depth_of(path))
+        })
+    };
     let judge_one = |index: usize| {
-        let outcome = judge.file(index)?;
+        let outcome = match unneeded_libraries.get(&index) {
+            _ if !is_taken(&items[index]) => Decision::Keep.into(),
+            Some(outcome) => outcome.clone(),
+            None => judge.file(index)?,
+        };
         progress.advance(items[index].size);
         Ok((index, outcome))
     };

@@ -2,23 +2,21 @@
 
 use std::path::Path;
 
-use offloadkit_core::target::{TargetId, Vendor};
+use offloadkit_core::target::TargetId;
 
-use crate::check::gpu_names::{gpu_folder, gpus_in};
+use crate::layout::{self, GpuName};
 use crate::scan::Found;
 
-/// The processors in the file's own name or, failing that, in the name of a folder around it.
-fn gpus_named(path: &Path) -> Vec<String> {
-    let found = Found {
+/// `path` starts at the top of the install.
+pub fn as_found(path: &Path) -> Found {
+    Found {
         path: path.into(),
         depth: path.components().count(),
-    };
-    let name = found.file_name();
-    let mut gpus = gpus_in(&name);
-    if gpus.is_empty() {
-        gpus.extend(gpu_folder(&found).map(|folder| folder.gpu));
     }
-    gpus.into_iter().map(String::from).collect()
+}
+
+fn gpus_named(path: &Path) -> Vec<GpuName> {
+    layout::of(&as_found(path)).map_or(Vec::new(), |member| member.gpus)
 }
 
 /// Why a program on a kept GPU might open `path`, whatever it holds. `None` if it names other GPUs.
@@ -28,7 +26,7 @@ pub fn doubt_about(path: &Path, keep: &[TargetId]) -> Option<String> {
         return Some("names no GPU".into());
     }
     let is_named = |target: &&TargetId| {
-        let has_processor = gpus.iter().any(|gpu| gpu == target.processor());
+        let has_processor = gpus.iter().any(|gpu| gpu.covers(target));
         has_processor && !names_opposite_feature(path, target)
     };
     let kept = keep.iter().find(is_named)?;
@@ -47,19 +45,22 @@ fn names_opposite_feature(path: &Path, target: &TargetId) -> bool {
 /// The GPU that `path` names, if that is none of the kept ones and their vendor is the same.
 pub fn other_gpu_named(path: &Path, keep: &[TargetId]) -> Option<String> {
     let gpus = gpus_named(path);
-    let may_be_kept = |gpu: &String| keep.iter().any(|target| may_mean(gpu, target.processor()));
-    if gpus.iter().any(may_be_kept) {
+    // MIOpen adds a count of compute units, as in `gfx90a68`. A family may be just `gfx11`.
+    let may_mean = |gpu: &GpuName, target: &TargetId| {
+        let (named, kept) = (&gpu.processor, target.processor());
+        gpu.may_serve(target) || named.starts_with(kept) || kept.starts_with(named)
+    };
+    if gpus
+        .iter()
+        .any(|gpu| keep.iter().any(|target| may_mean(gpu, target)))
+    {
         return None;
     }
     let first = gpus.into_iter().next()?;
-    let vendor = Vendor::of_name(&first);
     let mut kept_vendors = keep.iter().map(TargetId::vendor);
-    kept_vendors.any(|kept| kept == vendor).then_some(first)
-}
-
-/// MIOpen adds a count of compute units, as in `gfx90a68`. A family is `gfx11` or `gfx110X`.
-fn may_mean(name: &str, processor: &str) -> bool {
-    name.starts_with(processor) || processor.starts_with(name.trim_end_matches(['x', 'X']))
+    kept_vendors
+        .any(|kept| kept == first.vendor())
+        .then_some(first.processor)
 }
 
 #[cfg(test)]

@@ -16,10 +16,13 @@ pub struct Report {
     /// The same for the result.
     pub bytes_after: u64,
     /// The targets that the result has code for.
+    #[serde(serialize_with = "crate::targets::in_order")]
     pub kept: BTreeSet<String>,
     /// The targets that the input has code for, and the result has none.
+    #[serde(serialize_with = "crate::targets::in_order")]
     pub removed: BTreeSet<String>,
     /// Those of the kept targets that stay because none of their vendor's GPUs was named.
+    #[serde(serialize_with = "crate::targets::in_order")]
     pub left_alone: BTreeSet<String>,
     /// The targets asked for that nothing in the input serves.
     pub unserved: Vec<String>,

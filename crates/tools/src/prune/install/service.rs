@@ -7,9 +7,10 @@ use std::slice;
 use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
 
-use crate::Input;
 use crate::check::{FileVerdict, Verdict, check};
 use crate::prune::{Choice, Refusal};
+use crate::targets::check_safe_to_keep;
+use crate::{Filter, Input};
 
 /// What in an install serves the kept GPUs.
 pub struct Service {
@@ -22,6 +23,7 @@ pub struct Service {
     unreadable: Option<Error>,
     /// The first reason why code for a kept GPU would not load.
     fault: Option<String>,
+    present_targets: BTreeSet<String>,
 }
 
 /// A library, or a folder of per-GPU files, that serves one device.
@@ -35,7 +37,10 @@ struct Provider {
 impl Service {
     /// Asks about the input. Fails for a mistyped target, and if no kept GPU has any code.
     pub fn of_input(input: &Input, choice: &Choice<'_>) -> Result<Self, Refusal> {
+        // What is kept must be served by the whole, whichever files may change.
+        let input = &input.clone().filtered(Filter::default());
         let service = Self::of(input, choice.keep, |file| !relies_on_outside(file, input))?;
+        check_safe_to_keep(choice.keep, &service.present_targets)?;
         let has_nothing = !choice.keep.is_empty() && service.unserved.len() == choice.keep.len();
         if has_nothing && !choice.allows_empty {
             // That may be just what would have served.
@@ -76,9 +81,11 @@ impl Service {
         let mut served = BTreeSet::new();
         let mut unreadable = None;
         let mut fault = None;
+        let mut present_targets = BTreeSet::new();
         if !devices.is_empty() {
             let top = install.path().display().to_string();
             let report = check(slice::from_ref(install), &devices)?;
+            present_targets = report.present_targets;
             unreadable = report.problems.errors.into_iter().next();
             for (device, verdict) in devices.iter().zip(report.targets) {
                 fault = fault.or_else(|| first_fault(&verdict));
@@ -109,6 +116,7 @@ impl Service {
             unserved,
             unreadable,
             fault,
+            present_targets,
         })
     }
 }

@@ -10,7 +10,7 @@ use offloadkit_core::target::TargetId;
 
 use super::decision::{Decision, Outcome, file_name};
 use super::{Store, names};
-use crate::check::tensile::{self, Index};
+use crate::layout::tensile::{self, Index};
 
 /// The names in one folder, each with its file's index in the store.
 struct Folder(BTreeMap<String, usize>);
@@ -75,10 +75,12 @@ impl Folder {
             let parsed = Index::read(Path::new(name), &content);
             let mut code = Vec::new();
             for stem in parsed.stems() {
-                let code_stem = tensile::code_stem(stem, processor);
+                let code_stem = tensile::code_stem(stem, &processor);
                 code.extend(self.find(tensile::code_names(&code_stem)));
             }
-            let data = self.find(parsed.stems().map(tensile::data_name));
+            let mapping = tensile::mapping_stem(&processor);
+            let stems = parsed.stems().chain([mapping.as_str()]);
+            let data = self.find(stems.flat_map(tensile::data_names));
             if !all_go(&code) {
                 votes.needed.extend(data);
                 continue;

@@ -6,16 +6,17 @@ use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
 use offloadkit_core::format::wheel::Wheel;
-use offloadkit_core::format::{self, Contents, WheelWriter};
+use offloadkit_core::format::{self, Contents, Scope, WheelWriter};
 use offloadkit_core::storage::{Bytes, FileReader};
 use offloadkit_core::{Error, Result};
 use parking_lot::Mutex;
 
 use super::decision::{Decision, Outcome};
-use super::{Item, Report, SCOPE, Service, Store, find_comgr, judge_all};
+use super::{Item, Report, Service, Store, find_comgr, judge_all, names};
 use crate::output::{nameless_file_near, write_failure};
 use crate::prune::{Choice, Destination, Placement, Refusal};
-use crate::{Input, Output, Progress};
+use crate::scan::is_conda_package;
+use crate::{Input, Output, Progress, tar_stream};
 
 /// A wheel's members. An item's index is its member's.
 struct WheelStore<'a> {
@@ -38,14 +39,24 @@ pub fn prune(
     let destination = in_folder.as_ref().unwrap_or(destination);
     let place = Placement::new(input, destination)?;
     let locate = |error| input.locate(error);
-    let tree = input.walk(SCOPE)?;
+    let refusal = || {
+        let cause = "a conda package or a tar file cannot be pruned; install or unpack it, and prune that folder";
+        locate(Error::unsupported(cause)).into()
+    };
+    if tar_stream::may_be(&input.read()?) {
+        return Err(refusal());
+    }
+    let tree = input.walk(Scope::EVERYTHING)?;
     let wheel = tree.open_wheel().map_err(locate)?;
+    if is_conda_package(&wheel) {
+        return Err(refusal());
+    }
     let service = Service::of_input(input, choice)?;
 
     // Only compressing the members tells the result's size, so a dry run does that too.
     let temporary = std::env::temp_dir().join("wheel");
     let store = WheelStore::new(wheel, input.files(), place.path().unwrap_or(&temporary));
-    let (outcomes, _) = judge_all(&store, choice, progress)?;
+    let (outcomes, _) = judge_all(input, &store, choice, progress)?;
     let result = store.finish(&outcomes)?;
     let result = result.unwrap_or_else(|| tree.root.bytes.clone());
 
@@ -142,11 +153,10 @@ impl Store for WheelStore<'_> {
     }
 
     fn walk(&self, index: usize) -> Result<Option<Contents>> {
-        let content = self
-            .wheel
-            .clone()
-            .read_member(index, format::may_hold_code)?;
-        let walk = |content| format::walk_within(&content, SCOPE, self.wheel.budget());
+        let scope = names::as_found(&self.items[index].path).scope();
+        let is_wanted = |start: &[u8]| scope.text || format::may_hold_code(start);
+        let content = self.wheel.clone().read_member(index, is_wanted)?;
+        let walk = |content| format::walk_within(&content, scope, self.wheel.budget());
         content.map(walk).transpose()
     }
 
@@ -158,7 +168,7 @@ impl Store for WheelStore<'_> {
     fn stage(&self, index: usize, pieces: &[Bytes]) -> Result<Option<Bytes>> {
         let mut original = self.wheel.clone();
         let file = self.write_zip(|writer| writer.replace(&mut original, index, pieces))?;
-        let mut zip = format::walk(&file, SCOPE)?.open_wheel()?;
+        let mut zip = format::walk(&file, Scope::EVERYTHING)?.open_wheel()?;
         let written = zip.read_whole_member(0)?;
         self.staged.lock().insert(index, zip);
         Ok(Some(written))

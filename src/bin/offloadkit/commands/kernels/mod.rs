@@ -31,7 +31,7 @@ Examples:
   offloadkit kernels libmine.so --json > baseline.json
   offloadkit kernels libmine.so --baseline baseline.json")]
 pub struct Arguments {
-    /// Files, folders or Python wheels
+    /// Files, folders, wheels, conda packages or tar files
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The GPUs whose code is wanted, or `native`; a bare processor gives all its variants
@@ -58,6 +58,8 @@ pub struct Arguments {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    patterns: paths::Patterns,
 }
 
 /// The values of `--sort`.
@@ -106,7 +108,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         order: arguments.sort.into(),
         baseline: baseline.as_ref(),
     };
-    let report = survey(&paths::inputs(&arguments.files)?, &query)?;
+    let report = survey(&arguments.patterns.inputs(&arguments.files)?, &query)?;
 
     if arguments.json {
         json(out, &report)?;
@@ -151,7 +153,7 @@ fn remark_on_unjudged(report: &Report) {
 }
 
 fn read_baseline(path: &Path) -> Result<Baseline> {
-    let json = paths::input(path)?.read()?;
+    let json = paths::whole_input(path)?.read()?;
     Baseline::from_json(&json).map_err(|error| {
         let cause = format!("not the UTF-8 output of `kernels --json`: {error}");
         Error::invalid_argument(cause)

@@ -38,8 +38,8 @@ pub struct Arguments {
     /// A file, a folder or a Python wheel
     #[arg(value_name = "PATH")]
     file: PathBuf,
-    /// The GPUs to keep code for, or `native`; all that runs on them stays, and so does the code of a
-    /// vendor that is not named [default: all]
+    /// The GPUs to keep code for, or `native`; all that runs on them stays, and so do bundles that
+    /// hold only another vendor's code [default: all]
     #[arg(short, long, value_name = "TARGET", value_parser = TargetList::parse)]
     keep: Vec<TargetList>,
     /// Compress the bundles, which then need HIP 6.2 or later. Compressed ones stay so in any case.
@@ -69,6 +69,8 @@ pub struct Arguments {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    patterns: paths::Patterns,
 }
 
 fn at_least_one_of(group: &'static str, flags: &[&'static str]) -> ArgGroup {
@@ -80,7 +82,9 @@ fn at_least_one_of(group: &'static str, flags: &[&'static str]) -> ArgGroup {
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     signals::clean_up_on_interrupt();
-    let input = paths::input(&arguments.file)?;
+    let input = arguments
+        .patterns
+        .apply_to(paths::whole_input(&arguments.file)?);
     let keep = targets::resolve_for_any_process(&arguments.keep)?;
     let check_comgr = |library: Option<&Path>| {
         if arguments.for_other_comgr {
