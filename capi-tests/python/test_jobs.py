@@ -3,6 +3,7 @@
 import dataclasses
 import shutil
 import signal
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -36,6 +37,23 @@ def wheel(tmp_path):
 @pytest.fixture(params=["folder", "wheel"])
 def install(request):
     return request.getfixturevalue(request.param)
+
+
+def test_a_tar_file_is_read_with_patterns(tmp_path):
+    package = tmp_path / "demo.tar.bz2"
+    with tarfile.open(package, "w:bz2") as archive:
+        archive.add(SAMPLE, "lib/libdemo.so")
+        archive.add(FIXTURES / "gfx1100.aks2", "lib/attention.aks2")
+    assert len(offloadkit.inventory(package).files) == 2
+    assert len(offloadkit.inventory(package, exclude="*.aks2").files) == 1
+    assert offloadkit.check(package, targets="RX 7900 XTX", include=["*.aks2"])
+
+
+def test_an_aks2_file_opens():
+    with offloadkit.open(FIXTURES / "gfx1100.aks2") as binary:
+        first, _ = binary.select_all("gfx1100")
+        assert first.compression == "xz"
+        assert first.read() == (FIXTURES / "gfx1100.co").read_bytes()
 
 
 def test_check_says_yes_and_no():

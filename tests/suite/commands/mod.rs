@@ -2,15 +2,18 @@
 //! share.
 
 mod check;
+mod choosing_files;
 mod damage;
 mod diff;
 mod extract;
 mod folders;
+mod forms;
 mod help;
 mod kernels;
 mod kernels_nvidia;
 mod kpack;
 mod kpack_search;
+mod layouts;
 mod list;
 mod nvidia;
 mod odd_names;
