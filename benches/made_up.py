@@ -2,6 +2,9 @@
 
 import io
 import struct
+import subprocess
+import sys
+import tarfile
 import zipfile
 
 from harness import output
@@ -11,6 +14,7 @@ from paths import ROOT, WORK
 SAMPLE = ROOT / "capi-tests/fixtures/sample.hipfb"
 GFX1100_CODE = ROOT / "capi-tests/fixtures/gfx1100.co"
 FATBIN = ROOT / "capi-tests/fixtures/nvidia/zstd.fatbin"
+PTX = ROOT / "capi-tests/fixtures/kernels.ptx"
 FATBIN_WRAPPER_MAGIC = 0x466243B1
 
 # A library, and a Tensile data file and code file for each of two GPUs.
@@ -96,10 +100,42 @@ def members(count: int) -> bytes:
     return file.getvalue()
 
 
+def tar_members(count: int) -> bytes:
+    """That install as a compressed tar file."""
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode="w:gz") as archive:
+        for name, content in files(count).items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return file.getvalue()
+
+
+def aks2_images(count: int) -> bytes:
+    """An AKS2 file."""
+    script = ROOT / "capi-tests/fixtures/aks2.py"
+    command = [sys.executable, script, *[GFX1100_CODE.name] * count]
+    return subprocess.check_output(command, cwd=GFX1100_CODE.parent)
+
+
+def ptx_lines(count: int) -> bytes:
+    """Loose PTX, with comments before its first directive."""
+    return b"// A comment.\n" * count + PTX.read_bytes()
+
+
+def arrays(count: int) -> bytes:
+    """A shared library with fatbins among its constants."""
+    return _library(f"""
+        .section .rodata
+        .rept {count}
+        .incbin "{FATBIN}"
+        .endr
+    """)
+
+
 def fatbins(count: int) -> bytes:
     """A shared library in which each fatbin has its wrapper, as nvcc gives each source file."""
-    source = WORK / "fatbins.s"
-    source.write_text(f"""
+    return _library(f"""
         .rept {count}
         .section .nv_fatbin,"a"
         .balign 8
@@ -109,16 +145,21 @@ def fatbins(count: int) -> bytes:
         .long {FATBIN_WRAPPER_MAGIC}, 1
         .quad 1b, 0
         .endr
-        .section .note.GNU-stack,""
     """)
-    library = WORK / "fatbins.so"
-    output(["cc", "-shared", source, "-o", library])
-    return library.read_bytes()
 
 
 def cache_entries(count: int) -> dict[str, bytes]:
     """Entries of the compile cache, by name. They answer no request, so nothing reads their content."""
     return {f"{number:024x}-{0:024x}.offloadkit-entry": b"entry" for number in range(count)}
+
+
+def _library(assembly: str) -> bytes:
+    """The shared library that some assembly makes."""
+    source = WORK / "library.s"
+    source.write_text(assembly + '.section .note.GNU-stack,""\n')
+    library = WORK / "library.so"
+    output(["cc", "-shared", source, "-o", library])
+    return library.read_bytes()
 
 
 def _tensile_index(stems: list[str]) -> bytes:

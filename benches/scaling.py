@@ -32,6 +32,10 @@ def scaling() -> None:
     growth_on_file(made_up.entries, 200_000, "prune", *prune_flags)
     growth_on_file(made_up.notes, 200_000, "kernels")
     growth_on_file(made_up.kernels, 200_000, "kernels")
+    growth_on_file(made_up.tar_members, FILE_COUNT, "check", "--target", "gfx1100")
+    growth_on_file(made_up.aks2_images, 20_000, "check", "--target", "gfx1100")
+    growth_on_file(made_up.arrays, FATBIN_COUNT, "check", "--target", "sm_86")
+    growth_on_file(made_up.ptx_lines, 2_000_000, "check", "--target", "sm_86")
 
     handles = client("benches/clients/handles.cpp", LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}")
     handle_count = 1_000_000
@@ -82,7 +86,7 @@ def growth_on_file(make: Callable[[int], bytes], count: int, subcommand: str, *f
     def job_for(size: int) -> Job:
         return partial(usage, [COMMAND, subcommand, write_file(make, size), *flags])
 
-    growth(f"`{subcommand}` on {count:,} {make.__name__}", count, job_for)
+    growth(f"`{subcommand}` on {count:,} {make.__name__.replace('_', ' ')}", count, job_for)
 
 
 def growth_of_jobs(things: str, count: int, write: Callable[[int], Path], gpu: str) -> None:

@@ -4,8 +4,10 @@ These are the targets whose inputs no fixture is like. `fuzz/run` and the replay
 """
 
 import io
+import lzma
 import struct
 import sys
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -63,6 +65,34 @@ def wheel() -> Files:
     }
 
 
+def tar() -> Files:
+    """A tar file with code, a link to it and a long name, plain and compressed."""
+    code = fixture("sample.hipfb")
+    link = tarfile.TarInfo("lib/link.so")
+    link.type = tarfile.SYMTYPE
+    link.linkname = "demo.so"
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode="w") as archive:
+        archive.addfile(link)
+        for name in ("lib/demo.so", "long/" * 30 + "demo.so"):
+            member = tarfile.TarInfo(name)
+            member.size = len(code)
+            archive.addfile(member, io.BytesIO(code))
+    return {"plain": file.getvalue(), "xz": lzma.compress(file.getvalue(), preset=0)}
+
+
+def aks2() -> Files:
+    """The counts in the fixture's header, and then what its stream holds."""
+    file = fixture("gfx1100.aks2")
+    return {"expanded": file[8:16] + lzma.decompress(file[16:])}
+
+
+def embedded() -> Files:
+    """Each kind of code that a host's data may hold."""
+    names = ("sample.hipfb", "gfx1100.co", "nvidia/zstd.fatbin", "nvidia/sm_86.cubin")
+    return {Path(name).name: b"before" + fixture(name) + b"after" for name in names}
+
+
 def fixture(name: str) -> bytes:
     """The bytes of one of the tests' files."""
     return (FIXTURES / name).read_bytes()
@@ -100,6 +130,6 @@ def wheel_of(members: Files, method: int = zipfile.ZIP_STORED) -> bytes:
 
 
 if __name__ == "__main__":
-    targets = {"cache_entry": cache_entry, "tensile": tensile, "wheel": wheel}
+    targets = {make.__name__: make for make in (aks2, cache_entry, embedded, tar, tensile, wheel)}
     for seed_name, seed in targets[sys.argv[1]]().items():
         Path(seed_name).write_bytes(seed)

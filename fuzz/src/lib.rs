@@ -8,6 +8,7 @@ mod code_objects;
 mod containers;
 mod kpack;
 mod names;
+mod packages;
 mod replace;
 #[cfg(test)]
 mod replay;
@@ -27,6 +28,9 @@ pub fn target(name: &str) -> Option<Target> {
         "prune" => Some(containers::prune),
         "replace" => Some(replace::first_entries),
         "wheel" => Some(wheel::read_and_prune),
+        "tar" => Some(packages::tar),
+        "aks2" => Some(packages::aks2),
+        "embedded" => Some(packages::embedded),
         "tensile" => Some(tensile::index),
         "cache_entry" => Some(cache_entry::read),
         "ids" => Some(names::entry_ids),

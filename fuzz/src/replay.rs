@@ -38,7 +38,7 @@ fn every_call_survives_null_handles_and_zeros() {
 fn made_up_seeds_pass_with_a_byte_inverted() {
     /// In a longer seed, just so many bytes at each end are tried. A zip file has its tables there.
     const REACH: usize = 200;
-    for name in ["cache_entry", "tensile", "wheel"] {
+    for name in ["aks2", "cache_entry", "embedded", "tar", "tensile", "wheel"] {
         let target = ready_target(name);
         for (number, seed) in seeds(name).into_iter().enumerate() {
             target(&seed);

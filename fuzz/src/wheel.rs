@@ -19,8 +19,8 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 use crate::containers::{MOST_DECODED, is_quick_to_decode};
 
 const KEPT_GPU: &str = "gfx1100";
-/// A scan opens a zip file inside a wheel, and none that lies deeper.
-const MOST_NESTED_ZIPS: usize = 2;
+/// A scan opens none that lies deeper.
+const MOST_NESTED_ZIPS: usize = 3;
 
 /// Each member's content by its name, or `None` where that cannot be read.
 type Members = BTreeMap<String, Option<Bytes>>;
@@ -175,7 +175,7 @@ pub fn check_problems(problems: &Problems) {
 }
 
 /// A member's name must not reach a terminal as an escape.
-fn check_is_printable(message: &impl ToString) {
+pub fn check_is_printable(message: &impl ToString) {
     let text = message.to_string();
     assert!(!text.contains(char::is_control), "{text:?}");
 }
