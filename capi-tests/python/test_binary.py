@@ -140,7 +140,7 @@ def test_a_cut_bundle_is_refused() -> None:
 def test_a_missing_target_is_answered_with_those_that_are_there() -> None:
     with offloadkit.open(SAMPLE) as binary:
         for select in (binary.select, binary.select_all):
-            with pytest.raises(offloadkit.NotFoundError, match="has gfx1100, "):
+            with pytest.raises(offloadkit.NotFoundError, match="has gfx9-generic, "):
                 select("gfx1201")
 
 

@@ -3,7 +3,8 @@
 use offloadkit_core::code_object::metadata::Document;
 use offloadkit_core::storage::Bytes;
 use offloadkit_core::target::TargetId;
-use offloadkit_tools::check::check;
+use offloadkit_tools::Unwatched;
+use offloadkit_tools::check::{Question, check};
 use offloadkit_tools::prune::Destination;
 
 use crate::wheel;
@@ -48,7 +49,8 @@ fn folder_with(index: &[u8]) -> Bytes {
 }
 
 fn runs(folder: &Bytes) -> bool {
-    let report = check(&[wheel::as_input(folder)], &[TargetId::new(GPU)]).unwrap();
+    let question = Question::about(&[TargetId::new(GPU)]);
+    let report = check(&[wheel::as_input(folder)], &question, &Unwatched).unwrap();
     wheel::check_problems(&report.problems);
     report.runs
 }

@@ -8,11 +8,11 @@ use offloadkit_core::format::wheel::MAGIC;
 use offloadkit_core::format::{self, Contents, FileKind, Scope};
 use offloadkit_core::storage::{Bytes, FileReader};
 use offloadkit_core::target::TargetId;
-use offloadkit_tools::check::check;
+use offloadkit_tools::check::{Question, check};
 use offloadkit_tools::inventory::{self, Versions};
 use offloadkit_tools::prune::install::{self, Action, Report};
 use offloadkit_tools::prune::{Choice, Destination, Refusal};
-use offloadkit_tools::{Input, Output, Problems, Progress};
+use offloadkit_tools::{Input, Output, Problems, Unwatched};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
@@ -48,7 +48,11 @@ fn run_jobs(wheel: &Bytes) {
         Ok(inventory) => check_problems(&inventory.problems),
         Err(error) => check_is_printable(&error),
     }
-    match check(&inputs, &[TargetId::new(KEPT_GPU)]) {
+    match check(
+        &inputs,
+        &Question::about(&[TargetId::new(KEPT_GPU)]),
+        &Unwatched,
+    ) {
         Ok(report) => check_problems(&report.problems),
         Err(error) => check_is_printable(&error),
     }
@@ -166,7 +170,7 @@ pub fn prune(wheel: &Bytes, gpu: &str, destination: &Destination) -> Result<Repo
         allows_empty: true,
         check_comgr: &|_| Ok(()),
     };
-    install::prune(&as_input(wheel), &choice, destination, &NoProgress)
+    install::prune(&as_input(wheel), &choice, destination, &Unwatched)
 }
 
 pub fn check_problems(problems: &Problems) {
@@ -178,14 +182,6 @@ pub fn check_problems(problems: &Problems) {
 pub fn check_is_printable(message: &impl ToString) {
     let text = message.to_string();
     assert!(!text.contains(char::is_control), "{text:?}");
-}
-
-struct NoProgress;
-
-impl Progress for NoProgress {
-    fn begin(&self, _: &'static str, _: u64) {}
-    fn extend(&self, _: u64) {}
-    fn advance(&self, _: u64) {}
 }
 
 #[cfg(test)]

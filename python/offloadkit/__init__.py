@@ -11,7 +11,7 @@ docs/python.md is the manual.
 from . import reports
 from ._binary import Binary, Entry, open
 from ._devices import Device, devices
-from ._jobs import check, diff, inventory, kernels, prune
+from ._jobs import check, diff, doctor, inventory, kernels, prune
 from ._library import Error, NotFoundError, include_path, library_path, version
 from ._memory import Memory
 from ._program import Kernel, Program
@@ -32,6 +32,7 @@ __all__ = [
     "check",
     "devices",
     "diff",
+    "doctor",
     "include_path",
     "inventory",
     "kernels",

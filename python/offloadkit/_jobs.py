@@ -5,11 +5,14 @@
 
 from __future__ import annotations
 
+import site
+import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Union
 
 from ._command import AnyPath, operand, run, typed
-from .reports import CheckReport, DiffReport, Inventory, KernelReport, PruneReport
+from .reports import CheckReport, DiffReport, DoctorReport, Inventory, KernelReport, PruneReport
 
 # Several names, or just one.
 Names = Union[str, Iterable[str]]
@@ -20,10 +23,28 @@ def inventory(path: AnyPath, *more_paths: AnyPath, include: Names = (), exclude:
     return typed(Inventory, run("list", _patterns(include, exclude), [path, *more_paths]))
 
 
-def check(path: AnyPath, *more_paths: AnyPath, targets: Names, include: Names = (), exclude: Names = ()) -> CheckReport:
-    """Whether all the code runs on each of these GPUs. "native" stands for those of this machine."""
+def check(
+    path: AnyPath,
+    *more_paths: AnyPath,
+    targets: Names,
+    driver: str | int | None = None,
+    accept: AnyPath | None = None,
+    include: Names = (),
+    exclude: Names = (),
+) -> CheckReport:
+    """Whether every kernel has code for each of these GPUs. "native" stands for those of this machine.
+
+    `driver` is NVIDIA's, such as 535 or "12.2". `accept` is a file of the gaps that do not count.
+    """
     flags = _repeated("--target", targets, "targets")
+    flags += _options(driver=driver, accept=None if accept is None else operand(accept))
     return typed(CheckReport, run("check", flags + _patterns(include, exclude), [path, *more_paths]))
+
+
+def doctor(*paths: AnyPath, targets: Names | None = None, driver: str | int | None = None) -> DoctorReport:
+    """Which packages cannot run, and what to do. By default, those of this Python, on this machine."""
+    flags = _repeated("--target", targets, "targets") + _options(driver=driver)
+    return typed(DoctorReport, run("doctor", flags, paths or _package_folders()))
 
 
 def kernels(
@@ -42,8 +63,7 @@ def kernels(
     """
     flags = _repeated("--target", targets, "targets")
     flags += _switches(spilling=spilling, details=details)
-    if name is not None:
-        flags.append(f"--name={name}")
+    flags += _options(name=name)
     report = run("kernels", flags + _patterns(include, exclude), [path, *more_paths])
     return [typed(KernelReport, kernel) for kernel in report["kernels"]]
 
@@ -87,10 +107,7 @@ def prune(
     flags = _repeated("--keep", keep, "keep")
     flags += _switches(in_place=in_place, dry_run=dry_run, compress=compress, allow_empty=allow_empty)
     flags += _switches(for_other_comgr=for_other_comgr)
-    if output is not None:
-        flags.append(f"--output={operand(output)}")
-    if level is not None:
-        flags.append(f"--level={level}")
+    flags += _options(output=None if output is None else operand(output), level=level)
     return typed(PruneReport, run("prune", flags + _patterns(include, exclude), [path]))
 
 
@@ -111,6 +128,20 @@ def _listed(values: Names) -> list[str]:
 def _patterns(include: Names, exclude: Names) -> list[str]:
     included = [f"--include={pattern}" for pattern in _listed(include)]
     return included + [f"--exclude={pattern}" for pattern in _listed(exclude)]
+
+
+def _package_folders() -> list[AnyPath]:
+    """conda puts its packages' libraries above Python's own folder."""
+    prefix = Path(sys.prefix)
+    if (prefix / "conda-meta").is_dir():
+        return [prefix / "lib"]
+    users_own = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
+    return [folder for folder in site.getsitepackages() + users_own if Path(folder).is_dir()]
+
+
+def _options(**values: object) -> list[str]:
+    """The flags of the values that were given."""
+    return [f"--{name.replace('_', '-')}={value}" for name, value in values.items() if value is not None]
 
 
 def _switches(**settings: bool) -> list[str]:

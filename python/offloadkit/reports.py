@@ -1,4 +1,4 @@
-"""What `check`, `kernels`, `prune`, `diff` and `inventory` return.
+"""What `check`, `doctor`, `kernels`, `prune`, `diff` and `inventory` return.
 
 Each field has the name and the meaning that it has in the command's JSON. Sizes are in bytes.
 """
@@ -36,11 +36,35 @@ class KpackReference:
 
 
 @dataclass(frozen=True)
+class Need:
+    """The oldest release of CUDA or ROCm that loads some code, NVIDIA's driver for that, and what sets it."""
+
+    driver: Optional[str]
+    release: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Kernels of one template that have no code for a target, and the targets that have any of them."""
+
+    template: str
+    kernels: list[str]
+    has: list[str]
+    accepted: bool
+
+
+@dataclass(frozen=True)
 class FileVerdict:
-    """Whether one file runs on a target."""
+    """Whether one file runs on a target. Its `verdict` is "yes", "partly" or "no"."""
 
     path: str
+    verdict: str
     runs: bool
+    needs: Optional[Need]
+    gaps: list[Gap]
+    alternatives: Optional[str]
+    accepted: bool
     bundles: int
     unserved: list[Unserved]
     faults: list[str]
@@ -55,6 +79,7 @@ class FolderVerdict:
 
     path: str
     runs: bool
+    needs: Optional[Need]
     files: int
     serving: int
     has: list[str]
@@ -76,7 +101,9 @@ class Verdict:
     """Whether everything runs on one target. `only_as` has the settings of its features that it then needs."""
 
     target: str
+    verdict: str
     runs: bool
+    needs: Optional[Need]
     only_as: list[str]
     files: list[FileVerdict]
     side_folders: list[FolderVerdict]
@@ -89,6 +116,35 @@ class CheckReport:
 
     runs: bool
     targets: list[Verdict]
+
+    def __bool__(self) -> bool:
+        return self.runs
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why some packages cannot run, the error that their user will see, and what to do."""
+
+    kind: str
+    packages: list[str]
+    target: Optional[str]
+    cause: str
+    error: str
+    advice: str
+
+
+@dataclass(frozen=True)
+class DoctorReport:
+    """The answer of `doctor`, with the worst problem first. It is true if `runs` is."""
+
+    runs: bool
+    targets: list[str]
+    driver: Optional[str]
+    paths: list[str]
+    packages: list[str]
+    problems: list[Problem]
+    gaps: list[str]
+    confused_comgr: Optional[str]
 
     def __bool__(self) -> bool:
         return self.runs

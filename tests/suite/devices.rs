@@ -330,8 +330,8 @@ fn native_names_the_gpus_that_the_drivers_have() {
         .filter(|line| !line.starts_with(' '));
     let expected = [
         "sm_86: no, no code for it found",
-        "gfx90a:sramecc+:xnack-: yes",
-        "gfx1100: yes",
+        "gfx90a:sramecc+:xnack-: yes; needs ROCm 7.1, for compressed bundles of version 3",
+        "gfx1100: yes; needs ROCm 7.1, for compressed bundles of version 3",
     ];
     assert_eq!(headlines.collect::<Vec<_>>(), expected);
 }
@@ -458,5 +458,9 @@ fn the_script_for_real_gpus_runs_pruned_fatbins_and_programs() {
         let verdict = format!("pruned {name} gave the right result");
         assert!(finished.stdout.contains(&verdict), "{finished}");
     }
+    assert!(
+        finished.stdout.contains("| PTX 8.4 for sm_70 | yes | 0 |"),
+        "{finished}"
+    );
     assert!(!finished.stdout.contains("no gain"), "{finished}");
 }

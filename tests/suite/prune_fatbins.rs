@@ -178,7 +178,7 @@ fn nvidias_gpus_leave_amds_bundles_alone_even_from_compression() {
     prune()
         .succeeds()
         .with_stdout_containing("Kept:    sm_80, sm_80 (ptx), sm_86\n")
-        .with_stdout_containing("--keep names none of that vendor's GPUs: gfx1100, ");
+        .with_stdout_containing("--keep names none of that vendor's GPUs: gfx9-generic, ");
     for name in ["plain.hipfb", "tiny.o"] {
         assert!(
             member_of(&scratch, "out.a", name) == fixture(name),

@@ -199,7 +199,7 @@ fn other_gpus_kpack_archives_go() {
         prune(&scratch, &format!("--keep gfx90a {destination}"));
         let archives = scratch.names(&format!("{result}/.kpack"));
         assert_eq!(archives, ["demo_gfx90a.kpack"]);
-        let check = scratch.offloadkit(&["check", result, "-t", "gfx90a"]);
+        let check = scratch.offloadkit(&["check", result, "-t", "gfx90a", "--all"]);
         check.succeeds().with_stdout_containing("libtwo.so");
     }
 }

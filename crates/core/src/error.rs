@@ -45,6 +45,8 @@ struct Details {
     kind: ErrorKind,
     /// The file and whatever inside it holds the fault, innermost first.
     places: Vec<String>,
+    /// The outermost of them that is a file.
+    file: Option<Box<Path>>,
     offset: Option<u64>,
     cause: String,
     source: Option<Arc<dyn error::Error + Send + Sync>>,
@@ -58,6 +60,7 @@ impl Error {
         Self(Box::new(Details {
             kind,
             places: Vec::new(),
+            file: None,
             offset: None,
             cause: cause.to_string(),
             source: None,
@@ -159,8 +162,15 @@ impl Error {
 
     /// Names the file that holds the fault.
     #[doc(hidden)]
-    pub fn in_file(self, path: &Path) -> Self {
+    pub fn in_file(mut self, path: &Path) -> Self {
+        self.0.file = Some(path.into());
         self.within(path.display())
+    }
+
+    /// The file that was named last.
+    #[doc(hidden)]
+    pub fn path(&self) -> Option<&Path> {
+        self.0.file.as_deref()
     }
 }
 

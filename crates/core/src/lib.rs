@@ -48,6 +48,8 @@ pub mod limits;
 pub mod machine;
 #[doc(hidden)]
 pub mod reader;
+#[doc(hidden)]
+pub mod release;
 mod replacement;
 #[doc(hidden)]
 pub mod storage;

@@ -1,6 +1,7 @@
 //! A GPU, with what is known of the software that loads code onto it.
 
-use crate::target::{DeviceKind, TargetId};
+use crate::release::Release;
+use crate::target::{DeviceKind, TargetId, Vendor};
 
 /// What code is chosen for.
 #[derive(Clone, Debug)]
@@ -11,6 +12,8 @@ pub struct Machine {
     pub kind: DeviceKind,
     /// The earliest stage that the code may still go through.
     pub stage: Stage,
+    /// The CUDA release that its driver supports, if it is NVIDIA's and that is known.
+    pub driver: Option<Release>,
 }
 
 /// The stages between a file and a GPU, from the last to the first.
@@ -31,6 +34,7 @@ impl Machine {
             kind: target.vendor().map_or(DeviceKind::Other, DeviceKind::Gpu),
             target,
             stage: Stage::Runtime,
+            driver: None,
         }
     }
 
@@ -40,6 +44,7 @@ impl Machine {
             target: TargetId::new("host"),
             kind: DeviceKind::Host,
             stage: Stage::Driver,
+            driver: None,
         }
     }
 
@@ -47,6 +52,12 @@ impl Machine {
     pub fn all_meant_by(targets: &[TargetId]) -> Vec<Self> {
         let variants = targets.iter().flat_map(TargetId::variants);
         variants.map(Self::new).collect()
+    }
+
+    /// The same GPU, under a driver for this release of CUDA. That means nothing to AMD's.
+    pub fn with_driver(self, driver: Option<Release>) -> Self {
+        let driver = driver.filter(|_| self.kind == DeviceKind::Gpu(Vendor::Nvidia));
+        Self { driver, ..self }
     }
 
     /// The same GPU, for code that starts at `stage`.

@@ -60,10 +60,7 @@ fn check_nvidia_promise(form: Form, target: &TargetId, seen: &Inspection) -> Res
     let Some(target) = Sm::parse(target.processor()) else {
         return Ok(());
     };
-    let has_form = images.iter().any(|image| image.form == form);
     let promised = match form {
-        Form::Ptx if !has_form => return Err("is not PTX, as the entry is".into()),
-        Form::MachineCode if !has_form => return Err("is not a cubin, as the entry is".into()),
         Form::Ptx => Image::ptx(target),
         _ => Image::cubin(target),
     };

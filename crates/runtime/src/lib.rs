@@ -64,6 +64,7 @@ pub use error::{Error, ErrorKind, Result};
 /// What the public types and the C API are both built on. It may change in any release.
 #[doc(hidden)]
 pub mod raw {
+    pub use crate::backend::gpu::cuda_release;
     pub use crate::backend::host::WorkGroup;
     pub use crate::backend::{
         ArgumentList, Arguments, Global, LaunchSize, MemoryKind, Side, Timing,

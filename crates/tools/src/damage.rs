@@ -4,10 +4,9 @@ use offloadkit_core::Result;
 use offloadkit_core::code_object::ptx_target;
 use offloadkit_core::format::{self, Contents, FileKind};
 use offloadkit_core::target::Vendor;
+use offloadkit_core::text::without_bom;
 
 use crate::scan::Found;
-
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// What is said of a file that is named as device code, and holds something else.
 pub const NO_CODE: &str = "the file is not code of any known kind";
@@ -31,9 +30,8 @@ pub fn of_content(content: &[u8]) -> Option<&'static str> {
         Some("the file is empty")
     } else if content.starts_with(b"version https://git-lfs") {
         Some("the file is a Git LFS pointer, and its content was never fetched")
-    } else if content
-        .strip_prefix(BYTE_ORDER_MARK)
-        .is_some_and(|text| ptx_target(text).is_some())
+    } else if without_bom(content).len() < content.len()
+        && ptx_target(without_bom(content)).is_some()
     {
         Some("the PTX begins with a byte order mark, which NVIDIA's compiler refuses")
     } else {

@@ -15,6 +15,8 @@ pub struct Filter {
     pub include: Vec<Pattern>,
     /// A file must match none.
     pub exclude: Vec<Pattern>,
+    /// Nor may it have one of these extensions, which are far quicker to test for.
+    pub excluded_extensions: &'static [&'static str],
 }
 
 impl Pattern {
@@ -41,16 +43,19 @@ impl Pattern {
 }
 
 impl Filter {
-    /// Whether it takes every file.
+    /// Whether it has no patterns.
     pub fn is_empty(&self) -> bool {
         self.include.is_empty() && self.exclude.is_empty()
     }
 
     /// Whether the file or folder at `path`, `depth` levels below its input, is left out whole.
     pub(crate) fn excludes(&self, path: &Path, depth: usize) -> bool {
-        self.exclude
-            .iter()
-            .any(|pattern| pattern.matches(path, depth))
+        let has_extension = |excluded: &&str| path.extension().is_some_and(|own| own == *excluded);
+        (depth > 0 && self.excluded_extensions.iter().any(has_extension))
+            || self
+                .exclude
+                .iter()
+                .any(|pattern| pattern.matches(path, depth))
     }
 
     /// Whether the file is taken.

@@ -8,6 +8,7 @@ pub mod bundler;
 pub mod check;
 mod damage;
 pub mod diff;
+pub mod doctor;
 pub mod extract;
 mod filter;
 mod input;
@@ -40,4 +41,13 @@ pub trait Progress: Sync {
     fn extend(&self, amount: u64);
     /// Another `amount` bytes of it are done.
     fn advance(&self, amount: u64);
+}
+
+/// For a job whose progress nobody follows.
+pub struct Unwatched;
+
+impl Progress for Unwatched {
+    fn begin(&self, _: &'static str, _: u64) {}
+    fn extend(&self, _: u64) {}
+    fn advance(&self, _: u64) {}
 }

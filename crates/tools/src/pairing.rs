@@ -117,7 +117,7 @@ fn without_file_id(name: &str) -> Option<String> {
 /// A demangled name, less the parts that depend on where and how its source was compiled.
 ///
 /// Demangling has already dropped the hash that nvcc gives an anonymous namespace.
-fn without_accidents(name: &str) -> Cow<'_, str> {
+pub fn without_accidents(name: &str) -> Cow<'_, str> {
     if let Some(openmp_name) = without_file_id(name) {
         // It ends in its line number, which any edit above it changes.
         let without_line = openmp_name.rsplit_once("_l").map(|(start, _)| start);

@@ -9,7 +9,7 @@ use offloadkit_core::{Error, ErrorKind, Result};
 use rayon::prelude::*;
 
 use crate::scan::{Found, Problems, code_out_of_reach, scan_to_judge};
-use crate::{Input, Progress, damage, threads};
+use crate::{Input, Progress, Unwatched, damage, threads};
 
 /// What was found in all the inputs.
 pub struct Report {
@@ -43,7 +43,7 @@ pub fn verify(inputs: &[Input], progress: &dyn Progress) -> Result<Report> {
     let is_wanted = |found: &Found, tree: Option<&Contents>| {
         found.is_named() || damage::should_have_code(found, tree)
     };
-    let mut scan = scan_to_judge(inputs, is_wanted, |found, tree| {
+    let mut scan = scan_to_judge(inputs, &Unwatched, is_wanted, |found, tree| {
         verify_file(found, tree, progress)
     })?;
     for file in &mut scan.summaries {
@@ -123,8 +123,8 @@ fn verify_bundle(tree: &Contents, index: usize, progress: &dyn Progress) -> Resu
         let cause = format!("entry {address}, labelled {}, {flaw}", id.target_name());
         let finding = Error::new(ErrorKind::Malformed, cause);
         match flaw {
-            // A bundle may hold any file, so this may be just what its maker meant.
-            Flaw::NotCode => findings.doubts.push(finding),
+            // LLVM's containers may hold any file, so this may be just what its maker meant.
+            Flaw::NotCode if bundle.container.is_llvms => findings.doubts.push(finding),
             _ => findings.faults.push(finding),
         }
     }

@@ -38,6 +38,7 @@ impl Patterns {
         input.filtered(Filter {
             include: self.include.clone(),
             exclude: self.exclude.clone(),
+            ..Filter::default()
         })
     }
 }

@@ -1,9 +1,26 @@
-//! Turns the lists of targets on a command line into targets.
+//! Turns the targets and the driver on a command line into those of a machine.
 
 use std::error::Error;
 
+use offloadkit_core::family::nvidia_driver;
+use offloadkit_core::release::Release;
 use offloadkit_core::target::TargetId;
+use offloadkit_runtime::raw::cuda_release;
 use offloadkit_tools::targets::TargetList;
+
+/// Reads `--driver`, as the release of CUDA that it supports.
+pub fn parse_driver(text: &str) -> Result<Release, String> {
+    if text.eq_ignore_ascii_case("native") {
+        return cuda_release().map_err(|error| error.to_string());
+    }
+    nvidia_driver::release_of(text)
+}
+
+/// The driver that was `named`, or else this machine's if its GPUs are among the targets.
+pub fn driver_for(lists: &[TargetList], named: Option<Release>) -> Option<Release> {
+    let has_native = lists.iter().any(|list| list.has_native);
+    named.or_else(|| has_native.then(cuda_release)?.ok())
+}
 
 /// All the targets of `lists`. `native` gives the GPUs as a program started now would see them.
 pub fn resolve(lists: &[TargetList]) -> Result<Vec<TargetId>, Box<dyn Error>> {

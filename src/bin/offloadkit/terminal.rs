@@ -60,3 +60,22 @@ pub fn ranges(numbers: &[usize]) -> String {
     }
     parts.join(", ")
 }
+
+/// Prints a line that may hold text from an input. However long a name is, it stays readable.
+pub fn short_line(out: &mut dyn Write, text: impl AsRef<[u8]>) -> io::Result<()> {
+    const LONGEST: usize = 300;
+    writeln!(
+        out,
+        "{}",
+        console::truncate_str(&printable(text), LONGEST, "…")
+    )
+}
+
+/// The first `most` of some names, and how many more there are.
+pub fn first_few<'a>(names: impl IntoIterator<Item = &'a String>, most: usize) -> String {
+    let names: Vec<&str> = names.into_iter().map(String::as_str).collect();
+    match names.split_at_checked(most) {
+        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}

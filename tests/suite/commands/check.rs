@@ -15,7 +15,7 @@ fn assert_answer(content: &[u8], flags: &str, code: i32, report: &str) {
     let scratch = Scratch::new();
     scratch.write("library", content);
     scratch
-        .command("offloadkit check library")
+        .command("offloadkit check library --all")
         .words(flags)
         .run()
         .with_code(code)
@@ -33,9 +33,9 @@ fn only_with_xnack() -> Vec<u8> {
 #[test]
 fn a_gpu_is_served_by_its_own_code() {
     let expected = "\
-gfx1100: yes
+gfx1100: yes; needs ROCm 7.1, for compressed bundles of version 3
   yes  library: 1 bundle; code object version 6
-gfx90a: yes
+gfx90a: yes; needs ROCm 7.1, for compressed bundles of version 3
   yes  library: 1 bundle; code object version 6
 ";
     assert_answer(
@@ -49,7 +49,7 @@ gfx90a: yes
 #[test]
 fn a_gpu_is_served_by_its_generic_target() {
     let expected = "\
-gfx902:xnack+: yes
+gfx902:xnack+: yes; needs ROCm 7.1, for compressed bundles of version 3
   yes  library: 1 bundle; code object version 6
 ";
     assert_answer(&fixture("sample.hipfb"), "-t gfx902:xnack+", YES, expected);
@@ -62,7 +62,7 @@ fn any_gpu_is_served_by_spirv() {
         ("@gfx906", b"code"),
     ]);
     let expected = "\
-gfx1201: yes
+gfx1201: yes; needs ROCm 6.4, for SPIR-V
   yes  library: 1 bundle
 ";
     assert_answer(&bundle, "-t gfx1201", YES, expected);
@@ -95,11 +95,13 @@ gfx1103: no
 }
 
 #[test]
-fn every_bundle_of_a_library_must_serve() {
+fn a_library_with_a_bundle_for_other_gpus_runs_partly() {
     let library = [fixture("sample.hipfb"), only_with_xnack()].concat();
     let expected = "\
-gfx1100: no
-  no   library: 2 bundles; code object version 6
+gfx1100: partly; needs ROCm 7.1, for compressed bundles of version 3
+  partly library: 2 bundles; code object version 6
+         no code for mirror; there is some for gfx906, gfx90a:xnack+
+         no code for scale<float>(float*, float); there is some for gfx906, gfx90a:xnack+
          bundle 1 has gfx906, gfx90a:xnack+
 ";
     assert_answer(&library, "-t gfx1100", NO, expected);
@@ -118,7 +120,7 @@ gfx90a:xnack-: no
 #[test]
 fn a_target_that_leaves_features_open_is_told_which_settings_work() {
     let expected = "\
-gfx90a: yes, but only as gfx90a:sramecc-:xnack+ or gfx90a:sramecc+:xnack+
+gfx90a: yes, but only as gfx90a:sramecc-:xnack+ or gfx90a:sramecc+:xnack+; needs ROCm 6.4, for code object version 6
   yes  library: 1 bundle; code object version 6
 ";
     assert_answer(&only_with_xnack(), "-t gfx90a", YES, expected);

@@ -131,7 +131,7 @@ fn list_and_check_show_the_code_object_version() {
     let table = scratch.command("offloadkit list file").succeeds();
     table.with_stdout_containing("1 bundle of 1 file; code object version 5");
     let checked = scratch
-        .command("offloadkit check file -t gfx942")
+        .command("offloadkit check file -t gfx942 --all")
         .succeeds();
     checked.with_stdout_containing("file: 1 bundle; code object version 6");
 }
@@ -197,7 +197,9 @@ fn other_vendors_code_does_not_count_against_a_gpu() {
         plain(&[("openmp-nvptx64-nvidia-cuda--sm_70", &ptx)]),
     );
 
-    let for_amd = scratch.command("offloadkit check lib -t gfx90a").succeeds();
+    let for_amd = scratch
+        .command("offloadkit check lib -t gfx90a --all")
+        .succeeds();
     for_amd.with_stdout_containing("lib/cuda: not counted: it is for another vendor: sm_70");
     scratch.command("offloadkit check lib -t sm_80").succeeds();
     let alone = scratch.command("offloadkit check lib/sycl -t gfx90a").run();

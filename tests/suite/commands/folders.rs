@@ -58,10 +58,10 @@ fn a_folder_of_per_gpu_files_with_none_for_the_gpu_is_a_no() {
     for input in [FOLDER, WHEEL] {
         let expected = format!(
             "\
-gfx90a: no
-  yes  {input}/lib/main: 1 bundle; code object version 6
+gfx90a: no; needs ROCm 7.1, for compressed bundles of version 3
   no   {input}/lib/side/: 0 of 2 per-GPU files
          the folder has gfx906, gfx1100
+  1 passed; --all shows every file
 "
         );
         scratch

@@ -99,10 +99,10 @@ fn a_split_library_has_the_kernels_of_its_own_keys() {
 #[test]
 fn check_says_yes_for_a_gpu_with_an_archive() {
     install()
-        .offloadkit(&["check", ELF, "-t", "gfx1100"])
+        .offloadkit(&["check", ELF, "-t", "gfx1100", "--all"])
         .succeeds()
-        .with_stdout(&format!(
-            "gfx1100: yes\n  yes  {ELF}: 2 bundles in kpack archives; code object version 6\n"
+        .with_stdout_containing(&format!(
+            "  yes  {ELF}: 2 bundles in kpack archives; code object version 6\n"
         ));
 }
 
@@ -177,6 +177,8 @@ fn keys_that_stop_short_for_one_target_get_a_warning() {
     let unserved = scratch.command("offloadkit check lib -t gfx906").run();
     unserved
         .with_code(NO)
+        .with_stdout_containing("gfx906: no")
+        .with_stdout_containing("keys for gfx906 are misnumbered")
         .with_stdout_containing("bundle 1 has gfx1100");
 }
 
@@ -222,7 +224,7 @@ fn a_folder_or_a_wheel_counts_each_code_object_once() {
 #[test]
 fn archives_without_their_libraries_are_judged_as_files_for_one_gpu() {
     let scratch = Scratch::with_fixtures(&[ARCHIVE]);
-    let served = scratch.command("offloadkit check kpack -t gfx1100");
+    let served = scratch.command("offloadkit check kpack -t gfx1100 --all");
     served
         .succeeds()
         .with_stdout_containing("1 of 1 per-GPU file");
@@ -244,7 +246,7 @@ fn a_wheel_finds_its_archives_in_another_that_is_named_with_it() {
         .with_code(NO)
         .with_stdout_containing(&format!("no archive at host.whl/{ARCHIVE}"));
 
-    let together = scratch.command("offloadkit check host.whl device.whl -t gfx1100");
+    let together = scratch.command("offloadkit check host.whl device.whl -t gfx1100 --all");
     together
         .succeeds()
         .with_stdout_containing("2 bundles in kpack archives");

@@ -10,7 +10,7 @@ const NO: i32 = 1;
 
 #[track_caller]
 fn check(scratch: &Scratch, arguments: &str, code: i32) -> Finished {
-    let step = scratch.command("offloadkit check").words(arguments);
+    let step = scratch.command("offloadkit check --all").words(arguments);
     step.run().with_code(code)
 }
 

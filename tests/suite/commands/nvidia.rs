@@ -21,7 +21,7 @@ fn with_code(names: &[&str]) -> Scratch {
 #[track_caller]
 fn assert_answer(names: &[&str], gpu: &str, code: i32, report: &str) {
     let scratch = with_code(names);
-    let check = scratch.offloadkit(&["check", "code", "-t", gpu]);
+    let check = scratch.offloadkit(&["check", "code", "-t", gpu, "--all"]);
     check.run().with_code(code).with_stdout(report);
 }
 
@@ -84,7 +84,7 @@ fn verify_expands_every_entry() {
 #[test]
 fn check_says_that_a_cubin_serves() {
     let expected = "\
-sm_89: yes
+sm_89: yes; needs driver 580, for cubins from CUDA 13.5
   yes  code: 1 bundle: 1 with a cubin
 ";
     assert_answer(&["plain.fatbin"], "sm_89", YES, expected);
@@ -93,7 +93,7 @@ sm_89: yes
 #[test]
 fn check_says_that_ptx_must_be_compiled() {
     let expected = "\
-sm_120: yes
+sm_120: yes; needs driver 620, for PTX 9.5
   yes  code: 2 bundles: 1 with a cubin, 1 with PTX that must be compiled at load time
 ";
     assert_answer(&["plain.fatbin", "zstd.fatbin"], "sm_120", YES, expected);
@@ -102,7 +102,7 @@ sm_120: yes
 #[test]
 fn a_fatbin_for_other_gpus_alone_is_counted_and_does_not_fail() {
     let expected = "\
-sm_86: yes
+sm_86: yes; needs driver 580, for cubins from CUDA 13.5
   yes  code: 2 bundles: 1 with a cubin, 1 with nothing for this GPU
 ";
     assert_answer(&["stub.fatbin", "plain.fatbin"], "sm_86", YES, expected);

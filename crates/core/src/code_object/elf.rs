@@ -67,6 +67,11 @@ impl<'a> Elf<'a> {
         self.header.e_flags(self.order)
     }
 
+    /// The header's `e_version`.
+    pub(super) fn version(&self) -> u32 {
+        self.header.e_version(self.order)
+    }
+
     /// The header's `EI_OSABI`.
     pub(super) fn os_abi(&self) -> u8 {
         self.header.e_ident.os_abi

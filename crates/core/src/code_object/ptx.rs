@@ -1,4 +1,4 @@
-//! The target that PTX text was compiled for, from the directives that it begins with.
+//! What PTX text was compiled for, which kernels it has, and whether it is whole.
 //!
 //! PTX is free-form: the directives may share a line, with comments anywhere between them.
 
@@ -38,6 +38,48 @@ pub fn ptx_version(text: &[u8]) -> Option<(u16, u16)> {
     let major = number(tokens.next()?)?;
     let minor = number(tokens.next()?.strip_prefix(b".")?)?;
     Some((major, minor))
+}
+
+/// The names that follow the directive `.entry`, apart from those that are defined elsewhere.
+pub fn ptx_kernel_names(text: &[u8]) -> Vec<&[u8]> {
+    const ENTRY: &[u8] = b".entry";
+    let mut names = Vec::new();
+    for start in memchr::memmem::find_iter(text, ENTRY) {
+        let (before, after) = (&text[..start], &text[start + ENTRY.len()..]);
+        let name = after.trim_ascii_start();
+        let is_name_byte = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_$%".contains(byte);
+        let length = name.iter().take_while(is_name_byte).count();
+        if length > 0 && name.len() < after.len() && !before.trim_ascii_end().ends_with(b".extern")
+        {
+            names.push(&name[..length]);
+        }
+    }
+    names
+}
+
+/// Whether the text ends outside any function. A cut between two functions cannot be seen.
+pub fn is_whole_ptx(text: &[u8]) -> bool {
+    let mut rest = until_nul(text);
+    let mut depth = 0_isize;
+    let mut has_open_declaration = false;
+    let is_mark = |byte: &u8| matches!(byte, b'{' | b'}' | b'(' | b';' | b'/' | b'"');
+    while let Some(position) = rest.iter().position(is_mark) {
+        let mark = rest[position];
+        rest = &rest[position + 1..];
+        let closing: &[u8] = match (mark, rest.first()) {
+            (b'/', Some(b'/')) => b"\n",
+            (b'/', Some(b'*')) => b"*/",
+            (b'"', _) => b"\"",
+            _ => {
+                depth += isize::from(mark == b'{') - isize::from(mark == b'}');
+                has_open_declaration = mark == b'(';
+                continue;
+            }
+        };
+        let length = memchr::memmem::find(rest, closing);
+        rest = length.map_or(&[], |length| &rest[length + closing.len()..]);
+    }
+    depth == 0 && !has_open_declaration && ptx_kernel_names(rest).is_empty()
 }
 
 /// Reads `sm_80`, or its synonym `compute_80`.
@@ -141,6 +183,22 @@ mod tests {
             "asm(\"\n.version 8.0\n.target sm_90\n\");",
         ] {
             assert_eq!(ptx_target(text.as_bytes()), None, "{text}");
+        }
+    }
+
+    const KERNEL: &str = ".version 8.0\n.target sm_80\n.file 1 \"a{b.cu\"\n.extern .entry other();\n\
+        .visible .entry k$1(\n.param .u64 p\n)\n{\n// }\n{ ret; } /* { */\n}";
+
+    #[test]
+    fn kernels_are_the_entries_that_are_defined() {
+        assert_eq!(ptx_kernel_names(KERNEL.as_bytes()), [b"k$1"]);
+    }
+
+    #[test]
+    fn a_cut_anywhere_in_a_kernel_is_seen() {
+        assert!(is_whole_ptx(KERNEL.as_bytes()));
+        for length in KERNEL.find("$1").unwrap()..KERNEL.len() {
+            assert!(!is_whole_ptx(&KERNEL.as_bytes()[..length]), "{length}");
         }
     }
 }

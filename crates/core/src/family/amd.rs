@@ -5,6 +5,7 @@ use crate::Result;
 use crate::code_object::{Elf, SymbolTable, code_object_version};
 use crate::format::{Bundle, Entry};
 use crate::machine::Machine;
+use crate::release::{Cause, Release, Requirement};
 use crate::target::{AMD_SPIRV, Form, PROCESSORS, Processor, TargetId};
 
 /// ROCm 6 had these. Later releases dropped them, so [`PROCESSORS`] lacks them too.
@@ -13,6 +14,14 @@ const DROPPED_PROCESSORS: [&str; 2] = ["gfx940", "gfx941"];
 const VERSION_WITH_OPEN_FEATURES: u8 = 4;
 /// How the symbol of a kernel's descriptor ends. The rest is the kernel's name.
 const DESCRIPTOR_ENDING: &[u8] = b".kd";
+
+/// The ROCm release that brought each part of the format. Generic targets came with version 6.
+const REQUIREMENTS: [Requirement; 4] = [
+    Requirement::new(Release(6, 2), Cause::CompressedBundle(2)),
+    Requirement::new(Release(7, 1), Cause::CompressedBundle(3)),
+    Requirement::new(Release(6, 4), Cause::CodeObject(6)),
+    Requirement::new(Release(6, 4), Cause::SpirV),
+];
 
 pub(super) struct Amd;
 
@@ -45,18 +54,34 @@ impl Family for Amd {
         let Some(built_for) = &seen.built_for else {
             return Ok(());
         };
-        // An old header sets every feature, even where the code does not depend on it.
-        let needed = if seen.version >= Some(VERSION_WITH_OPEN_FEATURES) {
-            built_for.clone()
-        } else {
-            TargetId::new(built_for.processor())
-        };
+        // An old header sets every feature, so a label that leaves one open does not contradict it.
+        let mut needed = built_for.clone();
+        for (feature, _) in built_for.features() {
+            if seen.version < Some(VERSION_WITH_OPEN_FEATURES) && target.setting(feature).is_none()
+            {
+                needed = needed.without(feature);
+            }
+        }
         // A processor newer than our table has only a number in the header, which proves nothing.
         let both_are_new = built_for.is_unnamed() && target.known_processor().is_none();
         if target_fit(&needed, target).is_some() || both_are_new || target.as_str().is_empty() {
             return Ok(());
         }
         Err(Flaw::OtherTarget(built_for.clone()))
+    }
+
+    fn requirement(&self, bundle: &Bundle, entry: &Entry, code: &[u8]) -> Option<Requirement> {
+        let causes = [
+            bundle
+                .compression
+                .map(|header| Cause::CompressedBundle(header.version)),
+            code_object_version(code).map(Cause::CodeObject),
+            (entry.form == Form::SpirV).then_some(Cause::SpirV),
+        ];
+        let known = REQUIREMENTS.into_iter();
+        known
+            .filter(|known| causes.contains(&Some(known.cause)))
+            .max()
     }
 
     fn kernel_names<'a>(&self, code: &'a [u8]) -> Result<Vec<&'a [u8]>> {

@@ -36,6 +36,10 @@ pub enum Flaw {
     Damaged(Error),
     /// It is code for another machine than its ID says.
     OtherMachine,
+    /// It is not in this form, which its header states.
+    NotAsStated(Form),
+    /// It is PTX that ends inside a function.
+    CutPtx,
     /// It is a linked AMDGPU code object with no symbol table.
     Stripped,
     /// It lies where HIP expects finished code, but has yet to be compiled or linked.
@@ -51,6 +55,9 @@ impl fmt::Display for Flaw {
             Self::NotCode => out.write_str("is not code of any known kind"),
             Self::Damaged(error) => write!(out, "is damaged: {error}"),
             Self::OtherMachine => out.write_str("holds code for another kind of processor"),
+            Self::NotAsStated(Form::Ptx) => out.write_str("is not PTX, as the entry's header says"),
+            Self::NotAsStated(_) => out.write_str("is not a cubin, as the entry's header says"),
+            Self::CutPtx => out.write_str("is PTX that ends inside a function"),
             Self::Stripped => out.write_str("was stripped of its symbol table, which crashes HIP"),
             Self::Unfinished => out.write_str("holds code that is not yet compiled and linked"),
             Self::OtherTarget(target) => write!(out, "holds code for {target}"),

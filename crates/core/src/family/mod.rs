@@ -3,11 +3,13 @@
 pub mod amd;
 mod inspection;
 pub mod nvidia;
+pub mod nvidia_driver;
 
 use crate::Result;
 use crate::format::container::Final;
 use crate::format::{Bundle, Entry, Role};
 use crate::machine::Machine;
+use crate::release::Requirement;
 use crate::target::nvidia::Sm;
 use crate::target::{Form, TargetId, Vendor};
 pub use inspection::{Flaw, Inspection, form_of};
@@ -29,7 +31,10 @@ pub trait Family: Sync {
     /// Fails if the code that was inspected rules out `target`, a GPU's or an entry's own.
     fn check_runs_on(&self, seen: &Inspection, target: &TargetId) -> Result<(), Flaw>;
 
-    /// The stored names of the kernels in machine code.
+    /// The oldest release that can load the entry, whose bytes are `code`, if its format tells.
+    fn requirement(&self, bundle: &Bundle, entry: &Entry, code: &[u8]) -> Option<Requirement>;
+
+    /// The stored names of the kernels in machine code or PTX. It fails for any other form.
     fn kernel_names<'a>(&self, code: &'a [u8]) -> Result<Vec<&'a [u8]>>;
 }
 
@@ -48,6 +53,8 @@ pub enum Fit {
         /// How many features the code sets.
         features: usize,
     },
+    /// A desktop GPU's cubin on Tegra, under a driver that is not known to run it.
+    UnpromisedCubin(Sm),
     /// PTX, which NVIDIA's driver compiles when it loads it.
     Ptx(Sm),
     /// NVIDIA machine code.

@@ -3,10 +3,14 @@
 //! A fatbin says which of the two an entry is. In LLVM's containers only the bytes tell, and it
 //! matters: `sm_80` PTX runs on an SM 90 GPU, and an `sm_80` cubin does not.
 
-use super::{Family, Fit, Flaw, Inspection, form_of};
-use crate::code_object::{Elf, is_nvidia_stub, ptx_target};
+use super::{Family, Fit, Flaw, Inspection, form_of, nvidia_driver};
+use crate::code_object::{
+    Elf, is_nvidia_stub, is_whole_ptx, ptx_kernel_names, ptx_target, ptx_version,
+};
+use crate::format::ccob::Method;
 use crate::format::{Bundle, Entry, fatbin};
 use crate::machine::Machine;
+use crate::release::{Release, Requirement};
 use crate::target::nvidia::{Image, Sm, Suffix};
 use crate::target::{Form, TargetId};
 use crate::{Error, Result};
@@ -22,6 +26,9 @@ const SUFFIXES: [(Suffix, u32); 3] = [
     (Suffix::Architecture, 90),
     (Suffix::Family, 100),
 ];
+
+/// The GPUs of Jetson boards, which NVIDIA promises only their own cubins.
+const TEGRA_NUMBERS: [u32; 4] = [53, 62, 72, 87];
 
 pub(super) struct Nvidia;
 
@@ -44,13 +51,8 @@ impl Family for Nvidia {
         };
         let label = Sm::parse(entry.target()?.processor());
         let fit_as = |form| {
-            image_fit(
-                Image {
-                    form,
-                    target: label?,
-                },
-                gpu,
-            )
+            let target = label?;
+            image_fit(Image { form, target }, gpu, machine)
         };
         let by_label = match entry.form {
             Form::MachineCode | Form::Ptx => return fit_as(entry.form),
@@ -65,7 +67,7 @@ impl Family for Nvidia {
         match images(&content) {
             Ok(images) => images
                 .iter()
-                .filter_map(|&image| image_fit(image, gpu))
+                .filter_map(|&image| image_fit(image, gpu, machine))
                 .max(),
             // Anything else, such as bitcode, is judged as the cubin that it would become.
             Err(_) => fit_as(Form::MachineCode),
@@ -78,8 +80,16 @@ impl Family for Nvidia {
             .is_ok_and(|code| is_nvidia_stub(&code))
     }
 
-    fn inspect(&self, _: &Entry, content: &[u8], _: bool) -> Result<Inspection, Flaw> {
-        let nvidia_images = match (images(content), form_of(content)) {
+    fn inspect(&self, entry: &Entry, content: &[u8], _: bool) -> Result<Inspection, Flaw> {
+        let form = form_of(content);
+        let is_stated = matches!(entry.form, Form::MachineCode | Form::Ptx);
+        if is_stated && form != Form::Unknown && form != entry.form {
+            return Err(Flaw::NotAsStated(entry.form));
+        }
+        if form == Form::Ptx && !is_whole_ptx(content) {
+            return Err(Flaw::CutPtx);
+        }
+        let nvidia_images = match (images(content), form) {
             (Ok(images), _) => images,
             (Err(_), Form::Bitcode) => Vec::new(),
             (Err(error), Form::MachineCode) => return Err(Flaw::Damaged(error)),
@@ -101,18 +111,48 @@ impl Family for Nvidia {
         Ok(())
     }
 
+    fn requirement(&self, bundle: &Bundle, entry: &Entry, code: &[u8]) -> Option<Requirement> {
+        let of_code = match Elf::parse(code) {
+            Ok(cubin) => cubin.cubin_toolkit().map(nvidia_driver::for_cubin),
+            Err(_) => ptx_version(code)
+                .map(|(major, minor)| nvidia_driver::for_ptx(Release(major, minor))),
+        };
+        // The driver expands only a fatbin itself.
+        if !bundle.container.is_loaded_whole {
+            return of_code;
+        }
+        let is_zstd = bundle.method_of(entry) == Some(Method::Zstd);
+        let is_grouped = entry
+            .stream()
+            .is_some_and(|stream| stream.size() > entry.payload.len());
+        let of_zstd = is_zstd.then_some(nvidia_driver::FOR_ZSTD);
+        let of_group = is_grouped.then_some(nvidia_driver::FOR_GROUPS);
+        of_code.max(of_zstd).max(of_group)
+    }
+
     fn kernel_names<'a>(&self, code: &'a [u8]) -> Result<Vec<&'a [u8]>> {
-        let kernels = Elf::parse(code)?.cubin_kernels()?;
-        Ok(kernels.iter().map(|kernel| kernel.name).collect())
+        match form_of(code) {
+            Form::Ptx => Ok(ptx_kernel_names(code)),
+            _ => Elf::parse(code)?.cubin_kernel_names(),
+        }
     }
 }
 
-fn image_fit(image: Image, gpu: Sm) -> Option<Fit> {
+fn image_fit(image: Image, gpu: Sm, machine: &Machine) -> Option<Fit> {
+    let is_new_driver = machine.driver >= Some(nvidia_driver::FOR_TEGRA.release);
     let fit = match image.form {
         Form::Ptx => Fit::Ptx(image.target),
+        _ if is_borrowed_by_tegra(image.target, gpu) && !is_new_driver => {
+            Fit::UnpromisedCubin(image.target)
+        }
         _ => Fit::Cubin(image.target),
     };
     image.runs_on(gpu).then_some(fit)
+}
+
+/// Whether `gpu` is a Tegra part, and a cubin for `target` is another GPU's.
+pub fn is_borrowed_by_tegra(target: Sm, gpu: Sm) -> bool {
+    TEGRA_NUMBERS.contains(&gpu.number) && target.number != gpu.number
 }
 
 /// What a cubin, a fatbin or PTX text holds. Fails for anything else, and for one that is cut.
@@ -162,7 +202,9 @@ mod tests {
             Image::cubin(sm("sm_103")),
             Image::cubin(sm("sm_103a")),
         ];
-        let fits = from_worst_to_best.map(|image| image_fit(image, sm("sm_103")).unwrap());
+        let machine = Machine::new(TargetId::new("sm_103"));
+        let fits =
+            from_worst_to_best.map(|image| image_fit(image, sm("sm_103"), &machine).unwrap());
         assert!(fits.is_sorted_by(|worse, better| worse < better));
     }
 }

@@ -129,6 +129,17 @@ impl Node {
         }
     }
 
+    /// The innermost file that holds the bundle with this index.
+    pub fn holder_of(&self, bundle: usize) -> &Self {
+        let NodeKind::Archive(members) = &self.kind else {
+            return self;
+        };
+        let position = members.partition_point(|member| member.node.bundles.end <= bundle);
+        members
+            .get(position)
+            .map_or(self, |member| member.node.holder_of(bundle))
+    }
+
     /// Whether its device code, if it has any, belongs to no host code.
     fn is_bare(&self) -> bool {
         self.bundles.is_empty() || matches!(self.kind, NodeKind::Bundles)

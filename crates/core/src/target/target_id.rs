@@ -24,6 +24,14 @@ impl TargetId {
         Self::new(format!("gfx{major}{minor:x}{stepping:x}"))
     }
 
+    /// The major version, the minor version and the stepping of an AMD processor.
+    pub fn amd_version(&self) -> Option<[u32; 3]> {
+        let digits = self.processor().strip_prefix("gfx")?;
+        let (major, rest) = digits.split_at_checked(digits.len().checked_sub(2)?)?;
+        let rest = u32::from_str_radix(rest, 16).ok()?;
+        Some([major.parse().ok()?, rest >> 4, rest & 0xf])
+    }
+
     /// The target of a COMGR ISA name. Its processor may be newer than our table.
     ///
     /// The triple may have any of LLVM's spellings, such as `amdgpu9.0a-amd-amdhsa-unknown`.

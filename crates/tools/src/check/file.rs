@@ -1,19 +1,17 @@
 //! Judging one file, and what `check` keeps of it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use offloadkit_core::Result;
-use offloadkit_core::choose::{Coverage, Outcome};
-use offloadkit_core::family::Fit;
-use offloadkit_core::format::{Contents, FileKind, Role, Unit, Unread, kpack, select};
+use offloadkit_core::format::{Contents, FileKind, Unread, kpack, select};
 use offloadkit_core::machine::Machine;
 use offloadkit_core::target::{TargetId, Vendor};
 
 use super::evidence::Evidence;
-use super::{FileVerdict, NvidiaCounts, Unserved};
-use crate::damage;
+use super::{Answer, FileVerdict, Question, gaps};
 use crate::scan::Found;
+use crate::{damage, layout};
 
 /// One file's device code, without its bytes.
 pub struct File {
@@ -40,7 +38,12 @@ pub struct File {
 
 impl File {
     /// Judges the file for each of `machines`.
-    pub fn new(found: &Found, tree: Contents, machines: &[Machine]) -> Result<Self> {
+    pub fn new(
+        found: &Found,
+        tree: Contents,
+        machines: &[Machine],
+        question: &Question,
+    ) -> Result<Self> {
         let evidence = Evidence::gather(&tree, machines)?;
         let only_named_as_code = !tree.has_any_sign_of_code() && !tree.has_wrappers;
         let mut damage = damage::of_file(&tree)?;
@@ -49,11 +52,23 @@ impl File {
             damage = Some(damage::NO_CODE.into());
         }
 
+        let processors = processors_of(&tree);
+        let is_bare = tree.kind == FileKind::Bundles;
         let mut verdicts = Vec::new();
-        for (machine, coverage) in machines.iter().zip(&evidence.coverages) {
+        let gaps_of_each = gaps::find(&evidence, question.scrutiny)?;
+        for ((machine, coverage), mut gaps) in
+            machines.iter().zip(&evidence.coverages).zip(gaps_of_each)
+        {
             let gpu = &machine.target;
+            for gap in &mut gaps {
+                gap.accepted = question.accepted.has_gap(&found.path, gpu, gap);
+            }
             let mut verdict = FileVerdict {
                 path: found.path.display().to_string(),
+                gaps,
+                is_side_file: is_bare && processors.len() == 1 && !found.is_named(),
+                alternatives: layout::release_pattern(found).map(|path| path.display().to_string()),
+                accepted: question.accepted.has_whole_file(&found.path, gpu),
                 ..FileVerdict::default()
             };
             if gpu.vendor() != Some(Vendor::Nvidia) {
@@ -68,15 +83,12 @@ impl File {
             verdict
                 .faults
                 .extend(tree.unread.iter().map(Unread::to_string));
-            verdict.add_units(&evidence, coverage, gpu);
-            verdict.runs = verdict.fault_count() == 0;
+            verdict.judge(&evidence, coverage, machine);
             if verdict.bundles > 0 || !verdict.runs {
                 verdicts.push((gpu.clone(), verdict));
             }
         }
 
-        let processors = processors_of(&tree);
-        let is_bare = tree.kind == FileKind::Bundles;
         let is_unrecognised = is_unrecognised || evidence.has_unknown_payload();
         let is_other_data = is_bare && is_unrecognised && processors.len() == 1;
         let is_archive = tree.is_kpack_archive();
@@ -107,7 +119,8 @@ impl File {
     }
 
     pub fn serves(&self, gpu: &TargetId) -> bool {
-        self.verdict(gpu).is_some_and(|verdict| verdict.runs)
+        self.verdict(gpu)
+            .is_some_and(|verdict| verdict.verdict != Answer::No)
     }
 }
 
@@ -121,59 +134,4 @@ fn processors_of(tree: &Contents) -> BTreeSet<String> {
         processors.extend(offered.filter_map(|entry| Some(entry.target()?.processor())));
     }
     processors.into_iter().map(String::from).collect()
-}
-
-impl FileVerdict {
-    fn add_units(&mut self, evidence: &Evidence<'_>, coverage: &Coverage, gpu: &TargetId) {
-        let bundles = &evidence.tree.bundles;
-        let mut lacking = Vec::new();
-        let mut nvidia = NvidiaCounts::default();
-        for (unit, outcome) in evidence.units.iter().zip(&coverage.outcomes) {
-            match outcome {
-                Outcome::Foreign => continue,
-                Outcome::Unneeded => {}
-                Outcome::Lacking => lacking.push(unit),
-                Outcome::Chosen(choice) => {
-                    nvidia.cubin += usize::from(matches!(choice.fit, Fit::Cubin(_)));
-                    nvidia.ptx += usize::from(matches!(choice.fit, Fit::Ptx(_)));
-                }
-            }
-            self.bundles += unit.bundles.len();
-        }
-        for address in coverage.entries() {
-            match evidence.of(address, gpu) {
-                Ok(seen) => self.code_object_versions.extend(seen.version),
-                Err(reason) => self.faults.push(reason),
-            }
-        }
-        if coverage.choices().next().is_some() {
-            // The host chooses among the code in its data.
-            lacking.retain(|unit| bundles[unit.bundles.start].role != Role::Embedded);
-        }
-        if nvidia.cubin + nvidia.ptx > 0 {
-            // Some of a library's fatbins may be for other GPUs alone.
-            let is_fatbin =
-                |unit: &mut &Unit| bundles[unit.bundles.start].container.is_loaded_whole;
-            nvidia.none = lacking.extract_if(.., is_fatbin).count();
-            self.nvidia = Some(nvidia);
-        }
-
-        let mut by_targets = BTreeMap::<BTreeSet<String>, Vec<usize>>::new();
-        for unit in lacking {
-            let has = select::targets(&bundles[unit.bundles.clone()]);
-            by_targets
-                .entry(has)
-                .or_default()
-                .extend(unit.bundles.clone());
-        }
-        let groups = by_targets.into_iter();
-        self.unserved = groups
-            .map(|(has, bundles)| Unserved { bundles, has })
-            .collect();
-        if let Some(reference) = &self.kpack
-            && (!reference.has_code() || !self.unserved.is_empty())
-        {
-            self.faults.extend(reference.explain_miss(gpu));
-        }
-    }
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use offloadkit_core::format::select::describe;
 use offloadkit_core::target::{TargetId, Vendor};
 
-use super::FolderVerdict;
 use super::file::File;
+use super::{FolderVerdict, Need};
 use crate::layout::GpuName;
 use crate::layout::tensile::{self, Index};
 use crate::scan::Names;
@@ -104,7 +104,9 @@ impl SideFile<'_> {
         verdict.files += 1;
         verdict.has.extend(self.file.targets.iter().cloned());
         let is_named_for_device = self.named_for.iter().any(|gpu| gpu.may_serve(device));
-        if own.runs {
+        verdict.needs = Need::most(verdict.needs.iter().chain(&own.needs));
+        verdict.is_too_new |= own.is_too_new;
+        if self.file.serves(device) {
             verdict.serving += 1;
             verdict
                 .code_object_versions

@@ -1,5 +1,6 @@
 //! Sorting the files of a scan by how they are judged, and giving the verdict on them all.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,7 @@ use offloadkit_core::target::TargetId;
 
 use super::file::File;
 use super::folder::{Catalogue, SideFile, SideFolder, TensileFolder};
-use super::{Mention, Verdict};
+use super::{Answer, Mention, Verdict};
 use crate::layout::{self, Group, Membership, tensile};
 use crate::scan::Found;
 
@@ -105,19 +106,18 @@ impl<'a> Install<'a> {
     /// The details are those of the setting that comes nearest to running.
     pub fn judge(&self, target: &TargetId) -> Verdict {
         let devices = target.variants();
-        let mut verdicts = Vec::new();
-        let mut working = Vec::new();
-        for device in &devices {
-            let verdict = self.judge_device(device, &devices);
-            if verdict.runs {
-                working.push(device.canonical());
-            }
-            verdicts.push(verdict);
-        }
-        if working.len() == devices.len() {
+        let judge = |device| self.judge_device(device, &devices);
+        let verdicts: Vec<Verdict> = devices.iter().map(judge).collect();
+        let best_answer = verdicts.iter().map(|verdict| verdict.verdict).max();
+        let are_best = devices
+            .iter()
+            .zip(&verdicts)
+            .filter(|(_, verdict)| Some(verdict.verdict) == best_answer);
+        let mut working: Vec<String> = are_best.map(|(device, _)| device.canonical()).collect();
+        if working.len() == devices.len() || best_answer == Some(Answer::No) {
             working.clear();
         }
-        let nearness = |verdict: &Verdict| (!verdict.runs, verdict.fault_count());
+        let nearness = |verdict: &Verdict| (Reverse(verdict.verdict), verdict.fault_count());
         let best = verdicts.into_iter().min_by_key(nearness);
         Verdict {
             target: target.to_string(),
@@ -163,8 +163,7 @@ impl<'a> Install<'a> {
                 Some(_) => verdict.not_counted.push(as_loose(file)),
             }
         }
-        let has_code = !verdict.files.is_empty() || !verdict.side_folders.is_empty();
-        verdict.runs = has_code && verdict.fault_count() == 0;
+        verdict.conclude();
         verdict
     }
 }
@@ -184,7 +183,11 @@ fn opened_on<'a>(group: &[SideFile<'a>], device: &TargetId) -> Vec<&'a File> {
 
 fn as_foreign(file: &File) -> Option<Mention> {
     let reason = format!("it is for another vendor: {}", describe(&file.targets));
-    (!file.targets.is_empty()).then(|| mention(file, reason))
+    let foreign = Mention {
+        is_foreign: true,
+        ..mention(file, reason)
+    };
+    (!file.targets.is_empty()).then_some(foreign)
 }
 
 fn as_loose(file: &File) -> Mention {
@@ -197,5 +200,9 @@ fn as_loose(file: &File) -> Mention {
 
 fn mention(file: &File, reason: String) -> Mention {
     let path = file.found.path.display().to_string();
-    Mention { path, reason }
+    Mention {
+        path,
+        reason,
+        is_foreign: false,
+    }
 }

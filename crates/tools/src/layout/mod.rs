@@ -1,6 +1,7 @@
 //! The one list of ways in which packages lay out their files by GPU, for `check` and `prune` alike.
 
 mod gpu_names;
+mod releases;
 pub mod tensile;
 
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use crate::output::folder_of;
 use crate::scan::Found;
 pub use gpu_names::{GpuName, gpus_in};
+pub use releases::release_pattern;
 
 /// Each recognises one layout by a file's path. The first that does decides.
 const LAYOUTS: [fn(&Found) -> Option<Membership>; 4] =

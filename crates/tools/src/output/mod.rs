@@ -86,7 +86,7 @@ impl Output {
 /// No file has a name, and no folder is made, before [`Self::commit`]. So there is nothing to
 /// remove if the job fails or the process is killed.
 #[derive(Default)]
-pub(crate) struct Outputs {
+pub struct Outputs {
     drafts: Mutex<Vec<Draft>>,
     /// Takes the files beyond [`MOST_DRAFTS`].
     spool: Mutex<Option<Spool>>,
@@ -140,7 +140,7 @@ impl Outputs {
     }
 
     /// Like [`Self::stage`], for a file that takes over the `rights` of another.
-    pub fn stage_with(
+    pub(crate) fn stage_with(
         &self,
         path: &Path,
         pieces: &[Bytes],

@@ -40,6 +40,15 @@ pub fn updated(
     ))
 }
 
+pub fn files(record: &[u8]) -> Result<Vec<String>> {
+    #[derive(serde::Deserialize)]
+    struct Listing {
+        files: Vec<String>,
+    }
+    let listing: Listing = serde_json::from_slice(record).map_err(damaged)?;
+    Ok(listing.files)
+}
+
 fn restate(file: &mut Value, seal: Seal) {
     let digest: String = seal
         .sha256

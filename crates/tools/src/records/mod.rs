@@ -11,7 +11,7 @@ use offloadkit_core::Result;
 use offloadkit_core::storage::{Bytes, total_size};
 use sha2::{Digest, Sha256};
 
-pub use outside::OutsideRecords;
+pub use outside::{OutsideRecords, records_in};
 pub use python::signed_record;
 
 /// What a record says of a file's content.
@@ -56,6 +56,19 @@ impl Record {
         }
         let is_condas = folder == conda::FOLDER.as_bytes() && path.extension()? == conda::EXTENSION;
         is_condas.then_some(Self::Conda)
+    }
+
+    /// The files that a record lists, from the folder that holds its own. A damaged one lists none.
+    pub fn files(self, content: &[u8]) -> Vec<PathBuf> {
+        let names = match self {
+            Self::Python => python::files(content),
+            Self::Conda => conda::files(content),
+        };
+        names
+            .unwrap_or_default()
+            .into_iter()
+            .map(PathBuf::from)
+            .collect()
     }
 
     /// Sorts the record at `path` before those that may list it.

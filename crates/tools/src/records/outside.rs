@@ -18,14 +18,9 @@ pub struct OutsideRecords {
 impl OutsideRecords {
     /// Those around `input`, which is absolute and free of links.
     pub fn around(input: &Path) -> Self {
-        let mut paths = Vec::new();
-        for folder in input.ancestors().skip(1) {
-            paths.extend(paths_in(folder).map(|beside| beside.join(python::FILE_NAME)));
-            paths.extend(paths_in(&folder.join(conda::FOLDER)));
-        }
-        paths.retain(|path| {
-            Record::at(path).is_some() && !path.starts_with(input) && path.is_file()
-        });
+        let records = input.ancestors().skip(1).flat_map(records_in);
+        let mut paths: Vec<PathBuf> = records.map(|(_, path)| path).collect();
+        paths.retain(|path| !path.starts_with(input));
         paths.sort_by_cached_key(|path| (Record::order(path), path.clone()));
         Self { paths }
     }
@@ -62,6 +57,14 @@ impl OutsideRecords {
         outputs.commit()?;
         Ok(committed)
     }
+}
+
+/// The records whose paths start from `folder`.
+pub fn records_in(folder: &Path) -> Vec<(Record, PathBuf)> {
+    let of_python = paths_in(folder).map(|beside| beside.join(python::FILE_NAME));
+    let paths = of_python.chain(paths_in(&folder.join(conda::FOLDER)));
+    let records = paths.filter_map(|path| Some((Record::at(&path)?, path)));
+    records.filter(|(_, path)| path.is_file()).collect()
 }
 
 fn updated(path: &Path, changes: &Changes) -> Result<Option<Bytes>> {

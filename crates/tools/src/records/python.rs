@@ -41,6 +41,13 @@ pub fn updated(
     Ok((new != record).then(|| new.into()))
 }
 
+pub fn files(record: &[u8]) -> Result<Vec<String>> {
+    record
+        .split_inclusive(|&byte| byte == b'\n')
+        .map(name_in)
+        .collect()
+}
+
 fn name_in(line: &[u8]) -> Result<String> {
     // Making a reader for each of many thousand lines is slow, and only quotes need one.
     if !line.starts_with(b"\"") {

@@ -19,6 +19,7 @@ pub struct Candidate {
     pub found: Found,
     /// The input that led to it.
     pub root: Input,
+    pub size: u64,
 }
 
 /// What is under the inputs.
@@ -133,7 +134,13 @@ impl Listing {
         }
         self.names.insert(found.path.clone(), found.path.clone());
         let root = root.clone();
-        self.candidates.push(Candidate { input, found, root });
+        let size = status.map_or(0, Metadata::len);
+        self.candidates.push(Candidate {
+            input,
+            found,
+            root,
+            size,
+        });
     }
 
     /// A link that leads nowhere hides no code. What we are not allowed to see may.

@@ -17,7 +17,7 @@ use offloadkit_core::format::{self, Budget, Contents, FileKind, kpack};
 use offloadkit_core::{Error, ErrorKind, Result};
 use rayon::prelude::*;
 
-use crate::{Input, damage, tar_stream, threads};
+use crate::{Input, Progress, Unwatched, damage, tar_stream, threads};
 use candidates::{Candidate, Listing};
 pub use found::Found;
 use packages::Descent;
@@ -96,21 +96,29 @@ pub fn scan_with<T: Send>(
     is_wanted: impl Fn(&Found, Option<&Contents>) -> bool + Sync,
     summarise: impl Fn(&Found, Contents) -> Result<T> + Sync,
 ) -> Result<Scan<T>> {
-    run(inputs, SharedCode::InArchive, &is_wanted, &summarise)
+    run(
+        inputs,
+        SharedCode::InArchive,
+        &Unwatched,
+        &is_wanted,
+        &summarise,
+    )
 }
 
 /// Like [`scan_with`], but a split library always has all its code, so that it can be judged.
 pub fn scan_to_judge<T: Send>(
     inputs: &[Input],
+    progress: &dyn Progress,
     is_wanted: impl Fn(&Found, Option<&Contents>) -> bool + Sync,
     summarise: impl Fn(&Found, Contents) -> Result<T> + Sync,
 ) -> Result<Scan<T>> {
-    run(inputs, SharedCode::InBoth, &is_wanted, &summarise)
+    run(inputs, SharedCode::InBoth, progress, &is_wanted, &summarise)
 }
 
 fn run<T: Send>(
     inputs: &[Input],
     shared_code: SharedCode,
+    progress: &dyn Progress,
     is_wanted: &IsWanted<'_>,
     summarise: &Summarise<'_, T>,
 ) -> Result<Scan<T>> {
@@ -136,7 +144,16 @@ fn run<T: Send>(
     }
     threads::start();
     let candidates = listing.candidates.par_iter();
-    let parts: Vec<_> = candidates.map(|file| scanner.file(file)).collect();
+    progress.begin(
+        "Reading",
+        listing.candidates.iter().map(|file| file.size).sum(),
+    );
+    let scan_one = |file: &Candidate| {
+        let part = scanner.file(file);
+        progress.advance(file.size);
+        part
+    };
+    let parts: Vec<_> = candidates.map(scan_one).collect();
     for part in parts {
         whole.append(part);
     }
@@ -180,7 +197,9 @@ struct Scanner<'a, T> {
 
 impl<T: Send> Scanner<'_, T> {
     fn file(&self, candidate: &Candidate) -> Scan<T> {
-        let Candidate { input, found, root } = candidate;
+        let Candidate {
+            input, found, root, ..
+        } = candidate;
         let descent = Descent::new(root);
         let is_taken = root.filter().takes(&found.path, found.depth);
         let bytes = match input.read_unnamed() {

@@ -33,6 +33,16 @@ impl TargetList {
         Ok(list)
     }
 
+    /// The targets that were named, for a list that no input can vouch for.
+    pub(crate) fn checked(self) -> Result<Vec<TargetId>, String> {
+        if self.has_native {
+            return Err(format!("'{NATIVE}' would mean other GPUs on each machine"));
+        }
+        let meaningful = super::check_meaningful(&self.named, &Default::default());
+        meaningful.map_err(|error| error.to_string())?;
+        Ok(self.named)
+    }
+
     /// Adds the GPU that `words` begin with, and says how many of them name it.
     fn add_first(&mut self, words: &[&str]) -> Result<usize, String> {
         if words[0].eq_ignore_ascii_case(NATIVE) {

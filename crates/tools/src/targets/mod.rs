@@ -29,7 +29,9 @@ pub(crate) fn check_meaningful(targets: &[TargetId], present: &BTreeSet<String>)
 pub(crate) fn check_safe_to_keep(targets: &[TargetId], present: &BTreeSet<String>) -> Result<()> {
     let present_numbers = present.iter().filter_map(|name| Sm::parse(name));
     let present_numbers: Vec<u32> = present_numbers.map(|sm| sm.number).collect();
-    check_names(targets, present, |sm| present_numbers.contains(&sm.number))
+    check_names(targets, present, |sm| {
+        sm.may_be_new() && present_numbers.contains(&sm.number)
+    })
 }
 
 /// Writes the names of some targets as a list, in the order of their numbers.

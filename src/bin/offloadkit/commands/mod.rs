@@ -4,6 +4,7 @@ mod cache;
 mod check;
 mod devices;
 mod diff;
+mod doctor;
 mod extract;
 mod kernels;
 mod list;
@@ -41,6 +42,7 @@ type Answer = Result<bool, Box<dyn Error>>;
     version,
     after_help = "\
 Examples:
+  offloadkit doctor
   offloadkit list librocblas.so
   offloadkit check /opt/rocm/lib --target gfx1100
   offloadkit prune librocblas.so --keep gfx90a --compress -o small/librocblas.so
@@ -52,6 +54,7 @@ enum Command {
     Extract(extract::Arguments),
     Verify(verify::Arguments),
     Check(check::Arguments),
+    Doctor(doctor::Arguments),
     Kernels(kernels::Arguments),
     Diff(diff::Arguments),
     Prune(prune::Arguments),
@@ -122,6 +125,7 @@ fn print_answer(command: Command) -> Answer {
         }
         Command::Verify(arguments) => verify::run(&arguments, out),
         Command::Check(arguments) => check::run(&arguments, out),
+        Command::Doctor(arguments) => doctor::run(&arguments, out),
         Command::Kernels(arguments) => kernels::run(&arguments, out),
         Command::Diff(arguments) => diff::run(&arguments, out),
         Command::Prune(arguments) => prune::run(&arguments, out),

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use object::elf::{SHT_SYMTAB, STT_FUNC};
 use object::read::elf::{SectionHeader, Sym};
-use object::{Endianness, elf};
+use object::{Endianness, SectionIndex, SymbolIndex, elf};
 
 use super::attributes::{Attribute, Value};
 use crate::code_object::Elf;
@@ -52,6 +52,12 @@ pub struct CubinKernel<'a> {
     pub shared_bytes: u64,
     /// The instructions that spill a register or reload one. `None` if its compiler did not say.
     pub spill_instructions: Option<u64>,
+}
+
+struct KernelSymbol<'a> {
+    name: &'a [u8],
+    index: SymbolIndex,
+    code_index: SectionIndex,
 }
 
 /// What attributes say of one function's symbol.
@@ -140,26 +146,18 @@ impl Allowance {
 impl<'a> Elf<'a> {
     /// The kernels of a cubin, in the order of their symbols. Other functions are left out.
     pub fn cubin_kernels(&self) -> Result<Vec<CubinKernel<'a>>> {
-        self.check_is_cubin()?;
-        let order = self.order;
+        let named = self.kernel_symbols()?;
         let sections = self.sections()?;
-        let symbols = sections.symbols(order, self.bytes, SHT_SYMTAB)?;
         let figures = self.figures()?;
 
         let mut kernels = Vec::new();
-        let mut allowance = Allowance(self.bytes.len());
-        for (index, symbol) in symbols.enumerate() {
-            if symbol.st_type() != STT_FUNC || symbol.st_other() & STO_CUDA_ENTRY == 0 {
-                continue;
-            }
-            // A kernel that is launched from here, but defined elsewhere, has no section.
-            let Some(code_index) = symbols.symbol_section(order, symbol, index)? else {
-                continue;
-            };
+        for KernelSymbol {
+            name,
+            index,
+            code_index,
+        } in named
+        {
             let code = sections.section(code_index)?;
-            let name = symbols.symbol_name(order, symbol)?;
-            allowance.take(name.len(), "the kernels' names")?;
-
             let of_symbol = figures.by_symbol.get(&index.0).copied().unwrap_or_default();
             let of_code = figures
                 .by_code
@@ -174,6 +172,39 @@ impl<'a> Elf<'a> {
                 spill_instructions: of_code.spills_if_recorded(),
             };
             storage::push(&mut kernels, kernel)?;
+        }
+        Ok(kernels)
+    }
+
+    /// The names of those kernels, which are much quicker to find than their figures.
+    pub fn cubin_kernel_names(&self) -> Result<Vec<&'a [u8]>> {
+        storage::collect(self.kernel_symbols()?.iter().map(|symbol| Ok(symbol.name)))
+    }
+
+    fn kernel_symbols(&self) -> Result<Vec<KernelSymbol<'a>>> {
+        self.check_is_cubin()?;
+        let order = self.order;
+        let symbols = self.sections()?.symbols(order, self.bytes, SHT_SYMTAB)?;
+        let mut kernels = Vec::new();
+        let mut allowance = Allowance(self.bytes.len());
+        for (index, symbol) in symbols.enumerate() {
+            if symbol.st_type() != STT_FUNC || symbol.st_other() & STO_CUDA_ENTRY == 0 {
+                continue;
+            }
+            // A kernel that is launched from here, but defined elsewhere, has no section.
+            let Some(code_index) = symbols.symbol_section(order, symbol, index)? else {
+                continue;
+            };
+            let name = symbols.symbol_name(order, symbol)?;
+            allowance.take(name.len(), "the kernels' names")?;
+            storage::push(
+                &mut kernels,
+                KernelSymbol {
+                    name,
+                    index,
+                    code_index,
+                },
+            )?;
             limits::KERNELS.check(kernels.len() as u64)?;
         }
         Ok(kernels)

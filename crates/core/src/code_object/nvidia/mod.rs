@@ -8,6 +8,8 @@ use object::elf::{EM_CUDA, SectionHeader64};
 use object::read::elf::SectionHeader;
 
 use super::Elf;
+use crate::reader::Reader;
+use crate::release::Release;
 use crate::target::nvidia::{Sm, Suffix};
 use crate::{Error, Result};
 use attributes::{Attributes, Value};
@@ -18,6 +20,12 @@ const NEW_ABI_VERSION: u8 = 8;
 /// The bit of `e_flags` that stands for the suffix `a`, in each ABI.
 const OLD_FLAG_SUFFIX_A: u32 = 0x800;
 const NEW_FLAG_SUFFIX_A: u32 = 0x8;
+
+/// The note that has a version, an SM number and, from version 2 on, the toolkit.
+const NOTE_CUDA_INFO: u32 = 1000;
+const NOTE_VERSION_WITH_TOOLKIT: u16 = 2;
+/// The first toolkit to write the new ABI. It does not state its release.
+const FIRST_WITH_NEW_ABI: Release = Release(12, 8);
 
 /// The type of `.nv.compat`.
 const SHT_CUDA_COMPAT: u32 = 0x7000_0086;
@@ -64,6 +72,31 @@ impl<'a> Elf<'a> {
         };
         let number = number.into();
         Ok(Sm { number, suffix })
+    }
+
+    /// The release of CUDA that made a cubin, if it says.
+    pub fn cubin_toolkit(&self) -> Option<Release> {
+        // Ten times the major number, plus the minor.
+        let release_of = |number: u32| Release((number / 10) as u16, (number % 10) as u16);
+        if self.abi_version() < NEW_ABI_VERSION {
+            return Some(release_of(self.version())).filter(|release| release.0 > 0);
+        }
+        Some(self.noted_toolkit().map_or(FIRST_WITH_NEW_ABI, release_of))
+    }
+
+    fn noted_toolkit(&self) -> Option<u32> {
+        const WHAT: &str = "a cubin's note";
+        let note = self
+            .section_notes()
+            .ok()?
+            .find(|note| note.kind == NOTE_CUDA_INFO)?;
+        let mut fields = Reader::little_endian(note.content, 0);
+        let version = fields.u16(WHAT).ok()?;
+        let _sm_number = fields.u16(WHAT).ok()?;
+        fields
+            .u32(WHAT)
+            .ok()
+            .filter(|_| version >= NOTE_VERSION_WITH_TOOLKIT)
     }
 
     /// The records of a cubin's `.nv.compat`, if it has any.

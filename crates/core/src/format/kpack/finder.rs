@@ -232,6 +232,8 @@ impl<'a> Gathered<'a> {
     fn into_bundles(mut self, reference: &mut Reference) -> Result<Vec<Bundle>> {
         let wrappers = &reference.wrappers;
         reference.doubt = numbering::doubt(&self.numbers, wrappers, reference.is_device_linked);
+        reference.misnumbered =
+            numbering::misnumbered(&self.numbers, wrappers, reference.is_device_linked);
         self.entries.retain(|wrapper, _| wrappers.contains(wrapper));
 
         let mut bundles = Vec::new();

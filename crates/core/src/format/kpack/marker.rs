@@ -30,6 +30,9 @@ pub struct Reference {
     /// Why the code that was found may not be the right code.
     #[serde(skip)]
     pub doubt: Option<String>,
+    /// The targets whose code may go to the wrong wrappers.
+    #[serde(skip)]
+    pub misnumbered: BTreeSet<String>,
     /// The numbers of the file's wrappers.
     #[serde(skip)]
     pub(super) wrappers: BTreeSet<u32>,

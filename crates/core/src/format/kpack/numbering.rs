@@ -22,22 +22,18 @@ pub fn doubt(
              but it has no such wrapper"
         ));
     }
-    // After a device link there is one bundle, and only the first wrapper is used.
-    if all.is_empty() || (is_device_linked && all == BTreeSet::from([0])) {
+    if is_one_bundle(numbers, is_device_linked) {
         return None;
     }
-
-    // Counting leaves no gaps, so keys with a gap were numbered by wrapper.
-    let is_counted = |own: &BTreeSet<u32>| own.iter().copied().eq(0..own.len() as u32);
-    if !numbers.values().all(is_counted) {
+    if !are_counted(numbers) {
         let unserved = wrappers.difference(&all).next()?;
         return Some(format!(
             "no kpack archive has code for its wrapper {unserved}"
         ));
     }
     let wrapper_count = wrappers.len();
-    let mut short = numbers.iter().filter(|(_, own)| own.len() < wrapper_count);
-    let (target, own) = short.next()?;
+    let mut short = misnumbered(numbers, wrappers, is_device_linked).into_iter();
+    let target = short.next()?;
     let others = match short.count() {
         0 => String::new(),
         count => format!(" (and {count} more stop short)"),
@@ -45,8 +41,33 @@ pub fn doubt(
     Some(format!(
         "its kpack keys look misnumbered, so a wrapper may get another's code: \
          it has {wrapper_count} wrappers, but the keys for {target} stop at #{}{others}",
-        own.len() - 1
+        numbers[&target].len() - 1
     ))
+}
+
+/// The targets whose keys were counted, and stop short.
+pub fn misnumbered(
+    numbers: &Numbers,
+    wrappers: &BTreeSet<u32>,
+    is_device_linked: bool,
+) -> BTreeSet<String> {
+    if is_one_bundle(numbers, is_device_linked) || !are_counted(numbers) {
+        return BTreeSet::new();
+    }
+    let short = numbers.iter().filter(|(_, own)| own.len() < wrappers.len());
+    short.map(|(target, _)| target.clone()).collect()
+}
+
+/// After a device link there is one bundle, and only the first wrapper is used.
+fn is_one_bundle(numbers: &Numbers, is_device_linked: bool) -> bool {
+    is_device_linked && numbers.values().flatten().all(|&number| number == 0)
+}
+
+/// Counting leaves no gaps, so keys with a gap were numbered by wrapper.
+fn are_counted(numbers: &Numbers) -> bool {
+    numbers
+        .values()
+        .all(|own| own.iter().copied().eq(0..own.len() as u32))
 }
 
 #[cfg(test)]

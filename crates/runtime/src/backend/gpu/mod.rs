@@ -24,6 +24,7 @@ mod stream;
 use std::sync::Arc;
 
 use offloadkit_core::machine::Machine;
+use offloadkit_core::release::Release;
 use offloadkit_core::target::{TargetId, Vendor};
 
 use self::constants::flag;
@@ -61,6 +62,16 @@ pub fn discover(vendor: Vendor) -> Result<&'static [Gpu]> {
 pub fn targets(vendor: Vendor) -> Result<Vec<TargetId>> {
     let gpus = discover(vendor)?;
     Ok(gpus.iter().map(|gpu| gpu.architecture.target()).collect())
+}
+
+/// The release of CUDA that this machine's driver supports. The driver is not started.
+pub fn cuda_release() -> Result<Release> {
+    let driver = Driver::load(Vendor::Nvidia)?;
+    let mut version = 0;
+    // SAFETY: the output is a local.
+    let status = unsafe { (driver.functions.driver_version)(&mut version) };
+    driver.check(status, "ask for the driver's version")?;
+    Ok(properties::cuda_release(version))
 }
 
 impl Backend for Gpu {
@@ -109,7 +120,8 @@ impl Backend for Gpu {
     }
 
     fn machine(&self) -> Machine {
-        self.architecture.machine()
+        let driver = Release::parse(&self.properties.driver_version);
+        self.architecture.machine().with_driver(driver)
     }
 
     fn check_image(&self, image: &[u8]) -> Result<()> {

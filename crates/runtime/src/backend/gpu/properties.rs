@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 
+use offloadkit_core::release::Release;
 use offloadkit_core::target::{TargetId, Vendor};
 use offloadkit_core::text::until_nul;
 
@@ -117,7 +118,7 @@ impl Query<'_> {
             architecture: Architecture::Nvidia { sm },
             name: product_name.into(),
             uid: format!("GPU-{}", hyphenated(self.uuid()?)),
-            driver_version: cuda_version_text(self.driver_version()?),
+            driver_version: cuda_release(self.driver_version()?).to_string(),
         })
     }
 
@@ -224,10 +225,10 @@ fn hyphenated(uuid: Uuid) -> String {
 }
 
 /// CUDA writes version 12.4 as 12,040.
-fn cuda_version_text(version: c_int) -> String {
+pub fn cuda_release(version: c_int) -> Release {
     let major = version / 1000;
     let minor = version % 1000 / 10;
-    format!("{major}.{minor}")
+    Release(major as u16, minor as u16)
 }
 
 /// HIP writes version 6.4 as 60,400,000 plus a patch number.
@@ -243,7 +244,7 @@ mod tests {
 
     #[test]
     fn each_driver_s_version_number_is_read_by_its_own_rule() {
-        assert_eq!(cuda_version_text(12_040), "12.4");
+        assert_eq!(cuda_release(12_040).to_string(), "12.4");
         assert_eq!(hip_version_text(60_443_482), "6.4");
     }
 

@@ -1,22 +1,22 @@
 //! Making sure that the result serves each kept GPU wherever the input did, by asking `check` of both.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::slice;
 
 use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
 
-use crate::check::{FileVerdict, Verdict, check};
+use crate::check::{Answer, FileVerdict, Question, Scrutiny, Verdict, check};
 use crate::prune::{Choice, Refusal};
 use crate::targets::check_safe_to_keep;
-use crate::{Filter, Input};
+use crate::{Filter, Input, Unwatched};
 
 /// What in an install serves the kept GPUs.
 pub struct Service {
     /// Every setting of the kept targets' features.
     devices: Vec<TargetId>,
-    providers: BTreeSet<Provider>,
+    providers: BTreeMap<Provider, Quality>,
     /// The kept targets that nothing serves, even in part.
     pub unserved: Vec<String>,
     /// The first thing that could not be read.
@@ -33,6 +33,9 @@ struct Provider {
     path: PathBuf,
     device: String,
 }
+
+/// How well a provider serves: its answer, and how many kernels have code.
+type Quality = (Answer, usize);
 
 impl Service {
     /// Asks about the input. Fails for a mistyped target, and if no kept GPU has any code.
@@ -58,12 +61,18 @@ impl Service {
         Ok(service)
     }
 
-    /// Fails if anything that served a kept GPU in the input no longer does in `result`.
+    /// Fails if anything that served a kept GPU in the input does so less well in `result`.
     pub fn check_is_kept_in(&self, result: &Input) -> Result<()> {
         let after = Self::of(result, &self.devices, |_| true)?;
-        match self.providers.difference(&after.providers).next() {
+        let is_worse = |&(provider, &(answer, kernels)): &(&Provider, &Quality)| {
+            after
+                .providers
+                .get(provider)
+                .is_none_or(|now| now.0 < answer || now.1 < kernels)
+        };
+        match self.providers.iter().find(is_worse) {
             None => Ok(()),
-            Some(Provider { path, device }) => Err(Error::unsupported(format_args!(
+            Some((Provider { path, device }, _)) => Err(Error::unsupported(format_args!(
                 "{} would no longer serve {device}, so nothing was written",
                 Path::new(".").join(path).display()
             ))),
@@ -77,28 +86,37 @@ impl Service {
         counts: impl Fn(&FileVerdict) -> bool,
     ) -> Result<Self> {
         let devices: Vec<TargetId> = targets.iter().flat_map(TargetId::variants).collect();
-        let mut providers = BTreeSet::new();
+        let mut providers = BTreeMap::new();
         let mut served = BTreeSet::new();
         let mut unreadable = None;
         let mut fault = None;
         let mut present_targets = BTreeSet::new();
         if !devices.is_empty() {
             let top = install.path().display().to_string();
-            let report = check(slice::from_ref(install), &devices)?;
+            let question = Question {
+                scrutiny: Scrutiny::Bundles,
+                ..Question::about(&devices)
+            };
+            let report = check(slice::from_ref(install), &question, &Unwatched)?;
             present_targets = report.present_targets;
             unreadable = report.problems.errors.into_iter().next();
             for (device, verdict) in devices.iter().zip(report.targets) {
                 fault = fault.or_else(|| first_fault(&verdict));
                 let files = verdict.files.iter();
                 let folders = verdict.side_folders.iter();
-                if files.clone().any(has_code) || folders.clone().any(|folder| folder.serving > 0) {
+                if files.clone().any(|file| file.has_sound_code)
+                    || folders.clone().any(|folder| folder.serving > 0)
+                {
                     served.insert(device.as_str());
                 }
-                let files = files.filter(|file| file.runs && counts(file));
+                let files = files.filter(|file| file.has_sound_code && counts(file));
+                let files = files.map(|file| (&file.path, (file.verdict, file.kernels)));
                 let folders = folders.filter(|folder| folder.runs);
-                let paths = files.map(|file| &file.path);
-                for path in paths.chain(folders.map(|folder| &folder.path)) {
-                    providers.extend(provider(path, &top, device));
+                for (path, quality) in
+                    files.chain(folders.map(|folder| (&folder.path, (Answer::Yes, 0))))
+                {
+                    providers
+                        .extend(provider(path, &top, device).map(|provider| (provider, quality)));
                 }
             }
         }
@@ -130,12 +148,6 @@ fn first_fault(verdict: &Verdict) -> Option<String> {
     files
         .chain(folders)
         .find_map(|(path, faults)| Some(format!("{path}: {}", faults.first()?)))
-}
-
-/// Whether any of the file's bundles has code for the device.
-fn has_code(file: &FileVerdict) -> bool {
-    let lacking: usize = file.unserved.iter().map(|group| group.bundles.len()).sum();
-    file.runs || (file.faults.is_empty() && lacking < file.bundles)
 }
 
 /// Whether the file, or an archive that has its code, lies outside a folder that is being pruned.

@@ -45,7 +45,7 @@ enum Brackets {
     /// Directly in a template argument.
     Argument,
     /// In round or square brackets in a template argument.
-    BracketsInArgument,
+    WithinArgument,
 }
 
 struct Printer<'a> {
@@ -90,7 +90,7 @@ impl Printer<'_> {
             Node::Phrase { pattern, parts, .. } => self.phrase(pattern, &self.tree[parts]),
             Node::List(items) => self.list(items),
             Node::Run(items) => self.run(items),
-            Node::Greater(inner) if self.place != Brackets::BracketsInArgument => {
+            Node::Greater(inner) if self.place != Brackets::WithinArgument => {
                 self.phrase("(%)", &[inner])
             }
             Node::Greater(inner) | Node::Module(inner) => self.print(inner),
@@ -130,7 +130,7 @@ impl Printer<'_> {
             match byte {
                 b'<' => self.place = Brackets::Argument,
                 b'(' | b'[' if self.place == Brackets::Argument => {
-                    self.place = Brackets::BracketsInArgument
+                    self.place = Brackets::WithinArgument
                 }
                 b'>' | b')' | b']' => self.place = outer_place,
                 HOLE => {
