@@ -56,6 +56,35 @@ def test_an_aks2_file_opens():
         assert first.read() == (FIXTURES / "gfx1100.co").read_bytes()
 
 
+def test_check_knows_drivers():
+    (verdict,) = offloadkit.check(FATBIN, targets="sm_86", driver=535).targets
+    assert verdict.verdict == "no"
+    assert verdict.needs == reports.Need("580", "CUDA 13.0", "cubins from CUDA 13.5")
+
+
+def test_check_accepts_known_gaps(tmp_path):
+    library = tmp_path / "library"
+    library.write_bytes(FATBIN.read_bytes() + (FIXTURES / "nvidia/sm_90a.fatbin").read_bytes())
+    (verdict,) = offloadkit.check(library, targets="sm_86").targets
+    assert verdict.verdict == "partly"
+    assert "mirror" in [gap.template for gap in verdict.files[0].gaps]
+
+    gaps = tmp_path / "gaps.txt"
+    gaps.write_text("sm_86 library * *")
+    assert offloadkit.check(library, targets="sm_86", accept=gaps)
+
+
+def test_doctor_names_the_package(wheel):
+    assert offloadkit.doctor(wheel, targets="gfx1100")
+    (problem,) = offloadkit.doctor(wheel, targets="gfx1103").problems
+    assert (problem.kind, problem.packages) == ("no_code", ["demo 1"])
+
+
+def test_doctor_looks_in_this_pythons_packages():
+    report = offloadkit.doctor(targets="gfx1100")
+    assert any(Path(pytest.__file__).is_relative_to(path) for path in report.paths)
+
+
 def test_check_says_yes_and_no():
     assert offloadkit.check(SAMPLE, targets=["gfx90a", "gfx1100"]).runs
     report = offloadkit.check(SAMPLE, targets="gfx1103")

@@ -165,3 +165,35 @@ fn pruned_libraries_load_and_llvm_reads_them() {
         assert_eq!(processors(&listing), ["gfx90a"].into(), "{library}");
     }
 }
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn sound_libraries_raise_no_false_alarm() {
+    let cases = [
+        ("librocblas4", "gfx803,gfx906,gfx90a,gfx1030,gfx1100"),
+        (
+            "xgboost-3.2.0-py3-none-manylinux_2_28_x86_64.whl",
+            "sm_50,sm_75,sm_90,sm_120,sm_130",
+        ),
+        ("bitsandbytes", "sm_75,sm_80,sm_86,sm_90,sm_100,sm_120"),
+    ];
+    for (name, gpus) in cases {
+        let path = in_peers(&format!("corpus/{name}"));
+        Scratch::new()
+            .offloadkit(&["check", &path, "-t", gpus])
+            .succeeds();
+    }
+}
+
+#[test]
+#[ignore = "needs the reference tools"]
+fn the_kernels_that_bitsandbytes_leaves_out_are_named() {
+    let library = in_peers("corpus/bitsandbytes/libbitsandbytes_rocm72.so");
+    let scratch = Scratch::new();
+    let checked = scratch
+        .offloadkit(&["check", &library, "-t", "gfx90a"])
+        .run();
+    checked
+        .with_code(1)
+        .with_stdout_containing("no code for gemm_4bit_wmma (293 kernels)");
+}
