@@ -114,7 +114,7 @@ def tar_members(count: int) -> bytes:
 def aks2_images(count: int) -> bytes:
     """An AKS2 file."""
     script = ROOT / "capi-tests/fixtures/aks2.py"
-    command = [sys.executable, script, *[GFX1100_CODE.name] * count]
+    command = [sys.executable, str(script), *[GFX1100_CODE.name] * count]
     return subprocess.check_output(command, cwd=GFX1100_CODE.parent)
 
 

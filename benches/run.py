@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import chart
+import checking
 import commands
 import devices
 import from_python
@@ -30,6 +31,8 @@ GROUPS = {
     "bundler": commands.bundler,
     "host_device": devices.host_device,
     "kernels": commands.kernels,
+    "check": checking.check,
+    "doctor": checking.doctor,
     "prune": commands.prune,
     "prune_folder": commands.prune_folder,
     "nvidia": nvidia.nvidia,
