@@ -1,6 +1,7 @@
 //! The recipe for a new container: one file and one row, and every interface reads it.
 
 use super::page::Page;
+use crate::support::code_objects::code_for;
 use crate::support::{BUILD_TIME_LIMIT, ROOT, Scratch, fixture};
 
 const FORMAT_FOLDER: &str = "crates/core/src/format";
@@ -56,7 +57,7 @@ fn a_container_added_by_the_recipe_is_read_everywhere() {
 
     let code = fixture("gfx1100.co");
     let both = [
-        trial("gfx906", &fixture("merged.co")),
+        trial("gfx906", &code_for("gfx906")),
         trial("gfx1100", &code),
     ];
     scratch.write("code.trial", both.concat());
@@ -67,7 +68,7 @@ fn a_container_added_by_the_recipe_is_read_everywhere() {
     let client = client.flags(&[&library]).build();
     let double = scratch.client("drivers/hip_double.cpp").flags(&["-ldl"]);
     double.shared_library("libamdhip64.so.7").build();
-    scratch.symlink("liboffloadkit.so.0", &library);
+    scratch.symlink("liboffloadkit.so", &library);
 
     for input in ["code.trial", "host.so"] {
         let listing = offloadkit("list --entries").arg(input).succeeds();
