@@ -122,11 +122,8 @@ impl Family for Nvidia {
             return of_code;
         }
         let is_zstd = bundle.method_of(entry) == Some(Method::Zstd);
-        let is_grouped = entry
-            .stream()
-            .is_some_and(|stream| stream.size() > entry.payload.len());
         let of_zstd = is_zstd.then_some(nvidia_driver::FOR_ZSTD);
-        let of_group = is_grouped.then_some(nvidia_driver::FOR_GROUPS);
+        let of_group = entry.shares_stream().then_some(nvidia_driver::FOR_GROUPS);
         of_code.max(of_zstd).max(of_group)
     }
 

@@ -231,7 +231,7 @@ impl<'a> Revision<'a> {
         for (entry, edit) in self.entries.iter().zip(self.edits) {
             let content = match edit {
                 Edit::Drop => continue,
-                Edit::Keep => self.content.slice(entry.payload.clone()),
+                Edit::Keep | Edit::Repack(_) => self.content.slice(entry.payload.clone()),
                 Edit::Replace(new) => new.clone(),
             };
             let name = &entry.id;

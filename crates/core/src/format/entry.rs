@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Stream;
+use super::codec::Method;
 use super::kpack::Placement;
 use crate::storage::Bytes;
 use crate::target::{DeviceKind, EntryId, Form, TargetId, Vendor};
@@ -55,6 +56,19 @@ pub enum Edit {
     Drop,
     /// It keeps its ID, and gets these bytes.
     Replace(Bytes),
+    /// It keeps its code, which is stored in this way. Only a fatbin's own entries can be.
+    Repack(Repacked),
+}
+
+/// An entry's code, compressed again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Repacked {
+    /// How.
+    pub method: Method,
+    /// The compressed bytes.
+    pub stored: Bytes,
+    /// What they expand to.
+    pub size: usize,
 }
 
 impl From<Record<'_>> for Entry {
@@ -158,6 +172,12 @@ impl Entry {
             Storage::Bundle => None,
             Storage::Stream(stream) | Storage::Kpack(stream, _) => Some(stream),
         }
+    }
+
+    /// Whether it is compressed along with others.
+    pub fn shares_stream(&self) -> bool {
+        self.stream()
+            .is_some_and(|stream| stream.size() > self.payload.len())
     }
 
     /// What entries of one stream have in common.

@@ -142,6 +142,10 @@ pub fn read(bytes: &[u8]) -> Result<HostFile<'_>> {
             storage::push(&mut host.data, (name, range))?;
         }
     }
+    // A PE file's section moves to the end when it grows, and its entries must keep their addresses.
+    if file.format() == object::BinaryFormat::Pe {
+        host.sections.sort_by_key(|section| section.name);
+    }
     if !kpack_marker.is_empty() || !kpack_wrappers.is_empty() {
         host.kpack = Some(kpack::Reference::read(
             kpack_marker,

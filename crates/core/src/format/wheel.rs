@@ -18,6 +18,9 @@ pub const MAGIC: &[u8] = b"PK\x03\x04";
 /// Enough of a member to tell every format by.
 pub const START_LENGTH: u64 = 512;
 
+/// Smaller members are quick to inflate again, and a process may have only so many mappings.
+const LEAST_SPOOLED: u64 = 1 << 20;
+
 /// An open wheel. A clone is cheap, and lets another thread walk other members.
 #[derive(Clone)]
 pub struct Wheel {
@@ -25,6 +28,21 @@ pub struct Wheel {
     /// The most that any member of a file of this size can inflate to.
     largest_possible_member: u64,
     budget: Arc<Budget>,
+    spool: Option<Arc<dyn Spool>>,
+}
+
+/// Keeps large members on disk once they are inflated, for a job that comes back to them.
+pub trait Spool: Send + Sync {
+    /// The content of the member with this key. `member` is read, to its end, only the first time.
+    fn content(&self, key: MemberKey, member: &mut dyn Read) -> Result<Bytes>;
+}
+
+/// What copies of one member have in common.
+#[derive(PartialEq, Eq, Hash)]
+pub struct MemberKey {
+    name: String,
+    size: u64,
+    checksum: u32,
 }
 
 impl Wheel {
@@ -39,7 +57,13 @@ impl Wheel {
             zip,
             largest_possible_member: (file.len() as u64).saturating_mul(best_ratio),
             budget: Arc::clone(budget),
+            spool: None,
         })
+    }
+
+    /// The same wheel, whose large members go through `spool` and not through memory.
+    pub fn with_spool(self, spool: Option<Arc<dyn Spool>>) -> Self {
+        Self { spool, ..self }
     }
 
     /// What the trees of its members are charged to.
@@ -67,6 +91,12 @@ impl Wheel {
         member.map_or(0, |member| member.size())
     }
 
+    /// The room that a member takes in the wheel, or 0 if its header cannot be read.
+    pub fn stored_size(&mut self, index: usize) -> u64 {
+        let member = self.zip.by_index_raw(index);
+        member.map_or(0, |member| member.compressed_size())
+    }
+
     /// Inflates one member.
     pub fn read_whole_member(&mut self, index: usize) -> Result<Bytes> {
         let content = self.read_member(index, |_| true)?;
@@ -84,6 +114,7 @@ impl Wheel {
         index: usize,
         is_wanted: impl FnOnce(&[u8]) -> bool,
     ) -> Result<Option<Bytes>> {
+        let name = self.member_name(index);
         let mut member = self.zip.by_index(index).map_err(damaged)?;
         let size = member.size();
         let mut start = Vec::new();
@@ -93,7 +124,23 @@ impl Wheel {
             return Ok(None);
         }
         self.budget.charge(size.min(self.largest_possible_member))?;
-        inflate(start.chain(member), size, self.largest_possible_member).map(Some)
+        check_size(size, self.largest_possible_member)?;
+        let Some(spool) = self.spool.as_ref().filter(|_| size >= LEAST_SPOOLED) else {
+            return inflate(start.chain(member), size).map(Some);
+        };
+        let key = MemberKey {
+            name,
+            size,
+            checksum: member.crc32(),
+        };
+        let content = spool.content(key, &mut start.chain(member).take(size + 1))?;
+        if content.len() as u64 != size {
+            return Err(Error::malformed(
+                size,
+                "the member has another size than the archive states",
+            ));
+        }
+        Ok(Some(content))
     }
 }
 
@@ -123,13 +170,17 @@ fn damaged(error: ZipError) -> Error {
     Error::new(ErrorKind::Malformed, cause).caused_by(error)
 }
 
-/// All of a member, whose stated size is `size`.
-fn inflate(mut member: impl Read, size: u64, largest_possible: u64) -> Result<Bytes> {
+fn check_size(size: u64, largest_possible: u64) -> Result<()> {
     limits::DECOMPRESSED_SIZE.check(size)?;
     if size > largest_possible {
         let cause = format!("the archive is too small to hold the {size} bytes that it states");
         return Err(Error::new(ErrorKind::Malformed, cause));
     }
+    Ok(())
+}
+
+/// All of a member, whose stated size is `size`.
+fn inflate(mut member: impl Read, size: u64) -> Result<Bytes> {
     let mut buffer = Buffer::zeroed(size as usize)?;
     member.read_exact(&mut buffer)?;
 

@@ -42,6 +42,8 @@ const FIRST_VERSION_TO_ANNOTATE: u32 = 129;
 pub struct CubinKernel<'a> {
     /// As stored, and so perhaps mangled.
     pub name: &'a [u8],
+    /// The size of its instructions.
+    pub code_bytes: u64,
     /// Registers for each thread, if the cubin says.
     pub registers: Option<u32>,
     /// Stack for each thread, callees included. `None` if it has no known bound, as with recursion.
@@ -166,6 +168,7 @@ impl<'a> Elf<'a> {
                 .unwrap_or_default();
             let kernel = CubinKernel {
                 name,
+                code_bytes: code.sh_size(self.order),
                 registers: of_symbol.registers.or(self.registers_in_header(code)),
                 stack_bytes: Some(of_symbol.stack_size).filter(|&size| size != UNKNOWN_STACK_SIZE),
                 shared_bytes: of_code.shared_bytes,
@@ -282,6 +285,7 @@ mod tests {
     fn each_kernel_has_its_own_figures() {
         let expected = CubinKernel {
             name: b"hoard",
+            code_bytes: 1792,
             registers: Some(24),
             stack_bytes: Some(56),
             shared_bytes: 0,

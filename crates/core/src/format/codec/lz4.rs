@@ -1,4 +1,8 @@
 //! One bare LZ4 block, as NVIDIA's fatbins have them. It cannot be decoded in part.
+//!
+//! Input is decoded in safe Rust. Only the reference library, which is C, compresses at high levels.
+
+use lz4::block::{self, CompressionMode};
 
 use crate::storage::{Buffer, Bytes};
 use crate::{Error, ErrorKind, Result};
@@ -17,10 +21,13 @@ pub fn decode(block: &[u8], size: usize) -> Result<Buffer> {
     Err(Error::new(ErrorKind::Malformed, cause))
 }
 
-/// `content` as one block.
-pub fn encode(content: &[u8]) -> Result<Bytes> {
-    let mut output = Buffer::zeroed(lz4_flex::block::get_maximum_output_size(content.len()))?;
-    let length = lz4_flex::block::compress_into(content, &mut output);
-    let length = length.map_err(|_| Error::internal("an LZ4 block outgrew its bound"))?;
+/// `content` as one block. Levels beyond LZ4's highest count as that.
+pub fn encode(content: &[u8], level: i32) -> Result<Bytes> {
+    let too_large = |_| Error::unsupported("an LZ4 block cannot hold 2 GiB");
+    let mut output = Buffer::zeroed(block::compress_bound(content.len()).map_err(too_large)?)?;
+    let mode = Some(CompressionMode::HIGHCOMPRESSION(level));
+    let has_size_prefix = false;
+    let length = block::compress_to_buffer(content, mode, has_size_prefix, &mut output);
+    let length = length.map_err(|_| Error::out_of_memory(content.len()))?;
     output.keep(0..length)
 }

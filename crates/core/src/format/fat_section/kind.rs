@@ -7,6 +7,8 @@ use crate::format::{fatbin, plain};
 pub struct SectionKind {
     /// Its name in an ELF file.
     pub name: &'static str,
+    /// What a PE file cuts that to.
+    short_name: &'static str,
     /// What the compiler aligns each bundle to, and what tools that walk the section assume.
     pub alignment: u64,
     pub(super) wrappers: Wrappers,
@@ -23,6 +25,7 @@ impl SectionKind {
     /// Where clang stores a HIP program's bundles.
     pub const HIP: Self = Self {
         name: ".hip_fatbin",
+        short_name: ".hip_fat",
         alignment: plain::CONTAINER.alignment,
         wrappers: Wrappers {
             section: ".hipFatBinSegment",
@@ -34,6 +37,7 @@ impl SectionKind {
     /// Where a CUDA program has the fatbins that its driver loads.
     pub const CUDA: Self = Self {
         name: fatbin::SECTION,
+        short_name: ".nv_fatb",
         alignment: fatbin::CONTAINER.alignment,
         wrappers: Wrappers {
             section: ".nvFatBinSegment",
@@ -47,6 +51,7 @@ impl SectionKind {
     /// Where it has those from before the device link.
     pub const CUDA_RELOCATABLE: Self = Self {
         name: fatbin::RELOCATABLE_SECTION,
+        short_name: "__nv_rel",
         ..Self::CUDA
     };
 
@@ -55,7 +60,16 @@ impl SectionKind {
 
     /// The kind of the section called `name`, if that can be rewritten.
     pub fn named(name: &str) -> Option<&'static Self> {
-        Self::ALL.into_iter().find(|kind| kind.name == name)
+        Self::ALL
+            .into_iter()
+            .find(|kind| kind.is_called(name.as_bytes()))
+    }
+
+    /// Whether `name` is either of its names.
+    pub fn is_called(&self, name: &[u8]) -> bool {
+        [self.name, self.short_name]
+            .map(str::as_bytes)
+            .contains(&name)
     }
 }
 

@@ -13,10 +13,11 @@ use std::ops::Range;
 
 use object::elf;
 
+use super::direct_uses::Image;
 use super::headers::{Room, Run};
 use super::packed::Packed;
 use super::patches::Patched;
-use super::{PAGE, direct_uses, pointers, records};
+use super::{PAGE, pointers, records};
 use crate::format::elf_layout::{ElfLayout, Section, Segment};
 use crate::format::plain::zeros;
 use crate::storage::{self, Bytes, total_size};
@@ -108,7 +109,8 @@ pub fn repoint<'a>(
     let mut patched = Patched::new(file);
     let pointers = pointers::find(file, layout, index, packed.kind)?;
     let moved = packed.moved(old_address, new_address);
-    direct_uses::refuse(file, layout, &moved.collect(), &pointers)?;
+    let addresses = old_address..old_address + layout.sections[index].size;
+    Image::of_elf(file, layout)?.refuse_uses(file, addresses, &moved.collect(), &pointers)?;
     for pointer in pointers {
         let place = packed.place_of(pointer.target - old_address, pointer.at)?;
         patched.set_word(pointer.at, new_address + place.start);

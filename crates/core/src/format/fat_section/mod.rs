@@ -1,9 +1,9 @@
-//! Replaces the bundles or fatbins in the sections of an ELF file, and fits the file to them.
+//! Replaces the bundles or fatbins in the sections of a host file, and fits the file to them.
 //!
 //! The new bundles are `packed` from the section's start, and whatever pointed at an old one is
 //! pointed at its replacement. A `relocatable` object is then simply laid out again. In a `linked`
 //! file no host code or data may change its address, so the freed part is cut out of the file and
-//! left unmapped in memory, and a section that has `grown` moves. `docs/prune.md` and
+//! left unmapped in memory, and a section that has `grown` moves. Windows has `pe` files. `docs/prune.md` and
 //! `docs/replace.md` give the methods and their reasons.
 
 mod direct_uses;
@@ -13,6 +13,7 @@ mod kind;
 mod linked;
 mod packed;
 mod patches;
+mod pe;
 mod pointers;
 mod records;
 mod relocatable;
@@ -20,6 +21,7 @@ mod relocatable;
 mod tests;
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use object::{Endianness, elf};
 
@@ -29,15 +31,17 @@ use crate::{Error, ErrorKind, Result};
 pub use kind::SectionKind;
 use packed::Packed;
 pub use packed::Replacement;
+pub use pe::is_signed;
 
-const X86_64_ENCODING: Encoding = Encoding {
+const MACHINES: [u16; 2] = [elf::EM_X86_64, elf::EM_AARCH64];
+const ENCODING: Encoding = Encoding {
     wide: true,
     order: Endianness::Little,
 };
-/// x86-64 gives a process at most 56 bits of addresses. A sum of a few smaller numbers cannot
+/// Both give a process at most 56 bits of addresses. A sum of a few smaller numbers cannot
 /// overflow, so the rest of this module adds addresses, offsets and sizes without checks.
 const ADDRESS_SPACE: u64 = 1 << 56;
-/// The size of an x86-64 page.
+/// The smallest page of either. A file's segments say if they need larger ones.
 const PAGE: u64 = 4096;
 
 /// What takes the place of one section's bundles, one for one.
@@ -57,13 +61,13 @@ pub fn replace(file: &Bytes, edits: Vec<SectionEdit>) -> Result<Option<Vec<Bytes
     let mut sections = Vec::new();
     for edit in edits {
         let kind = edit.kind;
-        let layout = read_layout(file, kind)?;
-        let section = layout.sections[find_section(file, &layout, kind)?];
-        let packed = Packed::new(kind, &section, edit.replacements);
-        if layout.file_type != elf::ET_REL && packed.size > section.size && !edit.may_grow {
+        let (section, is_linked) = find_range(file, kind)?;
+        let size = section.end - section.start;
+        let packed = Packed::new(kind, section.start, edit.replacements);
+        if is_linked && packed.size > size && !edit.may_grow {
             return Ok(None);
         }
-        sections.push((section.size.saturating_sub(packed.size), packed));
+        sections.push((size.saturating_sub(packed.size), packed));
     }
     // The file is copied between one section and the next, so the greatest saving comes first.
     sections.sort_by_key(|(saving, _)| Reverse(*saving));
@@ -78,7 +82,23 @@ pub fn replace(file: &Bytes, edits: Vec<SectionEdit>) -> Result<Option<Vec<Bytes
     Ok(Some(pieces))
 }
 
+/// Where the section lies in the file, and whether that is linked.
+fn find_range(file: &[u8], kind: &SectionKind) -> Result<(Range<u64>, bool)> {
+    if pe::is_pe(file) {
+        return Ok((pe::range_of(file, kind)?, true));
+    }
+    let layout = read_layout(file, kind)?;
+    let section = layout.sections[find_section(file, &layout, kind)?];
+    Ok((
+        section.offset..section.offset + section.size,
+        layout.file_type != elf::ET_REL,
+    ))
+}
+
 fn replace_one(file: &Bytes, packed: Packed) -> Result<Vec<Bytes>> {
+    if pe::is_pe(file) {
+        return pe::replace(file, packed);
+    }
     let layout = read_layout(file, packed.kind)?;
     let index = find_section(file, &layout, packed.kind)?;
     if layout.file_type == elf::ET_REL {
@@ -94,6 +114,9 @@ fn replace_one(file: &Bytes, packed: Packed) -> Result<Vec<Bytes>> {
 ///
 /// [`replace`] does not change their order, so the lists from before and after can be compared.
 pub fn pointer_targets(file: &[u8], kind: &SectionKind) -> Result<Vec<u64>> {
+    if pe::is_pe(file) {
+        return pe::pointer_targets(file, kind);
+    }
     let layout = read_layout(file, kind)?;
     let index = find_section(file, &layout, kind)?;
     let section = layout.sections[index];
@@ -109,7 +132,7 @@ pub(super) fn cannot_rewrite(name: &str) -> Error {
     let [first, second, third] = SectionKind::ALL.map(|kind| kind.name);
     Error::unsupported(format_args!(
         "{name} cannot be rewritten here: {first}, {second} and {third} can, \
-         and only in x86-64 ELF files"
+         and only in ELF and linked PE files for x86-64 and AArch64"
     ))
 }
 
@@ -119,7 +142,7 @@ fn read_layout(file: &[u8], kind: &SectionKind) -> Result<ElfLayout> {
         return Err(cannot_rewrite(kind.name));
     }
     let layout = ElfLayout::read(file)?;
-    if layout.machine != elf::EM_X86_64 || layout.encoding != X86_64_ENCODING {
+    if !MACHINES.contains(&layout.machine) || layout.encoding != ENCODING {
         return Err(cannot_rewrite(kind.name));
     }
     if largest_number(&layout) >= ADDRESS_SPACE {

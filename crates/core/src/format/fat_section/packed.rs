@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::SectionKind;
-use crate::format::elf_layout::Section;
 use crate::format::plain::zeros;
 use crate::storage::{Bytes, total_size};
 use crate::{Error, Result};
@@ -35,7 +34,7 @@ pub struct Packed {
 impl Packed {
     pub fn new(
         kind: &'static SectionKind,
-        section: &Section,
+        section_offset: u64,
         replacements: Vec<Replacement>,
     ) -> Self {
         let mut pieces = Vec::new();
@@ -46,7 +45,7 @@ impl Packed {
             let size = total_size(&replacement.pieces) as u64;
             pieces.extend(zeros((start - end) as usize));
             pieces.extend(replacement.pieces);
-            let old_start = replacement.old_offset - section.offset;
+            let old_start = replacement.old_offset - section_offset;
             places.insert(old_start, Slot { start, size });
             end = start + size;
         }

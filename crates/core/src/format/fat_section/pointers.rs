@@ -64,13 +64,18 @@ pub fn find(
     search.read_candidates()?;
     search.read_symbols()?;
     if search.found.is_empty() {
-        return Err(Error::unsupported(format_args!(
-            "no wrapper or symbol points at the bundles in {}, \
-             so there is no telling how the code finds them",
-            kind.name
-        )));
+        return Err(none_found(kind));
     }
     Ok(search.found)
+}
+
+/// The refusal of a section that nothing points into.
+pub fn none_found(kind: &SectionKind) -> Error {
+    Error::unsupported(format_args!(
+        "no wrapper or symbol points at the bundles in {}, \
+         so there is no telling how the code finds them",
+        kind.name
+    ))
 }
 
 struct Search<'a> {
@@ -88,12 +93,16 @@ struct Search<'a> {
 impl Search<'_> {
     fn read_relocations(&mut self, table: &Section) -> Result<()> {
         let symbols = match self.layout.sections.get(table.link as usize) {
-            Some(symbol_table) => records::symbols(self.file, symbol_table)?,
+            Some(symbol_table) => records::symbols(self.file, self.layout, symbol_table)?,
             None => Vec::new(),
+        };
+        let relative = match self.layout.machine {
+            elf::EM_AARCH64 => elf::R_AARCH64_RELATIVE,
+            _ => elf::R_X86_64_RELATIVE,
         };
         for relocation in records::relocations(self.file, table)? {
             let addend = relocation.addend;
-            if relocation.kind == elf::R_X86_64_RELATIVE && self.addresses.contains(&addend.value) {
+            if relocation.kind == relative && self.addresses.contains(&addend.value) {
                 self.found.push(Pointer {
                     at: addend.at,
                     target: addend.value,

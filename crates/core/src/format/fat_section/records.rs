@@ -1,4 +1,4 @@
-//! The symbols and relocations of an x86-64 ELF file, with the file offsets needed to patch them.
+//! The symbols and relocations of a 64-bit little-endian ELF file, with the file offsets needed to patch them.
 
 use std::mem::offset_of;
 
@@ -34,6 +34,7 @@ pub struct Symbol {
     /// The index of the section that it lies in.
     pub section: usize,
     /// Whether it stands for that section as a whole, rather than for something in it.
+    /// So does the `$d` with which Arm's assembler says that what follows is data.
     pub is_section: bool,
 }
 
@@ -47,7 +48,7 @@ impl Symbol {
 pub struct Relocation {
     /// The place that it changes.
     pub address: u64,
-    /// An `R_X86_64_` constant.
+    /// One of the processor's `R_` constants.
     pub kind: u32,
     /// The index of its symbol.
     pub symbol: usize,
@@ -87,7 +88,15 @@ pub fn stored<'a, T: Pod>(
 }
 
 /// The symbols of one table.
-pub fn symbols(file: &[u8], table: &Section) -> Result<Vec<Symbol>> {
+pub fn symbols(file: &[u8], layout: &ElfLayout, table: &Section) -> Result<Vec<Symbol>> {
+    let names = layout
+        .sections
+        .get(table.link as usize)
+        .and_then(|names| names.content(file).ok());
+    let marks_data = |record: &Sym64<LE>| {
+        let name = names.and_then(|names| names.get(record.st_name.get(LE) as usize..));
+        layout.machine == elf::EM_AARCH64 && name.is_some_and(|name| name.starts_with(b"$d"))
+    };
     let mut symbols = Vec::new();
     for stored in stored::<Sym64<LE>>(file, table)? {
         let record = stored.record;
@@ -95,7 +104,7 @@ pub fn symbols(file: &[u8], table: &Section) -> Result<Vec<Symbol>> {
             address: stored.field(offset_of!(Sym64<LE>, st_value), record.st_value.get(LE)),
             size: stored.field(offset_of!(Sym64<LE>, st_size), record.st_size.get(LE)),
             section: record.st_shndx.get(LE).into(),
-            is_section: record.st_type() == elf::STT_SECTION,
+            is_section: record.st_type() == elf::STT_SECTION || marks_data(record),
         });
     }
     Ok(symbols)
@@ -111,7 +120,7 @@ pub fn all_symbols(file: &[u8], layout: &ElfLayout) -> Result<Vec<Symbol>> {
     let mut all = Vec::new();
     for kind in [elf::SHT_DYNSYM, elf::SHT_SYMTAB] {
         if let Some(table) = layout.first_of_kind(kind) {
-            all.extend(symbols(file, table)?);
+            all.extend(symbols(file, layout, table)?);
         }
     }
     Ok(all)

@@ -47,6 +47,12 @@ fn repoint<'a>(
             patched.set_word(symbol.size.at, place.size);
         }
     }
+    for symbol in symbols
+        .iter()
+        .filter(|symbol| symbol.is_section && symbol.section == index)
+    {
+        patched.set_word(symbol.address.at, 0);
+    }
     for table in &layout.sections {
         if table.kind != elf::SHT_RELA {
             continue;

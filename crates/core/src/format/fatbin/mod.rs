@@ -24,6 +24,7 @@ use crate::target::Vendor;
 use crate::target::nvidia::Image;
 use crate::{Error, Result, limits};
 use header::{Header, KIND_CUBIN, KIND_GROUP, KIND_PTX};
+pub use write::compress;
 use write::edited;
 
 /// What nvcc gives CUDA for each source file.

@@ -11,7 +11,7 @@ use super::header::{
 use super::{Item, Layout, new_code};
 use crate::format::codec::{self, Method, Settings};
 use crate::format::plain::zeros;
-use crate::format::{Edit, Packing};
+use crate::format::{Edit, Packing, Repacked};
 use crate::reader::slice;
 use crate::storage::{self, Bytes, total_size};
 use crate::{Error, Result};
@@ -31,10 +31,7 @@ const LIST_SIZE_AT: usize = 4;
 const LIST_HEADER_SIZE: usize = 8;
 
 /// The level is high so that a group which loses little still comes out smaller.
-const ZSTD_SETTINGS: Settings = Settings {
-    level: 17,
-    workers: 0,
-};
+const LEVEL_FOR_CHANGES: i32 = 17;
 
 /// `fatbin` after `edits`, of which there is one for each entry.
 pub fn edited(fatbin: &Bytes, mut edits: &[&Edit]) -> Result<Vec<Bytes>> {
@@ -95,6 +92,7 @@ impl Item {
             _ if are_all(Edit::Keep) => Ok(vec![fatbin.slice(self.start()..self.payload.end)]),
             _ if are_all(Edit::Drop) => Ok(Vec::new()),
             [Edit::Replace(code)] if self.header.kind != KIND_GROUP => self.with(fatbin, code),
+            [Edit::Repack(new)] if self.header.kind != KIND_GROUP => self.repacked(fatbin, new),
             _ => self.edited_group(fatbin, edits),
         }
     }
@@ -113,6 +111,13 @@ impl Item {
         }
     }
 
+    fn repacked(&self, fatbin: &Bytes, new: &Repacked) -> Result<Vec<Bytes>> {
+        let mut header = storage::to_vec(&fatbin[self.start()..self.payload.start])?;
+        let other_flags = self.header.flags & !(FLAG_LZ4 | FLAG_ZSTD);
+        set_u64(&mut header, FLAGS_AT, other_flags | flag_of(new.method));
+        item_of_stream(header, new.stored.clone(), new.size)
+    }
+
     /// This group with some members changed. A lone member becomes an ordinary entry, as nvcc has it.
     fn edited_group(&self, fatbin: &Bytes, edits: &[&Edit]) -> Result<Vec<Bytes>> {
         let Packing::Compressed(method) = self.header.packing() else {
@@ -124,7 +129,7 @@ impl Item {
         let mut kept = storage::with_capacity(members.len())?;
         for (mut member, edit) in members.into_iter().zip(edits) {
             match edit {
-                Edit::Keep => {}
+                Edit::Keep | Edit::Repack(_) => {}
                 Edit::Drop => continue,
                 Edit::Replace(code) => member.replace(code)?,
             }
@@ -179,12 +184,15 @@ fn cannot_split(what: &str) -> Error {
 
 fn ordinary_entry(member: &Member<'_>, method: Method) -> Result<Vec<Bytes>> {
     let mut header = storage::to_vec(&member.stored_header)?;
-    let flag = match method {
+    set_u64(&mut header, FLAGS_AT, member.header.flags | flag_of(method));
+    compressed_item(header, &[&member.content], method)
+}
+
+fn flag_of(method: Method) -> u64 {
+    match method {
         Method::Lz4 => FLAG_LZ4,
         _ => FLAG_ZSTD,
-    };
-    set_u64(&mut header, FLAGS_AT, member.header.flags | flag);
-    compressed_item(header, &[&member.content], method)
+    }
 }
 
 /// A group of `members`. `before_list` is the part of an old group's header that it takes over.
@@ -211,17 +219,34 @@ fn group(before_list: &[u8], members: &[Member<'_>], method: Method) -> Result<V
 
 /// `header` with its sizes filled in, followed by `contents` as one compressed payload.
 fn compressed_item(
-    mut header: Vec<u8>,
+    header: Vec<u8>,
     contents: &[impl AsRef<[u8]>],
     method: Method,
 ) -> Result<Vec<Bytes>> {
-    let payload = match method {
-        Method::Lz4 => codec::encode_lz4(&storage::join(contents)?)?,
-        _ => storage::copy(&codec::encode(&[], contents, ZSTD_SETTINGS)?)?,
-    };
-    set_u32(&mut header, COMPRESSED_SIZE_AT, payload.len())?;
-    set_u64(&mut header, EXPANDED_SIZE_AT, total_size(contents) as u64);
-    item(header, vec![payload])
+    let content = storage::join(contents)?;
+    item_of_stream(
+        header,
+        compress(&content, method, LEVEL_FOR_CHANGES)?,
+        content.len(),
+    )
+}
+
+/// `content` as a fatbin stores it: one LZ4 block, or else one zstd frame.
+pub fn compress(content: &[u8], method: Method, level: i32) -> Result<Bytes> {
+    match method {
+        Method::Lz4 => codec::encode_lz4(content, level),
+        _ => storage::copy(&codec::encode(
+            &[],
+            &[content],
+            Settings { level, workers: 0 },
+        )?),
+    }
+}
+
+fn item_of_stream(mut header: Vec<u8>, stream: Bytes, expanded_size: usize) -> Result<Vec<Bytes>> {
+    set_u32(&mut header, COMPRESSED_SIZE_AT, stream.len())?;
+    set_u64(&mut header, EXPANDED_SIZE_AT, expanded_size as u64);
+    item(header, vec![stream])
 }
 
 /// `header` with its own size and its payload's filled in, followed by that payload and its padding.

@@ -95,7 +95,7 @@ fn lz4_group() -> Bytes {
     const FLAG_LZ4_IN_ITS_BYTE: u8 = 0x20;
     let fatbin = one_group();
     let group = &Layout::read(&fatbin).unwrap().items[0];
-    let block = encode_lz4(&group.stream(&fatbin).unwrap().expand().unwrap()).unwrap();
+    let block = encode_lz4(&group.stream(&fatbin).unwrap().expand().unwrap(), 9).unwrap();
 
     let mut header = fatbin[HEADER_SIZE..group.payload.start].to_vec();
     header[PACKING_BYTE] = FLAG_LZ4_IN_ITS_BYTE;
