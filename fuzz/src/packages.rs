@@ -6,7 +6,7 @@ use lzma_rust2::{XzOptions, XzWriter};
 use object::write::{Object, StandardSection};
 use object::{Architecture, BinaryFormat, Endianness};
 use offloadkit_core::storage::Bytes;
-use offloadkit_tools::inventory::{self, Versions};
+use offloadkit_tools::inventory::{self, Aspect, Versions};
 
 use crate::containers;
 use crate::wheel::{as_input, check_is_printable, check_problems};
@@ -26,7 +26,11 @@ pub fn tar(input: &[u8]) {
         }
     }
     for file in [Bytes::copy_from_slice(input), mended.into()] {
-        match inventory::take(&[as_input(&file)], Versions::All) {
+        match inventory::take(
+            &[as_input(&file)],
+            Versions::All,
+            &[Aspect::Target, Aspect::Kernel],
+        ) {
             Ok(inventory) => check_problems(&inventory.problems),
             Err(error) => check_is_printable(&error),
         }

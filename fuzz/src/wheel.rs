@@ -9,7 +9,7 @@ use offloadkit_core::format::{self, Contents, FileKind, Scope};
 use offloadkit_core::storage::{Bytes, FileReader};
 use offloadkit_core::target::TargetId;
 use offloadkit_tools::check::{Question, check};
-use offloadkit_tools::inventory::{self, Versions};
+use offloadkit_tools::inventory::{self, Aspect, Versions};
 use offloadkit_tools::prune::install::{self, Action, Report};
 use offloadkit_tools::prune::{Choice, Destination, Refusal};
 use offloadkit_tools::{Input, Output, Problems, Unwatched};
@@ -44,7 +44,7 @@ fn run_jobs(wheel: &Bytes) {
         return;
     }
     let inputs = [as_input(wheel)];
-    match inventory::take(&inputs, Versions::All) {
+    match inventory::take(&inputs, Versions::All, &[Aspect::Target, Aspect::Kernel]) {
         Ok(inventory) => check_problems(&inventory.problems),
         Err(error) => check_is_printable(&error),
     }
@@ -166,9 +166,8 @@ pub fn prune(wheel: &Bytes, gpu: &str, destination: &Destination) -> Result<Repo
     let choice = Choice {
         keep: &[TargetId::new(gpu)],
         compress: matches!(destination, Destination::New(_)),
-        level: None,
         allows_empty: true,
-        check_comgr: &|_| Ok(()),
+        ..Choice::KEEP_ALL
     };
     install::prune(&as_input(wheel), &choice, destination, &Unwatched)
 }

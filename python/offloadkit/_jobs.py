@@ -18,9 +18,12 @@ from .reports import CheckReport, DiffReport, DoctorReport, Inventory, KernelRep
 Names = Union[str, Iterable[str]]
 
 
-def inventory(path: AnyPath, *more_paths: AnyPath, include: Names = (), exclude: Names = ()) -> Inventory:
-    """What each target costs, and every entry, as `offloadkit list` has them."""
-    return typed(Inventory, run("list", _patterns(include, exclude), [path, *more_paths]))
+def inventory(
+    path: AnyPath, *more_paths: AnyPath, by: Names | None = None, include: Names = (), exclude: Names = ()
+) -> Inventory:
+    """What each target costs, and every entry. The breakdown is `by` any of "file", "target" and "kernel"."""
+    flags = _repeated("--by", by, "by") + _patterns(include, exclude)
+    return typed(Inventory, run("list", flags, [path, *more_paths]))
 
 
 def check(
@@ -74,11 +77,13 @@ def diff(
     *,
     targets: Names | None = None,
     fail_on: Names | None = None,
+    size_threshold: str | int | None = None,
     include: Names = (),
     exclude: Names = (),
 ) -> DiffReport:
     """How two builds differ. A change of a kind in `fail_on`, such as "spills", makes `passes` false."""
     flags = _repeated("--target", targets, "targets") + _repeated("--fail-on", fail_on, "fail_on")
+    flags += _options(size_threshold=size_threshold)
     return typed(DiffReport, run("diff", flags + _patterns(include, exclude), [old, new]))
 
 
@@ -91,6 +96,11 @@ def prune(
     dry_run: bool = False,
     compress: bool = False,
     level: int | None = None,
+    driver: str | int | None = None,
+    max_size: str | int | None = None,
+    best_only: bool = False,
+    drop_ptx: bool = False,
+    drop_signature: bool = False,
     allow_empty: bool = False,
     for_other_comgr: bool = False,
     include: Names = (),
@@ -101,12 +111,15 @@ def prune(
         raise ValueError("prune needs an output, or in_place=True, or dry_run=True")
     if output is not None and in_place:
         raise ValueError("prune takes an output or in_place=True, but not both")
-    if keep is None and not compress:
-        raise ValueError("prune needs GPUs to keep, or compress=True")
+    if keep is None and not compress and max_size is None:
+        raise ValueError("prune needs GPUs to keep, or compress=True, or a max_size")
 
     flags = _repeated("--keep", keep, "keep")
     flags += _switches(in_place=in_place, dry_run=dry_run, compress=compress, allow_empty=allow_empty)
-    flags += _switches(for_other_comgr=for_other_comgr)
+    flags += _switches(
+        for_other_comgr=for_other_comgr, best_only=best_only, drop_ptx=drop_ptx, drop_signature=drop_signature
+    )
+    flags += _options(driver=driver, max_size=max_size)
     flags += _options(output=None if output is None else operand(output), level=level)
     return typed(PruneReport, run("prune", flags + _patterns(include, exclude), [path]))
 

@@ -171,6 +171,7 @@ class KernelReport:
     target: str
     file: str
     address: str
+    code_bytes: int
 
     # AMD's.
     vgprs: Optional[int] = None
@@ -219,6 +220,14 @@ class NotPruned:
 
 
 @dataclass(frozen=True)
+class LeastDriver:
+    """The oldest of NVIDIA's drivers that loads the input, and the result."""
+
+    before: Need
+    after: Need
+
+
+@dataclass(frozen=True)
 class PruneReport:
     """What `prune` did, or would do. For a single file, `changes` and `not_pruned` are empty."""
 
@@ -228,6 +237,8 @@ class PruneReport:
     removed: list[str]
     left_alone: list[str]
     unserved: list[str]
+    least_driver: Optional[LeastDriver]
+    zstd_would_save: int
     changes: list[FileChange] = field(default_factory=list)
     not_pruned: list[NotPruned] = field(default_factory=list)
     allow_empty_saves: int = 0
@@ -308,6 +319,13 @@ class TargetCost(Cost):
 
 
 @dataclass(frozen=True)
+class Row(Cost):
+    """A part of the input's size, with a label for each aspect that it was broken down by."""
+
+    labels: list[str]
+
+
+@dataclass(frozen=True)
 class EntryReport:
     """One target's code in one bundle."""
 
@@ -315,6 +333,7 @@ class EntryReport:
     id: str
     target: str
     bytes: int
+    stored_bytes: int
     code_object_version: Optional[int]
     compression: Optional[str]
     kpack_archive: Optional[str]
@@ -338,6 +357,7 @@ class FileReport:
     """A file with device code. `unread` has a sentence for each kind of container that was not looked into."""
 
     path: str
+    bytes: int
     bundles: list[BundleReport]
     unread: list[str]
     kpack: Optional[KpackReference]
@@ -347,6 +367,7 @@ class FileReport:
 class Inventory:
     """What each target costs, largest first, and every entry."""
 
+    breakdown: list[Row]
     targets: list[TargetCost]
     total: Cost
     code_object_versions: list[int]

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use offloadkit_core::format::wheel::Spool;
 use offloadkit_core::format::{self, Contents, Origin, Scope};
 use offloadkit_core::storage::{Bytes, FileReader};
 use offloadkit_core::{Error, Result};
@@ -17,6 +18,8 @@ pub struct Input {
     /// If set, `path` is only a name for these bytes.
     content: Option<Bytes>,
     filter: Arc<Filter>,
+    /// Set if it is a wheel that will be read more than once.
+    spool: Option<Arc<dyn Spool>>,
 }
 
 impl Input {
@@ -27,6 +30,7 @@ impl Input {
             files,
             content: None,
             filter: Arc::default(),
+            spool: None,
         }
     }
 
@@ -42,6 +46,14 @@ impl Input {
     pub fn filtered(self, filter: Filter) -> Self {
         let filter = Arc::new(filter);
         Self { filter, ..self }
+    }
+
+    pub(crate) fn with_spool(self, spool: Option<Arc<dyn Spool>>) -> Self {
+        Self { spool, ..self }
+    }
+
+    pub(crate) fn spool(&self) -> Option<Arc<dyn Spool>> {
+        self.spool.clone()
     }
 
     pub(crate) fn filter(&self) -> &Filter {

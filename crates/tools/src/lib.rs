@@ -7,6 +7,7 @@
 pub mod bundler;
 pub mod check;
 mod damage;
+mod deflate;
 pub mod diff;
 pub mod doctor;
 pub mod extract;
@@ -21,6 +22,8 @@ pub mod prune;
 mod records;
 pub mod replace;
 mod scan;
+mod shelf;
+pub mod split;
 mod tar_stream;
 pub mod targets;
 pub mod threads;

@@ -26,7 +26,7 @@ use crate::scan::{Found, Problems, Scan, scan_to_judge};
 use crate::targets::check_meaningful;
 use crate::{Input, Progress, damage};
 pub use accepted::Accepted;
-pub(crate) use evidence::first_flaw;
+pub(crate) use evidence::{Evidence, first_flaw};
 use file::File;
 use folder::Catalogue;
 use install::Install;

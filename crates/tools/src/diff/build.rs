@@ -11,7 +11,7 @@ use offloadkit_core::{Result, choose};
 
 use super::figures::{self, Figure};
 use crate::Input;
-use crate::kernels::{Kernel, Order, Query, survey_file};
+use crate::kernels::{Kernel, Query, survey_file};
 use crate::pairing::{Identity, Paired};
 use crate::scan::{Found, Problems, scan_with};
 
@@ -60,11 +60,7 @@ impl Build {
     pub fn read(input: &Input, targets: &[TargetId]) -> Result<Self> {
         let query = Query {
             targets,
-            name: None,
-            only_spilling: false,
-            with_arguments: false,
-            order: Order::Name,
-            baseline: None,
+            ..Query::ALL
         };
         let read_file = |found: &Found, tree: Contents| {
             let survey = survey_file(found, &tree, &query)?;
@@ -84,7 +80,7 @@ impl Build {
                 *build.sizes.entry(target).or_default() += size;
             }
             let instances = survey.kernels.into_iter().map(|kernel| Instance {
-                figures: figures::of(&kernel.resources),
+                figures: figures::of(&kernel),
                 file: file.clone(),
                 kernel,
             });

@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use offloadkit_core::target::order::sort_key;
 use serde::Serialize;
 
-use super::Kind;
 use super::build::{Build, Instance};
 use super::figures::{Figure, FigureChange, Value};
+use super::{Kind, Threshold};
 use crate::kernels::Kernel;
 
 /// What has become of a target or a kernel.
@@ -44,9 +44,12 @@ pub struct TargetChange {
 
 impl TargetChange {
     /// Every target, the lost ones first and then by growth.
-    pub(super) fn all(old: &Build, new: &Build) -> Vec<Self> {
+    pub(super) fn all(old: &Build, new: &Build, threshold: Threshold) -> Vec<Self> {
         let names: BTreeSet<&String> = old.sizes.keys().chain(new.sizes.keys()).collect();
-        let mut all: Vec<Self> = names.iter().map(|name| Self::of(name, old, new)).collect();
+        let mut all: Vec<Self> = names
+            .iter()
+            .map(|name| Self::of(name, old, new, threshold))
+            .collect();
         all.sort_by(|a, b| sort_key(&a.target).cmp(&sort_key(&b.target)));
         all.sort_by_key(|change| {
             let is_lost = change.kinds.contains(&Kind::Lost);
@@ -55,7 +58,7 @@ impl TargetChange {
         all
     }
 
-    fn of(target: &str, old: &Build, new: &Build) -> Self {
+    fn of(target: &str, old: &Build, new: &Build, threshold: Threshold) -> Self {
         let old_bytes = old.sizes.get(target).copied();
         let new_bytes = new.sizes.get(target).copied();
         let mut lost_in = Vec::new();
@@ -67,7 +70,9 @@ impl TargetChange {
         let (status, kind) = match (old_bytes, new_bytes) {
             (_, None) => (Status::Removed, Some(Kind::Lost)),
             (None, _) => (Status::Added, Some(Kind::Gained)),
-            _ if new_bytes > old_bytes => (Status::Changed, Some(Kind::Size)),
+            (Some(old), Some(new)) if threshold.is_passed(old, new) => {
+                (Status::Changed, Some(Kind::Size))
+            }
             _ if new_bytes == old_bytes && lost_in.is_empty() => (Status::Same, None),
             _ => (Status::Changed, None),
         };

@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use super::Kind;
-use crate::kernels::{AmdResources, NvidiaResources, Resources};
+use crate::kernels::{AmdResources, Kernel, NvidiaResources, Resources};
 
 /// What a figure is. Of two values of one figure, the larger compares as greater.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -83,11 +83,13 @@ impl FigureChange {
 }
 
 /// The figures that a kernel has, those that matter most first.
-pub fn of(resources: &Resources) -> Vec<Figure> {
-    match resources {
+pub fn of(kernel: &Kernel) -> Vec<Figure> {
+    let mut figures = match &kernel.resources {
         Resources::Amd(amd) => of_amd(amd),
         Resources::Nvidia(nvidia) => of_nvidia(nvidia),
-    }
+    };
+    figures.push(count("code_bytes", Kind::Size, kernel.code_bytes));
+    figures
 }
 
 fn count(name: &'static str, kind: Kind, count: u64) -> Figure {

@@ -39,7 +39,7 @@ pub enum Kind {
     Removed,
     /// A kernel is new.
     Added,
-    /// A target's code is larger.
+    /// A target's code is larger. A kernel's may be too, but that alone fails nothing.
     Size,
     /// A target is new.
     Gained,
@@ -91,6 +91,25 @@ impl Kind {
 impl Serialize for Kind {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.name())
+    }
+}
+
+/// How much a target may grow before that counts as [`Kind::Size`].
+#[derive(Clone, Copy)]
+pub enum Threshold {
+    /// So many bytes.
+    Bytes(u64),
+    /// So much of its old size.
+    Percent(f64),
+}
+
+impl Threshold {
+    fn is_passed(self, old: u64, new: u64) -> bool {
+        let growth = new.saturating_sub(old);
+        match self {
+            Self::Bytes(most) => growth > most,
+            Self::Percent(most) => growth as f64 * 100.0 > most * old as f64,
+        }
     }
 }
 
@@ -161,6 +180,7 @@ pub fn compare(
     new: &Input,
     targets: &[TargetId],
     unwanted: &BTreeSet<Kind>,
+    threshold: Threshold,
 ) -> Result<Report> {
     threads::start();
     let old = Build::read(old, targets)?;
@@ -184,7 +204,7 @@ pub fn compare(
         compared: pairing.pairs.len(),
         removed: pairing.removed.len(),
         added: pairing.added.len(),
-        targets: TargetChange::all(&old, &new),
+        targets: TargetChange::all(&old, &new, threshold),
         kernels,
         problems: old.problems,
     };

@@ -1,5 +1,7 @@
 //! Reading what each kernel takes of the GPU from an AMDGPU code object's metadata.
 
+use std::collections::HashMap;
+
 use offloadkit_core::code_object::metadata::{Document, NodeRef, Scalar};
 use offloadkit_core::code_object::{Elf, SymbolTable};
 use offloadkit_core::target::Processor;
@@ -26,6 +28,7 @@ pub fn kernels(content: &[u8], source: &Source<'_>) -> Result<Vec<Kernel>> {
     let nodes: Vec<NodeRef> = nodes.collect();
     let hardware = hardware_of(&elf);
     let descriptors = elf.kernel_descriptors()?;
+    let sizes = symbol_sizes(&elf)?;
 
     let mut kernels = source.kernels(&nodes, |&node| {
         let symbol = node.get(".symbol").and_then(NodeRef::printed);
@@ -35,7 +38,12 @@ pub fn kernels(content: &[u8], source: &Source<'_>) -> Result<Vec<Kernel>> {
         };
         let mut resources = resources_in(node);
         resources.occupancy = hardware.and_then(|hardware| hardware.occupancy(&resources, &launch));
-        (name_in(node), Resources::Amd(resources))
+        let name = name_in(node);
+        (
+            name,
+            sizes.get(name).copied().unwrap_or(0),
+            Resources::Amd(resources),
+        )
     });
     for (kernel, &node) in kernels.iter_mut().zip(&nodes) {
         if source.wants_arguments_of(kernel)
@@ -45,6 +53,18 @@ pub fn kernels(content: &[u8], source: &Source<'_>) -> Result<Vec<Kernel>> {
         }
     }
     Ok(kernels)
+}
+
+/// A linked code object may have lost its full table, and an unlinked one has no other.
+fn symbol_sizes<'a>(elf: &Elf<'a>) -> Result<HashMap<&'a [u8], u64>> {
+    let table = if elf.is_shared_object() {
+        SymbolTable::Dynamic
+    } else {
+        SymbolTable::Static
+    };
+    elf.symbols(table)?
+        .map(|symbol| symbol.map(|symbol| (symbol.name, symbol.size)))
+        .collect()
 }
 
 /// This goes by the code's own header, whatever its entry is labelled.

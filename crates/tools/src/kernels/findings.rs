@@ -21,21 +21,21 @@ pub struct Source<'a> {
 }
 
 impl Source<'_> {
-    /// A kernel from here for each of `items`, whose stored name and figures `describe` gives.
+    /// A kernel from here for each of `items`, whose stored name, size and figures `describe` gives.
     pub fn kernels<'name, T: Sync>(
         &self,
         items: &[T],
-        describe: impl Fn(&T) -> (&'name [u8], Resources) + Sync,
+        describe: impl Fn(&T) -> (&'name [u8], u64, Resources) + Sync,
     ) -> Vec<Kernel> {
         // Demangling is most of the work, and one entry may have thousands of kernels.
         let kernels = items.par_iter().map(|item| {
-            let (name, resources) = describe(item);
-            self.kernel(name, resources)
+            let (name, code_bytes, resources) = describe(item);
+            self.kernel(name, code_bytes, resources)
         });
         kernels.collect()
     }
 
-    fn kernel(&self, stored_name: &[u8], resources: Resources) -> Kernel {
+    fn kernel(&self, stored_name: &[u8], code_bytes: u64, resources: Resources) -> Kernel {
         let name = String::from_utf8_lossy(stored_name).into_owned();
         Kernel {
             demangled_name: demangle(name.as_bytes()).unwrap_or_else(|| name.clone()),
@@ -43,6 +43,7 @@ impl Source<'_> {
             target: self.entry.target_name(),
             file: self.file.display().to_string(),
             address: self.address.to_string(),
+            code_bytes,
             resources,
         }
     }

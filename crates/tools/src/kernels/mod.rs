@@ -71,6 +71,8 @@ pub enum Order {
     Shared,
     /// Its stack. One of unknown size comes first.
     Stack,
+    /// The size of the instructions, for both vendors.
+    Size,
 }
 
 /// The kernels that a [`Query`] found.
@@ -114,12 +116,24 @@ pub struct Kernel {
     pub file: String,
     /// The entry of that file that has it.
     pub address: String,
+    /// The size of its own instructions.
+    pub code_bytes: u64,
     /// What it takes of the GPU.
     #[serde(flatten)]
     pub resources: Resources,
 }
 
 impl Query<'_> {
+    /// Every kernel.
+    pub const ALL: Self = Self {
+        targets: &[],
+        name: None,
+        only_spilling: false,
+        with_arguments: false,
+        order: Order::Name,
+        baseline: None,
+    };
+
     fn admits_name(&self, kernel: &Kernel) -> bool {
         match self.name {
             Some(text) => kernel.name.contains(text) || kernel.demangled_name.contains(text),
@@ -135,12 +149,14 @@ impl Order {
             let by_name = a.demangled_name.cmp(&b.demangled_name);
             by_name.then_with(|| sort_key(&a.target).cmp(&sort_key(&b.target)))
         });
-        kernels.sort_by_key(|kernel| Reverse(self.figure_in(&kernel.resources)));
+        kernels.sort_by_key(|kernel| Reverse(self.figure_in(kernel)));
     }
 
     /// The larger this is, the earlier the kernel comes.
-    fn figure_in(self, resources: &Resources) -> Option<u64> {
+    fn figure_in(self, kernel: &Kernel) -> Option<u64> {
+        let resources = &kernel.resources;
         match (self, resources) {
+            (Self::Size, _) => Some(kernel.code_bytes),
             (Self::Spills, _) => resources.spills().map(Spills::total),
             (Self::Vgprs, Resources::Amd(amd)) => Some(amd.vgprs),
             (Self::Sgprs, Resources::Amd(amd)) => Some(amd.sgprs),

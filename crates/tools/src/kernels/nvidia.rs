@@ -25,7 +25,11 @@ pub fn read(content: &[u8], source: &Source<'_>) -> Result<Findings> {
     elf.check_extent()?;
     let relocatable = elf.is_relocatable();
     let kernels = source.kernels(&elf.cubin_kernels()?, |kernel| {
-        (kernel.name, resources_of(kernel, relocatable))
+        (
+            kernel.name,
+            kernel.code_bytes,
+            resources_of(kernel, relocatable),
+        )
     });
 
     let mut findings = Findings::from(kernels);

@@ -41,7 +41,10 @@ pub fn compare(plan: &Plan<'_>, output: &Bytes, progress: &dyn Progress) -> Resu
 fn is_rewritten(plan: &Plan<'_>, kind: &SectionKind) -> bool {
     let mut bundles = plan.tree.bundles.iter().enumerate();
     bundles.any(|(index, bundle)| {
-        bundle.section == Some(kind.name) && !plan.edits.leave_alone(index, bundle)
+        bundle
+            .section
+            .is_some_and(|name| kind.is_called(name.as_bytes()))
+            && !plan.edits.leave_alone(index, bundle)
     })
 }
 
@@ -65,21 +68,23 @@ fn compare_bundle(plan: &Plan<'_>, index: usize, new: &Bundle) -> Result<()> {
         return Err(Error::internal("a bundle's entries differ"));
     }
 
-    let mut old_entries = Vec::new();
-    let mut new_entries = Vec::new();
-    for (old_entry, new_entry) in kept.into_iter().zip(&new.entries) {
-        // A placeholder stands for the host's object, which has changed along with its sections.
-        if !old.is_host_placeholder(old_entry) && !is_copied_stream(old_entry, new_entry) {
-            old_entries.push(old_entry);
-            new_entries.push(new_entry);
-        }
-    }
-    let expected = old.read_briefly(&old_entries)?;
-    // The new hash was just taken from these bytes, and taking it again would add a quarter.
-    if expected != new.read_briefly(&new_entries)? {
-        return Err(Error::internal("an entry's bytes differ"));
-    }
-    Ok(())
+    // A placeholder stands for the host's object, which has changed along with its sections.
+    let pairs = kept.into_iter().zip(&new.entries);
+    let pairs: Vec<(&Entry, &Entry)> = pairs
+        .filter(|(was, now)| !old.is_host_placeholder(was) && !is_copied_stream(was, now))
+        .collect();
+    let streams = |(was, now): &(&Entry, &Entry)| (was.stream_address(), now.stream_address());
+    pairs
+        .par_chunk_by(|a, b| streams(a) == streams(b))
+        .try_for_each(|together| {
+            let (old_entries, new_entries): (Vec<&Entry>, Vec<&Entry>) =
+                together.iter().copied().unzip();
+            // The new hash was just taken from these bytes, and taking it again would add a quarter.
+            if old.read_briefly(&old_entries)? != new.read_briefly(&new_entries)? {
+                return Err(Error::internal("an entry's bytes differ"));
+            }
+            Ok(())
+        })
 }
 
 /// Whether both are the same part of the same stored bytes, which then need not be expanded.

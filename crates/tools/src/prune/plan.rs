@@ -3,14 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use offloadkit_core::choose::{self, Coverage};
+use offloadkit_core::family::nvidia_driver::FOR_TEGRA;
 use offloadkit_core::format::container::Writer;
 use offloadkit_core::format::select::{self, Address};
-use offloadkit_core::format::{Bundle, Contents, Edit, Edits, Entry, Role, Unit};
+use offloadkit_core::format::{
+    self, Bundle, Contents, Edit, Edits, Entry, Role, Unit, fat_section,
+};
 use offloadkit_core::machine::{Machine, Stage};
-use offloadkit_core::target::{TargetId, Vendor};
+use offloadkit_core::storage::Bytes;
+use offloadkit_core::target::{Form, TargetId, Vendor};
 use offloadkit_core::{Error, Result};
 
-use super::Choice;
+use super::schedule::Workshop;
+use super::{Choice, recompress, work};
 use crate::check::first_flaw;
 
 /// A file, and the edits that prune it.
@@ -24,6 +29,7 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(tree: &'a Contents, choice: &Choice<'_>) -> Self {
         let machines = Machine::all_meant_by(choice.keep);
+        let chosen = (choice.best_only || choice.drops_ptx).then(|| chosen_by(tree, &machines));
         let mut unwanted = BTreeSet::new();
         let mut exempt = BTreeSet::new();
         let mut entries = BTreeMap::new();
@@ -33,7 +39,17 @@ impl<'a> Plan<'a> {
                 continue;
             }
             for (address, entry) in select::entries_of(index, bundle) {
-                if is_needed(bundle, entry, choice.keep, &machines) {
+                let is_needed = match &chosen {
+                    _ if stays_anyway(entry) || choice.keep.is_empty() => true,
+                    Some(chosen)
+                        if entry.vendor().is_some()
+                            && (choice.best_only || entry.form == Form::Ptx) =>
+                    {
+                        chosen.contains(&address)
+                    }
+                    _ => suits_any(bundle, entry, choice.keep, &machines),
+                };
+                if is_needed {
                     continue;
                 }
                 unwanted.insert(address);
@@ -55,6 +71,43 @@ impl<'a> Plan<'a> {
         }
     }
 
+    /// The new file, unless its bundles would not fit, and about how much more zstd would save.
+    pub fn carry_out(
+        &mut self,
+        choice: &Choice<'_>,
+        workshop: &Workshop<'_>,
+    ) -> Result<(Option<Vec<Bytes>>, u64)> {
+        workshop.progress.extend(work(self.tree));
+        let zstd_would_save = recompress::run(self, choice, workshop)?;
+        Ok((
+            format::rewrite(self.tree, &self.edits, workshop)?,
+            zstd_would_save,
+        ))
+    }
+
+    /// Makes it the plan of a file that stays as it is.
+    pub fn forget_edits(&mut self) {
+        let exempt = std::mem::take(&mut self.edits.exempt);
+        self.edits = Edits {
+            exempt,
+            ..Edits::NONE
+        };
+    }
+
+    /// Whether the bundle with this index is a fatbin whose entries are to be compressed again.
+    pub fn recompresses(&self, index: usize, bundle: &Bundle) -> bool {
+        (self.edits.compress || self.edits.level.is_some())
+            && bundle.container.is_loaded_whole
+            && bundle.can_change()
+            && !self.edits.exempt.contains(&index)
+    }
+
+    /// Whether a signed file would change without leave.
+    pub fn loses_signature(&self, choice: &Choice<'_>) -> bool {
+        let changes = !self.edits.entries.is_empty() || self.compresses_anything();
+        changes && !choice.drops_signature && fat_section::is_signed(&self.tree.root.bytes)
+    }
+
     /// Fails for a kind of file that cannot be pruned.
     pub fn check_prunable(&self) -> Result<()> {
         check_prunable(self.tree, &self.edits.exempt)
@@ -72,7 +125,8 @@ impl<'a> Plan<'a> {
     pub fn compresses_anything(&self) -> bool {
         let mut bundles = self.tree.bundles.iter().enumerate();
         bundles.any(|(index, bundle)| {
-            !self.edits.leave_alone(index, bundle) && self.edits.change_form_of(bundle)
+            self.recompresses(index, bundle)
+                || (!self.edits.leave_alone(index, bundle) && self.edits.change_form_of(bundle))
         })
     }
 
@@ -279,10 +333,41 @@ fn is_named_in(entry: &Entry, targets: &[TargetId]) -> bool {
     targets.iter().any(|target| entry.is_picked_by(target))
 }
 
-/// Every entry that suits a kept GPU stays, and not only the best, so no choice can change.
-fn is_needed(bundle: &Bundle, entry: &Entry, targets: &[TargetId], machines: &[Machine]) -> bool {
-    // There is no telling who needs an entry whose ID we cannot read, or whose kind is closed to us.
-    let stays_anyway = entry.is_host() || entry.is_opaque() || entry.parsed.is_none();
+/// There is no telling who needs an entry whose ID we cannot read, or whose kind is closed to us.
+fn stays_anyway(entry: &Entry) -> bool {
+    entry.is_host() || entry.is_opaque() || entry.parsed.is_none()
+}
+
+fn suits_any(bundle: &Bundle, entry: &Entry, targets: &[TargetId], machines: &[Machine]) -> bool {
     let suits = |machine| choose::fit(bundle, entry, machine).is_some();
-    stays_anyway || targets.is_empty() || is_named_in(entry, targets) || machines.iter().any(suits)
+    is_named_in(entry, targets) || machines.iter().any(suits)
+}
+
+/// The entries that any of `machines` may be given, under an old driver or a new one.
+fn chosen_by(tree: &Contents, machines: &[Machine]) -> BTreeSet<Address> {
+    let units = tree.units();
+    let mut chosen = BTreeSet::new();
+    for (machine, driver) in machines
+        .iter()
+        .flat_map(|machine| [(machine, None), (machine, Some(FOR_TEGRA.release))])
+    {
+        let machine = machine
+            .clone()
+            .with_driver(driver)
+            .starting_at(Stage::Linker);
+        chosen.extend(Coverage::of(&tree.bundles, &units, &machine).entries());
+        // The driver is also given the inputs of a device link, so each keeps its best.
+        let best = units.iter().filter_map(|unit| {
+            choose::choose(&tree.bundles, &Unit::alone(unit.bundles.clone()), &machine)
+        });
+        chosen.extend(best.flat_map(|choice| choice.entries));
+    }
+    // Of two entries with one ID, we may not choose the same as the driver.
+    let ids: BTreeSet<_> = chosen
+        .iter()
+        .map(|address| (address.bundle, &address.of(&tree.bundles).1.id))
+        .collect();
+    let twins = select::entries(&tree.bundles)
+        .filter(|(address, entry)| ids.contains(&(address.bundle, &entry.id)));
+    twins.map(|(address, _)| address).collect()
 }

@@ -3,88 +3,61 @@
 //! Plain bundles are views of the input. Newly compressed ones wait in a file beside the output, so
 //! the private memory in use is only what one bundle for each thread needs.
 
-use std::fs::File;
-use std::io::Write;
+use std::ops::Range;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use offloadkit_core::Result;
-use offloadkit_core::format::{Rebuild, Rebuilt, Schedule, plain};
+use offloadkit_core::format::{Rebuild, Rebuilt, Schedule};
 use offloadkit_core::storage::{Bytes, FileReader};
-use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use crate::Progress;
-use crate::output::{nameless_file_near, write_failure};
+use crate::shelf::Shelf;
 
-/// Smaller bundles wait in memory, since a process may have only so many mappings.
-const LEAST_SIZE_SET_ASIDE: usize = 256 << 10;
-
-/// The schedule of `prune`.
-pub struct InParallel<'a> {
-    /// `None` if nothing will be written.
-    output: Option<&'a Path>,
-    files: FileReader,
-    progress: &'a dyn Progress,
-    /// Made when it is first needed.
-    store: Mutex<Option<Store>>,
+/// Where a file is worked on.
+#[derive(Clone, Copy)]
+pub struct Workshop<'a> {
+    /// A path in the folder that has room for work in progress. `None` if nothing will be written.
+    pub place: Option<&'a Path>,
+    pub files: FileReader,
+    pub progress: &'a dyn Progress,
+    /// Whether the result goes into a zip file.
+    pub deflates: bool,
 }
 
-/// A file without a name, which only ever grows.
-struct Store {
-    file: File,
-    length: u64,
+enum Waiting {
+    InMemory(Vec<Bytes>),
+    OnShelf(Range<usize>),
 }
 
-impl<'a> InParallel<'a> {
-    pub fn new(output: Option<&'a Path>, files: FileReader, progress: &'a dyn Progress) -> Self {
-        Self {
-            output,
-            files,
-            progress,
-            store: Mutex::new(None),
-        }
-    }
-
-    fn run(&self, task: &Rebuild<'_>) -> Result<Vec<Bytes>> {
-        let pieces = match task.run()? {
-            Rebuilt::Compressed(bundle) if bundle.len() >= LEAST_SIZE_SET_ASIDE => {
-                self.set_aside(&bundle)?
-            }
-            rebuilt => rebuilt.into_pieces(),
-        };
-        self.progress.advance(task.bundle.content_size());
-        Ok(pieces)
-    }
-
-    fn set_aside(&self, bundle: &[u8]) -> Result<Vec<Bytes>> {
-        let Some(output) = self.output else {
-            // Only its size will be reported.
-            return Ok(plain::zeros(bundle.len()).collect());
-        };
-        let unwritable = |error| write_failure(error, output);
-        let mut store = self.store.lock();
-        let store = match &mut *store {
-            Some(store) => store,
-            absent => {
-                let file = nameless_file_near(output).map_err(unwritable)?;
-                absent.insert(Store { file, length: 0 })
-            }
-        };
-        let start = store.length;
-        store.length += bundle.len() as u64;
-        store.file.write_all(bundle).map_err(unwritable)?;
-        Ok(vec![self.files.read_range(
-            &store.file,
-            start,
-            bundle.len(),
-        )?])
-    }
-}
-
-impl Schedule for InParallel<'_> {
+impl Schedule for Workshop<'_> {
     fn run_all(&self, tasks: &[Rebuild<'_>]) -> Result<Vec<Vec<Bytes>>> {
+        let shelf = OnceLock::new();
+        let run = |task: &Rebuild<'_>| {
+            let waiting = match task.run()? {
+                Rebuilt::Views(pieces) => Waiting::InMemory(pieces),
+                Rebuilt::Compressed(bundle) => {
+                    let shelf = shelf.get_or_init(|| Shelf::near(self.place, self.files));
+                    Waiting::OnShelf(shelf.as_ref().map_err(Clone::clone)?.put(&bundle)?)
+                }
+            };
+            self.progress.advance(task.bundle.content_size());
+            Ok(waiting)
+        };
         // Bundles differ greatly in size, so threads take them one at a time.
-        let tasks = tasks.par_iter().with_max_len(1);
-        tasks.map(|task| self.run(task)).collect()
+        let rebuilt: Vec<Waiting> = tasks
+            .par_iter()
+            .with_max_len(1)
+            .map(run)
+            .collect::<Result<_>>()?;
+        let shelved = shelf
+            .into_inner()
+            .map_or(Ok(Bytes::new()), |shelf| shelf?.into_bytes())?;
+        let pieces_of = |waiting| match waiting {
+            Waiting::InMemory(pieces) => pieces,
+            Waiting::OnShelf(range) => vec![shelved.slice(range)],
+        };
+        Ok(rebuilt.into_iter().map(pieces_of).collect())
     }
 }

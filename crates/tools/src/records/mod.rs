@@ -12,7 +12,7 @@ use offloadkit_core::storage::{Bytes, total_size};
 use sha2::{Digest, Sha256};
 
 pub use outside::{OutsideRecords, records_in};
-pub use python::signed_record;
+pub use python::{row as python_row, signed_record};
 
 /// What a record says of a file's content.
 #[derive(Clone, Copy)]

@@ -62,7 +62,8 @@ fn name_in(line: &[u8]) -> Result<String> {
     Ok(String::from_utf8_lossy(fields.get(0).unwrap_or_default()).into())
 }
 
-fn row(name: &str, seal: Seal) -> Result<Vec<u8>> {
+/// The row of one file, with its line ending.
+pub fn row(name: &str, seal: Seal) -> Result<Vec<u8>> {
     let digest = format!("sha256={}", URL_SAFE_NO_PAD.encode(seal.sha256));
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer

@@ -6,21 +6,24 @@
 mod audit;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use offloadkit_core::format::select::Address;
 use offloadkit_core::format::{self, Bundle, Contents, Edit, Edits, Entry, FileKind};
-use offloadkit_core::format::{InTurn, Role, Scope};
+use offloadkit_core::format::{InTurn, Role, Scope, fat_section};
 use offloadkit_core::storage::{Bytes, total_size};
 use offloadkit_core::text::printable;
 use offloadkit_core::{Error, Result};
 use serde::Serialize;
 
 use crate::Input;
-use crate::prune::{Destination, Placement, Refusal};
+use crate::prune::{Destination, Placement, Refusal, SIGNED, install};
 
 /// What was replaced.
 #[derive(Serialize)]
 pub struct Report {
+    /// The file that has the entry.
+    pub file: String,
     /// The entry's address, such as `0.1`.
     pub address: String,
     /// Its target, which stays as it was.
@@ -40,53 +43,115 @@ pub struct Report {
     pub losses: Vec<String>,
 }
 
-/// Gives the entry at `address` of `input` the bytes of `source`.
+/// What to replace.
+pub struct Request<'a> {
+    /// The entry.
+    pub address: Address,
+    /// Its new code.
+    pub code: &'a Input,
+    /// Whether a signed file may change, and so lose its signature.
+    pub drops_signature: bool,
+}
+
+/// A new file that has yet to be written.
+pub(crate) struct Replacement<'a> {
+    pub pieces: Vec<Bytes>,
+    pub report: Report,
+    tree: &'a Contents,
+    path: &'a Path,
+    address: Address,
+    code: Bytes,
+}
+
+/// Carries out `request`. In a folder or a wheel, `member` is the end of the path of the file that is meant.
 pub fn replace(
     input: &Input,
-    address: Address,
-    source: &Input,
+    member: Option<&Path>,
+    request: &Request<'_>,
     destination: &Destination,
 ) -> Result<Report, Refusal> {
-    let locate = |error| input.locate(error);
+    if install::is_install(input) {
+        return install::replace(input, member, request, destination);
+    }
+    if member.is_some() {
+        return Err(input
+            .locate(Error::invalid_argument(
+                "it is one file, and has no others in it",
+            ))
+            .into());
+    }
     let placement = Placement::new(input, destination)?;
     let tree = input.walk(Scope::EVERYTHING)?;
-    let (bundle, entry) = replaceable_entry(&tree, address).map_err(locate)?;
-    let target = entry.target_name();
-
-    let code = source.read()?;
-    // Code that cannot be read any more may be just what is to be replaced.
-    let old_code = bundle.read_one(entry).unwrap_or_default();
-    let is_linked = tree.kind == FileKind::Linked;
-    if let Err(reason) = bundle.check_replacement(entry, &old_code, &code, is_linked) {
-        let cause =
-            format_args!("cannot replace entry {address}, for {target}: this file {reason}");
-        return Err(source.locate(Error::invalid_argument(cause)).into());
-    }
-    let pieces = rewritten(&tree, address, &code).map_err(locate)?;
-
-    let losses = placement.write(&pieces, |file| {
-        let written = input.files().read_range(file, 0, total_size(&pieces));
-        let compared = written.and_then(|written| audit::compare(&tree, address, &code, &written));
-        let context = "the new file did not read back right, so nothing was written";
-        compared.map_err(|error| locate(error.within(context)))
+    let replacement = request.prepare(&tree, input.path())?;
+    let losses = placement.write(&replacement.pieces, |file| {
+        let written = input
+            .files()
+            .read_range(file, 0, total_size(&replacement.pieces))?;
+        replacement.check_written(&written)
     })?;
     Ok(Report {
-        address: address.to_string(),
-        target,
-        entry_bytes_before: entry.payload.len() as u64,
-        entry_bytes_after: code.len() as u64,
-        bytes_before: tree.root.bytes.len() as u64,
-        bytes_after: total_size(&pieces) as u64,
-        lost_kernels: lost_kernels(entry, &old_code, &code).unwrap_or_default(),
         losses,
+        ..replacement.report
     })
 }
 
-fn replaceable_entry(tree: &Contents, address: Address) -> Result<(&Bundle, &Entry)> {
-    if tree.kind == FileKind::Wheel {
-        let cause = "a wheel's code cannot be replaced; unpack it, and name the library";
-        return Err(Error::unsupported(cause));
+impl Request<'_> {
+    /// Judges the code, and rewrites `tree`, which is that of the file at `path`.
+    pub(crate) fn prepare<'a>(
+        &self,
+        tree: &'a Contents,
+        path: &'a Path,
+    ) -> Result<Replacement<'a>, Refusal> {
+        let locate = |error: Error| error.in_file(path);
+        let address = self.address;
+        let (bundle, entry) = replaceable_entry(tree, address).map_err(locate)?;
+        if !self.drops_signature && fat_section::is_signed(&tree.root.bytes) {
+            return Err(Refusal::Signed(locate(Error::unsupported(SIGNED))));
+        }
+        let target = entry.target_name();
+        let code = self.code.read()?;
+        // Code that cannot be read any more may be just what is to be replaced.
+        let old_code = bundle.read_one(entry).unwrap_or_default();
+        let is_linked = tree.kind == FileKind::Linked;
+        if let Err(reason) = bundle.check_replacement(entry, &old_code, &code, is_linked) {
+            let cause =
+                format_args!("cannot replace entry {address}, for {target}: this file {reason}");
+            return Err(self.code.locate(Error::invalid_argument(cause)).into());
+        }
+
+        let pieces = rewritten(tree, address, &code).map_err(locate)?;
+        let report = Report {
+            file: path.display().to_string(),
+            address: address.to_string(),
+            target,
+            entry_bytes_before: entry.payload.len() as u64,
+            entry_bytes_after: code.len() as u64,
+            bytes_before: tree.root.bytes.len() as u64,
+            bytes_after: total_size(&pieces) as u64,
+            lost_kernels: lost_kernels(entry, &old_code, &code).unwrap_or_default(),
+            losses: Vec::new(),
+        };
+        Ok(Replacement {
+            pieces,
+            report,
+            tree,
+            path,
+            address,
+            code,
+        })
     }
+}
+
+impl Replacement<'_> {
+    /// Fails unless `written` has the new code, and is in all else like the old file.
+    pub fn check_written(&self, written: &Bytes) -> Result<()> {
+        let context = "the new file did not read back right, so nothing was written";
+        let compared = audit::compare(self.tree, self.address, &self.code, written);
+        compared.map_err(|error| error.within(context).in_file(self.path))
+    }
+}
+
+fn replaceable_entry(tree: &Contents, address: Address) -> Result<(&Bundle, &Entry)> {
     tree.check_recognised()?;
     if let Some(reference) = &tree.kpack {
         let cause = format_args!("{reference}, where it cannot be replaced");

@@ -33,6 +33,8 @@ pub struct Scan<T> {
     /// What the job made of each file, in a fixed order.
     pub summaries: Vec<T>,
     pub names: Names,
+    /// The size of all the files on disk that were looked into.
+    pub size: u64,
     pub problems: Problems,
 }
 
@@ -41,6 +43,7 @@ impl<T> Default for Scan<T> {
         Self {
             summaries: Vec::new(),
             names: Names::new(),
+            size: 0,
             problems: Problems::default(),
         }
     }
@@ -126,6 +129,7 @@ fn run<T: Send>(
     let mut whole = Scan {
         summaries: Vec::new(),
         names: mem::take(&mut listing.names),
+        size: listing.candidates.iter().map(|file| file.size).sum(),
         problems: mem::take(&mut listing.problems),
     };
     let scanner = Scanner {
@@ -144,10 +148,7 @@ fn run<T: Send>(
     }
     threads::start();
     let candidates = listing.candidates.par_iter();
-    progress.begin(
-        "Reading",
-        listing.candidates.iter().map(|file| file.size).sum(),
-    );
+    progress.begin("Reading", whole.size);
     let scan_one = |file: &Candidate| {
         let part = scanner.file(file);
         progress.advance(file.size);

@@ -100,7 +100,7 @@ impl<T: Send> Scanner<'_, T> {
 
     pub(super) fn zip(&self, found: &Found, contents: &Contents, outside: Descent<'_>) -> Scan<T> {
         let mut zip = match contents.open_wheel() {
-            Ok(zip) => zip,
+            Ok(zip) => zip.with_spool(outside.root.spool().filter(|_| outside.levels == 0)),
             Err(error) => return Scan::failed(error, found, found.may_hold_code()),
         };
         if let Some(index) = conda_payload(&zip) {

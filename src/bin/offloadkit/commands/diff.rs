@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use offloadkit_tools::diff::{
-    FigureChange, KernelChange, Kind, Report, Status, TargetChange, Value, compare,
+    FigureChange, KernelChange, Kind, Report, Status, TargetChange, Threshold, Value, compare,
 };
 use offloadkit_tools::targets::TargetList;
 
@@ -27,7 +28,8 @@ are about kernels. Spills, occupancy, scratch, lds and registers count only when
 Examples:
   offloadkit diff old/libmine.so new/libmine.so
   offloadkit diff mine-1.0.whl mine-1.1.whl --target gfx942 --all
-  offloadkit diff old/lib new/lib --fail-on lost,spills,occupancy")]
+  offloadkit diff old/lib new/lib --fail-on lost,spills,occupancy
+  offloadkit diff old/lib new/lib --fail-on size --size-threshold 2%")]
 pub struct Arguments {
     /// The earlier build: a file, a folder or a Python wheel
     old: PathBuf,
@@ -39,6 +41,9 @@ pub struct Arguments {
     /// Exit 1 if there is a change of one of these kinds
     #[arg(long, value_name = "KINDS", value_parser = kind_parser(), value_delimiter = ',')]
     fail_on: Vec<Kind>,
+    /// How much a target may grow before that counts for --fail-on size, such as 2% or 64KiB
+    #[arg(long, value_name = "GROWTH", default_value = "0", value_parser = parse_threshold)]
+    size_threshold: Threshold,
     /// Show every kernel that differs, not only the 20 worst
     #[arg(long)]
     all: bool,
@@ -59,12 +64,24 @@ fn kind_parser() -> impl TypedValueParser<Value = Kind> {
     })
 }
 
+fn parse_threshold(text: &str) -> Result<Threshold, String> {
+    let Some(number) = text.trim().strip_suffix('%') else {
+        return text
+            .parse()
+            .map(|size: ByteSize| Threshold::Bytes(size.as_u64()));
+    };
+    let percent = number.trim().parse().ok().filter(|percent| *percent >= 0.0);
+    percent
+        .map(Threshold::Percent)
+        .ok_or_else(|| "expected a share such as 2%".into())
+}
+
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     let targets = targets::resolve(&arguments.target)?;
     let unwanted: BTreeSet<Kind> = arguments.fail_on.iter().copied().collect();
     let old = arguments.patterns.input(&arguments.old)?;
     let new = arguments.patterns.input(&arguments.new)?;
-    let report = compare(&old, &new, &targets, &unwanted)?;
+    let report = compare(&old, &new, &targets, &unwanted, arguments.size_threshold)?;
 
     if arguments.json {
         json(out, &report)?;
@@ -189,8 +206,13 @@ fn verdict(kernel: &KernelChange) -> &'static str {
         Status::Added => "added",
         Status::Removed => "removed",
         _ if kernel.kinds.is_empty() => "changed",
+        _ if has_only_grown(kernel) => "grew",
         _ => "worse",
     }
+}
+
+fn has_only_grown(kernel: &KernelChange) -> bool {
+    kernel.kinds.first() == Some(&Kind::Size)
 }
 
 fn describe(change: &FigureChange) -> String {
@@ -212,7 +234,8 @@ fn summary(report: &Report) -> String {
         .kernels
         .iter()
         .filter(|row| row.status == Status::Changed);
-    let (changed, worse): (Vec<_>, Vec<_>) = in_both.partition(|row| row.kinds.is_empty());
+    let (changed, worse): (Vec<_>, Vec<_>) =
+        in_both.partition(|row| row.kinds.is_empty() || has_only_grown(row));
     let mut text = format!(
         "{} in both builds: {} worse, {} otherwise changed; {} removed, {} added",
         counted(report.compared, "kernel"),
@@ -221,6 +244,14 @@ fn summary(report: &Report) -> String {
         report.removed,
         report.added,
     );
+    let grown = report
+        .kernels
+        .iter()
+        .filter(|row| row.kinds.contains(&Kind::Size))
+        .count();
+    if grown > 0 {
+        text += &format!("; {grown} grew");
+    }
     if !report.problems.errors.is_empty() {
         text += "; incomplete, since not everything could be read";
     }

@@ -3,13 +3,16 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use console::truncate_str;
 use offloadkit_core::text::printable;
-use offloadkit_tools::inventory::{self, Cost, Inventory, Versions};
+use offloadkit_tools::inventory::{self, Aspect, Cost, Inventory, Row, Versions};
 
 use super::{Answer, report_problems};
 use crate::paths;
 use crate::table::{LongLabels, Table};
-use crate::terminal::{code_object_versions, counted, json, remark, size};
+use crate::terminal::{code_object_versions, counted, json, remark, short_kernel_name, size};
+
+const MOST_ROWS: usize = 40;
 
 /// Show which GPUs have code in some files, and what each costs
 #[derive(clap::Args)]
@@ -17,11 +20,25 @@ use crate::terminal::{code_object_versions, counted, json, remark, size};
 Examples:
   offloadkit list librocblas.so
   offloadkit list /opt/rocm/lib torch.whl
+  offloadkit list torch.whl --by file,target
+  offloadkit list libmine.so --by kernel
   offloadkit list --entries kernels.hipfb")]
 pub struct Arguments {
     /// Files, folders, wheels, conda packages or tar files
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// What to break the size down by
+    #[arg(
+        long,
+        value_name = "ASPECTS",
+        default_value = "target",
+        value_delimiter = ',',
+        conflicts_with = "entries"
+    )]
+    by: Vec<By>,
+    /// Show every row, and not only the 40 largest
+    #[arg(long)]
+    all: bool,
     /// Show every entry, with the address that `extract --entry` takes
     #[arg(long)]
     entries: bool,
@@ -32,19 +49,44 @@ pub struct Arguments {
     patterns: paths::Patterns,
 }
 
+/// The values of `--by`.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum By {
+    File,
+    Target,
+    Kernel,
+}
+
+impl By {
+    fn aspect_and_title(self) -> (Aspect, &'static str) {
+        match self {
+            Self::File => (Aspect::File, "FILE"),
+            Self::Target => (Aspect::Target, "TARGET"),
+            Self::Kernel => (Aspect::Kernel, "KERNEL"),
+        }
+    }
+}
+
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     let versions = if arguments.json || arguments.entries {
         Versions::All
     } else {
         Versions::AtHand
     };
-    let inventory = inventory::take(&arguments.patterns.inputs(&arguments.paths)?, versions)?;
+    let (aspects, titles): (Vec<_>, Vec<_>) =
+        arguments.by.iter().map(|by| by.aspect_and_title()).unzip();
+    let inventory = inventory::take(
+        &arguments.patterns.inputs(&arguments.paths)?,
+        versions,
+        &aspects,
+    )?;
     if arguments.json {
         json(out, &inventory)?;
     } else if arguments.entries {
         print(&inventory, &entry_table(&inventory), out)?;
     } else {
-        print(&inventory, &target_table(&inventory), out)?;
+        let most_rows = if arguments.all { usize::MAX } else { MOST_ROWS };
+        print(&inventory, &size_table(&inventory, &titles, most_rows), out)?;
     }
     report_problems(&inventory.problems, out)?;
     if inventory.files.is_empty() {
@@ -83,20 +125,42 @@ fn bundle_count(inventory: &Inventory) -> usize {
     inventory.files.iter().map(|file| file.bundles.len()).sum()
 }
 
-fn target_table(inventory: &Inventory) -> Table {
-    let mut table = Table::new(&["SHARE", "SIZE", "STORED", "ENTRIES"], &["TARGET"]);
-    let mut add_row = |cost: Cost, label: String| {
-        let percent = 100.0 * cost.bytes as f64 / inventory.total.bytes.max(1) as f64;
-        table.row([
+fn size_table(inventory: &Inventory, titles: &[&str], most_rows: usize) -> Table {
+    const LONGEST_LABEL: usize = 200;
+    let sum_of = |rows: &[Row]| {
+        rows.iter()
+            .fold(Cost::default(), |sum, row| sum.plus(row.cost))
+    };
+    let whole = Cost {
+        entries: inventory.total.entries,
+        ..sum_of(&inventory.breakdown)
+    };
+    let mut table = Table::new(&["SHARE", "SIZE", "STORED", "ENTRIES"], titles);
+    let mut add_row = |cost: Cost, labels: &[String]| {
+        let percent = 100.0 * cost.stored_bytes as f64 / whole.stored_bytes.max(1) as f64;
+        let numbers = [
             format!("{percent:.1}%"),
             size(cost.bytes),
             size(cost.stored_bytes),
             cost.entries.to_string(),
-            label,
-        ]);
+        ];
+        let blanks = vec![String::new(); titles.len() - labels.len()];
+        let labels = labels.iter().map(|label| {
+            truncate_str(&printable(short_kernel_name(label)), LONGEST_LABEL, "…").into_owned()
+        });
+        table.row(numbers.into_iter().chain(blanks).chain(labels));
     };
-    for row in &inventory.targets {
-        add_row(row.cost, row.target.clone());
+    let (shown, folded) = inventory
+        .breakdown
+        .split_at(inventory.breakdown.len().min(most_rows));
+    for row in shown {
+        add_row(row.cost, &row.labels);
+    }
+    if !folded.is_empty() {
+        add_row(
+            sum_of(folded),
+            &[format!("({} more, which --all shows)", folded.len())],
+        );
     }
     let bundles = counted(bundle_count(inventory), "bundle");
     let files = counted(inventory.files.len(), "file");
@@ -104,7 +168,7 @@ fn target_table(inventory: &Inventory) -> Table {
     if let Some(versions) = code_object_versions(&inventory.code_object_versions) {
         label += &format!("; {versions}");
     }
-    add_row(inventory.total, label);
+    add_row(whole, &[label]);
     table
 }
 

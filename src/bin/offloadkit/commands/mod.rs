@@ -11,6 +11,7 @@ mod list;
 mod prune;
 mod replace;
 mod run;
+mod split;
 mod verify;
 
 use std::error::Error;
@@ -58,6 +59,7 @@ enum Command {
     Kernels(kernels::Arguments),
     Diff(diff::Arguments),
     Prune(prune::Arguments),
+    Split(split::Arguments),
     Replace(replace::Arguments),
     Run(run::Arguments),
     Devices(devices::Arguments),
@@ -129,6 +131,7 @@ fn print_answer(command: Command) -> Answer {
         Command::Kernels(arguments) => kernels::run(&arguments, out),
         Command::Diff(arguments) => diff::run(&arguments, out),
         Command::Prune(arguments) => prune::run(&arguments, out),
+        Command::Split(arguments) => split::run(&arguments, out),
         Command::Replace(arguments) => replace::run(&arguments, out),
         Command::Run(arguments) => run::run(&arguments),
         Command::Devices(arguments) => devices::run(&arguments, out),

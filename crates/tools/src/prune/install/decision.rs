@@ -14,8 +14,8 @@ use super::{Action, Item, Store, names};
 use crate::Progress;
 use crate::layout::tensile;
 use crate::prune::plan::Plan;
-use crate::prune::schedule::InParallel;
-use crate::prune::{Choice, audit, work};
+use crate::prune::schedule::Workshop;
+use crate::prune::{Choice, Effects, SIGNED, audit, work};
 use crate::records::{Record, Seal};
 use crate::scan::Found;
 
@@ -50,6 +50,7 @@ pub struct Outcome {
     pub left_alone: BTreeSet<String>,
     /// What [`Choice::allows_empty`] would save.
     pub saving_if_emptied: u64,
+    pub effects: Effects,
 }
 
 /// Decides what becomes of one install's files.
@@ -81,6 +82,7 @@ impl From<Decision> for Outcome {
             removed: BTreeSet::new(),
             left_alone: BTreeSet::new(),
             saving_if_emptied: 0,
+            effects: Effects::default(),
         }
     }
 }
@@ -134,8 +136,8 @@ impl<'a> Judge<'a> {
             return Ok(Decision::NoCode.into());
         }
 
-        let plan = Plan::new(&tree, self.choice);
-        let mut outcome = Outcome::from(self.decide_on_code(index, &plan)?);
+        let mut plan = Plan::new(&tree, self.choice);
+        let mut outcome = self.decide_on_code(index, &mut plan)?;
         match outcome.decision {
             Decision::Remove(_) => outcome.removed = plan.unwanted_targets(),
             Decision::Rewrite { .. } => {
@@ -149,6 +151,17 @@ impl<'a> Judge<'a> {
             _ => outcome.kept = plan.all_targets(),
         }
         outcome.left_alone = plan.targets_left_alone();
+        match outcome.decision {
+            Decision::Remove(_) => return Ok(outcome),
+            Decision::Rewrite { .. } => {}
+            _ => plan.forget_edits(),
+        }
+        let size = outcome.decision.size_after(&self.store.items()[index]);
+        let zstd_would_save = outcome.effects.zstd_would_save;
+        outcome.effects = Effects {
+            zstd_would_save,
+            ..Effects::of(&plan, self.choice.keep, size).unwrap_or_default()
+        };
         Ok(outcome)
     }
 
@@ -200,23 +213,24 @@ impl<'a> Judge<'a> {
         self.has_records.then(|| Seal::of(pieces))
     }
 
-    fn decide_on_code(&self, index: usize, plan: &Plan<'_>) -> Result<Decision> {
+    fn decide_on_code(&self, index: usize, plan: &mut Plan<'_>) -> Result<Outcome> {
         let item = &self.store.items()[index];
         let tree = plan.tree;
         let unwanted = plan.unwanted_targets();
-        if goes_whole(plan) {
-            return Ok(self.decide_on_other_gpus_code(item, &unwanted));
-        }
-        if self.should_wrap(item, tree) {
-            return self.wrap(index, tree);
-        }
-        if unwanted.is_empty() && !plan.compresses_anything() {
-            return Ok(match tree.unread.first() {
-                Some(unread) => Decision::Skip(unread.to_string()),
-                None => Decision::Keep,
-            });
-        }
-        self.rewrite(index, plan)
+        let decision = if goes_whole(plan) {
+            self.decide_on_other_gpus_code(item, &unwanted)
+        } else if self.should_wrap(item, tree) {
+            self.wrap(index, tree)?
+        } else if unwanted.is_empty() && !plan.compresses_anything() {
+            tree.unread
+                .first()
+                .map_or(Decision::Keep, |unread| Decision::Skip(unread.to_string()))
+        } else if plan.loses_signature(self.choice) {
+            Decision::Skip(SIGNED.into())
+        } else {
+            return self.rewrite(index, plan);
+        };
+        Ok(decision.into())
     }
 
     /// A file goes only if its content and all its names agree. A library that opens one path on
@@ -235,25 +249,29 @@ impl<'a> Judge<'a> {
         Decision::Remove(reason)
     }
 
-    fn rewrite(&self, index: usize, plan: &Plan<'_>) -> Result<Decision> {
-        let size_before = self.store.items()[index].size;
-        let pieces = match self.rewritten(plan) {
-            Ok(pieces) => pieces,
+    fn rewrite(&self, index: usize, plan: &mut Plan<'_>) -> Result<Outcome> {
+        let (pieces, zstd_would_save) = match self.rewritten(plan) {
+            Ok(rewritten) => rewritten,
             Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::OutOfMemory) => {
                 return Err(error);
             }
-            Err(error) => return Ok(Decision::Skip(error.to_string())),
+            Err(error) => return Ok(Decision::Skip(error.to_string()).into()),
         };
-        let size = total_size(&pieces) as u64;
+        let mut outcome = Outcome::from(self.stage(index, plan, &pieces)?);
+        outcome.effects.zstd_would_save = zstd_would_save;
+        Ok(outcome)
+    }
+
+    fn stage(&self, index: usize, plan: &Plan<'_>, pieces: &[Bytes]) -> Result<Decision> {
+        let size = total_size(pieces) as u64;
         let removed = plan.removed_targets();
-        if removed.is_empty() && size >= size_before {
+        if removed.is_empty() && size >= self.store.items()[index].size {
             return Ok(Decision::Keep);
         }
-
         if plan.newly_compresses_amd_code() {
             self.check_may_compress()?;
         }
-        if let Some(written) = self.store.stage(index, &pieces)? {
+        if let Some(written) = self.store.stage(index, pieces)? {
             self.progress.extend(work(plan.tree));
             let compared = audit::compare(plan, &written, self.progress);
             compared.map_err(|error| self.misread(index, error))?;
@@ -268,19 +286,25 @@ impl<'a> Judge<'a> {
             action,
             reason,
             size,
-            seal: self.seal_of(&pieces),
+            seal: self.seal_of(pieces),
         })
     }
 
-    fn rewritten(&self, plan: &Plan<'_>) -> Result<Vec<Bytes>> {
+    fn rewritten(&self, plan: &mut Plan<'_>) -> Result<(Vec<Bytes>, u64)> {
         plan.check_prunable()?;
         if !self.choice.allows_empty {
             plan.check_enough_is_left(self.choice.keep)?;
         }
-        self.progress.extend(work(plan.tree));
-        let schedule = InParallel::new(self.store.workplace(), self.store.files(), self.progress);
-        let pieces = format::rewrite(plan.tree, &plan.edits, &schedule)?;
-        pieces.ok_or_else(|| Error::unsupported("its new bundles would not fit their section"))
+        let workshop = Workshop {
+            place: self.store.workplace(),
+            files: self.store.files(),
+            progress: self.progress,
+            deflates: self.store.deflates(),
+        };
+        let (pieces, zstd_would_save) = plan.carry_out(self.choice, &workshop)?;
+        let pieces = pieces
+            .ok_or_else(|| Error::unsupported("its new bundles would not fit their section"))?;
+        Ok((pieces, zstd_would_save))
     }
 
     /// Tensile hands its files to HIP, which takes a bundle as well. Another library may hand them
@@ -297,6 +321,7 @@ impl<'a> Judge<'a> {
         };
         self.choice.compress
             && tree.is_bare_code()
+            && tree.bundles[0].container.vendor == Some(Vendor::Amd)
             && item.names().all(is_tensiles)
             && may_compress_amds()
     }

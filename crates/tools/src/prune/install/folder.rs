@@ -10,7 +10,7 @@ use offloadkit_core::{Error, Result};
 use super::commit::set_times;
 use super::listing::Listing;
 use super::mirror::{Mirror, Purpose};
-use super::{Item, Report, Service, Store, find_comgr, judge_all, names};
+use super::{Decide, Item, Report, Service, Store, find_comgr, names, records};
 use crate::output::{Claim, behind_links, write_failure};
 use crate::prune::{Choice, Destination, Refusal, comgr_beside};
 use crate::records::OutsideRecords;
@@ -26,16 +26,19 @@ struct FolderStore<'a> {
     outside_records: &'a OutsideRecords,
 }
 
-pub fn prune(
+pub(super) fn change(
     input: &Input,
     choice: &Choice<'_>,
     destination: &Destination,
     progress: &dyn Progress,
+    decide: Decide<'_>,
 ) -> Result<Report, Refusal> {
     let is_in_place = matches!(destination, Destination::InPlace);
     let _claim = is_in_place.then(|| Claim::on(input.path())).transpose()?;
     let listing = Listing::of(input.path())?;
-    let report = prune_listed(input, &listing, choice, destination, progress);
+    let report = choice.until_it_fits(|choice| {
+        change_listed(input, &listing, choice, destination, progress, decide)
+    });
     if is_in_place {
         for folder in &listing.folders {
             // It may have gone, or belong to someone else.
@@ -45,12 +48,13 @@ pub fn prune(
     report
 }
 
-fn prune_listed(
+fn change_listed(
     input: &Input,
     listing: &Listing,
     choice: &Choice<'_>,
     destination: &Destination,
     progress: &dyn Progress,
+    decide: Decide<'_>,
 ) -> Result<Report, Refusal> {
     let outside_records = match destination {
         Destination::InPlace => OutsideRecords::around(&listing.top),
@@ -71,8 +75,10 @@ fn prune_listed(
         files: input.files(),
         mirror: mirror.as_ref(),
     };
-    let (outcomes, changes) = judge_all(input, &store, choice, progress)?;
+    let mut outcomes = decide(&store, choice)?;
+    let changes = records::update(&store, &mut outcomes)?;
     let mut report = Report::new(&listing.items, &outcomes, service.unserved.clone());
+    choice.check_fits(report.bytes_after, &report.effects)?;
     for path in &listing.leftovers {
         report
             .warnings
@@ -149,6 +155,10 @@ impl Store for FolderStore<'_> {
         self.files
             .read_range(&file, 0, total_size(pieces))
             .map(Some)
+    }
+
+    fn deflates(&self) -> bool {
+        false
     }
 
     fn has_outside_records(&self) -> bool {

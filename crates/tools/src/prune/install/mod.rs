@@ -11,10 +11,11 @@ mod mirror;
 mod names;
 mod per_gpu_libraries;
 mod records;
+mod replacing;
 mod report;
 mod service;
 mod tensile_data;
-mod wheel;
+pub(crate) mod wheel;
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
@@ -26,9 +27,9 @@ use offloadkit_core::storage::{Bytes, FileReader};
 use rayon::prelude::*;
 
 use super::{Choice, Destination, Refusal};
-use crate::records::Changes;
 use crate::{Input, Progress, tar_stream, threads};
 use decision::{Decision, Judge, Outcome};
+pub(crate) use replacing::replace;
 pub use report::{Action, Change, NotPruned, Report};
 use service::Service;
 
@@ -77,6 +78,9 @@ trait Store: Sync {
     /// Writes the file's new content, and reads that back. `None` if nothing was written.
     fn stage(&self, index: usize, pieces: &[Bytes]) -> Result<Option<Bytes>>;
 
+    /// Whether its files are deflated.
+    fn deflates(&self) -> bool;
+
     /// Whether records that are not among the items may list them.
     fn has_outside_records(&self) -> bool;
 
@@ -114,21 +118,35 @@ pub fn prune(
     destination: &Destination,
     progress: &dyn Progress,
 ) -> Result<Report, Refusal> {
+    let decide = |store: &dyn Store, choice: &Choice<'_>| judge_all(input, store, choice, progress);
+    change(input, choice, destination, progress, &decide)
+}
+
+/// Says what becomes of each file, and stages those that change.
+type Decide<'a> = &'a dyn Fn(&dyn Store, &Choice<'_>) -> Result<Vec<Outcome>, Refusal>;
+
+fn change(
+    input: &Input,
+    choice: &Choice<'_>,
+    destination: &Destination,
+    progress: &dyn Progress,
+    decide: Decide<'_>,
+) -> Result<Report, Refusal> {
     threads::start();
     if input.path().is_dir() {
-        folder::prune(input, choice, destination, progress)
+        folder::change(input, choice, destination, progress, decide)
     } else {
-        wheel::prune(input, choice, destination, progress)
+        wheel::change(input, choice, destination, decide)
     }
 }
 
-/// Decides what becomes of each file, and stages those that change.
+/// The [`Decide`] of `prune`.
 fn judge_all(
     input: &Input,
     store: &dyn Store,
     choice: &Choice<'_>,
     progress: &dyn Progress,
-) -> Result<(Vec<Outcome>, Changes)> {
+) -> Result<Vec<Outcome>, Refusal> {
     let items = store.items();
     progress.begin("Pruning", items.iter().map(|item| item.size).sum());
     let judge = Judge::new(store, choice, progress);
@@ -172,6 +190,5 @@ fn judge_all(
             outcome.decision = Decision::Skip(reason);
         }
     }
-    let changes = records::update(store, &mut outcomes)?;
-    Ok((outcomes, changes))
+    Ok(outcomes)
 }

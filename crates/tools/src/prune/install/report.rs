@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::Item;
 use super::decision::{Decision, Outcome};
+use super::{Item, names};
+use crate::layout;
+use crate::prune::{Effects, SIGNED};
 
 /// The report on a folder or a wheel.
 #[derive(Default, Serialize)]
@@ -32,6 +34,9 @@ pub struct Report {
     pub not_pruned: Vec<NotPruned>,
     /// How many more bytes would go if libraries could be left with no code.
     pub allow_empty_saves: u64,
+    /// The least driver, and what more could be saved.
+    #[serde(flatten)]
+    pub effects: Effects,
     /// What could not be carried over.
     pub warnings: Vec<String>,
 }
@@ -46,6 +51,8 @@ pub enum Action {
     Compressed,
     /// It goes.
     Removed,
+    /// One of its entries gets other code.
+    Replaced,
 }
 
 /// One file that changes or goes. The sizes of a wheel's member are those once it is installed.
@@ -90,12 +97,27 @@ impl Report {
         for (item, outcome) in items.iter().zip(outcomes) {
             report.add(item, outcome);
         }
+        let pattern_of = |item: &Item| {
+            layout::release_pattern(&names::as_found(&item.path)).unwrap_or(item.path.clone())
+        };
+        let with_code = items
+            .iter()
+            .zip(outcomes)
+            .filter(|(_, outcome)| !outcome.kept.is_empty());
+        report.effects = Effects::together(
+            with_code.map(|(item, outcome)| (pattern_of(item), &outcome.effects)),
+        );
         report.removed = &report.removed - &report.kept;
         report
             .changes
             .sort_by_key(|change| Reverse(change.saving()));
         report.not_pruned.sort_by_key(|file| Reverse(file.bytes));
         report
+    }
+
+    /// Whether any file stays as it is because it is signed.
+    pub fn has_signed_files(&self) -> bool {
+        self.not_pruned.iter().any(|file| file.reason == SIGNED)
     }
 
     fn add(&mut self, item: &Item, outcome: &Outcome) {

@@ -4,72 +4,135 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use offloadkit_core::format::wheel::Wheel;
-use offloadkit_core::format::{self, Contents, Scope, WheelWriter};
-use offloadkit_core::storage::{Bytes, FileReader};
+use offloadkit_core::format::{self, Contents, Scope, WheelWriter, write_deflated_member};
+use offloadkit_core::storage::{Bytes, FileReader, total_size};
 use offloadkit_core::{Error, Result};
 use parking_lot::Mutex;
 
 use super::decision::{Decision, Outcome};
-use super::{Item, Report, Service, Store, find_comgr, judge_all, names};
+use super::{Decide, Item, Report, Service, Store, find_comgr, judge_all, names, records};
 use crate::output::{nameless_file_near, write_failure};
 use crate::prune::{Choice, Destination, Placement, Refusal};
 use crate::scan::is_conda_package;
-use crate::{Input, Output, Progress, tar_stream};
+use crate::shelf::{Spool, place_for};
+use crate::split::Variant;
+use crate::{Input, Output, Progress, deflate, tar_stream};
+
+/// A wheel from which others are made. However many those are, a large member is inflated once.
+pub struct Source {
+    input: Input,
+    tree: Contents,
+    /// A path in the folder that takes the work in progress.
+    workplace: PathBuf,
+}
 
 /// A wheel's members. An item's index is its member's.
 struct WheelStore<'a> {
+    source: &'a Source,
     wheel: Wheel,
     items: Vec<Item>,
-    files: FileReader,
-    /// A path in the folder that takes the work in progress.
-    workplace: &'a Path,
     /// For each member that changes, a zip file with its new content alone.
     staged: Mutex<BTreeMap<usize, Wheel>>,
 }
 
-pub fn prune(
+pub(super) fn change(
     input: &Input,
     choice: &Choice<'_>,
     destination: &Destination,
-    progress: &dyn Progress,
+    decide: Decide<'_>,
 ) -> Result<Report, Refusal> {
     let in_folder = in_named_folder(input, destination);
-    let destination = in_folder.as_ref().unwrap_or(destination);
-    let place = Placement::new(input, destination)?;
-    let locate = |error| input.locate(error);
-    let refusal = || {
-        let cause = "a conda package or a tar file cannot be pruned; install or unpack it, and prune that folder";
-        locate(Error::unsupported(cause)).into()
-    };
-    if tar_stream::may_be(&input.read()?) {
-        return Err(refusal());
-    }
-    let tree = input.walk(Scope::EVERYTHING)?;
-    let wheel = tree.open_wheel().map_err(locate)?;
-    if is_conda_package(&wheel) {
-        return Err(refusal());
-    }
-    let service = Service::of_input(input, choice)?;
-
+    let place = Placement::new(input, in_folder.as_ref().unwrap_or(destination))?;
+    let source = Source::open(input, place.path())?;
     // Only compressing the members tells the result's size, so a dry run does that too.
-    let temporary = std::env::temp_dir().join("wheel");
-    let store = WheelStore::new(wheel, input.files(), place.path().unwrap_or(&temporary));
-    let (outcomes, _) = judge_all(input, &store, choice, progress)?;
-    let result = store.finish(&outcomes)?;
-    let result = result.unwrap_or_else(|| tree.root.bytes.clone());
-
-    let mut report = Report::new(&store.items, &outcomes, service.unserved.clone());
-    report.bytes_before = tree.root.bytes.len() as u64;
-    report.bytes_after = result.len() as u64;
-    let written = Input::in_memory(input.path(), result.clone(), input.files());
-    service.check_is_kept_in(&written).map_err(locate)?;
-
+    let (mut report, result) = source.make(choice, None, decide)?;
     // Each changed member has been read back already.
-    let losses = place.write(&[result], |_| Ok(()))?;
-    report.warnings.extend(losses);
+    report.warnings.extend(place.write(&[result], |_| Ok(()))?);
     Ok(report)
+}
+
+impl Source {
+    /// `output` is where the results will go, if anywhere.
+    pub fn open(input: &Input, output: Option<&Path>) -> Result<Self> {
+        let refusal = || {
+            let cause = "a conda package or a tar file cannot be changed; install or unpack it, and name that folder";
+            input.locate(Error::unsupported(cause))
+        };
+        if tar_stream::may_be(&input.read()?) {
+            return Err(refusal());
+        }
+        let spool = Arc::new(Spool::near(output, input.files()));
+        let source = Self {
+            input: input.clone().with_spool(Some(spool)),
+            tree: input.walk(Scope::EVERYTHING)?,
+            workplace: place_for(output),
+        };
+        if is_conda_package(&source.wheel()?) {
+            return Err(refusal());
+        }
+        Ok(source)
+    }
+
+    /// Its members. Each call has a budget of its own, since each result reads them all again.
+    pub fn wheel(&self) -> Result<Wheel> {
+        self.open_zip(&self.tree.root.bytes)
+    }
+
+    fn open_zip(&self, file: &Bytes) -> Result<Wheel> {
+        let wheel = format::walk(file, Scope::EVERYTHING)?.open_wheel();
+        Ok(wheel
+            .map_err(|error| self.input.locate(error))?
+            .with_spool(self.input.spool()))
+    }
+
+    /// A pruned wheel that goes by the names of `variant`.
+    pub fn prune_as(
+        &self,
+        choice: &Choice<'_>,
+        variant: &Variant,
+        progress: &dyn Progress,
+    ) -> Result<(Report, Bytes), Refusal> {
+        self.make(choice, Some(variant), &|store, choice| {
+            judge_all(&self.input, store, choice, progress)
+        })
+    }
+
+    fn make(
+        &self,
+        choice: &Choice<'_>,
+        variant: Option<&Variant>,
+        decide: Decide<'_>,
+    ) -> Result<(Report, Bytes), Refusal> {
+        let input = &self.input;
+        let service = Service::of_input(input, choice)?;
+        let (report, result) = choice.until_it_fits(|choice| {
+            let store = WheelStore::new(self)?;
+            let mut outcomes = decide(&store, choice)?;
+            records::update(&store, &mut outcomes)?;
+            let result = store.finish(&outcomes, variant)?;
+            let mut report = Report::new(&store.items, &outcomes, service.unserved.clone());
+            report.bytes_before = self.tree.root.bytes.len() as u64;
+            report.bytes_after = result.len() as u64;
+            choice.check_fits(report.bytes_after, &report.effects)?;
+            Ok((report, result))
+        })?;
+        let written = Input::in_memory(input.path(), result.clone(), input.files());
+        let checked = service.check_is_kept_in(&written.with_spool(input.spool()));
+        checked.map_err(|error| input.locate(error))?;
+        Ok((report, result))
+    }
+
+    /// What `fill` writes into a file on disk, with no name.
+    fn write_file(&self, fill: impl FnOnce(&File) -> io::Result<()>) -> Result<Bytes> {
+        let unwritable = |error| write_failure(error, &self.workplace);
+        let file = nameless_file_near(&self.workplace).map_err(unwritable)?;
+        fill(&file).map_err(unwritable)?;
+        let length = file.metadata()?.len();
+        self.input.files().read_range(&file, 0, length as usize)
+    }
 }
 
 /// pip goes by a wheel's file name. So an output that is a folder gets a wheel of the input's name.
@@ -83,59 +146,54 @@ fn in_named_folder(input: &Input, destination: &Destination) -> Option<Destinati
 }
 
 impl<'a> WheelStore<'a> {
-    fn new(mut wheel: Wheel, files: FileReader, workplace: &'a Path) -> Self {
+    fn new(source: &'a Source) -> Result<Self> {
+        let mut wheel = source.wheel()?;
         let mut items = Vec::new();
         for index in 0..wheel.member_count() {
             let path = PathBuf::from(wheel.member_name(index));
             items.push(Item::new(path, wheel.member_size(index)));
         }
-        Self {
+        Ok(Self {
+            source,
             wheel,
             items,
-            files,
-            workplace,
             staged: Mutex::default(),
-        }
+        })
     }
 
-    /// The new wheel, or `None` if no member changes.
-    fn finish(&self, outcomes: &[Outcome]) -> Result<Option<Bytes>> {
-        let goes = |outcome: &Outcome| matches!(outcome.decision, Decision::Remove(_));
-        if self.staged.lock().is_empty() && !outcomes.iter().any(goes) {
-            return Ok(None);
-        }
-        let mut staying: Vec<usize> = (0..outcomes.len()).collect();
-        staying.retain(|&index| !goes(&outcomes[index]));
-
+    /// The new wheel.
+    fn finish(&self, outcomes: &[Outcome], variant: Option<&Variant>) -> Result<Bytes> {
         let mut staged = self.staged.lock();
+        let mut staying: Vec<usize> = (0..outcomes.len()).collect();
+        staying.retain(|&index| !matches!(outcomes[index].decision, Decision::Remove(_)));
+        if staged.is_empty() && staying.len() == outcomes.len() && variant.is_none() {
+            return Ok(self.source.tree.root.bytes.clone());
+        }
         let mut original = self.wheel.clone();
-        let wheel = self.write_zip(|writer| {
+        let mut new_members = Vec::new();
+        if let Some(variant) = variant {
+            new_members = variant.new_members(|index| match staged.get_mut(&index) {
+                Some(zip) => zip.read_whole_member(0),
+                None => original.read_whole_member(index),
+            })?;
+            staying.retain(|&index| !variant.supersedes(&original.member_name(index)));
+        }
+
+        self.source.write_file(|file| {
+            let mut writer = WheelWriter::new(BufWriter::new(file));
             for index in staying {
+                let name = original.member_name(index);
+                let name = variant.map_or(name.clone(), |variant| variant.rename(&name));
                 match staged.get_mut(&index) {
-                    Some(zip) => writer.copy(zip, 0)?,
-                    None => writer.copy(&mut original, index)?,
+                    Some(zip) => writer.copy(zip, 0, &name)?,
+                    None => writer.copy(&mut original, index, &name)?,
                 }
             }
-            Ok(())
-        });
-        wheel.map(Some)
-    }
-
-    /// The zip file that `fill` makes. It lies on disk, with no name.
-    fn write_zip(
-        &self,
-        fill: impl FnOnce(&mut WheelWriter<BufWriter<&File>>) -> io::Result<()>,
-    ) -> Result<Bytes> {
-        let write = || -> io::Result<File> {
-            let file = nameless_file_near(self.workplace)?;
-            let mut writer = WheelWriter::new(BufWriter::new(&file));
-            fill(&mut writer)?;
-            writer.finish()?;
-            Ok(file)
-        };
-        let file = write().map_err(|error| write_failure(error, self.workplace))?;
-        let length = file.metadata()?.len();
-        self.files.read_range(&file, 0, length as usize)
+            for member in new_members {
+                writer.add_like(&mut original, member.model, &member.name, &member.content)?;
+            }
+            writer.finish()
+        })
     }
 }
 
@@ -145,11 +203,11 @@ impl Store for WheelStore<'_> {
     }
 
     fn files(&self) -> FileReader {
-        self.files
+        self.source.input.files()
     }
 
     fn workplace(&self) -> Option<&Path> {
-        Some(self.workplace)
+        Some(&self.source.workplace)
     }
 
     fn walk(&self, index: usize) -> Result<Option<Contents>> {
@@ -167,11 +225,20 @@ impl Store for WheelStore<'_> {
 
     fn stage(&self, index: usize, pieces: &[Bytes]) -> Result<Option<Bytes>> {
         let mut original = self.wheel.clone();
-        let file = self.write_zip(|writer| writer.replace(&mut original, index, pieces))?;
-        let mut zip = format::walk(&file, Scope::EVERYTHING)?.open_wheel()?;
+        let size = total_size(pieces) as u64;
+        let fill = |file: &File| {
+            write_deflated_member(file, &mut original, index, size, |out| {
+                deflate::write(pieces, out)
+            })
+        };
+        let mut zip = self.source.open_zip(&self.source.write_file(fill)?)?;
         let written = zip.read_whole_member(0)?;
         self.staged.lock().insert(index, zip);
         Ok(Some(written))
+    }
+
+    fn deflates(&self) -> bool {
+        true
     }
 
     fn has_outside_records(&self) -> bool {

@@ -32,6 +32,7 @@ fn print_kernel(kernel: &Kernel, out: &mut dyn Write) -> io::Result<()> {
         ("Symbol", kernel.name.clone()),
         ("Target", kernel.target.clone()),
         ("From", format!("{}, entry {}", kernel.file, kernel.address)),
+        ("Code", format!("{} bytes", kernel.code_bytes)),
     ];
     let mut arguments = None;
     match &kernel.resources {

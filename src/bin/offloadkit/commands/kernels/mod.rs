@@ -66,6 +66,8 @@ pub struct Arguments {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum SortKey {
     Name,
+    #[value(alias = "code_bytes", alias = "code-bytes", alias = "code")]
+    Size,
     Vgprs,
     Sgprs,
     Spills,
@@ -81,6 +83,7 @@ impl From<SortKey> for Order {
     fn from(key: SortKey) -> Self {
         match key {
             SortKey::Name => Self::Name,
+            SortKey::Size => Self::Size,
             SortKey::Vgprs => Self::Vgprs,
             SortKey::Sgprs => Self::Sgprs,
             SortKey::Spills => Self::Spills,
@@ -179,7 +182,8 @@ fn print(report: &Report, arguments: &Arguments, out: &mut dyn Write) -> io::Res
         None if arguments.details => details::print(&report.kernels, out),
         None => {
             let places = places_for(&arguments.files, &report.kernels);
-            tables::print(&report.kernels, places, long_names, out)
+            let shows_size = matches!(arguments.sort, SortKey::Size);
+            tables::print(&report.kernels, places, shows_size, long_names, out)
         }
     }
 }

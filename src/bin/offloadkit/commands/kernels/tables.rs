@@ -23,6 +23,7 @@ pub enum Places {
 pub fn print(
     kernels: &[Kernel],
     places: Places,
+    shows_size: bool,
     long_names: LongLabels,
     out: &mut dyn Write,
 ) -> io::Result<()> {
@@ -37,12 +38,14 @@ pub fn print(
             Resources::Amd(amd) => (&mut amd_table, AMD_TITLES, amd_cells(amd)),
             Resources::Nvidia(nvidia) => (&mut nvidia_table, NVIDIA_TITLES, nvidia_cells(nvidia)),
         };
+        cells.extend(shows_size.then(|| kernel.code_bytes.to_string()));
         cells.push(kernel.target.clone());
         if places == Places::Shown {
             cells.extend([kernel.file.clone(), kernel.address.clone()]);
         }
         cells.push(short_kernel_name(&kernel.demangled_name).into());
-        let table = table.get_or_insert_with(|| Table::new(titles, labels));
+        let size_title: &[&str] = if shows_size { &["CODE"] } else { &[] };
+        let table = table.get_or_insert_with(|| Table::new(&[titles, size_title].concat(), labels));
         table.row(cells);
     }
     for (index, table) in amd_table.iter().chain(&nvidia_table).enumerate() {

@@ -8,7 +8,7 @@ use std::path::Path;
 use offloadkit_core::text::printable;
 use offloadkit_tools::prune::install::{Action, Change, NotPruned, Report};
 
-use super::summary::{gain, print_kept, print_sizes};
+use super::summary::{gain, print_effects, print_kept, print_sizes};
 use crate::table::{LongLabels, Table};
 use crate::terminal::{counted, remark, size};
 
@@ -31,6 +31,11 @@ pub fn warn(report: &Report) {
             "offloadkit: warning: nothing in the input serves {target}"
         ));
     }
+    if report.has_signed_files() {
+        remark(
+            "offloadkit: warning: signed files were left as they are; --drop-signature changes them too",
+        );
+    }
     for warning in &report.warnings {
         remark(format!("offloadkit: warning: {}", printable(warning)));
     }
@@ -52,6 +57,7 @@ pub fn print(report: &Report, is_dry_run: bool, out: &mut dyn Write) -> io::Resu
     print_kept(&report.kept, &report.left_alone, &report.removed, out)?;
     let (before, after) = (report.bytes_before, report.bytes_after);
     print_sizes(before, after, &gain(before, after), out)?;
+    print_effects(&report.effects, out)?;
     if report.allow_empty_saves > after / NOTABLE_SHARE {
         let saving = size(report.allow_empty_saves);
         writeln!(
@@ -79,7 +85,7 @@ fn by_folder(changes: &[Change]) -> Vec<Saving> {
     for change in changes {
         let path = Path::new(&change.path);
         let place = match change.action {
-            Action::Pruned => path,
+            Action::Pruned | Action::Replaced => path,
             Action::Compressed | Action::Removed => path.parent().unwrap_or(path),
         };
         groups
@@ -113,6 +119,7 @@ fn print_savings(savings: Vec<Saving>, most_rows: usize, out: &mut dyn Write) ->
             Action::Pruned => "pruned",
             Action::Compressed => "compressed",
             Action::Removed => "removed",
+            Action::Replaced => "replaced",
         };
         rows.push((saving.bytes, [action.into(), saving.place]));
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use offloadkit_core::format::select::describe;
+use offloadkit_tools::prune::Effects;
 
 use crate::terminal::size;
 
@@ -31,6 +32,27 @@ pub fn print_kept(
 pub fn print_sizes(before: u64, after: u64, gain: &str, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "Before:  {} ({before} bytes)", size(before))?;
     writeln!(out, "After:   {} ({after} bytes); {gain}", size(after))
+}
+
+/// Says which driver the input and the result need, and what a newer one would allow.
+pub fn print_effects(effects: &Effects, out: &mut dyn Write) -> io::Result<()> {
+    if let Some(least) = &effects.least_driver {
+        writeln!(
+            out,
+            "Needs:   {} before; {} after, for {}",
+            least.before.what(),
+            least.after.what(),
+            least.after.cause
+        )?;
+    }
+    if effects.zstd_would_save > 0 {
+        writeln!(
+            out,
+            "--driver 550 would save about {} more",
+            size(effects.zstd_would_save)
+        )?;
+    }
+    Ok(())
 }
 
 /// Such as `saves 1.50 MiB, 75.0%`.

@@ -1,20 +1,24 @@
 //! `list`: what is in some files, and what each target costs.
 
+mod breakdown;
+mod zipped;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use offloadkit_core::Result;
 use offloadkit_core::code_object::code_object_version;
 use offloadkit_core::format::ccob::Method;
-use offloadkit_core::format::{Bundle, Contents, Entry, Storage, Stream, kpack, select};
+use offloadkit_core::format::{Bundle, Contents, Entry, Storage, kpack, select};
 use offloadkit_core::target::Vendor;
 use offloadkit_core::target::order::sort_key;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::scan::{Found, Problems, scan};
-use crate::{Input, threads};
+use crate::{Input, kernels, threads};
+pub use breakdown::{Aspect, Row};
+use zipped::{MemberSizes, Zipped};
 
 /// Which entries' code object versions are wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,7 +32,9 @@ pub enum Versions {
 /// All the device code in some files.
 #[derive(Serialize)]
 pub struct Inventory {
-    /// What each target costs, largest first.
+    /// What takes the room in the input, with what is no device code too. The most stored comes first.
+    pub breakdown: Vec<Row>,
+    /// What each target costs, with the most stored first.
     pub targets: Vec<TargetCost>,
     /// What they cost together.
     pub total: Cost,
@@ -67,6 +73,11 @@ pub struct Cost {
 pub struct FileReport {
     /// Its path.
     pub path: String,
+    /// Its whole size.
+    pub bytes: u64,
+    /// Set if it is a member of a zip file.
+    #[serde(skip)]
+    zipped: Option<Zipped>,
     /// Set if its code was moved to kpack archives.
     pub kpack: Option<kpack::Reference>,
     /// A sentence for each kind of container in it that cannot be looked into.
@@ -124,9 +135,14 @@ pub struct EntryReport {
     pub compression: Option<&'static str>,
     /// The kpack archive that it lies in, if that is another file.
     pub kpack_archive: Option<String>,
-    /// Its share of the stream that it lies in, if it has one.
+    /// Its size in its file. What is compressed together is shared out by size.
+    pub stored_bytes: u64,
+    /// Its target, with its form where that tells PTX from a cubin.
     #[serde(skip)]
-    stored_bytes_in_stream: Option<u64>,
+    label: String,
+    /// Its kernels' names and sizes, if the breakdown is by those.
+    #[serde(skip)]
+    kernels: Vec<(String, u64)>,
 }
 
 impl Cost {
@@ -137,24 +153,35 @@ impl Cost {
     }
 }
 
-/// Takes stock of files, folders and wheels.
-pub fn take(inputs: &[Input], versions: Versions) -> Result<Inventory> {
-    let scan = scan(inputs, |found, tree| describe_file(found, tree, versions))?;
+/// Takes stock of files, folders and packages, and breaks their size down by each of `aspects` in turn.
+pub fn take(inputs: &[Input], versions: Versions, aspects: &[Aspect]) -> Result<Inventory> {
+    let members = MemberSizes::of(inputs);
+    let scan = scan(inputs, |found, tree| {
+        let mut file = describe_file(found, &tree, versions)?;
+        file.zipped = members.of_file(found, &tree);
+        if aspects.contains(&Aspect::Kernel) {
+            add_kernels(&mut file, found, &tree)?;
+        }
+        Ok(file)
+    })?;
     let files = scan.summaries;
+    let takes_all = inputs
+        .iter()
+        .all(|input| input.filter().is_empty() && input.package().is_none());
+    let whole = takes_all.then(|| Cost {
+        entries: 0,
+        bytes: scan.size + members.saved_bytes(),
+        stored_bytes: scan.size,
+    });
 
     let mut code_object_versions = BTreeSet::new();
     let mut by_target = BTreeMap::<&str, Cost>::new();
     let mut total = Cost::default();
     for bundle in files.iter().flat_map(|file| &file.bundles) {
-        let content_size: u128 = bundle.entries.iter().map(|entry| entry.bytes as u128).sum();
         for entry in &bundle.entries {
-            let stored_bytes = match bundle.compression {
-                Some(_) => share(bundle.stored_bytes, entry.bytes, content_size),
-                None => entry.stored_bytes_in_stream.unwrap_or(entry.bytes),
-            };
             let cost = by_target.entry(&entry.target).or_default();
-            cost.add_entry(entry.bytes, stored_bytes);
-            total.add_entry(entry.bytes, stored_bytes);
+            cost.add_entry(entry.bytes, entry.stored_bytes);
+            total.add_entry(entry.bytes, entry.stored_bytes);
             code_object_versions.extend(entry.code_object_version);
         }
     }
@@ -165,8 +192,9 @@ pub fn take(inputs: &[Input], versions: Versions) -> Result<Inventory> {
         targets.push(TargetCost { target, cost });
     }
     targets.sort_by(|a, b| sort_key(&a.target).cmp(&sort_key(&b.target)));
-    targets.sort_by_key(|row| Reverse(row.cost.bytes));
+    targets.sort_by_key(|row| Reverse(row.cost.stored_bytes));
     Ok(Inventory {
+        breakdown: breakdown::rows(&files, whole, aspects),
         targets,
         total,
         files,
@@ -176,11 +204,44 @@ pub fn take(inputs: &[Input], versions: Versions) -> Result<Inventory> {
 }
 
 /// As much of `amount` as `part` is of `whole`.
-fn share(amount: u64, part: u64, whole: u128) -> u64 {
-    (u128::from(amount) * u128::from(part) / whole.max(1)) as u64
+fn share(amount: u64, part: u64, whole: u64) -> u64 {
+    (u128::from(amount) * u128::from(part) / u128::from(whole.max(1))) as u64
 }
 
-fn describe_file(found: &Found, contents: Contents, versions: Versions) -> Result<FileReport> {
+/// Each entry's size in its file.
+pub(crate) fn stored_sizes(bundle: &Bundle) -> impl Iterator<Item = u64> {
+    let size_of = |entry: &Entry| entry.payload.len() as u64;
+    let content_size = bundle.entries.iter().map(size_of).sum();
+    bundle
+        .entries
+        .iter()
+        .map(move |entry| match entry.stream() {
+            _ if bundle.compression.is_some() => {
+                share(bundle.stored_size(), size_of(entry), content_size)
+            }
+            Some(stream) => share(
+                stream.stored().len() as u64,
+                size_of(entry),
+                stream.size() as u64,
+            ),
+            None => size_of(entry),
+        })
+}
+
+fn add_kernels(file: &mut FileReport, found: &Found, tree: &Contents) -> Result<()> {
+    threads::start();
+    for kernel in kernels::survey_file(found, tree, &kernels::Query::ALL)?.kernels {
+        if let Some(address) = select::Address::parse(&kernel.address) {
+            let entry = &mut file.bundles[address.bundle].entries[address.entry];
+            entry
+                .kernels
+                .push((kernel.demangled_name, kernel.code_bytes));
+        }
+    }
+    Ok(())
+}
+
+fn describe_file(found: &Found, contents: &Contents, versions: Versions) -> Result<FileReport> {
     let mut bundles = Vec::new();
     for (index, bundle) in contents.bundles.iter().enumerate() {
         bundles.push(describe_bundle(index, bundle)?);
@@ -196,7 +257,9 @@ fn describe_file(found: &Found, contents: Contents, versions: Versions) -> Resul
     Ok(FileReport {
         path: found.path.display().to_string(),
         unread: contents.unread.iter().map(ToString::to_string).collect(),
-        kpack: contents.kpack,
+        bytes: contents.root.bytes.len() as u64,
+        zipped: None,
+        kpack: contents.kpack.clone(),
         bundles,
     })
 }
@@ -228,11 +291,9 @@ fn decode_versions(report: &mut BundleReport, bundle: &Bundle) {
 
 fn describe_bundle(index: usize, bundle: &Bundle) -> Result<BundleReport> {
     let mut entries = Vec::new();
-    for (address, entry) in select::entries_of(index, bundle) {
-        let share_of = |stream: &Arc<Stream>| {
-            let stored = stream.stored().len() as u64;
-            share(stored, entry.payload.len() as u64, stream.size() as u128)
-        };
+    for ((address, entry), stored_bytes) in
+        select::entries_of(index, bundle).zip(stored_sizes(bundle))
+    {
         entries.push(EntryReport {
             address: address.to_string(),
             id: String::from_utf8_lossy(&entry.id).into(),
@@ -241,7 +302,9 @@ fn describe_bundle(index: usize, bundle: &Bundle) -> Result<BundleReport> {
             code_object_version: bundle.version_at_hand(entry),
             compression: bundle.method_of(entry).map(Method::name),
             kpack_archive: entry.kpack_archive().map(|path| path.display().to_string()),
-            stored_bytes_in_stream: entry.stream().map(share_of),
+            stored_bytes,
+            label: entry.label(),
+            kernels: Vec::new(),
         });
     }
     let compression = bundle.compression.map(|header| Compression {
