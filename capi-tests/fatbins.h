@@ -18,7 +18,8 @@ constexpr uint32_t WRAPPER_VERSION_DEVICE_LINK = 2;
 
 constexpr uint16_t KIND_PTX = 1;
 constexpr uint16_t KIND_CUBIN = 2;
-constexpr uint64_t FLAGS_OF_COMPRESSION = 0xf000;
+constexpr uint64_t FLAG_LZ4 = 0x2000;
+constexpr uint64_t FLAG_ZSTD = 0x8000;
 constexpr uint64_t FLAG_SUFFIX_A = 0x100000;
 
 // How a CUDA program hands a fatbin to the runtime.
@@ -42,10 +43,13 @@ struct EntryHeader {
   uint16_t version;
   uint32_t header_size;
   uint64_t payload_size;
-  uint32_t unused[3];
+  uint32_t compressed_size;
+  uint32_t unused[2];
   uint32_t sm_number;
   uint32_t name[2];
   uint64_t flags;
+  uint64_t reserved;
+  uint64_t expanded_size;
 };
 
 struct Entry {

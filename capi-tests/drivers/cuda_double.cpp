@@ -1,4 +1,6 @@
 // A test double of libcuda.so.1. Each function checks its flags, and leaves the rest to the model.
+#include <dlfcn.h>
+
 #include "../fatbins.h"
 #include "cuda_api.h"
 #include "model/modules.h"
@@ -65,12 +67,35 @@ static bool can_compile(const std::string &ptx) {
   return suffix == 'a' ? number == SM_NUMBER : number <= SM_NUMBER;
 }
 
-// The double can look only into entries that are not compressed.
+template <typename Function>
+static Function *system_function(const char *library, const char *name) {
+  void *function = dlsym(dlopen(library, RTLD_NOW | RTLD_NODELETE), name);
+  CHECK(function);
+  return reinterpret_cast<Function *>(function);
+}
+
+// The system's own libraries expand an entry.
+static std::string code_of(const fatbins::Entry &entry) {
+  const char *stored = entry.payload().data();
+  size_t stored_size = entry.header.compressed_size;
+  std::string code(entry.header.expanded_size, '\0');
+  if (entry.header.flags & fatbins::FLAG_LZ4) {
+    auto expand =
+        system_function<int(const char *, char *, int, int)>("liblz4.so.1", "LZ4_decompress_safe");
+    CHECK(expand(stored, code.data(), stored_size, code.size()) == int(code.size()));
+  } else if (entry.header.flags & fatbins::FLAG_ZSTD) {
+    auto expand = system_function<size_t(void *, size_t, const void *, size_t)>("libzstd.so.1",
+                                                                                "ZSTD_decompress");
+    CHECK(expand(code.data(), code.size(), stored, stored_size) == code.size());
+  } else {
+    code = entry.payload();
+  }
+  return code;
+}
+
+// The double cannot look into a group.
 static bool can_load(const fatbins::EntryHeader &entry) {
   int number = entry.sm_number;
-  if (entry.flags & fatbins::FLAGS_OF_COMPRESSION) {
-    return false;
-  }
   if (entry.flags & fatbins::FLAG_SUFFIX_A) {
     return number == SM_NUMBER;
   }
@@ -81,7 +106,7 @@ static bool can_load(const fatbins::EntryHeader &entry) {
 static CUresult load_fatbin(CUmodule *out, const char *fatbin) {
   for (const fatbins::Entry &entry : fatbins::entries_of(fatbin)) {
     if (can_load(entry.header)) {
-      std::string code(entry.payload());
+      std::string code = code_of(entry);
       return CUresult(model::load_module(out, code, model::initial_variables()));
     }
   }

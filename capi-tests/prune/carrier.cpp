@@ -8,12 +8,16 @@
 #define QUOTE_EXPANDED(text) QUOTE(text)
 #define SYMBOL QUOTE_EXPANDED(NUMBERED(bundle))
 
-asm(".pushsection .hip_fatbin, \"a\"\n"
+// clang-format off
+asm(BEGIN_SECTION(".hip_fatbin")
     ".balign 4096\n" SYMBOL ":\n"
     ".incbin \"" BUNDLE "\"\n"
-    ".type " SYMBOL ", @object\n"
+#ifndef _WIN32
+    ".type " SYMBOL ", %object\n"
     ".size " SYMBOL ", . - " SYMBOL "\n"
-    ".popsection\n");
+#endif
+    END_SECTION);
+// clang-format on
 
 #ifdef GLOBAL_SYMBOL
 // As with -fgpu-rdc, a library's loader then finds the bundle through the symbol's value.

@@ -3,11 +3,9 @@
 #include "../fatbins.h"
 #include "unit.h"
 
+#define CONTENT ".incbin \"" FATBIN "\"\n"
 #define EMBED(section, label)                                                                      \
-  asm(".pushsection " section ", \"a\"\n"                                                          \
-      ".balign 8\n" label ":\n"                                                                    \
-      ".incbin \"" FATBIN "\"\n"                                                                   \
-      ".popsection\n")
+  asm(BEGIN_SECTION(section) ".balign 8\n" label ":\n" CONTENT END_SECTION)
 
 // Real files have fatbins that nothing refers to.
 EMBED(".nv_fatbin", "unreferenced");
@@ -15,8 +13,8 @@ EMBED(".nv_fatbin", "linked");
 EMBED("__nv_relfatbin", "relocatable");
 
 extern "C" {
-[[gnu::visibility("hidden")]] extern const char linked[];
-[[gnu::visibility("hidden")]] extern const char relocatable[];
+HIDDEN extern const char linked[];
+HIDDEN extern const char relocatable[];
 void **__cudaRegisterFatBinary(const fatbins::Wrapper *wrapper);
 }
 

@@ -1,7 +1,5 @@
 // Uses the two parts of a pruned file that are easiest to break: the unwinding tables, which get a
 // new segment, and the notes, which move.
-#include <link.h>
-
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
@@ -9,6 +7,9 @@
 // Each returns the number of its unit.
 int throw_and_catch1();
 int throw_and_catch2();
+
+#ifndef _WIN32
+#include <link.h>
 
 namespace {
 
@@ -57,8 +58,11 @@ int visit_file(dl_phdr_info *file, size_t, void *address) {
 }
 
 } // namespace
+#endif
 
 int main() {
   std::printf("caught %d\n", throw_and_catch1() + throw_and_catch2());
+#ifndef _WIN32
   dl_iterate_phdr(visit_file, reinterpret_cast<void *>(throw_and_catch1));
+#endif
 }

@@ -145,6 +145,19 @@ def test_a_file_is_pruned_only_where_asked(tmp_path):
     assert library.stat().st_size == dry.bytes_after < dry.bytes_before
 
 
+def test_a_fatbin_is_made_to_fit(tmp_path):
+    limit = 5000
+    output = tmp_path / "small.fatbin"
+    report = offloadkit.prune(FIXTURES / "nvidia/plain.fatbin", output=output, max_size=limit)
+    assert output.stat().st_size <= limit
+    assert report.least_driver.after == report.least_driver.before
+
+
+def test_a_breakdown_accounts_for_every_byte():
+    rows = offloadkit.inventory(FATBIN, by=["target", "kernel"]).breakdown
+    assert sum(row.stored_bytes for row in rows) == FATBIN.stat().st_size
+
+
 def test_every_job_takes_a_folder_and_a_wheel(install, tmp_path):
     output = tmp_path / "small" / install.name
     report = offloadkit.prune(install, keep=["gfx1100"], compress=True, level=5, output=output)

@@ -452,8 +452,8 @@ fn the_script_for_real_gpus_runs_pruned_fatbins_and_programs() {
         .env("PATH", search_path)
         .env("NVCC_APPEND_FLAGS", "-cudart shared -cudadevrt none -L.")
         .succeeds()
-        // The double cannot decompress.
-        .with_stderr_containing("zstd.fatbin does not run here even unpruned");
+        // The double cannot look into a group.
+        .with_stderr_containing("groups.fatbin does not run here even unpruned");
     for name in ["portable.fatbin", "plain.fatbin", "program", "program-rdc"] {
         let verdict = format!("pruned {name} gave the right result");
         assert!(finished.stdout.contains(&verdict), "{finished}");

@@ -152,7 +152,7 @@ fn a_choice_that_leaves_no_code_is_refused() {
 #[test]
 fn another_processors_elf_file_is_refused() {
     let object = fixture("big-endian.o");
-    assert_refused(&object, "--keep gfx1100 -o out", "only in x86-64 ELF files");
+    assert_refused(&object, "--keep gfx1100 -o out", "for x86-64 and AArch64");
 }
 
 #[test]

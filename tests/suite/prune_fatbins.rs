@@ -146,16 +146,6 @@ fn a_bare_cubin_is_refused() {
     assert_refused(&fixture("nvidia/sm_86.cubin"), "sm_86", "just one target");
 }
 
-#[test]
-fn compressing_leaves_fatbins_as_they_are_and_says_so() {
-    let scratch = folder_with(&fixture("nvidia/plain.fatbin"));
-    scratch
-        .command("offloadkit prune input --compress --level 19 -o out")
-        .succeeds()
-        .with_stderr_containing("--compress and --level do not apply to NVIDIA's fatbins");
-    scratch.assert_holds("out", fixture("nvidia/plain.fatbin"));
-}
-
 /// A folder with `both.a`, an archive of these fixtures.
 fn archive_of(fixtures: &[&str]) -> Scratch {
     let scratch = Scratch::with_fixtures(fixtures);

@@ -165,6 +165,7 @@ fn the_json_has_only_the_figures_that_exist() {
         "registers": 24,
         "shared_bytes": 0,
         "stack_bytes": null,
+        "code_bytes": 896,
         "relocatable": false,
     }]);
     assert_eq!(report["kernels"], expected);

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::support::code_objects::{code_for, with_version};
-use crate::support::fatbins::{CUBIN, PTX, fatbin};
+use crate::support::fatbins::{CUBIN, PTX, cubin_from, fatbin};
 use crate::support::make::{plain, zstd_ccob};
 use crate::support::{Scratch, fixture};
 
@@ -19,18 +19,6 @@ fn verdict(content: &[u8], flags: &str) -> Value {
 
 fn ptx_of_version(version: &str) -> Vec<u8> {
     format!(".version {version}\n.target sm_80\n.entry k() {{}}\0").into_bytes()
-}
-
-/// The fixture's cubin, with the header that a toolkit before CUDA 13 writes.
-fn cubin_from(toolkit: u32) -> Vec<u8> {
-    const ABI_VERSION_AT: usize = 8;
-    const VERSION_AT: usize = 20;
-    const FLAGS_AT: usize = 48;
-    let mut cubin = fixture("nvidia/sm_86.cubin");
-    cubin[ABI_VERSION_AT] = 7;
-    cubin[VERSION_AT..][..4].copy_from_slice(&toolkit.to_le_bytes());
-    cubin[FLAGS_AT..][..4].copy_from_slice(&86_u32.to_le_bytes());
-    cubin
 }
 
 #[test]

@@ -262,6 +262,7 @@ fn the_report_has_the_sizes_and_the_kernels_that_are_lost() {
     let command = scratch.command("offloadkit replace input -e 0.0 --with - -o new/out --json");
     let finished = command.stdin(code.clone()).succeeds();
     let expected = json!({
+        "file": "input",
         "address": "0.0",
         "target": "gfx1100",
         "entry_bytes_before": old_code.len(),

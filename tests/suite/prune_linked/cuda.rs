@@ -74,7 +74,7 @@ impl Project {
     }
 }
 
-fn fatbin_for_three_gpus() -> Vec<u8> {
+pub(super) fn fatbin_for_three_gpus() -> Vec<u8> {
     fatbin(&[
         (CUBIN, 90, &[9; 30_003]),
         (CUBIN, 86, &fixture("nvidia/sm_86.cubin")),
@@ -210,9 +210,13 @@ fn nvcc_links_the_device_code_of_a_pruned_archive() {
 
 /// The sorted contents of the cubins that cuobjdump extracts from `file`, if their names end so.
 pub(super) fn cubins_in(scratch: &Scratch, file: &str, endings: &[&str]) -> Vec<Vec<u8>> {
+    extracted(scratch, file, "-xelf", endings)
+}
+
+fn extracted(scratch: &Scratch, file: &str, option: &str, endings: &[&str]) -> Vec<Vec<u8>> {
     let folder = tempfile::tempdir_in(scratch.path("")).unwrap();
     let folder = folder.path().to_str().unwrap();
-    let cuobjdump = nvidia_tool(scratch, "cuobjdump").words("-all -xelf all");
+    let cuobjdump = nvidia_tool(scratch, "cuobjdump").args(&["-all", option, "all"]);
     let cuobjdump = cuobjdump.arg(scratch.path(file));
     cuobjdump.in_folder(folder).succeeds();
 
@@ -257,6 +261,27 @@ fn cuobjdump_reads_a_member_that_has_left_its_group() {
     let found = cubins_in(&scratch, "lone.fatbin", &[".cubin"]);
     assert_eq!(found.len(), 1);
     assert!(found == cubins_in(&scratch, GROUPS, &["sm_120.cubin"]));
+}
+
+#[test]
+#[ignore = "needs the reference tools and the corpus"]
+fn cuobjdump_extracts_the_same_code_after_compressing() {
+    let original = in_peers("corpus/bitsandbytes/libbitsandbytes_cuda118.so");
+    let scratch = Scratch::new();
+    let code_in = |file: &str| {
+        let ptx = extracted(&scratch, file, "-xptx", &[".ptx"]);
+        [cubins_in(&scratch, file, &[".cubin"]), ptx]
+    };
+    let expected = code_in(&original);
+    assert!(expected.iter().all(|code| !code.is_empty()));
+
+    let old_size = std::fs::metadata(&original).unwrap().len() as usize;
+    for driver in ["520", "550"] {
+        let prune = scratch.offloadkit(&["prune", &original, "--driver", driver]);
+        prune.words("--compress -o small.so").succeeds();
+        assert!(scratch.read("small.so").len() < old_size);
+        assert!(code_in("small.so") == expected, "for driver {driver}");
+    }
 }
 
 #[test]

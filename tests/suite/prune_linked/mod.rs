@@ -11,6 +11,7 @@
 
 mod cuda;
 mod direct_uses;
+mod other_hosts;
 mod replace;
 
 use crate::support::code_objects::code_for;
@@ -81,15 +82,7 @@ impl Project {
     /// A project whose second unit carries a fixture. `flags` are for compiling both units.
     fn carrying(fixture_name: &str, flags: &str) -> Self {
         let project = Self::without_units(Tools::Basic);
-        // The first bundle shrinks by whole pages, so that the second one has to move.
-        let mut large_code = code_for("gfx1100");
-        large_code.resize(80_000, 7);
-        let first = make::plain(&[
-            ("host-x86_64-unknown-linux-gnu-", b""),
-            ("@gfx1100", &large_code),
-            ("@gfx90a:xnack-", &code_for("gfx90a:xnack-")),
-        ]);
-        project.compile_carrier(1, &first, flags);
+        project.compile_carrier(1, &large_bundle(), flags);
         project.compile_carrier(2, &fixture(fixture_name), flags);
         project
     }
@@ -171,6 +164,26 @@ impl Project {
     }
 }
 
+/// It shrinks by whole pages, so that the bundle after it has to move.
+fn large_bundle() -> Vec<u8> {
+    let mut large_code = code_for("gfx1100");
+    large_code.resize(80_000, 7);
+    make::plain(&[
+        ("host-x86_64-unknown-linux-gnu-", b""),
+        ("@gfx1100", &large_code),
+        ("@gfx90a:xnack-", &code_for("gfx90a:xnack-")),
+    ])
+}
+
+/// What is printed, without the sizes and hashes of a fatbin's entries. Those are of the stored bytes.
+fn without_stored_form(printed: &str) -> Vec<&str> {
+    let shorten = |line| match str::split_once(line, ',') {
+        Some((entry, _)) if entry.starts_with("sm_") => entry,
+        _ => line,
+    };
+    printed.lines().map(shorten).collect()
+}
+
 fn compile_unit(compiler: Step, source: &str, number: u32) {
     let compiler = compiler.arg(format!("-DNUMBER={number}"));
     let compiler = compiler.args(&["-c", &client_source(source)]);
@@ -234,7 +247,12 @@ impl Subject<'_> {
             let prune = scratch.command("offloadkit prune in/subject -o out/subject");
             let keep = ["--keep", self.project.choice.keep];
             prune.args(&keep).words(flags).succeeds();
-            assert_eq!(self.load("out"), expected, "pruned with `{flags}`");
+            let printed = self.load("out");
+            assert!(printed == expected || !flags.is_empty(), "{printed}");
+            assert_eq!(
+                without_stored_form(&printed),
+                without_stored_form(&expected)
+            );
             assert_eq!(self.warnings("out"), self.warnings("in"));
             largest_size = largest_size.max(scratch.read("out/subject").len());
 
@@ -244,7 +262,7 @@ impl Subject<'_> {
                 self.project.run("cp out/subject edited/subject");
                 scratch.command(editor).arg("edited/subject").succeeds();
                 let context = format!("pruned with `{flags}`, after {editor}");
-                assert_eq!(self.load("edited"), expected, "{context}");
+                assert_eq!(self.load("edited"), printed, "{context}");
             }
         }
         scratch.read("in/subject").len() - largest_size

@@ -31,6 +31,18 @@ pub fn fatbin(entries: &[(u16, u32, &[u8])]) -> Vec<u8> {
     fatbin
 }
 
+/// The fixture's cubin, with the header that a toolkit before CUDA 13 writes.
+pub fn cubin_from(toolkit: u32) -> Vec<u8> {
+    const ABI_VERSION_AT: usize = 8;
+    const VERSION_AT: usize = 20;
+    const FLAGS_AT: usize = 48;
+    let mut cubin = super::fixture("nvidia/sm_86.cubin");
+    cubin[ABI_VERSION_AT] = 7;
+    cubin[VERSION_AT..][..4].copy_from_slice(&toolkit.to_le_bytes());
+    cubin[FLAGS_AT..][..4].copy_from_slice(&86_u32.to_le_bytes());
+    cubin
+}
+
 fn entry_header(kind: u16, sm_number: u32, payload_size: u64) -> Vec<u8> {
     let mut header = vec![0; ENTRY_HEADER_SIZE as usize];
     let mut set = |offset: usize, field: &[u8]| {
