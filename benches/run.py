@@ -15,6 +15,7 @@ import hip
 import nvidia
 import scaling
 import table
+import wheels
 from paths import ROOT, WORK
 
 import comgr
@@ -35,6 +36,7 @@ GROUPS = {
     "doctor": checking.doctor,
     "prune": commands.prune,
     "prune_folder": commands.prune_folder,
+    "wheels": wheels.wheels,
     "nvidia": nvidia.nvidia,
     "python": from_python.reading,
     "scaling": scaling.scaling,
