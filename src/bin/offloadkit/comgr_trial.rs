@@ -8,7 +8,7 @@ use std::process::Stdio;
 
 use offloadkit_comgr::{trial, vendor};
 use offloadkit_core::text::printable;
-use offloadkit_sys::own_program;
+use offloadkit_sys::loader;
 
 /// The hidden subcommand that is that process.
 pub const SUBCOMMAND: &str = "try-comgr";
@@ -32,7 +32,7 @@ pub fn run(library: Option<&Path>) -> Trial {
 
 fn run_in_child(library: Option<&Path>) -> Result<Trial, Box<dyn Error>> {
     let cache = tempfile::tempdir()?;
-    let mut child = own_program::command()?;
+    let mut child = loader::own_command()?;
     child.arg(SUBCOMMAND).stdin(Stdio::null());
     child.env("AMD_COMGR_CACHE_DIR", cache.path());
     for name in [

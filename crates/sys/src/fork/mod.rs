@@ -96,4 +96,5 @@ unsafe extern "C" fn in_child() {
     // SAFETY: passed on to the caller.
     unsafe { locks::release_all() };
     postponement::end_fork_in_child();
+    crate::helper::close_sockets_in_child();
 }

@@ -1,10 +1,10 @@
-//! The calls that a library makes to its own exports, which go through the loader.
+//! The calls that a library makes through the loader, and changing where they lead.
 //!
-//! The loader gives such a call to any namesake in the global scope. `RTLD_DEEPBIND` prevents that,
-//! but for every symbol, and so splits the process between two allocators when `malloc` has been
-//! replaced.
+//! That includes calls to its own exports, which the loader gives to any namesake in the global
+//! scope. `RTLD_DEEPBIND` prevents that, but for every symbol, and so splits the process between two
+//! allocators when `malloc` has been replaced.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{io, ptr};
 
@@ -16,32 +16,48 @@ use super::{LoadedLibrary, view};
 use crate::fork::ForkSafe;
 use crate::pages::{page_of, page_size};
 
-/// The relocations that store a function's address for calls, on x86-64 and AArch64.
-const CALL_RELOCATIONS: [u32; 4] = [
+/// The relocations that store a symbol's address, on x86-64 and AArch64.
+const ADDRESS_RELOCATIONS: [u32; 6] = [
     elf::R_X86_64_JUMP_SLOT,
     elf::R_X86_64_GLOB_DAT,
+    elf::R_X86_64_64,
     elf::R_AARCH64_JUMP_SLOT,
     elf::R_AARCH64_GLOB_DAT,
+    elf::R_AARCH64_ABS64,
 ];
 
 /// Held while a page is made writable, so that no other thread protects it again too soon.
 static UNPROTECTING: ForkSafe<()> = ForkSafe::new(());
 
-/// A call from a library to a function that it defines itself.
-struct OwnCall<'a> {
-    name: &'a [u8],
-    /// Where the loader stores the address that it chose.
+/// A place where the loader stores the address of a symbol for a library.
+pub struct Binding<'a> {
+    /// The symbol's name.
+    pub name: &'a [u8],
     slot: usize,
-    /// The address of the library's own function.
-    function: usize,
+    /// The address of the library's own function of that name, if it has one.
+    own_function: Option<usize>,
+}
+
+impl Binding<'_> {
+    /// Where it leads now. Until a lazy call has first been made, that is inside the library itself.
+    pub fn target(&self) -> usize {
+        self.slot().load(Ordering::Relaxed)
+    }
+
+    fn slot(&self) -> &AtomicUsize {
+        // SAFETY: the slot is mapped and aligned. Other threads only load it, or bind it lazily in
+        // one store.
+        unsafe { AtomicUsize::from_ptr(ptr::with_exposed_provenance_mut(self.slot)) }
+    }
 }
 
 impl LoadedLibrary<'_> {
     /// Makes the library call its own functions, for those whose names start with `prefix`.
     pub fn bind_to_itself(&self, prefix: &str) -> io::Result<()> {
-        for call in self.own_calls() {
-            if call.name.starts_with(prefix.as_bytes()) {
-                self.fill_slot(call.slot, call.function)?;
+        for binding in self.bindings(prefix.as_bytes()) {
+            if let Some(function) = binding.own_function {
+                // SAFETY: this is the function that the library was linked against.
+                unsafe { self.rebind(&binding, function) }?;
             }
         }
         Ok(())
@@ -49,35 +65,42 @@ impl LoadedLibrary<'_> {
 
     /// The address of the library's function `name`, if it calls that through the loader.
     pub fn own_function(&self, name: &[u8]) -> Option<usize> {
-        let call = self.own_calls().find(|call| call.name == name)?;
-        Some(call.function)
+        let mut bindings = self.bindings(name);
+        bindings.find(|binding| binding.name == name)?.own_function
     }
 
-    fn own_calls(&self) -> impl Iterator<Item = OwnCall<'_>> {
+    /// Its bindings of the symbols whose names start with `prefix`.
+    pub fn bindings(&self, prefix: &[u8]) -> impl Iterator<Item = Binding<'_>> {
         let for_calls = self.relocations(elf::DT_JMPREL, elf::DT_PLTRELSZ);
         let others = self.relocations(elf::DT_RELA, elf::DT_RELASZ);
-        let relocations = for_calls.iter().chain(others);
-        relocations.filter_map(|relocation| self.own_call(relocation))
-    }
-
-    fn own_call(&self, relocation: &Rela64<NativeEndian>) -> Option<OwnCall<'_>> {
-        let is_mips = false;
-        if !CALL_RELOCATIONS.contains(&relocation.r_type(NativeEndian, is_mips)) {
-            return None;
-        }
-        let symbols = self.table_address(elf::DT_SYMTAB)?;
-        let symbols: *const Sym64<NativeEndian> = ptr::with_exposed_provenance(symbols);
-        let index = relocation.r_sym(NativeEndian, is_mips) as usize;
-        // SAFETY: the loader has accepted this relocation, so its symbol is in the table.
-        let symbol = unsafe { symbols.add(index).read() };
-        if symbol.is_undefined(NativeEndian) || symbol.st_type() != elf::STT_FUNC {
-            return None;
-        }
-        Some(OwnCall {
-            name: self.string(symbol.st_name.get(NativeEndian) as usize)?,
-            slot: self.base + relocation.r_offset.get(NativeEndian) as usize,
-            function: self.base + symbol.st_value.get(NativeEndian) as usize,
-        })
+        let symbols = self.table_address(elf::DT_SYMTAB).unwrap_or_default();
+        let names = self.symbol_names();
+        for_calls
+            .iter()
+            .chain(others)
+            .filter_map(move |relocation| {
+                let is_mips = false;
+                let slot = self.base + relocation.r_offset.get(NativeEndian) as usize;
+                if !ADDRESS_RELOCATIONS.contains(&relocation.r_type(NativeEndian, is_mips))
+                    || !slot.is_multiple_of(align_of::<usize>())
+                {
+                    return None;
+                }
+                let symbols: *const Sym64<NativeEndian> = ptr::with_exposed_provenance(symbols);
+                let index = relocation.r_sym(NativeEndian, is_mips) as usize;
+                // SAFETY: the loader has accepted this relocation, so its symbol is in the table.
+                let symbol = unsafe { symbols.add(index).read() };
+                let name = names.get(symbol.st_name.get(NativeEndian) as usize..);
+                let name = name.filter(|name| name.starts_with(prefix))?;
+                let is_own =
+                    !symbol.is_undefined(NativeEndian) && symbol.st_type() == elf::STT_FUNC;
+                Some(Binding {
+                    name: CStr::from_bytes_until_nul(name).ok()?.to_bytes(),
+                    slot,
+                    own_function: is_own
+                        .then(|| self.base + symbol.st_value.get(NativeEndian) as usize),
+                })
+            })
     }
 
     fn relocations(&self, address_tag: u32, size_tag: u32) -> &[Rela64<NativeEndian>] {
@@ -88,12 +111,13 @@ impl LoadedLibrary<'_> {
         unsafe { view(extent) }
     }
 
-    /// Stores `function` in a slot of the global offset table.
-    fn fill_slot(&self, address: usize, function: usize) -> io::Result<()> {
-        let pointer = ptr::with_exposed_provenance_mut(address);
-        // SAFETY: the slot is mapped and aligned. Other threads only load it, or bind it lazily in
-        // one store.
-        let slot = unsafe { AtomicUsize::from_ptr(pointer) };
+    /// Has one of the library's bindings lead to `function`.
+    ///
+    /// # Safety
+    /// The loader has finished with the library, and the function can stand for the symbol for good.
+    pub unsafe fn rebind(&self, binding: &Binding<'_>, function: usize) -> io::Result<()> {
+        let address = binding.slot;
+        let slot = binding.slot();
         if slot.load(Ordering::Relaxed) == function {
             return Ok(());
         }

@@ -57,3 +57,23 @@ unsafe extern "C" fn visit(
     };
     visitor(library).into()
 }
+
+/// How many times a library has been loaded into this process.
+pub fn load_count() -> u64 {
+    unsafe extern "C" fn note(
+        first: *mut libc::dl_phdr_info,
+        _: usize,
+        count: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid description, and the argument given below.
+        unsafe { *count.cast() = (*first).dlpi_adds };
+        true.into()
+    }
+
+    let mut count = 0_u64;
+    fork::postponed_during(|| {
+        // SAFETY: `note` takes a count, which outlives the call.
+        unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut count).cast()) }
+    });
+    count
+}

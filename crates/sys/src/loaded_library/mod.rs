@@ -6,16 +6,17 @@ mod list;
 use std::ffi::{CStr, CString, OsStr, c_char};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::{mem, ptr, slice};
+use std::path::{self, Path, PathBuf};
+use std::{env, mem, ptr, slice};
 
 use libc::Elf64_Phdr;
 use object::NativeEndian;
 use object::elf::{self, Dyn64, FileHeader64};
 use object::read::elf::NoteIterator;
 
-use crate::fork;
-pub use list::{filter_map_loaded, find_map_loaded};
+use crate::{fork, loader};
+pub use binding::Binding;
+pub use list::{filter_map_loaded, find_map_loaded, load_count};
 
 type Notes<'a> = NoteIterator<'a, FileHeader64<NativeEndian>>;
 
@@ -101,9 +102,15 @@ impl LoadedLibrary<'_> {
         self.string(offset).map(OsStr::from_bytes)
     }
 
-    /// Whether it has a run path of the old kind, which comes before `LD_LIBRARY_PATH`.
-    pub fn has_rpath(&self) -> bool {
-        self.dynamic_values(elf::DT_RPATH).next().is_some()
+    /// The folders of its run path of the old kind, which comes before `LD_LIBRARY_PATH` and also
+    /// serves the libraries that it loads.
+    pub fn rpath(&self) -> Vec<PathBuf> {
+        self.folders(elf::DT_RPATH)
+    }
+
+    /// The folders of its run path of the new kind, which comes after `LD_LIBRARY_PATH`.
+    pub fn runpath(&self) -> Vec<PathBuf> {
+        self.folders(elf::DT_RUNPATH)
     }
 
     /// The names of all the symbols that it defines or uses, with a NUL before and after each.
@@ -119,6 +126,16 @@ impl LoadedLibrary<'_> {
     pub fn contains(&self, address: usize) -> bool {
         let mut segments = self.segments_of_type(libc::PT_LOAD);
         address >= self.base && segments.any(|segment| self.extent(segment).contains(&address))
+    }
+
+    fn folders(&self, tag: u32) -> Vec<PathBuf> {
+        let offset = self.dynamic_values(tag).next();
+        let Some(list) = offset.and_then(|offset| self.string(offset)) else {
+            return Vec::new();
+        };
+        // The program is the one that has no name.
+        let file = path::absolute(self.path()).or_else(|_| env::current_exe());
+        loader::folders_in(OsStr::from_bytes(list), &file.unwrap_or_default())
     }
 
     fn segments_of_type(&self, segment_type: u32) -> impl Iterator<Item = &Elf64_Phdr> {
