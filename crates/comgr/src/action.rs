@@ -2,6 +2,8 @@
 
 use std::ffi::{CStr, CString};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Action, Data, DataKind, Error, Language, PackageId, Result, Status};
 use crate::{cache, isa, unbundle, unpackage};
 
@@ -14,7 +16,7 @@ const SPIRV_ISA_NAMES: [&CStr; 2] = [
 const LOG_NAME: &str = "comgr.log";
 
 /// The settings of an action. An empty text means that the setting is not made.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ActionInfo {
     pub(crate) isa_name: CString,
     /// The language of the source data.
@@ -54,6 +56,7 @@ impl ActionInfo {
 }
 
 /// One member of an action's result.
+#[derive(Serialize, Deserialize)]
 pub enum Output {
     /// Data that the action made.
     New(Data),
@@ -68,6 +71,7 @@ impl Output {
 }
 
 /// What came of an action.
+#[derive(Serialize, Deserialize)]
 pub struct Outcome {
     /// A failure may have outputs too, such as the log that explains it.
     pub outputs: Vec<Output>,

@@ -7,7 +7,8 @@ use offloadkit_core::code_object::metadata::Document;
 use offloadkit_core::code_object::{self, Elf, FileRange, SymbolTable, demangle};
 use offloadkit_core::storage::{self, Bytes};
 
-use crate::vendor::VendorData;
+use crate::vendor::IsaName;
+use crate::worker;
 use crate::{Data, DataKind, Error, Result};
 
 const UNKNOWN_PROCESSOR: Error =
@@ -52,7 +53,7 @@ impl Data {
         let elf = Elf::parse(&content).map_err(Error::invalid_argument_from)?;
         let target = elf.target().map_err(Error::invalid_argument_from)?;
         if target.known_processor().is_none() {
-            let name = VendorData::copy_of(self).and_then(|copy| copy.isa_name());
+            let name = worker::ask(IsaName(self.snapshot()));
             return name.map_err(|_| UNKNOWN_PROCESSOR);
         }
         Ok(elf.isa_name()?)

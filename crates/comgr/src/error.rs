@@ -9,7 +9,7 @@ use offloadkit_core::{Error as CoreError, ErrorKind};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The three ways in which COMGR tells a caller of a failure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Status {
     /// The call was valid, but could not be done.
     Failed,
@@ -63,7 +63,7 @@ impl Error {
     }
 
     /// Running out of memory has its own status, whatever the call.
-    fn detailed(usual_status: Status, source: CoreError) -> Self {
+    pub(crate) fn detailed(usual_status: Status, source: CoreError) -> Self {
         let status = match source.kind() {
             ErrorKind::OutOfMemory => Status::OutOfResources,
             _ => usual_status,

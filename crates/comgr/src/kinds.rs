@@ -3,8 +3,10 @@
 //! The order of the variants means nothing. COMGR's numbers for them are known only where C is
 //! spoken: at the library's boundary, and in the calls to the vendor's library.
 
+use serde::{Deserialize, Serialize};
+
 /// What a data object holds. Actions pick their inputs by kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum DataKind {
     /// Source code, in the action's [`Language`] or in assembly.
     Source,
@@ -85,7 +87,7 @@ impl DataKind {
 }
 
 /// The language of source data.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Language {
     /// OpenCL C 1.2.
     OpenCl12,
@@ -111,7 +113,7 @@ impl Language {
 
 /// A job that turns a set of data into new data. All but `Unbundle` and `Unpackage` need the
 /// vendor's library.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Action {
     /// Source to preprocessed source.
     Preprocess,

@@ -4,13 +4,15 @@
 //! [performed](perform) on them with the settings of an [`ActionInfo`].
 //!
 //! Unbundling and the reading of code objects are done here. Whatever needs LLVM is forwarded to
-//! the [`vendor`]'s library, unless the [`cache`] already has its result.
+//! the [`vendor`]'s library in a [`worker`] process, unless the [`cache`] already has its result.
+//! The programs of [`hiprtc`] are compiled there too.
 
 mod action;
 pub mod cache;
 mod code_object;
 mod data;
 mod error;
+pub mod hiprtc;
 mod isa;
 mod kinds;
 mod lookup;
@@ -20,6 +22,7 @@ pub mod trial;
 mod unbundle;
 mod unpackage;
 pub mod vendor;
+pub mod worker;
 
 pub use action::{ActionInfo, Outcome, Output, perform};
 pub use code_object::Symbol;

@@ -11,7 +11,8 @@ use offloadkit_core::code_object::{Elf, SymbolTable};
 use offloadkit_core::storage::{self, Bytes};
 use parking_lot::Mutex;
 
-use crate::vendor::VendorData;
+use crate::vendor::{MangledNames, NameExpressions, SymbolForExpression};
+use crate::worker;
 use crate::{Data, DataKind, Error, Result};
 
 /// What the `populate` calls have found.
@@ -24,8 +25,8 @@ pub(crate) struct Names {
 enum Expressions {
     /// An executable's: the mangled name for each expression.
     Listed(HashMap<Bytes, Bytes>),
-    /// The vendor's library cannot list those of bitcode, so its copy is kept to be asked.
-    InVendor(VendorData),
+    /// The vendor's library cannot list those of bitcode, and is asked for each.
+    InVendor,
 }
 
 impl Default for Expressions {
@@ -40,7 +41,10 @@ impl Data {
         let names = self.names();
         let content = self.content_with_names()?;
         let mangled = match self.kind {
-            DataKind::Bitcode => VendorData::copy_of(self)?.mangled_names()?,
+            DataKind::Bitcode => {
+                let names = worker::ask(MangledNames(self.snapshot()))?;
+                names.into_iter().map(|name| name.0).collect()
+            }
             _ => dynamic_symbol_names(&content)?,
         };
         let count = mangled.len();
@@ -61,9 +65,8 @@ impl Data {
         let names = self.names();
         let content = self.content_with_names()?;
         if self.kind == DataKind::Bitcode {
-            let copy = VendorData::copy_of(self)?;
-            let count = copy.populate_name_expressions()?;
-            *names.expressions.lock() = Expressions::InVendor(copy);
+            let count = worker::ask(NameExpressions(self.snapshot()))?;
+            *names.expressions.lock() = Expressions::InVendor;
             return Ok(count);
         }
 
@@ -76,15 +79,17 @@ impl Data {
     /// The mangled name for an expression that [`Data::populate_name_expressions`] read.
     pub fn symbol_for_expression(&self, expression: &[u8]) -> Result<Bytes> {
         let names = self.names();
-        match &*names.expressions.lock() {
-            Expressions::Listed(symbols) => {
-                let symbol = symbols.get(expression).cloned();
-                symbol.ok_or(Error::invalid_argument(
-                    c"no such name expression has been read",
-                ))
-            }
-            Expressions::InVendor(copy) => copy.symbol_for_expression(expression),
+        if let Expressions::Listed(symbols) = &*names.expressions.lock() {
+            let symbol = symbols.get(expression).cloned();
+            return symbol.ok_or(Error::invalid_argument(
+                c"no such name expression has been read",
+            ));
         }
+        let job = SymbolForExpression {
+            bitcode: self.snapshot(),
+            expression: expression.into(),
+        };
+        Ok(worker::ask(job)?.0)
     }
 
     /// The content, if the data is of a kind that has names.

@@ -10,6 +10,8 @@ use offloadkit_core::format::{Named, ccob, plain};
 use offloadkit_core::storage::Bytes;
 use offloadkit_sys::environment::trusted_variable;
 
+use crate::vendor::Act;
+use crate::worker::Job;
 use crate::{Action, ActionInfo, Data, DataKind, Error, Output, Result, vendor};
 
 const ID: &CStr = c"hipv4-amdgcn-amd-amdhsa--gfx90a";
@@ -32,7 +34,7 @@ pub fn try_compressed_bundles() -> Result<Verdict> {
         let opened = unsafe { Library::open(Some(vendor::FILE_NAME), RTLD_LAZY | RTLD_LOCAL) };
         let _ = opened.map(Library::into_raw);
     }
-    let library = vendor::load_without_advice()?;
+    let library = vendor::load_here()?;
     let mut confuses_bundles = false;
     for code in CODES {
         confuses_bundles |= unbundled(compressed_bundle(code)?)? != code;
@@ -64,9 +66,14 @@ fn unbundled(bundle: Bytes) -> Result<Bytes> {
         ..ActionInfo::default()
     };
     let input = Data::named(DataKind::ObjectBundle, "hipfatbin", bundle);
-    let mut outputs = Vec::new();
-    vendor::forward(Action::Unbundle, &info, &[&input], &mut outputs)?;
-    match outputs.first() {
+    let job = Act {
+        action: Action::Unbundle,
+        info,
+        inputs: vec![input],
+    };
+    let outcome = job.run()?;
+    outcome.result?;
+    match outcome.outputs.first() {
         Some(Output::New(code)) => code.required_content(),
         _ => Err(Error::failed(c"the vendor's COMGR unbundled nothing")),
     }

@@ -15,7 +15,7 @@ use crate::{Data, DataKind, Error, Result};
 const ANY_ARCHITECTURE: &str = "generic";
 
 /// What an image is for, or what a program asks for.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct PackageId {
     /// Such as `amdgcn-amd-amdhsa`.
     pub triple: CString,

@@ -1,6 +1,5 @@
 //! Tells one compiler from another without loading it, by its files, environment and configuration.
 
-use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -10,12 +9,11 @@ use std::{env, fs};
 use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, ReadCache};
-use offloadkit_sys::loaded_library::{LoadedLibrary, find_map_loaded};
 
 use super::key::{Digest, Fields};
 use super::reason::Reason;
 use super::{configuration, preloads};
-use crate::vendor;
+use crate::vendor::{self, LoadedComgr, LoadedFile};
 
 /// The environment variables that a compile reads. It also reads `PATH`, `PWD` and `TMPDIR`, which
 /// do not change self-contained code.
@@ -47,7 +45,7 @@ pub struct Compiler {
     pub digest: Digest,
 }
 
-/// The compiler that this process has loaded.
+/// The compiler that a worker has loaded.
 pub struct LoadedCompiler {
     /// The path by which it was opened.
     pub path: PathBuf,
@@ -94,39 +92,16 @@ impl Compiler {
 }
 
 impl LoadedCompiler {
-    /// Identifies the vendor's library at `path`, which is loaded.
-    pub fn identify(path: &Path) -> Result<Self, Reason> {
+    /// Fails if one of its files has been replaced since.
+    pub fn identify(comgr: &LoadedComgr) -> Result<Self, Reason> {
+        let path = PathBuf::from(&comgr.path);
+        let files = comgr.files.as_ref().ok_or(Reason::CompilerUnclear)?;
+        let libraries: Option<Vec<Library>> = files.iter().map(Library::as_loaded).collect();
         Ok(Self {
-            path: path.to_owned(),
-            digest: Compiler::identify(path)?.digest,
-            libraries: Self::libraries(path).ok_or(Reason::CompilerUnclear)?,
+            digest: Compiler::identify(&path)?.digest,
+            libraries: libraries.ok_or(Reason::CompilerChanged)?,
+            path,
         })
-    }
-
-    /// That library, and then all that it needs.
-    fn libraries(path: &Path) -> Option<Vec<Library>> {
-        let mut libraries = Vec::new();
-        let mut seen = BTreeSet::new();
-        let mut pending = vec![vendor::name_for_loader(path)];
-        while let Some(name) = pending.pop() {
-            let loaded = LoadedLibrary::find(&name)?;
-            // A later process may reach the vendor's library through other links. Each of the others
-            // is checked through the link that the loader will follow.
-            let path = if libraries.is_empty() {
-                fs::canonicalize(path).ok()?
-            } else {
-                std::path::absolute(loaded.path()).ok()?
-            };
-            let stamp = stamp(&path, loaded.build_id())?;
-            libraries.push(Library { path, stamp });
-            for needed in loaded.needed() {
-                let is_new = seen.insert(needed.to_owned());
-                if is_new {
-                    pending.push(needed.to_owned());
-                }
-            }
-        }
-        Some(libraries)
     }
 
     /// False once a file or a variable has changed since the compiler was identified. What it
@@ -139,20 +114,26 @@ impl LoadedCompiler {
 }
 
 impl Library {
+    fn as_loaded(file: &LoadedFile) -> Option<Self> {
+        let path = PathBuf::from(&file.path);
+        let stamp = stamp(&path, file.build_id.as_deref())?;
+        let modified = fs::metadata(&path).ok()?.modified().ok()?;
+        (modified == file.modified).then_some(Self { path, stamp })
+    }
+
     pub fn is_unchanged(&self) -> bool {
         let build_id = build_id_on_disk(&self.path);
         stamp(&self.path, build_id.as_deref()) == Some(self.stamp) && !self.is_displaced()
     }
 
-    /// Whether the process has another file under this name, which the compiler would be given.
+    /// Whether another file is preloaded under this name, which the compiler would be given.
     fn is_displaced(&self) -> bool {
         let Some(name) = dependency_name(&self.path) else {
             return false;
         };
-        let namesake = find_map_loaded(|library| {
-            (library.soname() == Some(name)).then(|| library.path().to_owned())
-        });
-        namesake.is_some_and(|namesake| !is_same_file(&namesake, &self.path))
+        let mut preloads = preloads::all().iter();
+        let namesake = preloads.find(|preload| preload.soname.as_deref() == Some(name));
+        namesake.is_some_and(|namesake| !is_same_file(&namesake.path, &self.path))
     }
 }
 

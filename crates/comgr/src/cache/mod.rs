@@ -15,7 +15,7 @@ mod key;
 mod lookup;
 mod options;
 mod policy;
-mod preloads;
+pub(crate) mod preloads;
 mod products;
 mod reason;
 mod source;
@@ -27,10 +27,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use offloadkit_core::Error as CoreError;
 use offloadkit_core::target::ISA_PREFIX;
 use offloadkit_core::text::printable;
-use offloadkit_sys::fork::SetOnce;
 use offloadkit_sys::standard_error;
 
-use crate::{Action, ActionInfo, Data, Output, Result, vendor};
+use crate::vendor::{self, Act};
+use crate::worker::{self, Lease};
+use crate::{Action, ActionInfo, Data, Output, Result};
 use compiler::LoadedCompiler;
 pub use entry::Entry;
 use entry::Lineage;
@@ -52,7 +53,7 @@ struct Step<'a> {
     inputs: &'a [&'a Data],
 }
 
-/// Does what [`vendor::forward`] does, from the cache if it can.
+/// Adds the action's outputs to `outputs`, from the cache if it can and else from a worker.
 pub(super) fn forward(
     action: Action,
     info: &ActionInfo,
@@ -76,17 +77,25 @@ pub(super) fn forward(
             Err(reason) => miss = reason,
         }
     }
-    if let Err(no_compiler) = vendor::load() {
-        return match request.and_then(|request| lookup::made_by_any(&request)) {
-            Ok(entry) => step.replay(entry, outputs),
-            Err(reason) => Err(step.refusal(&reason, no_compiler).into()),
-        };
-    }
+    let worker = match worker::with_comgr()? {
+        Ok(worker) => worker,
+        Err(no_compiler) => {
+            return match request.and_then(|request| lookup::made_by_any(&request)) {
+                Ok(entry) => step.replay(entry, outputs),
+                Err(reason) => Err(step.refusal(&reason, no_compiler).into()),
+            };
+        }
+    };
 
-    // Asked even if nothing will be stored, since it notices settings that taint later results.
-    let compiler = trusted_compiler();
-    vendor::forward(action, info, &inputs, outputs)?;
-    match request.and_then(|request| step.store(&request, compiler?, outputs)) {
+    let storable = request.and_then(|request| Ok((request, trusted_compiler(&worker)?)));
+    let outcome = worker.run(Act {
+        action,
+        info: info.clone(),
+        inputs: snapshots.iter().map(Data::snapshot).collect(),
+    })?;
+    *outputs = outcome.outputs;
+    outcome.result?;
+    match storable.and_then(|(request, compiler)| step.store(&request, &compiler, outputs)) {
         Ok(()) => step.log(|| format!("compiled and stored, since {miss}")),
         Err(reason) => step.log(|| format!("compiled and not stored, since {reason}")),
     }
@@ -163,32 +172,18 @@ impl Step<'_> {
     }
 }
 
-/// Identifies the vendor's library, which is loaded, if its results may be stored.
-///
-/// That library reads some settings only once, and keeps them. So one compile under other settings
-/// than it was identified with taints it, and this process then stores nothing more.
-fn trusted_compiler() -> Result<&'static LoadedCompiler, Reason> {
-    static LOADED: SetOnce<LoadedCompiler> = SetOnce::new();
-    static IS_TAINTED: AtomicBool = AtomicBool::new(false);
-
-    let identify = || {
-        if let Some(variable) = turned_off_by() {
-            return Err(Reason::Variable(variable));
-        }
-        let compiler = match LOADED.get() {
-            Some(compiler) => compiler,
-            None => {
-                let library = vendor::load().map_err(|_| Reason::CompilerUnclear)?;
-                let compiler = LoadedCompiler::identify(library)?;
-                LOADED.get_or_init(|| compiler)
-            }
-        };
-        let is_trusted = !IS_TAINTED.load(Ordering::Relaxed) && compiler.is_still_current();
-        is_trusted
-            .then_some(compiler)
-            .ok_or(Reason::CompilerChanged)
-    };
-    identify().inspect_err(|_| IS_TAINTED.store(true, Ordering::Relaxed))
+/// Identifies the worker's compiler, if its results may be stored.
+fn trusted_compiler(worker: &Lease) -> Result<LoadedCompiler, Reason> {
+    if let Some(variable) = turned_off_by() {
+        return Err(Reason::Variable(variable));
+    }
+    let comgr = worker.comgr().map_err(|_| Reason::CompilerUnclear)?;
+    let compiler = LoadedCompiler::identify(comgr)?;
+    // That was done with this process's variables, which another thread may have changed.
+    if !worker.has_present_environment() {
+        return Err(Reason::CompilerChanged);
+    }
+    Ok(compiler)
 }
 
 /// Such as `libamdhip64.so.7.2.53211`, which tells one release's start-up kernels from another's.

@@ -16,6 +16,7 @@ const COMPILER_SYMBOLS: [&str; 4] = ["4llvm", "5clang", "3lld", "\0LLVM"];
 pub struct Preload {
     /// With its links resolved.
     pub path: PathBuf,
+    pub soname: Option<OsString>,
     pub build_id: Option<Vec<u8>>,
     /// Whether it may define some of the compiler's functions.
     pub touches_llvm: bool,
@@ -59,6 +60,7 @@ fn describe(library: &LoadedLibrary<'_>) -> Option<Preload> {
     let has_symbol = |part: &&str| memmem::find(library.symbol_names(), part.as_bytes()).is_some();
     Some(Preload {
         path: fs::canonicalize(library.path()).ok()?,
+        soname: library.soname().map(Into::into),
         build_id: library.build_id().map(Vec::from),
         touches_llvm: COMPILER_SYMBOLS.iter().any(has_symbol),
     })

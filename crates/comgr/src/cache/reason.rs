@@ -56,7 +56,7 @@ impl fmt::Display for Reason {
             }
             Self::CompilerUnclear => "a file of the compiler cannot be identified".into(),
             Self::CompilerChanged => {
-                "the compiler's files or variables have changed since this process loaded it".into()
+                "the compiler's files or variables have changed since it was loaded".into()
             }
             Self::NoFolder => "there is no cache folder: set OFFLOADKIT_CACHE_DIR".into(),
             Self::Folder(path, error) => {
