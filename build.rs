@@ -12,6 +12,8 @@ mod enums;
 mod exports;
 #[path = "scripts/build/headers.rs"]
 mod headers;
+#[path = "scripts/build/hiprtc.rs"]
+mod hiprtc;
 #[path = "scripts/build/liboffload_23.rs"]
 mod liboffload_23;
 #[path = "scripts/build/link.rs"]
@@ -39,6 +41,7 @@ fn main() -> Result {
     headers::generate(&out)?;
     python::generate(&out)?;
     stand_in::build(&out, &comgr_modules)?;
+    hiprtc::build(&out)?;
     liboffload_23::build(&out)?;
     auditor::build(&out)?;
     stand_in::publish(&out)

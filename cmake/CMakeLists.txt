@@ -74,5 +74,5 @@ install(DIRECTORY "${root}/include/" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/of
 install(FILES "${root}/LICENSE" DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/offloadkit")
 install(DIRECTORY "${staged}/" DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 install(PROGRAMS "${built}/stand-in/libamd_comgr.so.3" "${built}/stand-in/libLLVMOffload.so.23.1"
-  "${built}/stand-in/liboffloadkit_auditor.so"
+  "${built}/stand-in/libhiprtc.so.6" "${built}/stand-in/libhiprtc.so.7" "${built}/stand-in/liboffloadkit_auditor.so"
   DESTINATION "${CMAKE_INSTALL_LIBDIR}/offloadkit/stand-in")

@@ -11,7 +11,13 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 # With the library, these are what `offloadkit run` needs.
-STAND_INS = ("libamd_comgr.so.3", "libLLVMOffload.so.23.1", "liboffloadkit_auditor.so")
+STAND_INS = (
+    "libamd_comgr.so.3",
+    "libhiprtc.so.6",
+    "libhiprtc.so.7",
+    "libLLVMOffload.so.23.1",
+    "liboffloadkit_auditor.so",
+)
 
 
 class CargoHook(BuildHookInterface):  # type: ignore[type-arg]

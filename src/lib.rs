@@ -1,6 +1,6 @@
 //! The C boundary of `liboffloadkit.so`.
 //!
-//! `comgr`, `ol` and `olk` each export one API. An export runs under the panic `guard`, checks its
+//! `comgr`, `hiprtc`, `ol` and `olk` each export one API. An export runs under the panic `guard`, checks its
 //! `arguments`, looks up its `handles`, calls a safe crate and maps the result to its API's status.
 //!
 //! Every export has the same contract, so none repeats it: a pointer is null or valid for what the
@@ -10,9 +10,11 @@ mod arguments;
 mod comgr;
 mod guard;
 mod handles;
+mod hiprtc;
 mod ol;
 mod olk;
 mod thin_stand_in;
+mod worker;
 
 /// Runs when the library is loaded, before any thread can hold a lock or be in a call.
 #[used]
@@ -23,4 +25,5 @@ extern "C" fn on_load() {
     // After a failure, each use of a lock tries again, and `olInit` reports it.
     let _ = offloadkit_sys::fork::install_handlers();
     guard::silence_panics();
+    offloadkit_comgr::worker::use_this_library();
 }

@@ -8,7 +8,7 @@ use crate::stand_in::{NEWEST_COMGR_MINOR, SOURCES, shared_object_compiler};
 /// `src/bin/offloadkit/commands/run/libraries.rs` looks for it by this name.
 pub const FILE_NAME: &str = "liboffloadkit_auditor.so";
 
-const SOURCE_FILES: [&str; 3] = ["auditor.c", "library_file.c", "thread_storage.c"];
+const SOURCE_FILES: [&str; 4] = ["auditor.c", "hip_6.c", "library_file.c", "thread_storage.c"];
 
 /// Builds it in `out`.
 pub fn build(out: &Path) -> Result {

@@ -29,6 +29,8 @@ pub fn configure(out: &Path, modules: &[Module]) -> Result {
     // Queue threads, fork handlers and interned errors all outlive a `dlclose`.
     pass_to_linker("-Wl,-z,nodelete");
     pass_to_linker(&format!("-Wl,-soname,{OWN_SONAME}"));
+    // The library is its own worker process: see `src/worker.rs`.
+    pass_to_linker("-Wl,--entry=offloadkit_private_worker");
 
     // Only lld takes named versions beside rustc's own anonymous version script.
     let has_versions = select_lld()?;

@@ -13,7 +13,7 @@ use std::{fs, io};
 
 use crate::comgr_exports::{Export, Module};
 use crate::link::{OWN_SONAME, OWN_VERSION};
-use crate::{Result, auditor, liboffload_23, rerun_if_changed};
+use crate::{Result, auditor, hiprtc, liboffload_23, rerun_if_changed};
 
 const COMGR_SONAME: &str = "libamd_comgr.so.3";
 /// The last release of COMGR 3 that AMD has merged, and whose functions the stand-in has.
@@ -21,8 +21,10 @@ pub const NEWEST_COMGR_MINOR: u32 = 5;
 
 /// The folder of the C that is not generated.
 pub const SOURCES: &str = "src/loader";
-/// What `stand_in.c` there needs of `liboffloadkit.so`.
-const PRIVATE_EXPORTS: [&str; 2] = [
+/// What the stand-ins there need of `liboffloadkit.so`.
+const PRIVATE_EXPORTS: [&str; 4] = [
+    "offloadkit_private_use_hiprtc_of_program",
+    "offloadkit_private_hiprtc_function",
     "offloadkit_private_use_library_of_program",
     "offloadkit_private_function_of_caller",
 ];
@@ -173,11 +175,16 @@ pub fn build(out: &Path, modules: &[Module]) -> Result {
     )
 }
 
+/// Where [`build`] leaves what stands for `liboffloadkit.so`.
+pub fn placeholder(out: &Path) -> PathBuf {
+    out.join("placeholder").join(OWN_SONAME)
+}
+
 /// The real library is linked after this script has run. So the stand-in is linked against one with
 /// the same name, symbols and version, whose functions are empty.
 fn build_placeholder(out: &Path, exports: &[&Export]) -> Result<PathBuf> {
-    let folder = out.join("placeholder");
-    fs::create_dir_all(&folder)?;
+    let placeholder = placeholder(out);
+    fs::create_dir_all(placeholder.with_file_name(""))?;
 
     let mut source = String::new();
     let names = exports.iter().map(|export| export.name.as_str());
@@ -185,7 +192,6 @@ fn build_placeholder(out: &Path, exports: &[&Export]) -> Result<PathBuf> {
         source += &format!("void {name}(void) {{}}\n");
     }
     let script = version_script(exports, |_| OWN_VERSION);
-    let placeholder = folder.join(OWN_SONAME);
     link(&placeholder, &source, &script, &[])?;
     Ok(placeholder)
 }
@@ -322,7 +328,8 @@ pub fn publish(out: &Path) -> Result {
 
     // Renamed into place, since a running program may have the old one mapped.
     let unfinished = out.join("stand-in.copy");
-    for name in [COMGR_SONAME, liboffload_23::SONAME, auditor::FILE_NAME] {
+    let names = [COMGR_SONAME, liboffload_23::SONAME, auditor::FILE_NAME];
+    for name in names.into_iter().chain(hiprtc::SONAMES) {
         fs::copy(out.join(name), &unfinished)?;
         fs::rename(&unfinished, folder.join(name))?;
     }

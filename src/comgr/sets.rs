@@ -21,6 +21,7 @@ pub unsafe extern "C" fn amd_comgr_create_data_set(
     guard(|| {
         // SAFETY: `data_set` is null or writable.
         let out = unsafe { Out::new(data_set) }?;
+        crate::hiprtc::take_over_calls();
         let handle = SETS.insert(Mutex::default())?;
         out.set(handle)
     })

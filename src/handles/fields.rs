@@ -43,6 +43,8 @@ pub enum Kind {
     Program,
     ProgramSymbol,
     Binary,
+    RtcProgram,
+    RtcLink,
 }
 
 impl Kind {

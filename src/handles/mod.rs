@@ -72,6 +72,11 @@ impl<T: Any + Send + Sync> Handles<T> {
         self.insert_span(object, part, 1)
     }
 
+    /// Whether `handle` is of this type, be it valid or stale. No address is.
+    pub fn claims(&self, handle: u64) -> bool {
+        self.kind.marks(handle)
+    }
+
     /// The handle's object, or `None` if the handle is not valid.
     pub fn get(&self, handle: u64) -> Option<Arc<T>> {
         let (object, _part) = self.get_part(handle)?;

@@ -1,20 +1,37 @@
 // What the auditor reads from a library.
 #pragma once
 
+#include <limits.h>
 #include <link.h>
 #include <stdbool.h>
 
-enum ComgrKind {
-  COMGR_MISSING,
+#define OWN_LIBRARY "liboffloadkit.so"
+
+enum LibraryKind {
+  LIBRARY_MISSING,
   // A stand-in of ours.
-  COMGR_OURS,
+  LIBRARY_OURS,
   // AMD's, of a release whose every function the stand-in has.
-  COMGR_REPLACEABLE,
-  COMGR_OTHER,
+  LIBRARY_REPLACEABLE,
+  LIBRARY_OTHER,
 };
 
 // Also stores the soname of a replaceable one, for which `soname` has room.
-enum ComgrKind identify_comgr(const char *path, char *soname);
+enum LibraryKind identify_comgr(const char *path, char *soname);
+
+enum { HIPRTC_FUNCTION_COUNT = 18 };
+
+// A library that has hipRTC's functions.
+struct Hiprtc {
+  char soname[NAME_MAX + 1];
+  // The number in that.
+  int release;
+  // Where it has the symbol of each function, in the order of hiprtc_functions.h.
+  ElfW(Addr) symbols[HIPRTC_FUNCTION_COUNT];
+};
+
+// Also describes a replaceable one, which has exactly the functions that the stand-ins have.
+enum LibraryKind identify_hiprtc(const char *path, struct Hiprtc *hiprtc);
 
 // The segment of its thread-local variables, which is all zeros if it has none.
 ElfW(Phdr) thread_storage_of(const char *path);

@@ -10,8 +10,10 @@ use crate::terminal::printable_path;
 
 /// `scripts/build/auditor.rs` gives it this name. It expects the others beside it.
 const AUDITOR: &str = "liboffloadkit_auditor.so";
-const OTHERS: [&str; 3] = [
+const OTHERS: [&str; 5] = [
     "liboffloadkit.so",
+    "libhiprtc.so.6",
+    "libhiprtc.so.7",
     "libamd_comgr.so.3",
     "libLLVMOffload.so.23.1",
 ];
