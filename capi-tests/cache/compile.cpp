@@ -1,7 +1,11 @@
 // Compiles OpenCL source to an executable in HIP's five steps: compile SOURCE PROCESSOR [OPTION...]
 //
-// Prints "compiled" if the vendor's library was loaded and "replayed" if not, and then a digest of
+// Prints "compiled" if a worker was started and "replayed" if not, and then a digest of
 // the result. UNSET_AFTER_FIRST_STEP names a variable to remove once the first step is done.
+#include <unistd.h>
+
+#include <filesystem>
+
 #include "../comgr/client.h"
 
 struct Input {
@@ -12,10 +16,14 @@ struct Input {
 
 static Text isa_name;
 
-static bool is_llvm_loaded() {
-  std::stringstream mappings;
-  mappings << std::ifstream("/proc/self/maps").rdbuf();
-  return mappings.str().find("libLLVM") != Text::npos;
+// This program opens no socket of its own.
+static bool has_worker() {
+  for (const auto &entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    if (entry.is_socket() && std::stoi(entry.path().filename()) > STDERR_FILENO) {
+      return true;
+    }
+  }
+  return false;
 }
 
 // Gives the outputs of the kinds wanted. Like HIP, it copies them out, and back in for the next
@@ -62,6 +70,6 @@ int main(int argc, char **argv) {
   data = run_step(AMD_COMGR_ACTION_CODEGEN_BC_TO_RELOCATABLE, data, {}, {KIND(RELOCATABLE)});
   data = run_step(AMD_COMGR_ACTION_LINK_RELOCATABLE_TO_EXECUTABLE, data, {}, {KIND(EXECUTABLE)});
 
-  const char *origin = is_llvm_loaded() ? "compiled" : "replayed";
+  const char *origin = has_worker() ? "compiled" : "replayed";
   std::printf("%s %s\n", origin, digest(data.at(0).content).c_str());
 }

@@ -1,8 +1,13 @@
 // Stands for a release of AMD's COMGR that has every call of the stand-in's, and knows gfx1400.
 //
 // It compiles nothing: each output is text that says what was asked for. A handle is a pointer, and
-// nothing is freed.
+// nothing is freed. An action's first option may be an order: see `obey`.
+#include <unistd.h>
+
+#include <csignal>
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <string>
 #include <vector>
@@ -65,7 +70,6 @@ ACCEPTS(data_set_add)
 ACCEPTS(destroy_action_info)
 ACCEPTS(destroy_metadata)
 ACCEPTS(action_info_set_language)
-ACCEPTS(action_info_set_option_list)
 ACCEPTS(action_info_set_bundle_entry_ids)
 ACCEPTS(action_info_set_working_directory_path)
 ACCEPTS(action_info_set_logging)
@@ -117,8 +121,46 @@ EXPORT(action_info_set_block_sizes)(Text *info, const size_t *sizes, size_t coun
   return SUCCESS;
 }
 
+// The order for the next action, which its caller sets just before.
+static thread_local Text order;
+
+EXPORT(action_info_set_option_list)(Text *, const char *const *options, size_t count) {
+  return store<Text>(&order, count > 0 ? options[0] : "");
+}
+
+// Does what a compiler might, and gives the answer. Any other text gives nothing.
+static Text obey(const Text &order) {
+  constexpr useconds_t SHORT_COMPILE = 20'000;
+  if (order == "crash") {
+    std::fputs("LLVM ERROR: made up\n", stderr);
+    std::abort();
+  }
+  if (order == "be-killed") {
+    raise(SIGKILL);
+  }
+  if (order == "hang") {
+    std::fclose(std::fopen(("hanging-" + std::to_string(getpid())).c_str(), "w"));
+    pause();
+  }
+  if (order == "print") {
+    std::fputs("to stdout", stdout);
+    std::fputs("to stderr", stderr);
+  }
+  if (order == "name-process") {
+    usleep(SHORT_COMPILE);
+    return std::to_string(getpid());
+  }
+  if (order == "name-surroundings") {
+    const char *value = std::getenv("SETTING");
+    return Text(get_current_dir_name()) + " " + (value ? value : "unset");
+  }
+  return "";
+}
+
 EXPORT(do_action)(int action, Text *info, Set *, Set *outputs) {
-  outputs->push_back(new Data{EXECUTABLE, "action " + std::to_string(action) + *info});
+  Text answer = obey(order);
+  Text usual = "action " + std::to_string(action) + *info;
+  outputs->push_back(new Data{EXECUTABLE, answer.empty() ? usual : answer});
   return SUCCESS;
 }
 

@@ -36,6 +36,8 @@ HIP_LINKS = {
     "7.2": {
         "libamdhip64.so.6": ROCM_7 / "libamdhip64.so.7",
         "libamdhip64.so.7": ROCM_7 / "libamdhip64.so.7",
+        "libamdhip64.so": ROCM_7 / "libamdhip64.so.7",
+        "libhiprtc.so.7": ROCM_7 / "libhiprtc.so.7",
         "libhsa-runtime64.so.1": ROCM_7 / "libhsa-runtime64.so.1",
     },
 }

@@ -15,9 +15,9 @@ const ENTRIES_PER_COMPILE: usize = 5;
 /// What the client says of its result, with a digest of the code.
 #[derive(Debug, PartialEq)]
 enum Code {
-    /// The vendor's library was loaded.
+    /// A worker was started for the vendor's library.
     Compiled(String),
-    /// It was not.
+    /// None was.
     Replayed(String),
 }
 use Code::{Compiled, Replayed};
@@ -329,7 +329,8 @@ fn the_log_says_what_became_of_each_step_and_why() {
 
 #[test]
 #[ignore = "needs the reference tools"]
-fn nothing_is_stored_after_a_compile_under_other_settings() {
+fn a_setting_that_was_removed_taints_no_later_step() {
+    let (_, usual_digest) = Compiler::warmed();
     for variable in ["AMD_COMGR_DRIVER_OPTIONS_APPEND", "LLVM_PATH"] {
         let compiler = Compiler::new();
         compiled(
@@ -338,9 +339,7 @@ fn nothing_is_stored_after_a_compile_under_other_settings() {
                 .env(variable, "-O1")
                 .env("UNSET_AFTER_FIRST_STEP", variable),
         );
-        let report = compiler.scratch.offloadkit(&["cache", "--json"]).json();
-        let entries = report["entries"].as_u64().unwrap();
-        assert!(entries <= 1, "a step after the first was stored");
+        assert_eq!(compiled(compiler.usual()), usual_digest);
     }
 }
 

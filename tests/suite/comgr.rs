@@ -153,23 +153,6 @@ fn forwarded_calls_give_what_the_vendor_gives_and_load_it_late() {
 }
 
 #[test]
-#[ignore = "needs the reference tools"]
-fn amds_hiprtc_compiles_on_top_of_us() {
-    let scratch = Scratch::new();
-    let client = scratch
-        .client("comgr/hiprtc.cpp")
-        .with_amd_library(&sid_library("libhiprtc.so.6"))
-        .build();
-    scratch
-        .on_sid(&client)
-        .env("EXTRA_LIB", scratch.links())
-        .env(VENDOR_VARIABLE, sid_library(COMGR))
-        .succeeds()
-        .with_stdout("compiled through OffloadKit\n")
-        .with_stderr("");
-}
-
-#[test]
 fn the_c_example_unbundles() {
     let scratch = Scratch::new();
     let example = scratch.client("examples/unbundle.c");

@@ -2,6 +2,7 @@
 
 use crate::support::paths::{client_source, fixture, in_repository};
 use crate::support::{BUILD_TIME_LIMIT, Scratch, Step, make};
+use crate::workers::with_double;
 
 /// Large enough to come from the pool of pages.
 const ENTRY_SIZE: usize = 2 << 20;
@@ -58,7 +59,7 @@ impl Sanitized {
     /// Compiles a source of `capi-tests` with the sanitizer, and gives the result's path.
     fn build(&self, source: &str, flags: &str, output: &str) -> String {
         self.scratch
-            .command("clang++-22 -std=c++17 -g -fsanitize=thread -pthread")
+            .command("clang++-22 -std=c++17 -g -fsanitize=thread -shared-libsan -pthread")
             .args(&["-I", &in_repository("include"), &client_source(source)])
             .words(flags)
             .args(&["-o", output])
@@ -74,7 +75,12 @@ impl Sanitized {
     #[track_caller]
     fn assert_has_no_race(&self, step: Step) {
         let libraries = format!("{}:{}", self.library_folder, self.scratch.absolute(""));
+        // A worker is the library alone, and gets the sanitizer only as one of our preloads.
+        let runtime = self
+            .scratch
+            .command("clang++-22 -print-file-name=libclang_rt.tsan-x86_64.so");
         let finished = step
+            .env("LD_PRELOAD", runtime.stdout().trim())
             .env("LD_LIBRARY_PATH", libraries)
             .env("TSAN_OPTIONS", SANITIZER_OPTIONS)
             .succeeds();
@@ -90,6 +96,9 @@ fn the_threaded_suites_pass_under_thread_sanitizer() {
 
     let program = sanitized.program("sharing.cpp");
     sanitized.assert_has_no_race(sharing(scratch, &program));
+
+    let program = sanitized.program("comgr/workers.cpp");
+    sanitized.assert_has_no_race(with_double(scratch, scratch.step(&program)));
 
     let program = sanitized.program("process.cpp");
     let seconds = "5";

@@ -13,7 +13,12 @@ use super::library::LIBRARY;
 const LINKS: &str = ".links";
 
 const LIBRARY_NAMES: [&str; 2] = ["liboffloadkit.so", "libLLVMOffload.so.22.1"];
-const THIN_STAND_INS: [&str; 2] = ["libamd_comgr.so.3", "libLLVMOffload.so.23.1"];
+const THIN_STAND_INS: [&str; 4] = [
+    "libamd_comgr.so.3",
+    "libhiprtc.so.6",
+    "libhiprtc.so.7",
+    "libLLVMOffload.so.23.1",
+];
 const COMMAND_NAMES: [&str; 3] = [
     "offloadkit",
     "clang-offload-bundler",

@@ -35,6 +35,14 @@ impl Hip {
         }
     }
 
+    /// AMD's hipRTC that comes with this release.
+    pub fn hiprtc(self) -> String {
+        match self {
+            Self::V6_4 => sid_library("libhiprtc.so.6"),
+            Self::V7_2 => rocm_7_library("libhiprtc.so.7"),
+        }
+    }
+
     /// AMD's COMGR that comes with this release.
     pub fn comgr(self) -> String {
         match self {
