@@ -102,6 +102,8 @@ static std::set<pid_t> workers_of_threads(int thread_count) {
   return workers;
 }
 
+CASE(a_plain_compile_works) { CHECK(compile("-O3") == "action 7"); }
+
 CASE(one_caller_keeps_one_worker_and_never_loads_the_compiler) {
   pid_t first = worker();
   CHECK(first != getpid());
@@ -116,13 +118,32 @@ CASE(callers_get_a_worker_each_up_to_the_limit) {
   unsetenv("OFFLOADKIT_WORKERS");
 }
 
+static void pin_this_thread(int core) {
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  CPU_SET(core, &cores);
+  CHECK(sched_setaffinity(0, sizeof cores, &cores) == 0);
+}
+
+static int core_count_of(pid_t process) {
+  cpu_set_t cores;
+  CHECK(sched_getaffinity(process, sizeof cores, &cores) == 0);
+  return CPU_COUNT(&cores);
+}
+
 CASE(one_core_means_one_worker) {
   in_child([] {
-    cpu_set_t cores;
-    CPU_ZERO(&cores);
-    CPU_SET(sched_getcpu(), &cores);
-    CHECK(sched_setaffinity(0, sizeof cores, &cores) == 0);
+    pin_this_thread(sched_getcpu());
     CHECK(workers_of_threads(4).size() == 1);
+  });
+}
+
+CASE(a_pinned_threads_worker_has_all_the_cores_of_the_process) {
+  in_child([] {
+    std::thread([] {
+      pin_this_thread(sched_getcpu());
+      CHECK(core_count_of(worker()) == core_count_of(getpid()));
+    }).join();
   });
 }
 

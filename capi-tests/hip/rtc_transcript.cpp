@@ -71,7 +71,8 @@ struct Program {
 
   void show_products() {
     SHOW(digest(code()));
-    SHOW(digest(bitcode()));
+    // hipRTC 6.4 puts a temporary path in it. The links below show that it is the same code.
+    SHOW(bitcode().size());
     SHOW(log());
   }
 };

@@ -2,27 +2,33 @@
 //!
 //! No file in a library path can come between those two. `offloadkit run` does it with its auditor.
 //! Without that, our only chance is when HIP calls the COMGR stand-in, as it does when it starts and
-//! for each new program. The libraries' bindings are then changed to lead here.
+//! for each new program. Its symbols, and what has been bound to them, are then changed to lead here.
 //!
 //! A program that was created before stays HIP's, and [`pass_back`] returns its calls. The reverse
 //! cannot be done, so HIP must never be given one of our handles.
+//!
+//! HIP holds its own lock meanwhile, so nothing here may wait for the loader's.
 
-use std::ffi::OsString;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::{io, mem};
 
-use libloading::os::unix::{Library, RTLD_LAZY};
 use offloadkit_comgr::hiprtc::Release;
-use offloadkit_sys::fork::{self, SetOnce};
-use offloadkit_sys::function_table::function;
-use offloadkit_sys::loaded_library::{Binding, LoadedLibrary, filter_map_loaded, load_count};
+use offloadkit_sys::fork::SetOnce;
+use offloadkit_sys::loaded_library::{
+    LoadedLibrary, Redirector, filter_map_loaded, find_map_loaded, load_count,
+};
 
 const HIP_6: &str = "libamdhip64.so.6";
 const PREFIX: &[u8] = b"hiprtc";
 /// The functions that give out handles.
 const CREATORS: [&[u8]; 2] = [b"hiprtcCreateProgram", b"hiprtcLinkCreate"];
 
-/// Set before any call is taken over.
-static HIP: SetOnce<Library> = SetOnce::new();
+/// The address of each function, by its name.
+type Functions = BTreeMap<Vec<u8>, usize>;
+
+/// HIP's own. They are set before any call is taken over.
+static ORIGINALS: SetOnce<Functions> = SetOnce::new();
 
 /// Returns from the surrounding function with what HIP's own makes of a handle that is not ours.
 macro_rules! pass_back {
@@ -47,80 +53,90 @@ pub(super) use pass_back;
 /// # Safety
 /// `F` is that function's pointer type.
 pub unsafe fn own_function<F: Copy>(name: &str) -> Option<F> {
-    // SAFETY: HIP stays loaded; the rest is passed on to the caller.
-    unsafe { function(HIP.get()?, name) }.ok()
+    let address = ORIGINALS.get()?.get(name.as_bytes())?;
+    // SAFETY: passed on to the caller.
+    Some(unsafe { mem::transmute_copy(address) })
 }
 
-/// Takes over from the libraries that have been loaded since the last time.
+/// Takes over once there is a client, unless it could have HIP's functions where we cannot see them.
 pub fn take_over_calls() {
     static LAST_LOAD_COUNT: AtomicU64 = AtomicU64::new(0);
+    if ORIGINALS.get().is_some() {
+        return;
+    }
     let count = load_count();
-    if LAST_LOAD_COUNT.swap(count, Ordering::Relaxed) != count {
-        take_over_from_all();
+    if LAST_LOAD_COUNT.swap(count, Ordering::Relaxed) == count {
+        return;
+    }
+    let is_plain =
+        filter_map_loaded(|library| is_client(&library).then(|| !looks_symbols_up(&library)));
+    if is_plain.is_empty() || is_plain.contains(&false) {
+        return;
+    }
+    if let Some(originals) =
+        find_map_loaded(|library| is_hip(&library).then(|| functions_of(&library))?)
+    {
+        // A failure leaves the functions that give out handles as they were.
+        let _ = redirect_all(ORIGINALS.get_or_init(|| originals));
     }
 }
 
-/// Once we give out handles, one may be passed to a library that is loaded later.
-pub fn follow_new_libraries() {
-    if HIP.get().is_some() {
-        take_over_calls();
-    }
+fn is_hip(library: &LoadedLibrary<'_>) -> bool {
+    library.soname().is_some_and(|name| name == HIP_6)
 }
 
-fn take_over_from_all() -> Option<()> {
-    let paths: Vec<OsString> = filter_map_loaded(|library| {
-        let is_client = library.needed().iter().any(|name| *name == HIP_6)
-            && memchr::memmem::find(library.symbol_names(), PREFIX).is_some();
-        is_client.then(|| library.path().into())
-    });
-    // This waits for a library that another thread is still loading.
-    let mut clients: Vec<_> = paths
-        .iter()
-        .filter_map(|path| LoadedLibrary::find(path))
-        .collect();
-    clients.retain(|client| client.bindings(PREFIX).next().is_some());
-    // Such a client could have HIP's own functions where we cannot see them.
-    let looks_symbols_up = |client: &LoadedLibrary<'_>| {
-        client
-            .bindings(b"dl")
-            .any(|binding| matches!(binding.name, b"dlsym" | b"dlvsym"))
-    };
-    if clients.is_empty() || clients.iter().any(looks_symbols_up) {
-        return None;
-    }
+fn is_client(library: &LoadedLibrary<'_>) -> bool {
+    library.needed().iter().any(|name| *name == HIP_6)
+        && memchr::memmem::find(library.symbol_names(), PREFIX).is_some()
+        && library.bindings(PREFIX).next().is_some()
+}
 
-    let hip = LoadedLibrary::find(HIP_6.as_ref())?;
-    // SAFETY: it is loaded already, so no code runs.
-    let opened =
-        fork::postponed_during(|| unsafe { Library::open(Some(HIP_6), RTLD_LAZY) }).ok()?;
-    // SAFETY: the function is only looked for, never called.
-    let creator: usize = unsafe { function(&opened, "hiprtcCreateProgram") }.ok()?;
-    // Otherwise the auditor has been here.
-    if hip.contains(creator) {
-        HIP.get_or_init(|| opened);
-        for client in clients {
-            take_over_from(&client, &hip);
+fn looks_symbols_up(library: &LoadedLibrary<'_>) -> bool {
+    let mut bindings = library.bindings(b"dl");
+    bindings.any(|binding| matches!(binding.name, b"dlsym" | b"dlvsym"))
+}
+
+/// Gives `None` if the auditor has been here, or if we lack one of them.
+fn functions_of(hip: &LoadedLibrary<'_>) -> Option<Functions> {
+    let mut functions = Functions::new();
+    for export in hip.exports(PREFIX) {
+        ours(export.name).filter(|_| hip.contains(export.address))?;
+        functions.insert(export.name.into(), export.address);
+    }
+    Some(functions)
+}
+
+fn ours(name: &[u8]) -> Option<usize> {
+    Some(super::function(Release::Six, name)?.expose_provenance())
+}
+
+fn redirect_all(originals: &Functions) -> io::Result<()> {
+    let redirector = Redirector::new()?;
+    // Other threads are calling meanwhile, so the functions that give out handles come last.
+    for is_for_creators in [false, true] {
+        let replacement = |name: &[u8], target: usize| {
+            let is_due = CREATORS.contains(&name) == is_for_creators;
+            ours(name).filter(|_| is_due && originals.get(name) == Some(&target))
+        };
+        let in_hip = |library: LoadedLibrary<'_>| {
+            let exports = is_hip(&library).then(|| library.exports(PREFIX));
+            exports.into_iter().flatten().find_map(|export| {
+                let function = replacement(export.name, export.address)?;
+                // SAFETY: our function stands for HIP's, and is never unloaded.
+                unsafe { redirector.export(&export, function) }.err()
+            })
+        };
+        let in_client = |library: LoadedLibrary<'_>| {
+            let bindings = is_client(&library).then(|| library.bindings(PREFIX));
+            bindings.into_iter().flatten().find_map(|binding| {
+                let function = replacement(binding.name, binding.target())?;
+                // SAFETY: likewise.
+                unsafe { redirector.binding(&binding, function) }.err()
+            })
+        };
+        if let Some(error) = find_map_loaded(in_hip).or_else(|| find_map_loaded(in_client)) {
+            return Err(error);
         }
     }
-    Some(())
-}
-
-fn take_over_from(client: &LoadedLibrary<'_>, hip: &LoadedLibrary<'_>) -> Option<()> {
-    let mut changes: Vec<(Binding<'_>, *const ())> = Vec::new();
-    for binding in client.bindings(PREFIX) {
-        let is_unbound =
-            client.contains(binding.target()) && client.own_function(binding.name).is_none();
-        if !is_unbound && !hip.contains(binding.target()) {
-            return None;
-        }
-        let ours = super::function(Release::Six, binding.name)?;
-        changes.push((binding, ours));
-    }
-    // Other threads are calling meanwhile, and a change may fail.
-    changes.sort_by_key(|(binding, _)| CREATORS.contains(&binding.name));
-    for (binding, ours) in changes {
-        // SAFETY: the library has been loaded, and our function stands for HIP's.
-        unsafe { client.rebind(&binding, ours.expose_provenance()) }.ok()?;
-    }
-    Some(())
+    Ok(())
 }

@@ -29,7 +29,6 @@ pub unsafe extern "C" fn create<const RELEASE: u32>(
     link: *mut u64,
 ) -> Status {
     guard(|| {
-        hip_6::follow_new_libraries();
         // SAFETY: `link` is null or writable.
         let out = unsafe { Out::new(link) }?;
         // SAFETY: it is null or has that many items.

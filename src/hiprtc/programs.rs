@@ -37,7 +37,6 @@ pub unsafe extern "C" fn create<const RELEASE: u32>(
     header_names: *const *const c_char,
 ) -> Status {
     guard(|| {
-        hip_6::follow_new_libraries();
         // SAFETY: `program` is null or writable.
         let out = unsafe { Out::new(program) }.map_err(|_| Failure(INVALID_PROGRAM))?;
         // SAFETY: each is null, a C string, or a list of that many.

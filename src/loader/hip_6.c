@@ -13,24 +13,27 @@
 #include "hiprtc_functions.h"
 #include "library_file.h"
 
-enum { RELEASE = 6, HIPRTC_INTERNAL_ERROR = 11 };
+enum { RELEASE = 6 };
 
 static char own_library_path[PATH_MAX];
 
-static intptr_t fail(PARAMETERS) { return HIPRTC_INTERNAL_ERROR; }
+#define INDEX(name) INDEX_OF_##name,
+enum { HIPRTC_FUNCTIONS(INDEX) };
+// HIP's own, for a process that cannot load our library.
+static HiprtcFunction *originals[HIPRTC_FUNCTION_COUNT];
 
 // Most programs never call hipRTC, so our library is loaded only now, beside the program's own.
-static HiprtcFunction *own_function(const char *name) {
+static HiprtcFunction *own_function(const char *name, int index) {
   static __typeof__(offloadkit_private_hiprtc_function) *_Atomic find;
   if (!find) {
     void *library = dlmopen(LM_ID_BASE, own_library_path, RTLD_LAZY);
     find = library ? dlsym(library, "offloadkit_private_hiprtc_function") : NULL;
   }
-  return find ? find(RELEASE, name) : fail;
+  return find ? find(RELEASE, name) : originals[index];
 }
 
 #define FORWARDER(name)                                                                            \
-  static intptr_t name(PARAMETERS) { return own_function(#name)(ARGUMENTS); }
+  static intptr_t name(PARAMETERS) { return own_function(#name, INDEX_OF_##name)(ARGUMENTS); }
 HIPRTC_FUNCTIONS(FORWARDER)
 
 #define ADDRESS(name) name,
@@ -54,6 +57,7 @@ void redirect_hiprtc_of_hip_6(const struct link_map *library, const char *own_li
     // The loader adds the library's own address to this.
     ElfW(Addr) value = (ElfW(Addr))FORWARDERS[index] - library->l_addr;
     off_t place = library->l_addr + hiprtc.symbols[index] + offsetof(ElfW(Sym), st_value);
+    originals[index] = (HiprtcFunction *)(library->l_addr + *(const ElfW(Addr) *)place);
     if (pwrite(memory, &value, sizeof value, place) != sizeof value) {
       break;
     }

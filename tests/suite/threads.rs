@@ -59,7 +59,7 @@ impl Sanitized {
     /// Compiles a source of `capi-tests` with the sanitizer, and gives the result's path.
     fn build(&self, source: &str, flags: &str, output: &str) -> String {
         self.scratch
-            .command("clang++-22 -std=c++17 -g -fsanitize=thread -shared-libsan -pthread")
+            .command("clang++-22 -std=c++17 -g -fsanitize=thread -pthread")
             .args(&["-I", &in_repository("include"), &client_source(source)])
             .words(flags)
             .args(&["-o", output])
@@ -67,20 +67,28 @@ impl Sanitized {
         self.scratch.absolute(output)
     }
 
-    fn program(&self, source: &str) -> String {
-        let flags = format!("-rdynamic -L{} -loffloadkit -ldl", self.library_folder);
+    fn program(&self, source: &str, flags: &str) -> String {
+        let flags = format!(
+            "{flags} -rdynamic -L{} -loffloadkit -ldl",
+            self.library_folder
+        );
         self.build(source, &flags, "program")
+    }
+
+    fn runtime(&self) -> String {
+        let question = "clang++-22 -print-file-name=libclang_rt.tsan-x86_64.so";
+        self.scratch.command(question).stdout().trim().to_owned()
+    }
+
+    /// A worker is the library alone, and gets the sanitizer only as one of its caller's preloads.
+    fn with_workers(&self, step: Step) -> Step {
+        step.env("LD_PRELOAD", self.runtime())
     }
 
     #[track_caller]
     fn assert_has_no_race(&self, step: Step) {
         let libraries = format!("{}:{}", self.library_folder, self.scratch.absolute(""));
-        // A worker is the library alone, and gets the sanitizer only as one of our preloads.
-        let runtime = self
-            .scratch
-            .command("clang++-22 -print-file-name=libclang_rt.tsan-x86_64.so");
         let finished = step
-            .env("LD_PRELOAD", runtime.stdout().trim())
             .env("LD_LIBRARY_PATH", libraries)
             .env("TSAN_OPTIONS", SANITIZER_OPTIONS)
             .succeeds();
@@ -94,18 +102,19 @@ fn the_threaded_suites_pass_under_thread_sanitizer() {
     let sanitized = Sanitized::new();
     let scratch = &sanitized.scratch;
 
-    let program = sanitized.program("sharing.cpp");
-    sanitized.assert_has_no_race(sharing(scratch, &program));
+    let program = sanitized.program("sharing.cpp", "-shared-libsan");
+    sanitized.assert_has_no_race(sanitized.with_workers(sharing(scratch, &program)));
 
-    let program = sanitized.program("comgr/workers.cpp");
-    sanitized.assert_has_no_race(with_double(scratch, scratch.step(&program)));
+    let program = sanitized.program("comgr/workers.cpp", "-shared-libsan");
+    let workers = with_double(scratch, scratch.step(&program));
+    sanitized.assert_has_no_race(sanitized.with_workers(workers));
 
-    let program = sanitized.program("process.cpp");
+    let program = sanitized.program("process.cpp", "");
     let seconds = "5";
     let threads_and_forks = scratch.step(&program).arg(client_source("fixtures"));
     sanitized.assert_has_no_race(threads_and_forks.arg(seconds));
 
-    let suite = sanitized.program("ol/device_suite.cpp");
+    let suite = sanitized.program("ol/device_suite.cpp", "");
     let kernels = scratch.client("ol/host_kernels.c").with_our_headers();
     let kernels = kernels.shared_library("kernels.so").build();
     sanitized.build("drivers/cuda_double.cpp", "-shared -fPIC", "libcuda.so.1");

@@ -49,23 +49,51 @@ fn two_copied_files_found_by_a_relative_path_are_enough() {
 }
 
 #[test]
-fn the_compiler_may_need_a_library_that_only_the_program_can_find() {
+fn a_library_that_only_the_program_can_find_is_lent_and_tells_compilers_apart() {
     let scratch = Scratch::new();
-    scratch.make_folder("private");
-    let needed = scratch.client("forks/numbered.c");
-    let needed = needed.flags(&["-DNUMBER=1", "-Wl,-soname,libneeded.so"]);
-    let needed = needed.shared_library("private/libneeded.so").build();
-    let link_it = ["-Wl,--no-as-needed", &needed];
+    for folder in ["first", "second"] {
+        scratch.make_folder(folder);
+        let needed = scratch.client("forks/numbered.c");
+        let needed = needed.flags(&["-DNUMBER=1", "-Wl,-soname,libneeded.so"]);
+        needed
+            .shared_library(&format!("{folder}/libneeded.so"))
+            .build();
+    }
+    let link_it = ["-Wl,--no-as-needed", "first/libneeded.so"];
     let vendor = scratch.client("comgr/vendor_double.cpp").flags(&link_it);
     let vendor = vendor.shared_library("vendor.so").build();
 
-    let program = scratch.client("comgr/workers.cpp").with_offloadkit();
-    let program = program
-        .flags(&link_it)
-        .flags(&["-Wl,-rpath,$ORIGIN/private"]);
+    for (folder, outcome) in [
+        ("first", "compiled and stored"),
+        ("first", "taken from"),
+        ("second", "has changed"),
+    ] {
+        let program = scratch.client("comgr/workers.cpp").with_offloadkit();
+        let run_path = format!("-Wl,-rpath,$ORIGIN/{folder}");
+        scratch
+            .step(&program.flags(&link_it).flags(&[&run_path]).build())
+            .env("OFFLOADKIT_VENDOR_COMGR", &vendor)
+            .env("OFFLOADKIT_CACHE_LOG", "1")
+            .without_env("AMD_COMGR_CACHE")
+            .arg("a_plain_compile_works")
+            .succeeds()
+            .with_stderr_containing(outcome);
+    }
+}
+
+#[test]
+fn a_programs_own_library_without_a_soname_is_not_taken_for_a_preload() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "own.c",
+        "extern int main(); void *needs_its_program = main;",
+    );
     scratch
-        .step(&program.build())
-        .env("OFFLOADKIT_VENDOR_COMGR", vendor)
+        .command("cc -shared -fPIC own.c -o libown.so")
+        .succeeds();
+    let program = scratch.client("comgr/workers.cpp").with_offloadkit();
+    let program = program.flags(&["-Wl,--no-as-needed,-rpath,$ORIGIN", "-L.", "-lown"]);
+    with_double(&scratch, scratch.step(&program.build()))
         .arg(ONE_COMPILE)
         .succeeds();
 }

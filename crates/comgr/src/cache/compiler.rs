@@ -9,6 +9,7 @@ use std::{env, fs};
 use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, ReadCache};
+use offloadkit_sys::loaded_library::find_map_loaded;
 
 use super::key::{Digest, Fields};
 use super::reason::Reason;
@@ -116,25 +117,47 @@ impl LoadedCompiler {
 impl Library {
     fn as_loaded(file: &LoadedFile) -> Option<Self> {
         let path = PathBuf::from(&file.path);
-        let stamp = stamp(&path, file.build_id.as_deref())?;
+        let mut stamp = stamp(&path, file.build_id.as_deref())?;
+        if file.is_lent {
+            stamp = as_lent(stamp);
+        }
         let modified = fs::metadata(&path).ok()?.modified().ok()?;
         (modified == file.modified).then_some(Self { path, stamp })
     }
 
     pub fn is_unchanged(&self) -> bool {
         let build_id = build_id_on_disk(&self.path);
-        stamp(&self.path, build_id.as_deref()) == Some(self.stamp) && !self.is_displaced()
+        let Some(now) = stamp(&self.path, build_id.as_deref()) else {
+            return false;
+        };
+        let is_lent = as_lent(now) == self.stamp;
+        (is_lent || now == self.stamp) && !self.is_displaced(is_lent)
     }
 
-    /// Whether another file is preloaded under this name, which the compiler would be given.
-    fn is_displaced(&self) -> bool {
+    /// Whether this process has another file under this name, which a worker would be given.
+    fn is_displaced(&self, is_lent: bool) -> bool {
         let Some(name) = dependency_name(&self.path) else {
             return false;
         };
-        let mut preloads = preloads::all().iter();
-        let namesake = preloads.find(|preload| preload.soname.as_deref() == Some(name));
-        namesake.is_some_and(|namesake| !is_same_file(&namesake.path, &self.path))
+        let namesake = find_map_loaded(|library| {
+            (library.soname() == Some(name)).then(|| library.path().to_owned())
+        });
+        let is_preloaded = |path: &Path| {
+            let mut preloads = preloads::all().iter();
+            preloads.any(|preload| is_same_file(&preload.path, path))
+        };
+        namesake.is_some_and(|namesake| {
+            !is_same_file(&namesake, &self.path) && (is_lent || is_preloaded(&namesake))
+        })
     }
+}
+
+/// The stamp of a file that a worker finds only with the help of its caller.
+fn as_lent(stamp: Digest) -> Digest {
+    let mut fields = Fields::new();
+    fields.bytes(stamp);
+    fields.bytes("lent");
+    fields.finish()
 }
 
 fn stamp(path: &Path, build_id: Option<&[u8]>) -> Option<Digest> {

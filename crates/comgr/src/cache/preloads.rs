@@ -16,7 +16,6 @@ const COMPILER_SYMBOLS: [&str; 4] = ["4llvm", "5clang", "3lld", "\0LLVM"];
 pub struct Preload {
     /// With its links resolved.
     pub path: PathBuf,
-    pub soname: Option<OsString>,
     pub build_id: Option<Vec<u8>>,
     /// Whether it may define some of the compiler's functions.
     pub touches_llvm: bool,
@@ -41,7 +40,11 @@ fn find() -> Vec<Preload> {
             return None;
         };
         let soname = library.soname().unwrap_or_default();
-        let is_needed = needed.iter().any(|name| name == soname);
+        // One with no soname is asked for by its file's name, or by its path.
+        let file_name = library.path().file_name();
+        let is_needed = needed
+            .iter()
+            .any(|name| name == soname || Path::new(name).file_name() == file_name);
         if !is_needed || names(&variable, library.path()) {
             preloads.extend(describe(&library));
         }
@@ -60,7 +63,6 @@ fn describe(library: &LoadedLibrary<'_>) -> Option<Preload> {
     let has_symbol = |part: &&str| memmem::find(library.symbol_names(), part.as_bytes()).is_some();
     Some(Preload {
         path: fs::canonicalize(library.path()).ok()?,
-        soname: library.soname().map(Into::into),
         build_id: library.build_id().map(Vec::from),
         touches_llvm: COMPILER_SYMBOLS.iter().any(has_symbol),
     })

@@ -14,8 +14,9 @@ mod serve;
 mod wire;
 
 use std::ffi::OsString;
+use std::num::NonZero;
 use std::path::PathBuf;
-use std::{env, io};
+use std::{env, io, thread};
 
 use offloadkit_core::text::printable;
 use offloadkit_core::{Error as CoreError, ErrorKind};
@@ -30,6 +31,8 @@ pub use launch::use_this_library;
 pub(crate) use pool::Lease;
 pub use serve::serve;
 pub(crate) use wire::Blob;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// What a worker is started with and cannot change. It serves only calls that have the same.
 struct Setting {
@@ -66,21 +69,29 @@ struct Worker {
     socket: Socket,
     /// What became of the candidates.
     comgr: Result<LoadedComgr>,
+    /// How many it may run on.
+    cores: usize,
+}
+
+fn usable_cores() -> usize {
+    thread::available_parallelism().map_or(1, NonZero::get)
 }
 
 impl Worker {
     fn start(setting: Setting) -> Result<Self> {
         let printed = Printed::new().map_err(cannot_start)?;
         let command = launch::command(&setting).map_err(cannot_start)?;
-        let socket = helper::start(command, &printed).map_err(cannot_start)?;
-        if let Err(error) = helper::begin_call(&socket, &printed) {
-            return Err(obituary(&format!("did not start ({error})"), printed));
-        }
+        let socket = helper::start(&command, &printed).map_err(cannot_start)?;
+        let cores = match greet(&socket, &printed) {
+            Ok(cores) => cores,
+            Err(error) => return Err(obituary(&format!("did not start ({error})"), printed)),
+        };
         let comgr = finish_call(&socket, Load::first_of(&setting.candidates), printed)?;
         Ok(Self {
             setting,
             socket,
             comgr,
+            cores,
         })
     }
 
@@ -89,6 +100,14 @@ impl Worker {
         helper::begin_call(&self.socket, &printed).map_err(cannot_start)?;
         Ok(printed)
     }
+}
+
+/// Begins the first call, and gives the worker's count of cores. The library's file may have been
+/// replaced since it was loaded, so this exchange must stay the same in every release.
+fn greet(socket: &Socket, printed: &Printed) -> Result<usize, CoreError> {
+    helper::begin_call(socket, printed)?;
+    wire::send(socket, &VERSION)?;
+    wire::receive(socket)
 }
 
 /// The outer error means that the worker is of no more use, and the inner one is its answer.

@@ -3,16 +3,16 @@
 //! A caller first takes a [`Seat`], of which there are as many as the machine has room for. It then
 //! has an idle worker or starts one, and talks to it under no lock.
 
+use std::env;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::{Condvar, MutexGuard, PoisonError};
-use std::{env, thread};
 
 use offloadkit_sys::fork::{self, ForkSafe};
 use offloadkit_sys::free_memory::free_memory;
 use offloadkit_sys::helper::Printed;
 
-use super::{Job, Setting, Worker, finish_call};
+use super::{Job, Setting, Worker, finish_call, usable_cores};
 use crate::vendor::LoadedComgr;
 use crate::{Error, Result};
 
@@ -24,6 +24,7 @@ const MEMORY_PER_WORKER: u64 = 512 << 20;
 static POOL: ForkSafe<Pool> = ForkSafe::new(Pool {
     generation: 0,
     taken_seats: 0,
+    cores: None,
     idle: Vec::new(),
 });
 static SEAT_IS_FREE: Condvar = Condvar::new();
@@ -32,6 +33,8 @@ struct Pool {
     /// The [`fork::generation`] that the seats were counted in.
     generation: u64,
     taken_seats: usize,
+    /// As the newest worker has counted them. A caller's own thread may be pinned to one.
+    cores: Option<usize>,
     /// The one that was used last is last. Any of them may have ended since.
     idle: Vec<Worker>,
 }
@@ -42,17 +45,18 @@ fn pool() -> MutexGuard<'static, Pool> {
     if pool.generation != fork::generation() {
         pool.generation = fork::generation();
         pool.taken_seats = 0;
+        pool.cores = None;
     }
     pool
 }
 
 /// How many workers may run at once. One always may.
-fn seat_count() -> usize {
+fn seat_count(pool: &Pool) -> usize {
     let chosen = env::var(LIMIT_VARIABLE).ok();
     if let Some(count) = chosen.and_then(|text| text.trim().parse::<NonZero<usize>>().ok()) {
         return count.get();
     }
-    let cores = thread::available_parallelism().map_or(1, NonZero::get);
+    let cores = pool.cores.unwrap_or_else(usable_cores);
     let by_memory = free_memory().unwrap_or(u64::MAX) / MEMORY_PER_WORKER;
     cores.min(by_memory as usize).max(1)
 }
@@ -66,8 +70,9 @@ struct Seat {
 impl Seat {
     /// Waits until fewer than `most` are taken, and the machine has room for another.
     fn take(most: usize) -> Self {
-        let is_full =
-            |pool: &mut Pool| pool.taken_seats > 0 && pool.taken_seats >= seat_count().min(most);
+        let is_full = |pool: &mut Pool| {
+            pool.taken_seats > 0 && pool.taken_seats >= seat_count(pool).min(most)
+        };
         let waited = SEAT_IS_FREE.wait_while(pool(), is_full);
         let mut pool = waited.unwrap_or_else(PoisonError::into_inner);
         let others = pool.taken_seats;
@@ -79,7 +84,7 @@ impl Seat {
 impl Drop for Seat {
     fn drop(&mut self) {
         pool().taken_seats -= 1;
-        SEAT_IS_FREE.notify_one();
+        SEAT_IS_FREE.notify_all();
     }
 }
 
@@ -96,7 +101,7 @@ fn take_idle(setting: &Setting) -> Option<Worker> {
 fn make_room() {
     let mut pool = pool();
     if !pool.idle.is_empty() {
-        let room = seat_count().saturating_sub(pool.taken_seats);
+        let room = seat_count(&pool).saturating_sub(pool.taken_seats);
         let surplus = pool.idle.len().saturating_sub(room);
         pool.idle.drain(..surplus);
     }
@@ -158,6 +163,8 @@ fn find_worker(setting: Setting) -> Result<(Worker, Printed)> {
     }
     make_room();
     let worker = Worker::start(setting)?;
+    pool().cores = Some(worker.cores);
+    SEAT_IS_FREE.notify_all();
     let printed = worker.begin_call()?;
     Ok((worker, printed))
 }

@@ -10,6 +10,7 @@
 mod call;
 mod inside;
 mod socket;
+mod spawn;
 mod start;
 
 pub use call::{Printed, begin_call};

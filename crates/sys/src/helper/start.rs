@@ -2,17 +2,22 @@
 //!
 //! A go-between starts it and ends at once, which leaves it an orphan. The go-between shares our
 //! memory while this thread sleeps, as after `vfork`, so the size of the program costs nothing. It
-//! has no exit signal, so it raises no `SIGCHLD` and an ordinary `wait` passes over it.
+//! has no exit signal, so it raises no `SIGCHLD` and an ordinary `wait` passes over it. It
+//! allocates nothing, since an allocator may count on the kernel knowing each of its threads.
 
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, BorrowedFd, RawFd};
-use std::os::unix::process::CommandExt;
+use std::os::fd::{AsFd, RawFd};
 use std::process::Command;
 use std::{fs, io, ptr};
 
+use rustix::fs::{Mode, OFlags, RawDir};
+use rustix::thread::{CpuSet, Pid, sched_getaffinity, sched_setaffinity};
+
+use super::spawn::Spawn;
 use super::{Printed, Socket};
 
+const LISTING_BUFFER_SIZE: usize = 4 << 10;
 const GO_BETWEEN_STACK_SIZE: usize = 256 << 10;
 
 type Entry = extern "C" fn(*mut c_void) -> c_int;
@@ -24,33 +29,31 @@ unsafe extern "C" {
 }
 
 /// What the go-between is to do, and what came of it.
-struct Errand<'a> {
-    command: Option<Command>,
-    input: BorrowedFd<'a>,
-    output: BorrowedFd<'a>,
+struct Errand {
+    spawn: Spawn,
+    cores: CpuSet,
     /// Stays `None` under valgrind and qemu, which give the go-between a copy of our memory.
-    started: Option<io::Result<u32>>,
+    started: Option<io::Result<libc::pid_t>>,
 }
 
 /// Starts `command` as a helper, and gives the socket to it. Until its first call, it prints to `printed`.
-pub fn start(command: Command, printed: &Printed) -> io::Result<Socket> {
+pub fn start(command: &Command, printed: &Printed) -> io::Result<Socket> {
     let (ours, theirs) = Socket::pair()?;
     let mut errand = Errand {
-        command: Some(command),
-        input: theirs.as_fd(),
-        output: printed.errors.as_fd(),
+        spawn: Spawn::new(command, theirs.as_fd(), printed.errors.as_fd())?,
+        cores: cores_of_all_threads(),
         started: None,
     };
     // None of the program's handlers may run in the go-between, or in a thread of ours.
     let _blocked = BlockedSignals::all();
     send_go_between(&mut errand)?;
     if let Some(helper) = errand.started.transpose()? {
-        reap_if_adopted(helper as libc::pid_t);
+        reap_if_adopted(helper);
     }
     Ok(ours)
 }
 
-fn send_go_between(errand: &mut Errand<'_>) -> io::Result<()> {
+fn send_go_between(errand: &mut Errand) -> io::Result<()> {
     let mut stack = Vec::<u128>::new();
     stack.try_reserve_exact(GO_BETWEEN_STACK_SIZE / size_of::<u128>())?;
     let top = stack.spare_capacity_mut().as_mut_ptr_range().end.cast();
@@ -79,34 +82,50 @@ extern "C" fn go_between(errand: *mut c_void) -> c_int {
     // SAFETY: the call takes only numbers.
     unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
     // SAFETY: this is the errand of the sleeping thread.
-    let errand = unsafe { &mut *errand.cast::<Errand<'_>>() };
-    let command = errand.command.take();
-    errand.started = command.map(|command| spawn(command, errand.input, errand.output));
+    let errand = unsafe { &mut *errand.cast::<Errand>() };
+    let _ = sched_setaffinity(None, &errand.cores);
+    errand.started = Some(withhold_descriptors().and_then(|()| errand.spawn.run()));
     0
 }
 
-/// The go-between has its own table of descriptors, so what it opens must not outlast it in memory.
-fn spawn(mut command: Command, input: BorrowedFd<'_>, output: BorrowedFd<'_>) -> io::Result<u32> {
-    command.stdin(input.try_clone_to_owned()?);
-    command.stdout(output.try_clone_to_owned()?);
-    command.stderr(output.try_clone_to_owned()?);
-    withhold_descriptors();
-    // A group of its own keeps the terminal's signals from it.
-    Ok(command.process_group(0).spawn()?.id())
-}
-
-/// Keeps the program's files from the helper, which would hold its pipes and locks open.
-fn withhold_descriptors() {
-    for entry in fs::read_dir("/proc/self/fd")
+/// The cores that any thread may run on. OpenMP, for one, pins each thread to its own.
+fn cores_of_all_threads() -> CpuSet {
+    let mut all = CpuSet::new();
+    for thread in fs::read_dir("/proc/self/task")
         .into_iter()
         .flatten()
         .flatten()
     {
-        if let Ok(number) = entry.file_name().to_string_lossy().parse::<RawFd>() {
-            // SAFETY: this only sets a flag, in the go-between's table.
+        let id = thread.file_name().to_string_lossy().parse().ok();
+        if let Ok(own) = sched_getaffinity(id.and_then(Pid::from_raw)) {
+            let cores = (0..CpuSet::MAX_CPU).filter(|&core| own.is_set(core));
+            cores.for_each(|core| all.set(core));
+        }
+    }
+    all
+}
+
+/// Keeps the program's files from the helper, which would hold its pipes and locks open.
+fn withhold_descriptors() -> io::Result<()> {
+    let folder = rustix::fs::open(
+        c"/proc/self/fd",
+        OFlags::RDONLY | OFlags::CLOEXEC,
+        Mode::empty(),
+    )?;
+    let mut buffer = [MaybeUninit::uninit(); LISTING_BUFFER_SIZE];
+    let mut listing = RawDir::new(folder, &mut buffer);
+    while let Some(entry) = listing.next() {
+        if let Ok(number) = entry?
+            .file_name()
+            .to_str()
+            .unwrap_or_default()
+            .parse::<RawFd>()
+        {
+            // SAFETY: this only sets a flag, in the go-between's own table.
             unsafe { libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) };
         }
     }
+    Ok(())
 }
 
 /// The first process of a container adopts every orphan, and would be left with our zombies.

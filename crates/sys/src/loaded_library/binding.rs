@@ -33,7 +33,7 @@ static UNPROTECTING: ForkSafe<()> = ForkSafe::new(());
 pub struct Binding<'a> {
     /// The symbol's name.
     pub name: &'a [u8],
-    slot: usize,
+    pub(super) slot: usize,
     /// The address of the library's own function of that name, if it has one.
     own_function: Option<usize>,
 }

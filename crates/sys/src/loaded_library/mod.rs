@@ -1,6 +1,7 @@
 //! A shared library as the dynamic loader has laid it out in this process.
 
 mod binding;
+mod exports;
 mod list;
 
 use std::ffi::{CStr, CString, OsStr, c_char};
@@ -16,6 +17,7 @@ use object::read::elf::NoteIterator;
 
 use crate::{fork, loader};
 pub use binding::Binding;
+pub use exports::{Export, Redirector};
 pub use list::{filter_map_loaded, find_map_loaded, load_count};
 
 type Notes<'a> = NoteIterator<'a, FileHeader64<NativeEndian>>;
