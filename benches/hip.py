@@ -45,13 +45,19 @@ class WarmSide(NamedTuple):
     dispatches: str
 
 
-def first_kernel() -> None:
-    """A HIP program's start, up to its first kernel."""
+@cache
+def first_kernel_program() -> Path:
+    """A HIP program that launches one kernel."""
     kernels = WORK / "kernels.o"
     hip_compiler = ["clang-22", "-x", "hip", "-nogpuinc", "-nogpulib", "-O2", "-fPIC", f"--offload-arch={START_GPU}"]
     output([*hip_compiler, "-c", ROOT / "capi-tests/hip/kernels.hip", "-o", kernels])
     opener = ROOT / "capi-tests/hip/by_full_path.cpp"
-    program = client("benches/clients/first_kernel.cpp", kernels, opener, *hip_flags())
+    return client("benches/clients/first_kernel.cpp", kernels, opener, *hip_flags())
+
+
+def first_kernel() -> None:
+    """A HIP program's start, up to its first kernel."""
+    program = first_kernel_program()
     for machine in (Machine(START_GPU, hip="6.4", comgr="7.0"), Machine(START_GPU, hip="7.2", comgr="7.2")):
         job = f"Start to first kernel, HIP {machine.hip}"
         compare_starts(job, program, machine, [], {})

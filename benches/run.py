@@ -9,6 +9,7 @@ import sys
 import chart
 import checking
 import commands
+import compiles
 import devices
 import from_python
 import hip
@@ -25,6 +26,8 @@ GROUPS = {
     "first_kernel": hip.first_kernel,
     "first_sgemm": hip.first_sgemm,
     "cost_of_run": hip.cost_of_run,
+    "threads": compiles.threads,
+    "first_starts": compiles.first_starts,
     "unbundle": comgr.unbundle,
     "metadata": comgr.metadata,
     "loading": comgr.loading,

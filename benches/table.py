@@ -45,11 +45,11 @@ def heading() -> None:
     row("---", "---", "---", "---")
 
 
-def speed_row(job: str, reference: str, sides: Comparison, figure: str = "seconds") -> None:
+def speed_row(job: str, reference: str, sides: Comparison, figure: str = "seconds", digits: int = 1) -> None:
     """Prints two times, and how many times as fast we are."""
     speed = Speed(sides.ours[figure], sides.theirs[figure])
     measured_speeds[job, reference] = speed
-    row(job, duration(speed.ours), f"{duration(speed.theirs)} ({reference})", f"{speed.ratio:.1f}x")
+    row(job, duration(speed.ours), f"{duration(speed.theirs)} ({reference})", f"{speed.ratio:.{digits}f}x")
 
 
 def size_row(job: str, reference: str, ours: float, theirs: float) -> None:

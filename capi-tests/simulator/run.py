@@ -11,6 +11,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from topology import write_topology
@@ -63,6 +64,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--preload", action="append", default=[], metavar="LIBRARY", help="preload this too")
     add("--dispatches", type=Path, metavar="FILE", help="write a line here for each kernel launched")
     add("--libraries", type=Path, metavar="FILE", help="write a line here for each library loaded")
+    add("--time", action="store_true", help="end the output with the seconds that the program took")
     add("program", help="the program's path")
     add("arguments", nargs=argparse.REMAINDER)
     return parser.parse_args()
@@ -127,7 +129,10 @@ def simulate(options: argparse.Namespace, work: Path) -> int:
     loader += ["--library-path", ":".join(map(str, folders))]
     loader += ["--preload", ":".join(map(str, preloads))]
     # In a child, so that the program's CPU time does not include this script's.
+    start = time.perf_counter()
     status = subprocess.call([*loader, os.path.abspath(options.program), *options.arguments], env=environment)
+    if options.time:
+        print("seconds", time.perf_counter() - start)
 
     if options.libraries:
         libraries = loaded_libraries(sorted(work.glob("trace.*")))
