@@ -27,8 +27,12 @@ pub fn configure() {
     if !is_on {
         return;
     }
-    for HiddenPlatform { platform, reason } in lifecycle::chosen().hidden {
-        standard_error::write(&format!("---- no {} devices: {reason}\n", platform.name));
+    for hidden @ HiddenPlatform { platform, reason } in lifecycle::chosen().hidden {
+        let how_many = if hidden.is_partial() { "not all" } else { "no" };
+        standard_error::write(&format!(
+            "---- {how_many} {} devices: {reason}\n",
+            platform.name
+        ));
     }
 }
 

@@ -47,6 +47,18 @@ impl Device {
         self.properties.get_or_init(|| self.backend.properties())
     }
 
+    /// The number by which its driver, and so every other library, knows it.
+    pub fn driver_number(&self) -> i32 {
+        self.backend.driver_number()
+    }
+
+    /// The device of the same platform that has memory at `address`, as far as their driver knows.
+    pub fn owner_of(&self, address: usize) -> Result<Option<&'static Self>> {
+        let number = self.backend.driver_number_of_owner(address)?;
+        let mut siblings = self.platform.kind.devices().iter();
+        Ok(siblings.find(|sibling| Some(sibling.driver_number()) == number))
+    }
+
     /// Whether one driver serves both devices.
     pub(crate) fn shares_platform_with(&self, other: &Self) -> bool {
         self.platform.kind == other.platform.kind

@@ -11,21 +11,29 @@ use crate::backend::Backend;
 use crate::backend::gpu;
 use crate::backend::host::Host;
 use crate::raw::{Device, Platform, PlatformKind};
+use crate::{Error, ErrorKind};
 
 /// What some platforms offer on this machine.
 pub struct Discovery {
     /// Every device of every driver that works: NVIDIA's GPUs, then AMD's, then the host.
     pub devices: Vec<&'static Device>,
-    /// The platforms that have no device here.
+    /// The platforms that have no device here, or that have had to leave one out.
     pub hidden: Vec<&'static HiddenPlatform>,
 }
 
-/// A platform that offers no device on this machine.
+/// A platform that hides some or all of its devices.
 pub struct HiddenPlatform {
     /// Which platform it is.
     pub platform: &'static Platform,
-    /// Why it has no device, in one line that is safe to print.
+    /// Why, in one line that is safe to print.
     pub reason: String,
+}
+
+impl HiddenPlatform {
+    /// Whether it has other devices that work.
+    pub fn is_partial(&self) -> bool {
+        !self.platform.kind.devices().is_empty()
+    }
 }
 
 /// The search for one platform's devices.
@@ -35,7 +43,10 @@ struct Search {
     first_begun_in: AtomicU64,
 }
 
-type Outcome = Result<Vec<Device>, HiddenPlatform>;
+struct Outcome {
+    devices: Vec<Device>,
+    hidden: Option<HiddenPlatform>,
+}
 
 /// One for each [`PlatformKind`], by its number.
 static SEARCHES: [Search; PlatformKind::ALL.len()] = [const { Search::new() }; _];
@@ -57,10 +68,9 @@ impl Discovery {
             hidden: Vec::new(),
         };
         for kind in platforms {
-            match outcome_for(kind) {
-                Ok(devices) => found.devices.extend(devices),
-                Err(hidden) => found.hidden.push(hidden),
-            }
+            let outcome = outcome_for(kind);
+            found.devices.extend(&outcome.devices);
+            found.hidden.extend(&outcome.hidden);
         }
         found
     }
@@ -76,8 +86,7 @@ impl Device {
     #[inline]
     pub fn with_index(index: usize) -> Option<&'static Self> {
         let search = SEARCHES.get(index % (1 << PLATFORM_BITS))?;
-        let devices = search.outcome.get()?.as_ref().ok()?;
-        devices.get(index >> PLATFORM_BITS)
+        search.outcome.get()?.devices.get(index >> PLATFORM_BITS)
     }
 }
 
@@ -85,7 +94,7 @@ impl PlatformKind {
     /// The platform's devices. The first call loads its driver.
     #[inline]
     pub fn devices(self) -> &'static [Device] {
-        outcome_for(self).as_deref().unwrap_or_default()
+        &outcome_for(self).devices
     }
 }
 
@@ -102,23 +111,32 @@ impl Search {
         match kind {
             PlatformKind::Cuda => self.find_gpus(&Platform::CUDA, Vendor::Nvidia),
             PlatformKind::Amdgpu => self.find_gpus(&Platform::AMDGPU, Vendor::Amd),
-            PlatformKind::Host => Ok(vec![new_device(&Platform::HOST, 0, &Host)]),
+            PlatformKind::Host => Outcome {
+                devices: vec![new_device(&Platform::HOST, 0, &Host)],
+                hidden: None,
+            },
         }
     }
 
     /// A driver that is missing or broken only hides its devices.
     fn find_gpus(&self, platform: &'static Platform, vendor: Vendor) -> Outcome {
-        let hidden = |reason| HiddenPlatform { platform, reason };
-        if self.was_interrupted_by_fork() {
+        let found = if self.was_interrupted_by_fork() {
             let reason = "the process was forked while the drivers were starting";
-            return Err(hidden(reason.to_owned()));
+            Err(Error::new(ErrorKind::InvalidDevice, reason))
+        } else {
+            gpu::discover(vendor)
+        };
+        let (gpus, failure) = found.unwrap_or_else(|error| (&[], Some(error)));
+        let numbered = gpus.iter().enumerate();
+        Outcome {
+            devices: numbered
+                .map(|(ordinal, gpu)| new_device(platform, ordinal, gpu))
+                .collect(),
+            hidden: failure.map(|error| HiddenPlatform {
+                platform,
+                reason: error.to_string(),
+            }),
         }
-        let gpus = gpu::discover(vendor).map_err(|error| hidden(error.to_string()))?;
-        let mut devices = Vec::new();
-        for (ordinal, gpu) in gpus.iter().enumerate() {
-            devices.push(new_device(platform, ordinal, gpu));
-        }
-        Ok(devices)
     }
 
     /// Notes that this process is searching, and says whether a parent had left that unfinished.

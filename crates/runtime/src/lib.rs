@@ -2,14 +2,15 @@
 //!
 //! [`devices`] lists what there is. A [`Device`] loads a [`Program`], allocates [`Memory`], and
 //! makes a [`Queue`], which runs copies, fills and launches in order. Each is released when it is
-//! dropped, in any order, and only a launch is `unsafe`.
+//! dropped, in any order, and only loading and launching code are `unsafe`.
 //!
 //! ```
 //! use offloadkit_runtime::{Device, Grid, Result, devices};
 //!
 //! /// Runs `scale(float factor, float *values, int count)` from `kernel.so`.
 //! fn triple(device: Device, values: &mut [f32; 1000]) -> Result<()> {
-//!     let kernel = device.load("kernel.so")?.kernel("scale")?;
+//!     // SAFETY: the code has no constructors.
+//!     let kernel = unsafe { device.load("kernel.so") }?.kernel("scale")?;
 //!     let queue = device.queue()?;
 //!     let memory = device.allocate(size_of_val(values))?;
 //!     queue.write(&memory, values)?;

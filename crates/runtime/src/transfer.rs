@@ -52,8 +52,18 @@ pub unsafe fn copy(queue: Option<&Queue>, to: Location, from: Location, size: us
     }
 
     let device = copying_device(to, from, queue);
+    let operation = copy_operation(to, from, size);
+    // A host program stays loaded for the workers' jobs, but not for what a driver has been given.
+    let is_host_variable =
+        |end: Location| end.device.is_host() && memory::variables::find(end.address).is_some();
+    if let Some(queue) = gpu_queue
+        && (is_host_variable(to) || is_host_variable(from))
+    {
+        // SAFETY: passed on to the caller.
+        return queue.submit_task(move || unsafe { device.run_now(&operation) });
+    }
     // SAFETY: passed on to the caller.
-    unsafe { queue::perform(queue, device, copy_operation(to, from, size)) }
+    unsafe { queue::perform(queue, device, operation) }
 }
 
 /// Repeats `pattern` over `size` bytes. Without a queue, it waits for the fill to finish.

@@ -29,6 +29,6 @@ pub use demangle::demangle;
 pub use descriptor::KernelDescriptor;
 pub use elf::{Elf, FileRange, code_object_version};
 pub use nvidia::CubinKernel;
-pub use ptx::{is_whole_ptx, ptx_kernel_names, ptx_target, ptx_version};
+pub use ptx::{is_whole_ptx, ptx_kernel_names, ptx_target, ptx_variable_names, ptx_version};
 pub use stub::is_nvidia_stub;
 pub use symbols::{NameExpression, Symbol, SymbolTable};

@@ -57,6 +57,18 @@ pub fn ptx_kernel_names(text: &[u8]) -> Vec<&[u8]> {
     names
 }
 
+/// The variables that the text defines in global or constant memory. Compilers give each its own line.
+pub fn ptx_variable_names(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|&byte| byte == b'\n').filter_map(|line| {
+        let declaration = line.split(|byte| b"[=;".contains(byte)).next()?;
+        let mut words = declaration
+            .split(u8::is_ascii_whitespace)
+            .filter(|word| !word.is_empty());
+        let space = words.find(|word| !matches!(*word, b".visible" | b".weak" | b".common"))?;
+        matches!(space, b".global" | b".const").then(|| words.next_back())?
+    })
+}
+
 /// Whether the text ends outside any function. A cut between two functions cannot be seen.
 pub fn is_whole_ptx(text: &[u8]) -> bool {
     let mut rest = until_nul(text);

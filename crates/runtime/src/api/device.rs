@@ -67,26 +67,34 @@ impl Device {
         self.0.properties().global_memory_bytes
     }
 
-    /// Loads the code in a file. From a bundle or a fatbin, it takes this device's entry.
+    /// Loads the code in a file. From a library, a bundle or a fatbin, it takes this device's entries.
     ///
-    /// The code's constructors run now, and its destructors when it is unloaded. So load only what
-    /// you would be willing to link.
+    /// A library has one for each source file. Each is loaded when one of its symbols is asked for.
     ///
     /// # Errors
     /// [`InvalidBinary`](ErrorKind::InvalidBinary), if the file is damaged or has no code for it.
-    pub fn load(self, path: impl AsRef<Path>) -> Result<Program> {
+    ///
+    /// # Safety
+    /// The code's constructors run when it is loaded, and its destructors when it is unloaded. They
+    /// are sound, and write to no variable while a queue is using it.
+    pub unsafe fn load(self, path: impl AsRef<Path>) -> Result<Program> {
         let path = path.as_ref();
         let name = printable(path.as_os_str().as_encoded_bytes());
         let image = fs::read(path).map_err(|error| {
             Error::new(ErrorKind::Io, format!("{name}: {error}")).caused_by(error)
         })?;
-        Program::new(self, &Bytes::from(image))
+        // SAFETY: passed on to the caller.
+        unsafe { Program::new(self, &Bytes::from(image)) }
             .map_err(|error| Error::new(error.kind(), format!("{name}: {error}")).caused_by(error))
     }
 
     /// Like [`Self::load`], for a file's content.
-    pub fn load_bytes(self, image: &[u8]) -> Result<Program> {
-        Program::new(self, &storage::copy(image)?)
+    ///
+    /// # Safety
+    /// As for [`Self::load`].
+    pub unsafe fn load_bytes(self, image: &[u8]) -> Result<Program> {
+        // SAFETY: passed on to the caller.
+        unsafe { Program::new(self, &storage::copy(image)?) }
     }
 
     /// Allocates `size` bytes, which are all zero and aligned to 64.

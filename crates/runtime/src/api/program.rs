@@ -8,7 +8,7 @@ use offloadkit_core::storage::Bytes;
 use super::memory::{Block, Owner};
 use super::{Device, Memory};
 use crate::Result;
-use crate::raw::{self, Symbol, SymbolKind};
+use crate::raw::{self, Symbol};
 
 /// Loaded code, from [`Device::load`].
 ///
@@ -28,8 +28,10 @@ pub struct Kernel {
 }
 
 impl Program {
-    pub(super) fn new(device: Device, image: &Bytes) -> Result<Self> {
-        // SAFETY: code that a program chooses to load is part of it, as `Device::load` says.
+    /// # Safety
+    /// As for [`Device::load`].
+    pub(super) unsafe fn new(device: Device, image: &Bytes) -> Result<Self> {
+        // SAFETY: passed on to the caller.
         let loaded = Arc::new(unsafe { raw::Program::new(device.0, image) }?);
         let _program = Arc::clone(&loaded);
         Ok(Self {
@@ -44,13 +46,25 @@ impl Program {
         self.device
     }
 
-    /// The kernel with this symbol name. A C++ kernel goes by its mangled name.
+    /// The symbol name of each kernel, in order. On the host, any exported function is one.
+    pub fn kernel_names(&self) -> Vec<String> {
+        let names = self.loaded.kernel_names().into_iter();
+        names
+            .map(|name| String::from_utf8_lossy(name).into())
+            .collect()
+    }
+
+    /// The kernel with this symbol name, or else with this demangled name.
+    ///
+    /// `scale<float>(float*, float)` is also found as `scale<float>` or `scale`, if no other kernel is.
     ///
     /// # Errors
-    /// [`NotFound`](crate::ErrorKind::NotFound), if there is none.
+    /// [`NotFound`](crate::ErrorKind::NotFound), if there is none, and
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument), if there are several.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let (symbol, _) = self.loaded.kernel_called(name)?;
         Ok(Kernel {
-            symbol: self.loaded.symbol(name.as_bytes(), SymbolKind::Kernel)?,
+            symbol,
             variables: Arc::clone(&self.variables),
             name: name.into(),
         })

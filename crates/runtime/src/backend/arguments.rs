@@ -94,7 +94,8 @@ impl<'a> ArgumentList<'a> {
         Ok(packed)
     }
 
-    fn copied(self) -> Result<CopiedList> {
+    /// A copy in which each value is aligned for any type.
+    pub fn copied(self) -> Result<CopiedList> {
         let cells_for = |size: usize| size.div_ceil(size_of::<Cell>());
         let cell_count = self.sizes.iter().copied().map(cells_for).sum();
         let mut values: Vec<Cell> = storage::with_capacity(cell_count)?;
@@ -116,16 +117,24 @@ impl<'a> ArgumentList<'a> {
     }
 }
 
+impl CopiedList {
+    /// The values, for as long as this lasts.
+    #[inline]
+    pub fn list(&self) -> ArgumentList<'_> {
+        ArgumentList {
+            addresses: &self.addresses,
+            sizes: &self.sizes,
+        }
+    }
+}
+
 impl HeldArguments<'_> {
     #[inline]
     pub fn get(&self) -> Arguments<'_> {
         match self {
             Self::Borrowed(arguments) => *arguments,
             Self::Struct(bytes) => Arguments::Struct(bytes),
-            Self::List(list) => Arguments::List(ArgumentList {
-                addresses: &list.addresses,
-                sizes: &list.sizes,
-            }),
+            Self::List(list) => Arguments::List(list.list()),
         }
     }
 

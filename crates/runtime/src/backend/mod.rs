@@ -17,8 +17,8 @@ use offloadkit_core::machine::Machine;
 use offloadkit_core::storage;
 
 pub use self::arguments::{ArgumentList, Arguments, HeldArguments};
-use crate::Result;
 use crate::raw::Properties;
+use crate::{Error, ErrorKind, Result};
 
 /// The stack of a thread that runs kernels or host functions. They are C code that expects the
 /// system's usual size, not Rust's smaller one.
@@ -68,6 +68,24 @@ pub trait Backend: Any + Send + Sync {
 
     fn create_stream(&'static self) -> Result<Arc<dyn Stream>>;
 
+    /// One of the driver's streams that another library has made, and will destroy.
+    ///
+    /// # Safety
+    /// `handle` is a stream of this device, and outlives the result.
+    unsafe fn borrow_stream(&'static self, _handle: usize) -> Result<Arc<dyn Stream>> {
+        Err(Error::new(ErrorKind::Unsupported, "only a GPU has streams"))
+    }
+
+    /// What its driver, and so every other library, calls it.
+    fn driver_number(&self) -> i32 {
+        0
+    }
+
+    /// Likewise for the device of the same driver that has memory at this address, if one has.
+    fn driver_number_of_owner(&self, _address: usize) -> Result<Option<i32>> {
+        Ok(None)
+    }
+
     /// Waits for all work given to any stream, destroyed ones included.
     fn finish(&self) -> Result<()>;
 
@@ -88,6 +106,11 @@ pub trait Backend: Any + Send + Sync {
 pub trait Stream: Send + Sync {
     /// Whether [`Self::run`] only starts the work. If not, a queue calls it from its own thread.
     fn is_asynchronous(&self) -> bool;
+
+    /// The driver's name for it, if there is a driver.
+    fn driver_handle(&self) -> Option<usize> {
+        None
+    }
 
     /// # Safety
     /// The memory that the operation names, or that its kernel uses, is valid until it has

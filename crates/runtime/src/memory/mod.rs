@@ -103,6 +103,11 @@ pub fn find(address: usize) -> Result<Allocation> {
     found.ok_or_else(|| Error::new(ErrorKind::NotFound, message))
 }
 
+/// Whether `address` is in a constant variable of a host program, which must not be written.
+pub fn is_read_only(address: usize) -> bool {
+    variables::find(address).is_some_and(|variable| variable.is_read_only)
+}
+
 /// The allocation that holds each address, if any does, at the price of one lock.
 #[inline]
 pub(crate) fn find_each<const N: usize>(addresses: [usize; N]) -> [Option<Allocation>; N] {

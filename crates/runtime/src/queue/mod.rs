@@ -14,6 +14,7 @@ mod event;
 mod tests;
 pub(crate) mod worker;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, RwLock};
 
 pub use self::event::Event;
@@ -32,17 +33,47 @@ pub struct Queue {
     worker: Arc<Worker>,
     /// Shared by the threads that have found the worker idle, until the stream has their work.
     bypass: Arc<RwLock<()>>,
+    /// Whether another library uses the stream too. Its work would overtake any that was left with the worker.
+    is_shared: AtomicBool,
 }
 
 impl Queue {
     /// An empty queue on `device`.
     pub fn new(device: &'static Device) -> Result<Self> {
-        Ok(Self {
+        Ok(Self::on(device, device.backend.create_stream()?))
+    }
+
+    /// A queue whose work goes to another library's stream, in order with that library's.
+    ///
+    /// # Safety
+    /// `stream` is the driver's handle of a stream of `device`, which outlives the queue and its work.
+    pub unsafe fn on_stream(device: &'static Device, stream: usize) -> Result<Self> {
+        // SAFETY: passed on to the caller.
+        let queue = Self::on(device, unsafe { device.backend.borrow_stream(stream) }?);
+        queue.share()?;
+        Ok(queue)
+    }
+
+    fn on(device: &'static Device, stream: Arc<dyn Stream>) -> Self {
+        Self {
             device,
-            stream: device.backend.create_stream()?,
+            stream,
             worker: Worker::new(),
             bypass: Arc::default(),
-        })
+            is_shared: AtomicBool::new(false),
+        }
+    }
+
+    /// The driver's handle of the queue's stream. A host's queue has none.
+    pub fn driver_stream(&self) -> Option<usize> {
+        self.stream.driver_handle()
+    }
+
+    /// Lets another library give work to that stream. From now on, a call whose work the driver
+    /// cannot put in order by itself waits for that work.
+    pub fn share(&self) -> Result<()> {
+        self.is_shared.store(true, Ordering::SeqCst);
+        self.worker.wait(self.worker.ticket())
     }
 
     /// The device that the queue was made for.
@@ -157,14 +188,21 @@ impl Queue {
         job: impl FnOnce(&dyn Stream) -> Result<()> + Send + 'static,
     ) -> Result<Ticket> {
         let stream = Arc::clone(&self.stream);
-        self.worker.push(move || job(&*stream))
+        let ticket = self.worker.push(move || job(&*stream))?;
+        if self.is_shared.load(Ordering::SeqCst) {
+            self.worker.wait(ticket)?;
+        }
+        Ok(ticket)
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
         // A driver may block when a busy stream is destroyed, so the worker is left to do that.
-        if self.can_bypass_worker() && matches!(self.stream.is_idle(), Ok(false)) {
+        if !*self.is_shared.get_mut()
+            && self.can_bypass_worker()
+            && matches!(self.stream.is_idle(), Ok(false))
+        {
             let _ = self.defer(|stream| stream.synchronize());
         }
         self.worker.close();

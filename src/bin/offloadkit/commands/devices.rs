@@ -50,9 +50,10 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         writeln!(out, "{index}: {name} ({})", device.platform)?;
         print_properties(device.properties, out)?;
     }
-    for missing in &report.unavailable {
-        let reason = printable(missing.reason);
-        writeln!(out, "No {} devices: {reason}", missing.platform)?;
+    for hidden in &Discovery::get().hidden {
+        let how_many = if hidden.is_partial() { "Not all" } else { "No" };
+        let reason = printable(&hidden.reason);
+        writeln!(out, "{how_many} {} devices: {reason}", hidden.platform.name)?;
     }
     Ok(true)
 }

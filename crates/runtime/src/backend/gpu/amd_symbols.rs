@@ -13,10 +13,10 @@ use super::amd_kernels::{AmdKernels, KernelMetadata};
 use crate::{Error, Result};
 
 /// Ends the name of a kernel's descriptor, which is data to the linker but no variable to HIP.
-const DESCRIPTOR_SUFFIX: &[u8] = b".kd";
+pub const DESCRIPTOR_SUFFIX: &[u8] = b".kd";
 
 /// The type of a kernel's symbol in a code object of version 2.
-const STT_AMDGPU_HSA_KERNEL: u8 = 10;
+pub const STT_AMDGPU_HSA_KERNEL: u8 = 10;
 
 /// The kernels and variables of one code object.
 pub struct AmdSymbols {

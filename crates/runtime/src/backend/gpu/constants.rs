@@ -26,6 +26,9 @@ impl<T> PerVendor<T> {
 /// `CU_DEVICE_CPU` and `hipCpuDeviceId`: the host, in place of a device's number.
 pub const DEVICE_CPU: c_int = -1;
 
+/// `CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL`, `HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL`.
+pub const POINTER_DEVICE_ORDINAL: c_int = 9;
+
 /// What a driver's function returns: `CUresult` or `hipError_t`.
 pub type Status = u32;
 
@@ -39,6 +42,8 @@ pub mod status {
     pub const INVALID_VALUE: Status = 1;
     /// `hipErrorOutOfMemory`.
     pub const OUT_OF_MEMORY: Status = 2;
+    /// `CUDA_ERROR_NOT_INITIALIZED`, `hipErrorNotInitialized`.
+    pub const NOT_INITIALIZED: Status = 3;
     /// `hipErrorInvalidConfiguration`, which CUDA's driver does not have.
     pub const INVALID_CONFIGURATION: Status = 9;
     /// `hipErrorInvalidDevice`.

@@ -4,13 +4,13 @@
 //! so [`Gpu::call`] selects the device first, every time.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use offloadkit_core::target::Vendor;
 use offloadkit_sys::fork::{self, SetOnce};
 
-use super::constants::{Status, flag};
-use super::driver::{Driver, required};
+use super::constants::{POINTER_DEVICE_ORDINAL, Status, flag, status};
+use super::driver::{Driver, STARTED_BEFORE_FORK, required};
 use super::functions::{Functions, Handle};
 use super::image::Architecture;
 use super::properties;
@@ -21,9 +21,6 @@ use crate::{Error, ErrorKind, Result};
 /// More bytes than a GPU can address.
 const IMPOSSIBLE_SIZE: usize = 1 << 48;
 
-/// Stands for a fork generation while a GPU has not been used.
-const NEVER: u64 = u64::MAX;
-
 /// One GPU. It lasts as long as the process.
 pub struct Gpu {
     pub driver: &'static Driver,
@@ -33,8 +30,10 @@ pub struct Gpu {
     pub properties: Properties,
     /// CUDA's primary context. Making it takes a good part of a second, so that waits for a use.
     context: SetOnce<Handle>,
-    /// The fork generation in which it was first selected, or [`NEVER`].
-    used_in: AtomicU64,
+    /// The fork generation in which its driver was started.
+    generation: u64,
+    /// Whether it has ever been selected.
+    is_used: AtomicBool,
     /// A bit for each device that this one has asked for direct access to.
     peers: AtomicU64,
 }
@@ -53,7 +52,8 @@ impl Gpu {
             architecture: description.architecture,
             properties: description.properties,
             context: SetOnce::new(),
-            used_in: AtomicU64::new(NEVER),
+            generation: fork::generation(),
+            is_used: AtomicBool::new(false),
             peers: AtomicU64::new(0),
         })
     }
@@ -112,20 +112,26 @@ impl Gpu {
 
     #[inline]
     fn is_used_by_this_process(&self) -> bool {
-        self.used_in.load(Ordering::Relaxed) == fork::generation()
+        self.is_used.load(Ordering::Relaxed) && self.generation == fork::generation()
     }
 
-    /// Refuses a GPU that a parent has used: the driver would wait for threads that are not here.
+    /// Refuses a GPU that a parent has found. A driver's start is enough to spoil it for a child.
     #[cold]
     fn begin_use(&self) -> Result<()> {
-        let generation = fork::generation();
-        // Generations only grow, and `NEVER` is above them all.
-        let earlier_use = self.used_in.fetch_min(generation, Ordering::Relaxed);
-        if earlier_use < generation {
-            let message = "the GPU was in use before a fork, so the child cannot use it";
-            return Err(Error::new(ErrorKind::InvalidDevice, message));
+        if self.generation != fork::generation() {
+            return Err(Error::new(ErrorKind::InvalidDevice, STARTED_BEFORE_FORK));
         }
+        self.is_used.store(true, Ordering::Relaxed);
         Ok(())
+    }
+
+    /// The number of this driver's GPU that has memory at `address`, if one has.
+    pub fn number_of_owner(&self, address: usize) -> Result<Option<c_int>> {
+        let get_attribute = required(self.select()?.pointer_attribute)?;
+        let mut number = -1;
+        // SAFETY: that attribute is an integer, and the driver only looks the address up.
+        let status = unsafe { get_attribute(&mut number, POINTER_DEVICE_ORDINAL, address) };
+        Ok((status == status::SUCCESS && number >= 0).then_some(number))
     }
 
     /// The primary context of an NVIDIA GPU, which is shared with the rest of the program.

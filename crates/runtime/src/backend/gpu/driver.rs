@@ -38,6 +38,11 @@ const DRIVER_NAME: PerVendor<&str> = PerVendor {
     hip: "HIP",
 };
 
+/// Why the child of a `fork` has no use of a GPU, and what to do.
+pub const STARTED_BEFORE_FORK: &str = "a forked child cannot use a GPU driver that its parent has \
+    started, which listing the devices does; fork first, or start a new program, as with Python's \
+    'spawn' method";
+
 /// A loaded driver. It is never unloaded, since drivers start threads of their own.
 pub struct Driver {
     pub vendor: Vendor,
@@ -82,7 +87,11 @@ impl Driver {
         let description = self.describe(status).unwrap_or(c"unknown error");
         let description = printable(description.to_bytes());
         let driver = DRIVER_NAME.of(self.vendor);
-        let message = format!("cannot {action}: {description} ({driver} error {status})");
+        let mut message = format!("cannot {action}: {description} ({driver} error {status})");
+        // Another library may have started it, before ours was even loaded.
+        if status == status::NOT_INITIALIZED {
+            message += &format!("; {STARTED_BEFORE_FORK}");
+        }
         Error::new(kind_of(status), message)
     }
 

@@ -74,6 +74,7 @@ function_table! {
         event_elapsed_time(*mut f32, Handle, Handle);
         prefetch(usize, usize, c_int, Handle);
         groups_per_unit(*mut c_int, Handle, c_int, usize);
+        pointer_attribute(*mut c_int, c_int, usize);
         error_text(Status, *mut *const c_char);
         cuda_instance_uuid(*mut Uuid, c_int);
         cuda_retain_context(*mut Handle, c_int);
@@ -139,6 +140,7 @@ const NAMES: &str = "\
     event_elapsed_time  cuEventElapsedTime                  hipEventElapsedTime
     prefetch            cuMemPrefetchAsync                  hipMemPrefetchAsync
     groups_per_unit     cuOccupancyMaxActiveBlocksPerMultiprocessor hipModuleOccupancyMaxActiveBlocksPerMultiprocessor
+    pointer_attribute   cuPointerGetAttribute               hipPointerGetAttribute
     cuda_retain_context cuDevicePrimaryCtxRetain            -
     cuda_set_context    cuCtxSetCurrent                     -
     cuda_enable_peer    cuCtxEnablePeerAccess               -

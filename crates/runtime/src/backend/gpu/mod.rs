@@ -6,7 +6,7 @@
 //! [`amd_kernels`], [`amd_symbols`] and [`limits`] make the checks that a driver leaves out.
 
 mod amd_kernels;
-mod amd_symbols;
+pub(crate) mod amd_symbols;
 mod constants;
 mod constructors;
 mod device;
@@ -36,8 +36,10 @@ use super::{Backend, MemoryKind, Module, Stream};
 use crate::raw::Properties;
 use crate::{Error, ErrorKind, Result};
 
-/// Loads and starts a vendor's driver, and gives its GPUs. Having none is an error.
-pub fn discover(vendor: Vendor) -> Result<&'static [Gpu]> {
+/// Loads and starts a vendor's driver. Gives its GPUs, and the reason if any had to be left out.
+///
+/// Having none is an error.
+pub fn discover(vendor: Vendor) -> Result<(&'static [Gpu], Option<Error>)> {
     let driver: &'static Driver = Box::leak(Box::new(Driver::load(vendor)?));
     // SAFETY: the call takes no pointer or handle.
     let status = unsafe { (driver.functions.init)(flag::NONE) };
@@ -49,18 +51,24 @@ pub fn discover(vendor: Vendor) -> Result<&'static [Gpu]> {
     driver.check(status, "count the devices")?;
 
     let mut gpus = Vec::new();
+    let mut failure = None;
     for ordinal in 0..count {
-        gpus.push(Gpu::open(driver, ordinal)?);
+        match Gpu::open(driver, ordinal) {
+            Ok(gpu) => gpus.push(gpu),
+            Err(error) => {
+                failure = Some(Error::new(error.kind(), format!("GPU {ordinal}: {error}")))
+            }
+        }
     }
     if gpus.is_empty() {
-        return Err(Error::new(ErrorKind::NotFound, "the driver reports none"));
+        return Err(failure.unwrap_or(Error::new(ErrorKind::NotFound, "the driver reports none")));
     }
-    Ok(gpus.leak())
+    Ok((gpus.leak(), failure))
 }
 
 /// The target of each GPU that [`discover`] gives.
 pub fn targets(vendor: Vendor) -> Result<Vec<TargetId>> {
-    let gpus = discover(vendor)?;
+    let (gpus, _) = discover(vendor)?;
     Ok(gpus.iter().map(|gpu| gpu.architecture.target()).collect())
 }
 
@@ -113,6 +121,19 @@ impl Backend for Gpu {
     fn create_stream(&'static self) -> Result<Arc<dyn Stream>> {
         let stream = GpuStream::new(self)?;
         Ok(Arc::new(stream))
+    }
+
+    unsafe fn borrow_stream(&'static self, handle: usize) -> Result<Arc<dyn Stream>> {
+        // SAFETY: passed on to the caller.
+        Ok(Arc::new(unsafe { GpuStream::borrowed(self, handle) }))
+    }
+
+    fn driver_number(&self) -> i32 {
+        self.number
+    }
+
+    fn driver_number_of_owner(&self, address: usize) -> Result<Option<i32>> {
+        self.number_of_owner(address)
     }
 
     fn finish(&self) -> Result<()> {

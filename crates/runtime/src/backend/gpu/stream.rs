@@ -20,10 +20,12 @@ use crate::backend::{
 /// What could not be done, when a wait or a query reports that earlier work has failed.
 const FINISH_QUEUED_WORK: &str = "finish queued work";
 
-/// One of the driver's streams, which is destroyed with this.
+/// One of the driver's streams.
 pub struct GpuStream {
     gpu: &'static Gpu,
     handle: Handle,
+    /// Whether it is destroyed with this.
+    is_owned: bool,
 }
 
 /// One of the driver's events, which is destroyed with this.
@@ -44,7 +46,23 @@ impl GpuStream {
             // SAFETY: the output is a reference.
             unsafe { (driver.stream_create)(stream, flag::STREAM_NON_BLOCKING) }
         })?;
-        Ok(Self { gpu, handle })
+        let is_owned = true;
+        Ok(Self {
+            gpu,
+            handle,
+            is_owned,
+        })
+    }
+
+    /// # Safety
+    /// `handle` is a stream of `gpu`, and outlives the result.
+    pub unsafe fn borrowed(gpu: &'static Gpu, handle: Handle) -> Self {
+        let is_owned = false;
+        Self {
+            gpu,
+            handle,
+            is_owned,
+        }
     }
 
     /// The driver's name for the stream, valid while this lives.
@@ -198,6 +216,10 @@ impl Stream for GpuStream {
         true
     }
 
+    fn driver_handle(&self) -> Option<usize> {
+        Some(self.handle)
+    }
+
     unsafe fn run(&self, operation: &Operation<'_>) -> Result<()> {
         match operation {
             Operation::Copy { to, from, size } => {
@@ -259,6 +281,9 @@ impl Stream for GpuStream {
 
 impl Drop for GpuStream {
     fn drop(&mut self) {
+        if !self.is_owned {
+            return;
+        }
         let _ = self.gpu.call("destroy a stream", |driver| {
             // SAFETY: the stream is live, and is not used again.
             unsafe { (driver.stream_destroy)(self.handle) }

@@ -1,103 +1,35 @@
-//! Programs, from a device's own image or from any container that holds one, and their symbols.
-
-use std::sync::Arc;
+//! The images that a device is to load from a file: the file itself, or an entry of each of its units.
 
 use offloadkit_core::choose::{Coverage, explain_miss};
+use offloadkit_core::format::select::Address;
 use offloadkit_core::format::{self, Bundle, Contents, FileKind, Scope};
 use offloadkit_core::storage::Bytes;
 use offloadkit_core::text::printable;
 
-use crate::backend::{Function, Module};
-use crate::memory::variables::Variables;
-use crate::queue::worker;
-use crate::raw::{Device, Global};
+use crate::raw::Device;
 use crate::{Error, ErrorKind, Result};
 
-/// Code that has been loaded on one device. It may be dropped while its launches are pending.
-pub struct Program {
-    device: &'static Device,
-    /// Dropped before the module, whose addresses the driver may then give out again.
-    variables: Variables,
-    module: Arc<dyn Module>,
+/// The code of one source file, as a rule. It has been checked.
+pub struct Image {
+    /// What the back end is given.
+    pub whole: Bytes,
+    /// The part of that which will run. It is less only for a fatbin, and empty if unreadable.
+    pub code: Bytes,
 }
 
-/// What [`Program::symbol`] is to find.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum SymbolKind {
-    /// A function that can be launched.
-    Kernel,
-    /// A global variable.
-    Global,
+/// A file's images, of which the first is sound. Another is an error if its entry is damaged.
+pub type Images = (Image, Vec<Result<Image>>);
+
+fn only(bytes: &Bytes) -> Images {
+    let image = Image {
+        whole: bytes.clone(),
+        code: bytes.clone(),
+    };
+    (image, Vec::new())
 }
 
-/// Something that a program defines.
-pub enum Symbol {
-    /// A function that can be [launched](crate::launch).
-    Kernel(Kernel),
-    /// A global variable, which lasts as long as its program.
-    Global(Global),
-}
-
-/// A kernel, which keeps its program's code loaded.
-pub struct Kernel {
-    pub(crate) device: &'static Device,
-    pub(crate) function: Arc<dyn Function>,
-}
-
-impl Program {
-    /// Copies and loads an image for `device`, or the best one that a container has for it.
-    ///
-    /// # Safety
-    /// The image's constructors run now and its destructors later, so they must be sound.
-    pub unsafe fn new(device: &'static Device, bytes: &Bytes) -> Result<Self> {
-        let image = image_for(device, bytes)?;
-        // SAFETY: `image_for` has checked the image, and the caller vouches for its code.
-        let module = unsafe { device.backend.load(&image) }?;
-        Ok(Self {
-            device,
-            variables: Variables::default(),
-            module,
-        })
-    }
-
-    /// Whether [`Self::new`] would find an image for the device. It loads nothing.
-    pub fn is_valid(device: &Device, bytes: &Bytes) -> Result<bool> {
-        match image_for(device, bytes) {
-            Ok(_) => Ok(true),
-            Err(error) if error.kind() == ErrorKind::InvalidBinary => Ok(false),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// Finds a kernel or a variable that the program itself defines.
-    pub fn symbol(&self, name: &[u8], kind: SymbolKind) -> Result<Symbol> {
-        match kind {
-            SymbolKind::Kernel => {
-                let device = self.device;
-                let function = Arc::clone(&self.module).function(name)?;
-                Ok(Symbol::Kernel(Kernel { device, function }))
-            }
-            SymbolKind::Global => self.global(name).map(Symbol::Global),
-        }
-    }
-
-    /// Finds a variable that the program itself defines.
-    pub(crate) fn global(&self, name: &[u8]) -> Result<Global> {
-        let global = self.module.global(name)?;
-        self.variables.add(self.device, &global);
-        Ok(global)
-    }
-}
-
-impl Drop for Program {
-    fn drop(&mut self) {
-        // A pending copy or fill may name one of the program's variables.
-        worker::keep_for_pending_work(&self.module);
-    }
-}
-
-/// The best entry that `bytes` hold for the device, or `bytes` if it loads them as they are.
-fn image_for(device: &Device, bytes: &Bytes) -> Result<Bytes> {
+/// The entries that `bytes` hold for the device, the best first, or `bytes` if it loads them as they are.
+pub fn images_for(device: &Device, bytes: &Bytes) -> Result<Images> {
     if bytes.is_empty() {
         return Err(Error::invalid_binary("the image is empty"));
     }
@@ -110,7 +42,7 @@ fn image_for(device: &Device, bytes: &Bytes) -> Result<Bytes> {
         Err(error) => {
             // Damaged GPU code inside a host library does not stop the host from loading it.
             if format::is_host_file(bytes) && device.backend.check_image(bytes).is_ok() {
-                return Ok(bytes.clone());
+                return Ok(only(bytes));
             }
             return Err(error.into());
         }
@@ -127,20 +59,19 @@ fn image_for(device: &Device, bytes: &Bytes) -> Result<Bytes> {
 
     if contents.bundles.is_empty() {
         device.backend.check_image(bytes)?;
-        return Ok(bytes.clone());
+        return Ok(only(bytes));
     }
-    let chosen = chosen_image(device, &contents);
+    let chosen = chosen_images(device, &contents);
     // OpenMP puts the host device's code inside the host's own file. A library without any is the
     // host's image itself.
     let has_none = matches!(&chosen, Err(error) if error.kind() == ErrorKind::InvalidBinary);
     if has_none && device.is_host() && device.backend.check_image(bytes).is_ok() {
-        return Ok(bytes.clone());
+        return Ok(only(bytes));
     }
     chosen
 }
 
-/// Reads the entry that is chosen for the device, and checks it.
-fn chosen_image(device: &Device, contents: &Contents) -> Result<Bytes> {
+fn chosen_images(device: &Device, contents: &Contents) -> Result<Images> {
     let bundles = &contents.bundles;
     let machine = device.backend.machine();
     let coverage = Coverage::of(bundles, &contents.units(), &machine);
@@ -148,19 +79,27 @@ fn chosen_image(device: &Device, contents: &Contents) -> Result<Bytes> {
         let keys = coverage.entries().map(|address| &bundles[address.bundle]);
         check_has_one_key(device, &keys.collect::<Vec<_>>())?;
     }
-    let Some(address) = coverage.best(bundles) else {
+    let Some(best) = coverage.best(bundles) else {
         let reason = explain_miss(bundles, &machine, "the image");
         return Err(Error::invalid_binary(reason));
     };
-    let (bundle, entry) = address.of(bundles);
+    let read = |address| read_image(device, contents, address);
+    let others = coverage.entries().filter(|&address| address != best);
+    Ok((read(best)?, others.map(read).collect()))
+}
+
+fn read_image(device: &Device, contents: &Contents, address: Address) -> Result<Image> {
+    let (bundle, entry) = address.of(&contents.bundles);
+    let code = bundle.read_one(entry);
     // NVIDIA's driver knows best what to take from a fatbin, and can also link intermediate code.
-    let image = if bundle.container.is_loaded_whole && contents.kind == FileKind::Bundles {
+    let whole = if bundle.container.is_loaded_whole && contents.kind == FileKind::Bundles {
         bundle.stored.clone()
     } else {
-        bundle.read_one(entry)?
+        code.clone()?
     };
-    device.backend.check_image(&image)?;
-    Ok(image)
+    device.backend.check_image(&whole)?;
+    let code = code.unwrap_or_default();
+    Ok(Image { whole, code })
 }
 
 /// Each key of a kpack archive is a program of its own, so only one may have code for the device.
@@ -230,7 +169,7 @@ mod tests {
     /// What the driver of an SM 86 GPU is given for `file`.
     fn chosen_from(file: Vec<u8>) -> Result<Bytes> {
         let (_, device) = Fake::synchronous();
-        image_for(device, &file.into())
+        Ok(images_for(device, &file.into())?.0.whole)
     }
 
     #[test]
