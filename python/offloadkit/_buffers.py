@@ -37,14 +37,14 @@ class _PyBuffer(ctypes.Structure):
     )
 
 
-def _python_function(name: str, *signature: Any) -> Callable[..., Any]:
+def python_function(name: str, *signature: Any) -> Callable[..., Any]:
     """A function of Python's C API. It is not an attribute of `pythonapi`, whose types other packages may set."""
     return ctypes.PYFUNCTYPE(*signature)((name, ctypes.pythonapi))
 
 
-_get_buffer = _python_function("PyObject_GetBuffer", c_int, py_object, ctypes.POINTER(_PyBuffer), c_int)
-_release_buffer = _python_function("PyBuffer_Release", None, ctypes.POINTER(_PyBuffer))
-_new_bytes = _python_function("PyBytes_FromStringAndSize", py_object, c_void_p, c_ssize_t)
+_get_buffer = python_function("PyObject_GetBuffer", c_int, py_object, ctypes.POINTER(_PyBuffer), c_int)
+_release_buffer = python_function("PyBuffer_Release", None, ctypes.POINTER(_PyBuffer))
+_new_bytes = python_function("PyBytes_FromStringAndSize", py_object, c_void_p, c_ssize_t)
 
 
 def unfilled_bytes(size: int) -> bytes:

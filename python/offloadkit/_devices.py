@@ -11,14 +11,16 @@ from functools import cache
 from pathlib import Path
 from typing import SupportsIndex
 
-from . import _abi
+from . import _abi, _dlpack, _driver_streams
 from ._binary import Source
 from ._buffers import address_of, view_of
 from ._handles import Handle, Slot
+from ._launch import count
 from ._library import Error, check_result, check_status, create, decode, file_error, library, runtime
 from ._memory import Memory
 from ._program import Program
-from ._queue import Queue, count
+from ._queue import Queue
+from ._stream import Stream
 
 _BACKENDS = {
     _abi.OL_PLATFORM_BACKEND_CUDA: "cuda",
@@ -49,7 +51,7 @@ class Device:
     _index: int = field(default=0, repr=False)
 
     def load(self, source: Source) -> Program:
-        """Loads code, given its path or any buffer. From a bundle or a fatbin, it takes this device's entry."""
+        """Loads code, given its path or any buffer. From a library or a bundle, it takes this device's entries."""
         if not isinstance(source, (str, os.PathLike)):
             return self._load(view_of(source, "the code"))
         try:
@@ -67,10 +69,18 @@ class Device:
         slot = Slot("memory", Handle(address, runtime.olMemFree))
         return Memory(self, slot, address, size, is_owner=True)
 
-    def queue(self) -> Queue:
-        """A new queue on this device."""
-        host = list(_start())[-1]
-        return Queue(self, host)
+    def queue(self, stream: object = None) -> Queue:
+        """A new queue on this device. Given another library's `stream` of this GPU, it puts its work there."""
+        if stream is None:
+            queue = create(runtime.olCreateQueue, self._handle())
+        else:
+            queue = create(
+                library.offloadkit_private_queue_on_stream, self._handle(), _driver_streams.handle_of(stream)
+            )
+        return Queue(self, list(_start()), Stream(queue, stream))
+
+    def _dlpack_name(self) -> tuple[int, int]:
+        return _dlpack.DEVICE_TYPES[self.backend], create(library.offloadkit_private_driver_number, self._handle())
 
     def _load(self, image: memoryview) -> Program:
         if image.nbytes == 0:
@@ -110,7 +120,13 @@ def _handles() -> dict[Device, int]:
         return True
 
     check_result(runtime.olIterateDevices(_abi.ol_device_iterate_cb_t(collect), None))
-    return {_describe(handle, index): handle for index, handle in enumerate(handles)}
+    return {_one_object_for(_describe(handle, index)): handle for index, handle in enumerate(handles)}
+
+
+@cache
+def _one_object_for(device: Device) -> Device:
+    """A launch compares devices, which is quick only by identity."""
+    return device
 
 
 def _describe(device: int, index: int) -> Device:

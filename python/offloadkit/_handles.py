@@ -8,16 +8,9 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
 from ._library import Error
-
-
-class _Finalized(Protocol):
-    finalizer: weakref.finalize[..., object]
-
-
-Content = TypeVar("Content", bound=_Finalized)
 
 
 def when_unused(owner: object, action: Callable[..., object], *arguments: object) -> weakref.finalize[..., object]:
@@ -27,12 +20,25 @@ def when_unused(owner: object, action: Callable[..., object], *arguments: object
     return finalizer
 
 
-class Handle:
+class Finalized:
+    """Something of the runtime's that is destroyed once nothing refers to it."""
+
+    def destroy_when_unused(self, action: Callable[..., object], *arguments: object) -> None:
+        """Each subclass calls this once."""
+        when_unused(self, action, *arguments)
+        # The collector finalizes all of a cycle, and clears this, before it calls any `__del__` there.
+        self.unless_finalized = weakref.ref(self)
+
+
+Content = TypeVar("Content", bound=Finalized)
+
+
+class Handle(Finalized):
     """The runtime's handle or address for an object, and the duty to destroy it."""
 
     def __init__(self, value: int, destroy: Callable[[int], object]) -> None:
         self.value = value
-        self.finalizer = when_unused(self, destroy, value)
+        self.destroy_when_unused(destroy, value)
 
 
 class Slot(Generic[Content]):
@@ -45,8 +51,7 @@ class Slot(Generic[Content]):
     def get(self) -> Content:
         """The content, which stays valid for as long as the caller holds it."""
         content = self._content
-        # The collector finalizes all of a cycle before it calls any `__del__` there.
-        if content is None or not content.finalizer.alive:
+        if content is None or content.unless_finalized() is None:
             raise Error(f"the {self._noun} is closed")
         return content
 

@@ -65,8 +65,24 @@ def _load(path: str | Path, signatures: dict[str, list[Any]]) -> ctypes.CDLL:
     return loaded
 
 
+_RESULT = ctypes.POINTER(_abi.ol_error_struct_t)
+_WORD = ctypes.c_void_p
+TAKE_NAME = ctypes.CFUNCTYPE(None, _WORD, ctypes.c_size_t)
+# The calls of src/ol/python, which the library has for this package alone.
+_PRIVATE_FUNCTIONS: dict[str, list[Any]] = {
+    "offloadkit_private_launch": [_RESULT, ctypes.c_char_p],
+    "offloadkit_private_list_kernels": [_RESULT, _WORD, TAKE_NAME],
+    "offloadkit_private_find_kernel": [_RESULT, _WORD, ctypes.c_char_p, TAKE_NAME],
+    "offloadkit_private_is_read_only": [ctypes.c_bool, _WORD],
+    "offloadkit_private_driver_number": [_RESULT, _WORD, _WORD],
+    "offloadkit_private_owner_of": [_RESULT, _WORD, _WORD, _WORD],
+    "offloadkit_private_queue_on_stream": [_RESULT, _WORD, _WORD, _WORD],
+    "offloadkit_private_stream_of": [_RESULT, _WORD, ctypes.c_bool, _WORD],
+    "offloadkit_private_put_in_order": [_RESULT, _WORD, _WORD, _WORD, ctypes.c_bool],
+}
+
 # The `olk_` calls, and the `ol` calls as LLVM 23 has them.
-library = _load(library_path(), _abi.OLK_FUNCTIONS)
+library = _load(library_path(), {**_abi.OLK_FUNCTIONS, **_PRIVATE_FUNCTIONS})
 runtime = _load((BUILD / "stand-in" if BUILD else PACKAGE) / _LIBOFFLOAD_23, _abi.OL_FUNCTIONS)
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ctypes
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from . import _abi
 from ._handles import Handle, Slot
-from ._library import c_string, check_result, create, runtime
+from ._library import TAKE_NAME, c_string, check_result, create, decode, library, runtime
 from ._memory import Memory
 
 if TYPE_CHECKING:
@@ -43,10 +44,20 @@ class Program:
         self.device = device
         self._slot = Slot("program", handle)
 
+    def kernel_names(self) -> list[str]:
+        """The symbol name of each kernel, in order. On the host, any exported function is one."""
+        program = self._slot.get()
+        return _names_from(library.offloadkit_private_list_kernels, program.value)
+
     def kernel(self, name: str) -> Kernel:
-        """The kernel with this symbol name. Raises `NotFoundError` if there is none."""
-        symbol = _find(self._slot.get(), name, _abi.OL_SYMBOL_KIND_KERNEL)
-        return Kernel(self.device, name, self._slot, symbol)
+        """The kernel with this symbol name or demangled name. Raises `NotFoundError` if there is none.
+
+        "scale<float>(float*, float)" is also found as "scale<float>" or "scale", if no other kernel is.
+        """
+        program = self._slot.get()
+        (symbol_name,) = _names_from(library.offloadkit_private_find_kernel, program.value, c_string(name.encode()))
+        symbol = _find(program, symbol_name, _abi.OL_SYMBOL_KIND_KERNEL)
+        return Kernel(self.device, symbol_name, self._slot, symbol)
 
     def variable(self, name: str) -> Memory:
         """The memory of a global variable. Raises `NotFoundError` if there is none."""
@@ -65,6 +76,14 @@ class Program:
 
     def __exit__(self, *_exception: object) -> None:
         self.close()
+
+
+def _names_from(function: Callable[..., Any], *arguments: object) -> list[str]:
+    """Makes a call whose last parameter is given names, and gives those."""
+    names: list[str] = []
+    take = TAKE_NAME(lambda start, length: names.append(decode(ctypes.string_at(start, length))))
+    check_result(function(*arguments, take))
+    return names
 
 
 def _find(program: Handle, name: str, kind: int) -> int:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import ctypes
-import operator
 import weakref
-from collections.abc import Iterable, Sequence
-from ctypes import byref, c_size_t, c_void_p
-from typing import TYPE_CHECKING, NamedTuple, SupportsIndex, Union
+from collections.abc import Iterable
+from ctypes import byref, c_void_p
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
-from . import _abi
-from ._buffers import Buffer, address_of, view_of
+from . import _abi, _launch
+from ._arrays import Array, Borrowed, Borrower
+from ._buffers import Buffer, view_of
 from ._handles import Slot
-from ._library import check_result, runtime
+from ._launch import POINTER_WIDTH, Dimensions, scalar_widths
+from ._library import Error, check_result, create, library, runtime
 from ._memory import Memory
 from ._program import Kernel
 from ._stream import Mark, Stream
@@ -20,11 +21,8 @@ from ._stream import Mark, Stream
 if TYPE_CHECKING:
     from ._devices import Device
 
-# A count along x, or up to three along x, y and z.
-Dimensions = Union[SupportsIndex, Sequence[SupportsIndex]]
-
-_AXES = 3
-_UINT32_MAX = 2**32 - 1
+_STREAM_PROTOCOL_VERSION = 0
+_launch_packed = library.offloadkit_private_launch
 
 
 class Event:
@@ -59,56 +57,58 @@ class Event:
             stream.release(self._mark.number)
 
 
-class _Range(NamedTuple):
-    """One end of a copy: its device's handle, its bytes, and the object that keeps them valid."""
-
-    device: int
-    address: int
-    nbytes: int
-    keeper: object
-
-
 class Queue:
     """Runs work on a device in order, while Python goes on. It comes from `Device.queue`.
 
-    It keeps every buffer, memory and program alive until the work that uses them has finished.
+    It keeps every array, memory and program alive until the work that uses them has finished.
 
     Attributes:
         device: Where its kernels run.
     """
 
-    def __init__(self, device: Device, host: Device) -> None:
+    def __init__(self, device: Device, all_devices: list[Device], stream: Stream) -> None:
         self.device = device
-        self._host = host
-        self._slot = Slot("queue", Stream(device._handle()))
+        self._borrower = Borrower(device, all_devices)
+        self._slot = Slot("queue", stream)
 
-    def copy(self, destination: Memory | Buffer, source: Memory | Buffer) -> None:
+    @property
+    def stream(self) -> int:
+        """The driver's stream, for another library to use as its own until the queue is closed."""
+        if self.device.backend == "host":
+            raise Error("only a GPU's queue has a stream")
+        return create(library.offloadkit_private_stream_of, self._slot.get().queue, True)
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return _STREAM_PROTOCOL_VERSION, self.stream
+
+    def copy(self, destination: Array, source: Array) -> None:
         """Copies all of `source` over all of `destination`, which must have the same size in bytes.
 
-        Each is a `Memory` or a contiguous buffer. Leave a buffer alone until the copy has finished.
+        Each is a `Memory` or a contiguous array. Leave an array of the host's alone until the copy has finished.
         """
         stream = self._slot.get()
-        to = self._range(destination, "the destination")
-        if isinstance(to.keeper, memoryview) and to.keeper.readonly:
+        to = self._borrower.borrow(destination, stream, "the destination")
+        if to.is_read_only:
             raise ValueError("the destination is read-only")
-        origin = self._range(source, "the source")
+        origin = self._borrower.borrow(source, stream, "the source")
         if to.nbytes != origin.nbytes:
             raise ValueError(f"the destination has {to.nbytes} bytes, but the source has {origin.nbytes}")
         if to.nbytes > 0:
-            ends = (to.address, to.device, origin.address, origin.device)
-            stream.submit(runtime.olMemcpy, *ends, to.nbytes, needs=(to.keeper, origin.keeper))
+            ends = (to.address, to.device._handle(), origin.address, origin.device._handle())
+            stream.submit((to.keeper, origin.keeper), runtime.olMemcpy, stream.queue, *ends, to.nbytes)
+            _hold_back_followers(stream, [to, origin])
 
     def fill(self, memory: Memory, value: Buffer) -> None:
         """Repeats a NumPy or ctypes scalar, or the bytes of any other buffer, over all of `memory`."""
         stream = self._slot.get()
         if not isinstance(memory, Memory):
             raise TypeError(f"only a Memory can be filled, not a {type(memory).__name__}")
-        to = self._range(memory, "the memory")
+        needs = (memory._slot.get(),)
         pattern = view_of(value, "the value").tobytes()
-        if not pattern or to.nbytes % len(pattern) != 0:
-            raise ValueError(f"a value of {len(pattern)} bytes does not fill {to.nbytes} bytes evenly")
-        if to.nbytes > 0:
-            stream.submit(runtime.olMemFill, to.address, len(pattern), pattern, to.nbytes, needs=(to.keeper,))
+        if not pattern or memory.nbytes % len(pattern) != 0:
+            raise ValueError(f"a value of {len(pattern)} bytes does not fill {memory.nbytes} bytes evenly")
+        if memory.nbytes > 0:
+            stream.submit(needs, runtime.olMemFill, stream.queue, memory.address, len(pattern), pattern, memory.nbytes)
 
     def launch(
         self,
@@ -116,33 +116,40 @@ class Queue:
         *,
         groups: Dimensions,
         group_size: Dimensions,
-        args: Iterable[Memory | Buffer] = (),
+        args: Iterable[Array] = (),
         shared_memory: SupportsIndex = 0,
     ) -> None:
         """Runs `groups` work-groups of `group_size` work items, each with `shared_memory` bytes of dynamic memory.
 
-        An argument is a `Memory`, which is passed as its address, or a NumPy or ctypes scalar or struct.
+        An argument is a `Memory` or an array, which is passed as its address, or a NumPy or ctypes scalar or struct.
         """
         stream = self._slot.get()
-        if not isinstance(kernel, Kernel):
+        if type(kernel) is not Kernel:
             raise TypeError(f"the kernel must come from Program.kernel, and is a {type(kernel).__name__}")
-        sizes = _abi.ol_kernel_launch_size_args_t(
-            Dimensions=_AXES,
-            NumGroups=_dimensions(groups, "groups"),
-            GroupSize=_dimensions(group_size, "group_size"),
-            DynSharedMemory=count(shared_memory, "shared_memory", _UINT32_MAX),
-        )
-        arguments = list(args)
-        needs = [kernel._program.get()]
-        needs += [argument._slot.get() for argument in arguments if isinstance(argument, Memory)]
+        needs: list[object] = [kernel._program.get()]
+        widths: list[bytes] = []
+        values: list[Any] = []
+        arrays: list[Borrowed] = []
+        for argument in args:
+            kind = type(argument)
+            if kind is Memory and argument.device is self.device:
+                needs.append(argument._slot.get())
+                widths.append(POINTER_WIDTH)
+                values.append(argument._pointer)
+            elif kind in scalar_widths:
+                widths.append(scalar_widths[kind])
+                values.append(argument)
+            else:
+                value = self._value(argument, stream, f"args[{len(values)}]", arrays)
+                widths.append(_launch.width_of(len(value)))
+                values.append(value)
+        if arrays:
+            needs += [array.keeper for array in arrays]
 
-        # The runtime has copied the values by the time that it returns.
-        values = [self._value(argument, f"args[{index}]") for index, argument in enumerate(arguments)]
-        addresses = (c_void_p * len(values))(*(address_of(value) for value in values))
-        widths = (c_size_t * len(values))(*(value.nbytes for value in values))
-        what = (self.device._handle(), kernel._symbol, sizes)
-        no_properties = None
-        stream.submit(runtime.olLaunchKernel, *what, no_properties, len(values), addresses, widths, needs=needs)
+        header = _launch.header(stream.queue, kernel._symbol, groups, group_size, shared_memory, len(values))
+        stream.submit(needs, _launch_packed, b"".join([header, *widths, *values]))
+        if arrays:
+            _hold_back_followers(stream, arrays)
 
     def record(self) -> Event:
         """An event that is complete once the work queued so far has finished, and that notes when that was."""
@@ -152,7 +159,8 @@ class Queue:
     def wait(self, event: Event) -> None:
         """Holds back this queue's later work until an event of any queue is complete. It returns at once."""
         events = (c_void_p * 1)(event._mark.event.value)
-        self._slot.get().submit(runtime.olWaitEvents, events, len(events), needs=())
+        stream = self._slot.get()
+        stream.submit((), runtime.olWaitEvents, stream.queue, events, len(events))
 
     def synchronize(self) -> None:
         """Waits for the work queued so far, and raises the error of any that failed."""
@@ -170,36 +178,30 @@ class Queue:
     def __exit__(self, *_exception: object) -> None:
         self.close()
 
-    def _range(self, end: Memory | Buffer, role: str) -> _Range:
-        if isinstance(end, Memory):
-            return _Range(end.device._handle(), end.address, end.nbytes, end._slot.get())
-        view = view_of(end, role)
-        return _Range(self._host._handle(), address_of(view), view.nbytes, view)
-
-    def _value(self, argument: Memory | Buffer, role: str) -> memoryview:
-        """The bytes that the kernel gets for one parameter."""
-        if isinstance(argument, Memory):
-            if argument.device != self.device:
-                raise ValueError(f"{role} is memory of another device than the queue's")
-            return memoryview(c_void_p(argument.address))
-        view = view_of(argument, role)
-        if view.ndim > 0:
-            raise TypeError(f"{role} is an array, not a scalar; copy it to memory from Device.allocate, and pass that")
-        return view
+    def _value(self, argument: Array, stream: Stream, role: str, arrays: list[Borrowed]) -> bytes:
+        """The bytes that the kernel gets for one parameter. An array is added to `arrays`."""
+        if _is_scalar(argument):
+            view = view_of(argument, role)
+            _launch.remember_scalar(argument, view)
+            return view.tobytes()
+        array = self._borrower.borrow(argument, stream, role)
+        if array.device != self.device:
+            where = "the host" if array.device.backend == "host" else "another device"
+            raise ValueError(
+                f"{role} is memory of {where}, not of the queue's {self.device.target}; copy it there first"
+            )
+        arrays.append(array)
+        return _launch.pointer_to(array.address)
 
 
-def count(value: SupportsIndex, name: str, most: int) -> int:
-    """Refuses a number that ctypes would silently wrap around."""
-    number = operator.index(value)
-    if not 0 <= number <= most:
-        raise ValueError(f"{name} must be from 0 to {most}, and is {number}")
-    return number
+def _is_scalar(argument: Array) -> bool:
+    try:
+        return memoryview(argument).ndim == 0
+    except (TypeError, ValueError, BufferError):
+        return False
 
 
-def _dimensions(given: Dimensions, name: str) -> _abi.ol_dimensions_t:
-    """Axes that are left out count 1."""
-    axes = list(given) if isinstance(given, Iterable) else [given]
-    if not 1 <= len(axes) <= _AXES:
-        raise ValueError(f"{name} must have from 1 to {_AXES} numbers, and has {len(axes)}")
-    axes += [1] * (_AXES - len(axes))
-    return _abi.ol_dimensions_t(*(count(axis, name, _UINT32_MAX) for axis in axes))
+def _hold_back_followers(stream: Stream, arrays: list[Borrowed]) -> None:
+    for array in arrays:
+        if array.follower is not None:
+            stream.hold_back(array.device._handle(), array.follower)

@@ -11,18 +11,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from . import _abi
-from ._handles import Handle, when_unused
-from ._library import check_result, create, runtime
+from ._handles import Finalized, Handle
+from ._library import check_result, create, library, runtime
 
 # A queue that is never waited for gets an event this often, by which it learns what it can let go of.
-_OPERATIONS_BETWEEN_MARKS = 64
+_OPERATIONS_BETWEEN_MARKS = 128
 
-
-class _Operation(NamedTuple):
-    """Queued work, counted from 1, and the views and handles that must outlive it."""
-
-    number: int
-    needs: Sequence[object]
+# Queued work, counted from 1, and the views and handles that must outlive it.
+_Operation = tuple[int, Sequence[object]]
 
 
 class Mark(NamedTuple):
@@ -40,43 +36,49 @@ class Mark(NamedTuple):
         return answer.value
 
 
-class Stream:
+class Stream(Finalized):
     """Keeps what each operation needs until that is known to have finished."""
 
-    def __init__(self, device: int) -> None:
-        self._queue = create(runtime.olCreateQueue, device)
+    def __init__(self, queue: int, lender: object = None) -> None:
+        """`lender` owns the driver's stream, if the queue does not."""
+        self.queue = queue
         # Keeps the numbers in the queue's own order. A finalizer may come back here on the same thread.
         self._lock = threading.RLock()
         self._submitted = 0
+        self._next_mark = _OPERATIONS_BETWEEN_MARKS
         self._unfinished: deque[_Operation] = deque()
         self._marks: deque[Mark] = deque()
-        self.finalizer = when_unused(self, _destroy, self._queue, self._unfinished)
+        self.destroy_when_unused(_destroy, queue, self._unfinished, lender)
         with _process.lock:
             _process.streams.add(self)
 
-    def submit(self, function: Callable[..., Any], *arguments: object, needs: Sequence[object]) -> None:
-        """Makes an `ol` call whose first argument is the queue."""
+    def submit(self, needs: Sequence[object], function: Callable[..., Any], *arguments: object) -> None:
+        """Makes a call that gives the queue work."""
         with self._lock:
-            # Before the call, since a KeyboardInterrupt may follow it at once. And after it, since a signal handler
-            # may have waited for the queue in between, and so released the first.
-            self._keep(needs)
-            check_result(function(self._queue, *arguments))
-            self._keep(needs)
-            if self._submitted % _OPERATIONS_BETWEEN_MARKS == 0:
-                self._marks.append(self.mark())
-                while self._marks and self._marks[0].is_reached():
-                    self.release(self._marks[0].number)
+            # Before the call, since a KeyboardInterrupt may follow it at once.
+            self._submitted = number = self._submitted + 1
+            self._unfinished.append((number, needs))
+            failure = function(*arguments)
+            # And after it, since a signal handler may have waited for the queue in between, and so released the first.
+            self._submitted = number = self._submitted + 1
+            self._unfinished.append((number, needs))
+            if number >= self._next_mark:
+                self._release_finished()
+        if failure:
+            check_result(failure)
         if _process.is_exiting:
             self.synchronize()
 
-    def _keep(self, needs: Sequence[object]) -> None:
-        self._submitted += 1
-        self._unfinished.append(_Operation(self._submitted, needs))
+    def _release_finished(self) -> None:
+        self._next_mark = self._submitted + _OPERATIONS_BETWEEN_MARKS
+        self._marks.append(self.mark())
+        while self._marks and self._marks[0].is_reached():
+            self.release(self._marks[0].number)
 
     def mark(self, flags: int = _abi.OL_EVENT_FLAGS_NONE) -> Mark:
         """Marks the work submitted so far."""
         with self._lock:
-            event = create(runtime.olCreateEvent, self._queue, flags)
+            event = create(runtime.olCreateEvent, self.queue, flags)
             return Mark(self._submitted, Handle(event, runtime.olDestroyEvent))
 
     def release(self, finished: int) -> None:
@@ -84,7 +86,7 @@ class Stream:
         with self._lock:
             while self._marks and self._marks[0].number <= finished:
                 self._marks.popleft()
-            while self._unfinished and self._unfinished[0].number <= finished:
+            while self._unfinished and self._unfinished[0][0] <= finished:
                 self._unfinished.popleft()
 
     def synchronize(self) -> None:
@@ -95,22 +97,32 @@ class Stream:
         """Waits for the work submitted so far, and gives the runtime's result."""
         with self._lock:
             submitted = self._submitted
-        result = runtime.olSyncQueue(self._queue)
+        result = runtime.olSyncQueue(self.queue)
         self.release(submitted)
         return result
 
+    def is_using(self, handle: Handle) -> bool:
+        """Whether work that may be unfinished needs `handle`."""
+        with self._lock:
+            return any(need is handle for _, needs in tuple(self._unfinished) for need in needs)
+
     def wait_until_free(self, handle: Handle) -> None:
         """Waits if unfinished work needs `handle`. That work's failure is left for `synchronize` to report."""
-        with self._lock:
-            needed = (need for operation in tuple(self._unfinished) for need in operation.needs)
-            if not any(need is handle for need in needed):
-                return
+        if self.is_using(handle):
             mark = self.mark()
-        if not runtime.olSyncEvent(mark.event.value):
-            self.release(mark.number)
+            if not runtime.olSyncEvent(mark.event.value):
+                self.release(mark.number)
+
+    def wait_for(self, device: int, stream: int) -> None:
+        """Holds back later work until a driver's stream has done what it has now."""
+        check_result(library.offloadkit_private_put_in_order(self.queue, device, stream, True))
+
+    def hold_back(self, device: int, stream: int) -> None:
+        """Holds back a driver's stream until the work so far has finished."""
+        check_result(library.offloadkit_private_put_in_order(self.queue, device, stream, False))
 
 
-def _destroy(queue: int, unfinished: deque[_Operation]) -> None:
+def _destroy(queue: int, unfinished: deque[_Operation], _lender: object) -> None:
     """Ends a queue that nothing refers to. Its work must finish before what that needs can go."""
     runtime.olSyncQueue(queue)
     runtime.olDestroyQueue(queue)

@@ -20,6 +20,7 @@ mod failure;
 mod info;
 mod objects;
 mod parameters;
+mod python;
 mod trace;
 mod v23;
 mod work_group;

@@ -44,7 +44,7 @@ pub struct RecordedEvent {
 
 /// A program, and the handles of the symbols that have been asked for. They end with it.
 pub struct LoadedProgram {
-    program: Program,
+    pub program: Program,
     symbols: Mutex<HashMap<SymbolKey, Lent<Symbol>>>,
 }
 
