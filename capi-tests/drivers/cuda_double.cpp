@@ -11,6 +11,7 @@ using model::Memory;
 
 static_assert(int(CUDA_ERROR_INVALID_VALUE) == model::INVALID_VALUE);
 static_assert(int(CUDA_ERROR_OUT_OF_MEMORY) == model::NO_MEMORY);
+static_assert(int(CUDA_ERROR_NOT_INITIALIZED) == model::NOT_STARTED);
 static_assert(int(CUDA_ERROR_INVALID_IMAGE) == model::BAD_IMAGE);
 static_assert(int(CUDA_ERROR_NOT_FOUND) == model::NOT_FOUND);
 static_assert(int(CUDA_ERROR_NOT_READY) == model::NOT_READY);
@@ -142,7 +143,12 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetName(char *name, int size, CUdevice) {
+CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
+  // This variable names a GPU that answers no question, as one that has failed.
+  const char *unreadable = std::getenv("DOUBLE_CANNOT_READ");
+  if (unreadable && std::atoi(unreadable) == device) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
   std::snprintf(name, size, "CUDA double");
   return CUDA_SUCCESS;
 }
@@ -174,7 +180,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
   *context = reinterpret_cast<CUcontext>(&contexts[device]);
-  return CUDA_SUCCESS;
+  return CUresult(model::start());
 }
 
 CUresult cuCtxSetCurrent(CUcontext context) {
@@ -221,6 +227,11 @@ CUresult cuMemHostGetDevicePointer(CUdeviceptr *out, void *start, unsigned flags
   CHECK(flags == 0);
   *out = reinterpret_cast<CUdeviceptr>(start);
   return CUDA_SUCCESS;
+}
+
+CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address) {
+  CHECK(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+  return CUresult(model::find_owner(value, pointer_to(address)));
 }
 
 CUresult cuMemHostUnregister(void *start) { return CUresult(model::unpin(start)); }

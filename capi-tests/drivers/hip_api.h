@@ -39,6 +39,10 @@ struct hipDeviceProp_t {
 #define hipGetDeviceProperties hipGetDevicePropertiesR0600
 #endif
 
+enum hipPointer_attribute : int {
+  HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
+};
+
 enum hipError_t {
   hipSuccess = 0,
   hipErrorInvalidValue = 1,

@@ -191,6 +191,12 @@ hipError_t hipHostGetDevicePointer(void **out, void *start, unsigned flags) {
   return hipSuccess;
 }
 
+hipError_t hipPointerGetAttribute(void *value, hipPointer_attribute attribute,
+                                  hipDeviceptr_t address) {
+  CHECK(attribute == HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+  return hipError_t(model::find_owner(value, address));
+}
+
 hipError_t hipHostUnregister(void *start) { return hipError_t(model::unpin(start)); }
 
 // Streams and events.

@@ -11,6 +11,8 @@ from inputs import FIXTURES, ROOT
 
 # The device suite's kernels, from fixtures/sources/gpu_kernels.c.
 GPU_KERNELS = {"amdgpu": FIXTURES / "kernels.hipfb", "cuda": FIXTURES / "kernels.ptx"}
+# These need a GPU or a large package, so they run only where they are named.
+collect_ignore = ["on_gpu", "with_libraries"]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

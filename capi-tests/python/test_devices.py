@@ -6,6 +6,7 @@ import gc
 import itertools
 import pickle
 import re
+import subprocess
 import weakref
 from pathlib import Path
 from typing import Any
@@ -128,8 +129,11 @@ def test_a_queued_buffer_cannot_be_resized(device: Device, queue: Queue) -> None
     content.clear()
 
 
-def test_a_queue_that_is_never_waited_for_lets_go_of_buffers(device: Device, queue: Queue) -> None:
+def test_a_queue_that_is_never_waited_for_lets_go_of_buffers(device: Device, program: Program, queue: Queue) -> None:
     most_copies = 100_000
+    # One refused call must not stop that.
+    with pytest.raises(offloadkit.Error):
+        queue.launch(program.kernel("mirror"), groups=0, group_size=0)
     memory = device.allocate(INT_SIZE)
     values = numpy.zeros(1, numpy.int32)
     watcher = weakref.ref(values)
@@ -202,7 +206,9 @@ def test_a_bad_destination_is_refused(
     [
         ({"args": [numpy.float64(1), 3]}, TypeError, r"args\[1\] is a Python int, whose width is unknown"),
         ({"args": [3.0]}, TypeError, r"args\[0\] is a Python float, whose width is unknown"),
-        ({"args": [numpy.zeros(4)]}, TypeError, "is an array, not a scalar"),
+        ({"args": [numpy.zeros(4)[::2]]}, ValueError, "not contiguous"),
+        ({"groups": (1, -1), "group_size": (1,)}, ValueError, "groups must be from 0"),
+        ({"groups": (), "group_size": (1, 1)}, ValueError, "from 1 to 3 numbers"),
         ({"groups": -1}, ValueError, "groups must be from 0"),
         ({"groups": 2**32 + 1}, ValueError, "groups must be from 0"),
         ({"group_size": (1, 1, 1, 1)}, ValueError, "from 1 to 3 numbers"),
@@ -223,6 +229,22 @@ def test_a_bad_fill_is_refused(device: Device, queue: Queue) -> None:
             queue.fill(memory, 0)
         with pytest.raises(ValueError, match="4 bytes does not fill 6 bytes evenly"):
             queue.fill(memory, numpy.int32(0))
+
+
+def test_a_program_lists_its_kernels(program: Program) -> None:
+    assert {"axpy", "bump", "store"} <= set(program.kernel_names())
+    assert not any("device" in name for name in program.kernel_names())
+
+
+def test_a_kernel_is_found_by_its_demangled_name(tmp_path: Path) -> None:
+    source = "template <class T> void fill(T *) {}; template void fill(int *); template void fill(float *);"
+    subprocess.run(
+        ["c++", "-xc++", "-shared", "-fPIC", "-", "-o", tmp_path / "k.so"], input=source.encode(), check=True
+    )
+    program = offloadkit.devices()[-1].load(tmp_path / "k.so")
+    assert program.kernel("fill<int>").name == "_Z4fillIiEvPT_"
+    with pytest.raises(offloadkit.Error, match="any of 2 kernels"):
+        program.kernel("fill")
 
 
 def test_what_is_missing_is_named(device: Device, program: Program) -> None:

@@ -88,6 +88,24 @@ fn each_instance_of_a_partitioned_gpu_has_its_own_uuid() {
 }
 
 #[test]
+fn a_gpu_that_cannot_be_read_hides_no_other() {
+    let scratch = Scratch::new();
+    build_cuda(&scratch, &[]);
+    let report = list_devices(&scratch).env("DOUBLE_CANNOT_READ", "0").json();
+    assert_eq!(
+        report["devices"][0]["uid"],
+        "GPU-a1a1a1a1-a1a1-a1a1-a1a1-a1a1a1a1a1a1"
+    );
+    let listing = scratch
+        .offloadkit(&["devices"])
+        .env("LD_LIBRARY_PATH", scratch.path(""));
+    listing
+        .env("DOUBLE_CANNOT_READ", "0")
+        .succeeds()
+        .with_stdout_containing("Not all CUDA devices: GPU 0: cannot ");
+}
+
+#[test]
 fn an_older_cuda_gives_the_uuid_of_the_whole_gpu() {
     let scratch = Scratch::new();
     build_cuda(&scratch, &["-DBEFORE_CUDA_11_4"]);

@@ -49,6 +49,7 @@ mod round_trips;
 mod run;
 mod rust_core;
 mod rust_runtime;
+mod rust_runtime_on_cuda;
 mod split;
 mod stored;
 mod thread_limit;

@@ -21,6 +21,20 @@ fn the_committed_declarations_are_the_generated_ones() {
     );
 }
 
+#[test]
+#[ignore = "needs micromamba, and fetches PyTorch"]
+fn pytorchs_tensors_are_shared_in_both_directions() {
+    let scratch = Scratch::new();
+    let fetch = scratch.step(&in_repository("scripts/peers")).arg("pytorch");
+    let python = fetch.within(BUILD_TIME_LIMIT).stdout();
+    scratch
+        .step(python.trim())
+        .words(PYTEST)
+        .arg(client_source("python/with_libraries/test_torch.py"))
+        .env("PYTHONPATH", in_repository("python"))
+        .succeeds();
+}
+
 /// The wheel is slow to build, so one test checks all that it offers.
 #[test]
 #[ignore = "needs pip, a package index and the reference tools, and makes a release build"]
@@ -36,8 +50,8 @@ fn the_wheel_has_the_package_the_library_and_the_command() {
         .words("install pytest numpy --constraint")
         .arg(in_repository("scripts/linters.txt"))
         .succeeds();
-    pytest(&scratch, "host").succeeds();
-    assert_pytest_passes_on_the_cuda_double(&scratch);
+    pytest(&scratch, "host", &[""]).succeeds();
+    assert_pytest_passes_on_the_doubles(&scratch);
     for hip in Hip::ALL {
         assert_pytest_passes_on_the_simulator(&scratch, hip);
     }
@@ -95,33 +109,46 @@ fn assert_the_examples_and_the_command_run(scratch: &Scratch, package: &str) {
         .with_stdout("stand-in with none\n");
 }
 
-/// Prepares to run the package's tests on the first device of this back end.
-fn pytest(scratch: &Scratch, backend: &str) -> Step {
-    installed(scratch, "python").words(PYTEST).args(&[
-        &client_source("python"),
-        "--backend",
-        backend,
-    ])
+/// Prepares to run these of the package's tests on the first device of this back end.
+fn pytest(scratch: &Scratch, backend: &str, files: &[&str]) -> Step {
+    let mut step = installed(scratch, "python").words(PYTEST);
+    for file in files {
+        step = step.arg(client_source(&format!("python/{file}")));
+    }
+    step.args(&["--backend", backend])
 }
 
-fn assert_pytest_passes_on_the_cuda_double(scratch: &Scratch) {
-    scratch.make_folder("double");
-    let double = scratch.client("drivers/cuda_double.cpp");
-    double.shared_library("double/libcuda.so.1").build();
-    // The double cannot run the manual's kernel.
-    pytest(scratch, "cuda")
-        .words("-k test_devices")
-        .env("LD_LIBRARY_PATH", scratch.path("double"))
+fn assert_pytest_passes_on_the_doubles(scratch: &Scratch) {
+    for (backend, source, name) in [
+        ("cuda", "drivers/cuda_double.cpp", "libcuda.so.1"),
+        ("amdgpu", "drivers/hip_double.cpp", "libamdhip64.so.7"),
+    ] {
+        scratch.make_folder(backend);
+        let double = scratch.client(source).flags(&["-ldl"]);
+        double.shared_library(&format!("{backend}/{name}")).build();
+        // A double cannot run the manual's kernel.
+        pytest(
+            scratch,
+            backend,
+            &["test_devices.py", "on_gpu/test_streams.py"],
+        )
+        .env("LD_LIBRARY_PATH", scratch.path(backend))
         .succeeds();
+    }
 }
 
 fn assert_pytest_passes_on_the_simulator(scratch: &Scratch, hip: Hip) {
     let python = scratch.absolute("env/bin/python");
-    let tests = client_source("python");
+    let tests = [
+        "test_devices.py",
+        "test_manual.py",
+        "on_gpu/test_streams.py",
+    ];
+    let tests = tests.map(|file| client_source(&format!("python/{file}")));
     let mut command = vec![python.as_str()];
     command.extend(PYTEST.split(' '));
-    command.extend([&tests, "--backend", "amdgpu"]);
-    command.extend(["-k", "test_devices or test_manual"]);
+    command.extend(tests.iter().map(String::as_str));
+    command.extend(["--backend", "amdgpu"]);
     let simulated = scratch.simulate(hip, &["gfx90a"]).succeeds(&command);
     assert!(simulated.launches("scale ") > 0, "{}", simulated.dispatches);
 }

@@ -1,6 +1,7 @@
 //! The public API of `offloadkit-runtime`, on the host. The manual's test runs it on a GPU.
 
 use std::fmt::Debug;
+use std::path::Path;
 use std::thread;
 
 use offloadkit_runtime::{Backend, Device, Error, ErrorKind, Event, Grid, Kernel, Memory};
@@ -15,12 +16,17 @@ fn host() -> Device {
     devices().unwrap().pop().unwrap()
 }
 
+pub fn load(device: Device, path: impl AsRef<Path>) -> Result<Program> {
+    // SAFETY: the tests' constructors only set their own variables.
+    unsafe { device.load(path) }
+}
+
 /// The device suite's kernels.
-fn host_kernels() -> Program {
+pub fn host_kernels() -> Program {
     let scratch = Scratch::new();
     let kernels = scratch.client("ol/host_kernels.c").with_our_headers();
     kernels.shared_library("kernels.so").build();
-    host().load(scratch.path("kernels.so")).unwrap()
+    load(host(), scratch.path("kernels.so")).unwrap()
 }
 
 fn bytes_in(memory: &Memory, queue: &Queue) -> Vec<u8> {
@@ -176,13 +182,15 @@ fn ranges_that_do_not_fit_are_refused() -> Result<()> {
 
 #[test]
 fn what_is_missing_is_named() {
-    let error = host().load("absent.so").unwrap_err();
+    let error = load(host(), "absent.so").unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Io);
     assert!(error.to_string().starts_with("absent.so: "), "{error}");
 
-    let for_gpus = host().load(paths::fixture("sample.hipfb"));
+    let for_gpus = load(host(), paths::fixture("sample.hipfb"));
     assert_eq!(kind_of(for_gpus), ErrorKind::InvalidBinary);
-    assert_eq!(kind_of(host().load_bytes(b"")), ErrorKind::InvalidBinary);
+    // SAFETY: there is no code.
+    let empty = unsafe { host().load_bytes(b"") };
+    assert_eq!(kind_of(empty), ErrorKind::InvalidBinary);
     let program = host_kernels();
     assert_eq!(kind_of(program.kernel("absent")), ErrorKind::NotFound);
     assert_eq!(kind_of(program.variable("absent")), ErrorKind::NotFound);
@@ -191,7 +199,7 @@ fn what_is_missing_is_named() {
 fn host_variables(scratch: &Scratch) -> Program {
     let variables = scratch.client("ol/host_variables.cpp");
     let path = variables.shared_library("variables.so").build();
-    host().load(path).unwrap()
+    load(host(), path).unwrap()
 }
 
 #[test]

@@ -4,6 +4,8 @@
 // are `static`, not `inline`: the loader would share inline ones between the two doubles.
 #pragma once
 
+#include <unistd.h>
+
 #include <cstdint>
 #include <mutex>
 
@@ -16,6 +18,7 @@ enum Status {
   SUCCESS = 0,
   INVALID_VALUE = 1,
   NO_MEMORY = 2,
+  NOT_STARTED = 3,
   BAD_IMAGE = 200,
   NOT_FOUND = 500,
   NOT_READY = 600,
@@ -48,14 +51,15 @@ constexpr int HOST = -1;
 template <typename T> static T &immortal() { return *new T; }
 
 static auto &mutex = immortal<std::recursive_mutex>();
-static bool is_started = false;
+// The process that started the driver. A forked child can neither use it nor start it again.
+static pid_t started_in = 0;
 static thread_local int current_device = HOST;
 
 // Locks the model for one call, which needs a device to be current on its own thread. Only the
 // start and the queries about devices do without.
 [[nodiscard]] static std::unique_lock<std::recursive_mutex> enter_call() {
   std::unique_lock lock(mutex);
-  CHECK(is_started);
+  CHECK(started_in != 0);
   CHECK(current_device != HOST);
   return lock;
 }
@@ -65,8 +69,10 @@ static Status start() {
   if (std::getenv("DOUBLE_IS_BROKEN")) {
     return INVALID_VALUE;
   }
-  is_started = true;
-  return SUCCESS;
+  if (started_in == 0) {
+    started_in = getpid();
+  }
+  return started_in == getpid() ? SUCCESS : NOT_STARTED;
 }
 
 } // namespace model

@@ -117,7 +117,15 @@ static bool can_reach(int side, const Range &range) {
   }
 }
 
-// Pageable memory is read, and written, before the call returns. Other memory is not.
+static Status find_owner(void *device, const void *address) {
+  auto call = enter_call();
+  Range range = range_of(address);
+  *static_cast<int *>(device) = range.device;
+  return range.kind == Memory::PAGEABLE ? INVALID_VALUE : SUCCESS;
+}
+
+// Pageable memory is read, and written, before the call returns. Other memory is not. No driver
+// promises that, and with the variable DOUBLE_READS_LATE it is read only when the copy runs.
 static Status copy(void *to, int to_side, const void *from, int from_side, size_t size,
                    void *stream) {
   auto call = enter_call();
@@ -126,7 +134,7 @@ static Status copy(void *to, int to_side, const void *from, int from_side, size_
   CHECK(can_reach(to_side, target));
   CHECK(can_reach(from_side, source));
 
-  if (source.kind == Memory::PAGEABLE) {
+  if (source.kind == Memory::PAGEABLE && !std::getenv("DOUBLE_READS_LATE")) {
     std::string staged(static_cast<const char *>(from), size);
     enqueue(stream, [=] { std::memcpy(reveal(to), staged.data(), size); });
   } else {

@@ -1,8 +1,6 @@
 // Loading images, finding their symbols, and launching their kernels.
 #pragma once
 
-#include <list>
-
 #include "kernels.h"
 #include "memory.h"
 
@@ -23,8 +21,8 @@ struct Module {
   std::string image;
   Variables variables;
   int pending_launches = 0;
-  // A list, since their addresses are handed out.
-  std::list<Function> functions = {};
+  // Each name has one, whose address is handed out.
+  std::map<std::string, Function> functions = {};
 };
 
 static Function &function_of(void *handle) { return *static_cast<Function *>(handle); }
@@ -32,6 +30,10 @@ static Function &function_of(void *handle) { return *static_cast<Function *>(han
 template <typename Handle>
 static Status load_module(Handle *out, const std::string &image, const Variables &variables) {
   auto call = enter_call();
+  if (std::getenv("DOUBLE_REPORTS_LOADS")) {
+    std::puts("an image is loaded");
+    std::fflush(stdout);
+  }
   auto *module = new Module{current_device, image, variables};
   for (auto &[name, variable] : module->variables) {
     add_range(hide(&variable.value), variable.size, Memory::DEVICE);
@@ -73,8 +75,8 @@ static Status find_function(Handle *out, void *handle, const char *name, size_t 
   if (!kernels.count(name) || !contains(module->image, name)) {
     return NOT_FOUND;
   }
-  module->functions.push_back({module, kernels[name], max_shared_bytes});
-  *out = reinterpret_cast<Handle>(&module->functions.back());
+  module->functions.insert({name, {module, kernels[name], max_shared_bytes}});
+  *out = reinterpret_cast<Handle>(&module->functions.at(name));
   return SUCCESS;
 }
 

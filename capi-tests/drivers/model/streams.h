@@ -34,13 +34,24 @@ static auto &live_streams = immortal<std::map<void *, std::shared_ptr<Stream>>>(
 static auto &all_streams = immortal<std::vector<std::shared_ptr<Stream>>>();
 static auto &live_events = immortal<std::set<void *>>();
 
-// A stream may be used only while its own device is current.
-static Stream &stream_of(void *handle) {
-  CHECK(live_streams.count(handle));
-  Stream &stream = *live_streams[handle];
-  CHECK(stream.device == current_device);
-  return stream;
+static std::shared_ptr<Stream> new_stream() {
+  all_streams.push_back(std::make_shared<Stream>(Stream{current_device}));
+  return all_streams.back();
 }
+
+// A stream may be used only while its own device is current. Null is that device's default stream.
+static std::shared_ptr<Stream> shared_stream_of(void *handle) {
+  static auto &default_streams = immortal<std::map<int, std::shared_ptr<Stream>>>();
+  if (!handle) {
+    std::shared_ptr<Stream> &stream = default_streams[current_device];
+    return stream ? stream : stream = new_stream();
+  }
+  CHECK(live_streams.count(handle));
+  CHECK(live_streams[handle]->device == current_device);
+  return live_streams[handle];
+}
+
+static Stream &stream_of(void *handle) { return *shared_stream_of(handle); }
 
 static Event &event_of(void *handle) {
   CHECK(live_events.count(handle));
@@ -83,8 +94,7 @@ static Status synchronize_device() {
 
 template <typename Handle> static Status create_stream(Handle *out) {
   auto call = enter_call();
-  auto stream = std::make_shared<Stream>(Stream{current_device});
-  all_streams.push_back(stream);
+  std::shared_ptr<Stream> stream = new_stream();
   live_streams[stream.get()] = stream;
   *out = reinterpret_cast<Handle>(stream.get());
   return SUCCESS;
@@ -128,7 +138,7 @@ static Status record_event(void *event_handle, void *stream_handle) {
   Event &event = event_of(event_handle);
   Stream &stream = stream_of(stream_handle);
   CHECK(event.device == stream.device);
-  event.stream = live_streams[stream_handle];
+  event.stream = shared_stream_of(stream_handle);
   event.position = stream.done_count + stream.pending.size();
   return SUCCESS;
 }
