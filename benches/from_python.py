@@ -7,7 +7,7 @@ from pathlib import Path
 import inputs
 from harness import Job, client, compare, figures, require_same
 from paths import LIBRARY, ROCBLAS, ROOT
-from table import speed_row
+from table import duration, row, speed_row
 
 TARGET = "gfx90a:sramecc+:xnack-"
 
@@ -25,9 +25,32 @@ def reading() -> None:
     speed_row("The same on two Python threads", "one", sides)
 
 
+def launching() -> None:
+    """A launch with two memories and two numbers, on the host and on the double of NVIDIA's driver."""
+    program = client("benches/clients/launches.cpp", LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}")
+    host_kernels = client("capi-tests/ol/host_kernels.c", "-shared", "-fPIC")
+    double = client("capi-tests/drivers/cuda_double.cpp", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1")
+    script = [sys.executable, str(ROOT / "benches/clients/launches.py")]
+    for place, operands, settings in [
+        ("the host", ["host", str(host_kernels)], {}),
+        ("a double", ["cuda", str(ROOT / "capi-tests/fixtures/kernels.ptx")], {"LD_PRELOAD": str(double)}),
+    ]:
+        ours = partial(figures, [*script, *operands], {**on_release_build(), **settings})
+        sides = compare(ours, partial(figures, [program, *operands], settings))
+        from_c = sides.theirs["seconds"]
+        jobs = {"seconds": f"A launch from Python, on {place}", "with_arrays": "The same with two buffers"}
+        for figure in sides.ours:
+            taken = sides.ours[figure]
+            row(jobs[figure], duration(taken), f"{duration(from_c)} (from C)", f"{duration(taken - from_c)} more")
+
+
+def on_release_build() -> dict[str, str]:
+    """The settings for the checkout's package, which takes the newer of cargo's builds."""
+    LIBRARY.touch()
+    return {"PYTHONPATH": str(ROOT / "python")}
+
+
 def in_python(library: Path, threads: int) -> Job:
     """The job of clients/read_entries.py, with the checkout's package on the release build."""
-    # The package takes the newer of cargo's builds.
-    LIBRARY.touch()
     command = [sys.executable, str(ROOT / "benches/clients/read_entries.py"), str(library), TARGET, str(threads)]
-    return partial(figures, command, {"PYTHONPATH": str(ROOT / "python")})
+    return partial(figures, command, on_release_build())

@@ -42,6 +42,7 @@ GROUPS = {
     "wheels": wheels.wheels,
     "nvidia": nvidia.nvidia,
     "python": from_python.reading,
+    "launches": from_python.launching,
     "scaling": scaling.scaling,
     "many_files": scaling.many_files,
     "many_fatbins": scaling.many_fatbins,
