@@ -20,8 +20,9 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-// The first version of the loader's interface has all that is needed.
-enum { INTERFACE_VERSION = 1 };
+// The newest version of the loader's interface that is known to work. The first has all that is
+// needed, but on AArch64 a loader takes no older version than its own.
+enum { INTERFACE_VERSION = 2 };
 
 static const char COMGR[] = "libamd_comgr.so.3";
 // A wheel's own copy may go on with a hash, or have no number.
@@ -256,8 +257,7 @@ static char *answer_for_name(char *name, struct link_map *asker) {
 }
 
 EXPORT unsigned la_version(unsigned offered) {
-  (void)offered;
-  return INTERFACE_VERSION;
+  return offered < INTERFACE_VERSION ? offered : INTERFACE_VERSION;
 }
 
 // Called with the name that was asked for, and then with each path that the search tries.
