@@ -27,7 +27,7 @@ add_custom_target(offloadkit ALL
   COMMAND "${CARGO}" build --release --locked --target-dir "${OFFLOADKIT_TARGET_DIR}"
   WORKING_DIRECTORY "${root}"
   USES_TERMINAL)
-set(built "${OFFLOADKIT_TARGET_DIR}/release")
+set(built "${OFFLOADKIT_TARGET_DIR}/$ENV{CARGO_BUILD_TARGET}/release")
 
 # The package files. They are gathered in a folder that is laid out as the prefix's library folder.
 
@@ -72,6 +72,8 @@ install(PROGRAMS "${built}/offloadkit" DESTINATION "${CMAKE_INSTALL_BINDIR}")
 install(PROGRAMS "${built}/liboffloadkit.so" DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 install(DIRECTORY "${root}/include/" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/offloadkit")
 install(FILES "${root}/LICENSE" DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/offloadkit")
+# scripts/release puts this beside what cargo builds.
+install(FILES "${built}/THIRD-PARTY-LICENSES.txt" DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/offloadkit" OPTIONAL)
 install(DIRECTORY "${staged}/" DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 install(PROGRAMS "${built}/stand-in/libamd_comgr.so.3" "${built}/stand-in/libLLVMOffload.so.23.1"
   "${built}/stand-in/libhiprtc.so.6" "${built}/stand-in/libhiprtc.so.7" "${built}/stand-in/liboffloadkit_auditor.so"

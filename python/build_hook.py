@@ -19,6 +19,9 @@ STAND_INS = (
     "liboffloadkit_auditor.so",
 )
 
+# scripts/release puts this beside what cargo builds.
+LICENCES = "THIRD-PARTY-LICENSES.txt"
+
 
 class CargoHook(BuildHookInterface):  # type: ignore[type-arg]
     """The hook that pyproject.toml names for wheels."""
@@ -28,7 +31,7 @@ class CargoHook(BuildHookInterface):  # type: ignore[type-arg]
         subprocess.run(["cargo", "build", "--release", "--locked"], cwd=self.root, check=True)
 
         target_folder = os.environ.get("CARGO_TARGET_DIR", "target")
-        built = Path(self.root, target_folder, "release")
+        built = Path(self.root, target_folder, os.environ.get("CARGO_BUILD_TARGET", ""), "release")
         library = str(built / "liboffloadkit.so")
         command = str(built / "offloadkit")
         build_data["force_include"][library] = "offloadkit/liboffloadkit.so"
@@ -37,6 +40,8 @@ class CargoHook(BuildHookInterface):  # type: ignore[type-arg]
         header = "include/offloadkit_kernel.h"
         build_data["force_include"][str(Path(self.root, header))] = f"offloadkit/{header}"
         build_data["shared_scripts"][command] = "offloadkit"
+        if (built / LICENCES).exists():
+            build_data["force_include"][str(built / LICENCES)] = f"offloadkit/{LICENCES}"
 
         # Nothing links against Python, so one wheel serves every version of it.
         platform = sysconfig.get_platform().replace("-", "_")
