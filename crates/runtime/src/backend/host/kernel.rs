@@ -95,7 +95,7 @@ impl HostKernel {
     /// # Safety
     /// The values suit the kernel.
     unsafe fn call(&self, values: &mut dyn Iterator<Item = &[u8]>, count: usize) {
-        let mut next = || values.next().map_or(0, padded_word);
+        let mut next = || next_word(values);
         if count <= SHORT_CALL_WORDS {
             // SAFETY: this passes 16 words, which may be more than the kernel takes. In the C
             // conventions of our targets the caller removes the arguments, so that does no harm.
@@ -118,12 +118,15 @@ fn word_count(arguments: Arguments<'_>) -> usize {
     }
 }
 
-/// Reads a word. A shorter value is padded with zeros.
+/// Reads the next value as a word. A shorter one, or none, is padded with zeros.
+// A long call would have 512 copies of this, which are half a megabyte.
+#[inline(never)]
 #[expect(
     clippy::host_endian_bytes,
     reason = "arguments are in the host's memory, not on disk"
 )]
-fn padded_word(bytes: &[u8]) -> usize {
+fn next_word(values: &mut dyn Iterator<Item = &[u8]>) -> usize {
+    let bytes = values.next().unwrap_or_default();
     let padded = std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0));
     usize::from_ne_bytes(padded)
 }
