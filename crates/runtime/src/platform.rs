@@ -4,6 +4,7 @@ use serde::Serialize;
 
 /// Tells the platforms apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum PlatformKind {
     /// NVIDIA's GPUs, through the CUDA driver.

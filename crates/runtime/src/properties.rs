@@ -4,6 +4,7 @@ use serde::Serialize;
 
 /// A device's names and limits. Arrays are in the order x, y, z.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Properties {
     /// For an AMD GPU its processor, such as `gfx90a`; otherwise the product's name.
     pub name: String,

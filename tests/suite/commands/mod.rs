@@ -24,5 +24,6 @@ mod outputs;
 mod per_gpu_files;
 mod replace;
 mod scans;
+mod schemas;
 mod typed_targets;
 mod verify;

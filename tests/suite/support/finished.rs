@@ -3,6 +3,8 @@
 use std::fmt;
 use std::process::{ExitStatus, Output};
 
+use super::schemas;
+
 /// A step that has ended.
 pub struct Finished {
     command_line: String,
@@ -72,13 +74,20 @@ impl Finished {
         self
     }
 
-    /// The output, which must be JSON.
+    /// The output, which must be JSON. If it is a report of our command's, it must fit its schema.
     #[track_caller]
     pub fn json(&self) -> serde_json::Value {
-        match serde_json::from_str(&self.stdout) {
+        let report = match serde_json::from_str(&self.stdout) {
             Ok(value) => value,
             Err(error) => panic!("expected JSON ({error}) from {self}"),
+        };
+        if let Some(arguments) = self.command_line.strip_prefix("offloadkit ") {
+            let subcommand = arguments.split(' ').next().unwrap();
+            if let Some(violation) = schemas::violation(subcommand, &report) {
+                panic!("{violation}\nin the output of {self}");
+            }
         }
+        report
     }
 }
 

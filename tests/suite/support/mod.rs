@@ -24,6 +24,7 @@ pub mod kpack;
 mod library;
 pub mod make;
 pub mod paths;
+pub mod schemas;
 mod scratch;
 mod simulator;
 mod step;

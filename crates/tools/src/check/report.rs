@@ -7,12 +7,13 @@ use offloadkit_core::family::nvidia_driver;
 use offloadkit_core::format::kpack;
 use offloadkit_core::release::Requirement;
 use offloadkit_core::target::Vendor;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::Problems;
 
 /// Whether some code runs on a GPU, from the worst to the best.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Answer {
     /// It has no code for the GPU, or that would not load.
@@ -25,7 +26,7 @@ pub enum Answer {
 }
 
 /// The oldest driver or ROCm that loads some code.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Need {
     /// NVIDIA's Linux driver, such as `535`. It is absent for AMD, and for a CUDA newer than we know.
     pub driver: Option<&'static str>,
@@ -39,7 +40,7 @@ pub struct Need {
 }
 
 /// Kernels of one template that have no code for a GPU.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, JsonSchema)]
 pub struct Gap {
     /// Their name, without its arguments.
     pub template: String,
@@ -53,7 +54,7 @@ pub struct Gap {
 }
 
 /// The answer for all targets.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Report {
     /// Whether everything runs on every target.
     pub runs: bool,
@@ -68,7 +69,7 @@ pub struct Report {
 }
 
 /// The answer for one target.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Verdict {
     /// The target, as it was asked for.
     pub target: String,
@@ -89,7 +90,7 @@ pub struct Verdict {
 }
 
 /// A file that does not count.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Mention {
     /// Its path.
     pub path: String,
@@ -101,7 +102,7 @@ pub struct Mention {
 }
 
 /// The answer for one file.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, JsonSchema)]
 pub struct FileVerdict {
     /// Its path.
     pub path: String,
@@ -144,7 +145,7 @@ pub struct FileVerdict {
 }
 
 /// How many of a file's fatbins or bundles serve an NVIDIA GPU in each way.
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default, Serialize, JsonSchema)]
 pub struct NvidiaCounts {
     /// With a cubin.
     pub cubin: usize,
@@ -155,7 +156,7 @@ pub struct NvidiaCounts {
 }
 
 /// Bundles that lack the target, and have the same others.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Unserved {
     /// Their indexes in the file.
     pub bundles: Vec<usize>,
@@ -165,7 +166,7 @@ pub struct Unserved {
 }
 
 /// The answer for a folder of files that are each for one GPU.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct FolderVerdict {
     /// Its path.
     pub path: String,

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use offloadkit_core::target::order::sort_key;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::build::{Build, Instance};
@@ -12,7 +13,7 @@ use super::{Kind, Threshold};
 use crate::kernels::Kernel;
 
 /// What has become of a target or a kernel.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     /// Only the old build has it.
@@ -26,7 +27,7 @@ pub enum Status {
 }
 
 /// One target of either build.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct TargetChange {
     /// Its name.
     pub target: String,
@@ -94,7 +95,7 @@ impl TargetChange {
 }
 
 /// Where a build has a kernel.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Location {
     /// The file.
     pub file: String,
@@ -112,7 +113,7 @@ impl Location {
 }
 
 /// A kernel that has come, gone or changed.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct KernelChange {
     /// Its mangled name, in the new build if that has it.
     pub name: String,

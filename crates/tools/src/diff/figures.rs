@@ -1,12 +1,13 @@
 //! The figures in which two builds of a kernel are compared.
 
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::Kind;
 use crate::kernels::{AmdResources, Kernel, NvidiaResources, Resources};
 
 /// What a figure is. Of two values of one figure, the larger compares as greater.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Value {
     /// Registers, bytes, waves or instructions.
@@ -38,7 +39,7 @@ pub struct Figure {
 }
 
 /// A figure that differs.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct FigureChange {
     /// Its name in the JSON of `kernels`.
     pub figure: &'static str,
@@ -48,6 +49,7 @@ pub struct FigureChange {
     pub new: Value,
     /// Set if it has got worse.
     #[serde(rename = "worse", serialize_with = "as_presence")]
+    #[schemars(with = "bool")]
     pub regression: Option<Kind>,
 }
 

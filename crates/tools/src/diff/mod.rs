@@ -10,7 +10,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use offloadkit_core::Result;
 use offloadkit_core::target::TargetId;
 use offloadkit_core::target::order::sort_key;
-use serde::{Serialize, Serializer};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use crate::pairing::Pairing;
 use crate::scan::Problems;
@@ -21,7 +22,8 @@ pub use changes::{KernelChange, Location, Status, TargetChange};
 pub use figures::{FigureChange, Value};
 
 /// A kind of change that a caller may want to fail on. The worst is first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// A target is gone, from the build or from one of its files.
     Lost,
@@ -88,12 +90,6 @@ impl Kind {
     }
 }
 
-impl Serialize for Kind {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
-    }
-}
-
 /// How much a target may grow before that counts as [`Kind::Size`].
 #[derive(Clone, Copy)]
 pub enum Threshold {
@@ -114,7 +110,7 @@ impl Threshold {
 }
 
 /// How two builds differ.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Report {
     /// Whether both builds have code, all of it was read, and the unwanted changes were ruled out.
     pub passes: bool,

@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use offloadkit_core::Result;
 use offloadkit_core::release::Release;
 use offloadkit_core::target::TargetId;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::check::{self, Answer, FileVerdict, Question, Scrutiny, Verdict, check};
@@ -26,7 +27,7 @@ const NEVER_LOADED: [&str; 17] = [
 ];
 
 /// What was found.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Report {
     /// Whether there are no problems.
     pub runs: bool,

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use offloadkit_core::format::select::describe;
 use offloadkit_core::release::Cause;
 use offloadkit_core::target::{TargetId, Vendor, order};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::packages::file_name;
@@ -13,7 +14,7 @@ use crate::check::{FileVerdict, FolderVerdict, Need};
 const NO_KERNEL_IMAGE: &str = "no kernel image is available for execution on the device";
 
 /// What is wrong, from the worst on.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// There is no code for the GPU.
@@ -29,7 +30,7 @@ pub enum Kind {
 }
 
 /// One reason why some packages cannot run.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Problem {
     /// What is wrong.
     pub kind: Kind,

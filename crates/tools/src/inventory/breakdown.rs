@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use offloadkit_core::target::order::sort_key;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Cost, EntryReport, FileReport, share};
@@ -24,7 +25,7 @@ pub enum Aspect {
 }
 
 /// All that is alike in each of the aspects.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Row {
     /// One for each aspect. What is no file, target or kernel has one in parentheses.
     pub labels: Vec<String>,

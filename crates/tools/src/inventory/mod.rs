@@ -13,6 +13,7 @@ use offloadkit_core::format::{Bundle, Contents, Entry, Storage, kpack, select};
 use offloadkit_core::target::Vendor;
 use offloadkit_core::target::order::sort_key;
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::scan::{Found, Problems, scan};
@@ -30,7 +31,7 @@ pub enum Versions {
 }
 
 /// All the device code in some files.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Inventory {
     /// What takes the room in the input, with what is no device code too. The most stored comes first.
     pub breakdown: Vec<Row>,
@@ -48,7 +49,7 @@ pub struct Inventory {
 }
 
 /// What one target costs.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct TargetCost {
     /// Its name.
     pub target: String,
@@ -58,7 +59,7 @@ pub struct TargetCost {
 }
 
 /// The room that some entries take.
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default, Serialize, JsonSchema)]
 pub struct Cost {
     /// How many they are.
     pub entries: u64,
@@ -69,7 +70,7 @@ pub struct Cost {
 }
 
 /// One file's device code.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct FileReport {
     /// Its path.
     pub path: String,
@@ -87,7 +88,7 @@ pub struct FileReport {
 }
 
 /// One bundle.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct BundleReport {
     /// How it lays out its entries.
     pub format: &'static str,
@@ -108,7 +109,7 @@ pub struct BundleReport {
 }
 
 /// How a bundle is compressed.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Compression {
     /// The version of its header.
     pub version: u16,
@@ -119,7 +120,7 @@ pub struct Compression {
 }
 
 /// One entry.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct EntryReport {
     /// Its address, such as `3.1`.
     pub address: String,

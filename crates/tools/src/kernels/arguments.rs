@@ -2,10 +2,11 @@
 
 use offloadkit_core::Result;
 use offloadkit_core::code_object::metadata::NodeRef;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// One argument. The field names are those of the JSON.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Argument {
     /// Where it lies among the arguments, in bytes.
     pub offset: u64,

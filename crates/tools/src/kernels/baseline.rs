@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use offloadkit_core::code_object::demangle;
 use offloadkit_core::target::Vendor;
 use offloadkit_core::text::without_bom;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Kernel, SpilledRegisters, Spills};
@@ -69,7 +70,7 @@ impl EarlierKernel {
 }
 
 /// A kernel that spills more than it did.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Regression {
     /// Its mangled name.
     pub name: String,

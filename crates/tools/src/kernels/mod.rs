@@ -19,6 +19,7 @@ use offloadkit_core::target::TargetId;
 use offloadkit_core::target::order::sort_key;
 use offloadkit_core::{Error, Result};
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::scan::{Found, Problems, code_out_of_reach, scan_with};
@@ -76,7 +77,7 @@ pub enum Order {
 }
 
 /// The kernels that a [`Query`] found.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Report {
     /// Those that passed its filters, in its order.
     pub kernels: Vec<Kernel>,
@@ -104,7 +105,7 @@ pub struct Report {
 }
 
 /// One kernel, as compiled for one target.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Kernel {
     /// Its mangled name.
     pub name: String,

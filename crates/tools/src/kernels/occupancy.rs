@@ -4,7 +4,8 @@
 
 use offloadkit_core::code_object::KernelDescriptor;
 use offloadkit_core::target::Processor;
-use serde::{Serialize, Serializer};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::AmdResources;
 
@@ -15,7 +16,7 @@ const BARRIERS_PER_CU: u64 = 16;
 const LARGEST_WORK_GROUP: u64 = 1024;
 
 /// A kernel's occupancy. The field names are those of the JSON.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Occupancy {
     /// Waves for each SIMD.
     #[serde(rename = "occupancy")]
@@ -31,7 +32,8 @@ pub struct Occupancy {
 }
 
 /// What keeps a kernel's occupancy down.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Limit {
     /// Vector registers, with the accumulation registers where the two share a file.
     Vgprs,
@@ -55,12 +57,6 @@ impl Limit {
             Self::Lds => "lds",
             Self::WorkGroup => "work_group",
         }
-    }
-}
-
-impl Serialize for Limit {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
     }
 }
 

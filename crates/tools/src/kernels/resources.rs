@@ -1,11 +1,12 @@
 //! What a kernel takes of the GPU, in its vendor's own terms. The field names are those of the JSON.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Argument, Occupancy};
 
 /// One kernel's figures.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Resources {
     /// Those in an AMDGPU code object.
@@ -15,7 +16,7 @@ pub enum Resources {
 }
 
 /// An AMD kernel's figures.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct AmdResources {
     /// Vector registers for each work-item.
     pub vgprs: u64,
@@ -48,7 +49,7 @@ pub struct AmdResources {
 }
 
 /// An NVIDIA kernel's figures.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct NvidiaResources {
     /// Registers for each thread, if the cubin says.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,7 +66,7 @@ pub struct NvidiaResources {
 }
 
 /// How many of an AMD kernel's registers the compiler had to keep elsewhere.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct SpilledRegisters {
     /// Vector registers.
     pub vgpr_spills: u64,
@@ -74,7 +75,7 @@ pub struct SpilledRegisters {
 }
 
 /// How much a kernel spills.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Spills {
     /// AMD's compiler counts registers.

@@ -9,6 +9,7 @@ use offloadkit_core::format::ccob::Method;
 use offloadkit_core::format::{Contents, Edit, select};
 use offloadkit_core::machine::Machine;
 use offloadkit_core::target::{Form, TargetId, Vendor};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::plan::Plan;
@@ -16,7 +17,7 @@ use crate::check::{Evidence, Need};
 use crate::inventory::stored_sizes;
 
 /// The part of a report that is the same for a file and for an install.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, JsonSchema)]
 pub struct Effects {
     /// For the kept GPUs, or else for those that have cubins. It is absent if none is NVIDIA's.
     pub least_driver: Option<LeastDriver>,
@@ -28,7 +29,7 @@ pub struct Effects {
 }
 
 /// The oldest driver that loads the code.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct LeastDriver {
     /// That of the input.
     pub before: Need,

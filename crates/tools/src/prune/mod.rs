@@ -23,6 +23,7 @@ use offloadkit_core::release::Release;
 use offloadkit_core::storage::{Bytes, total_size};
 use offloadkit_core::target::TargetId;
 use offloadkit_core::{Error, Result};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::output::folder_of;
@@ -80,7 +81,7 @@ impl Choice<'_> {
 }
 
 /// What pruning did, or would do.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Report {
     /// The input's size.
     pub bytes_before: u64,

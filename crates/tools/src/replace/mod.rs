@@ -14,13 +14,14 @@ use offloadkit_core::format::{InTurn, Role, Scope, fat_section};
 use offloadkit_core::storage::{Bytes, total_size};
 use offloadkit_core::text::printable;
 use offloadkit_core::{Error, Result};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::Input;
 use crate::prune::{Destination, Placement, Refusal, SIGNED, install};
 
 /// What was replaced.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Report {
     /// The file that has the entry.
     pub file: String,

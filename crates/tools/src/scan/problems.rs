@@ -1,16 +1,19 @@
 //! What a scan could not read, and how much that matters.
 
 use offloadkit_core::Error;
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 /// The files that a job went on without.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Problems {
     /// Those that may hold device code. If there are any, the job's answer is incomplete.
     #[serde(serialize_with = "as_messages")]
+    #[schemars(with = "Vec<String>")]
     pub errors: Vec<Error>,
     /// Those that are unlikely to, such as a link that leads nowhere.
     #[serde(serialize_with = "as_messages")]
+    #[schemars(with = "Vec<String>")]
     pub warnings: Vec<Error>,
 }
 

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use offloadkit_core::Error;
 use offloadkit_core::target::TargetId;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::output::Outputs;
@@ -25,14 +26,14 @@ pub struct Group {
 }
 
 /// The wheels that were made.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Report {
     /// One for each group, in order.
     pub wheels: Vec<WheelReport>,
 }
 
 /// One group's wheel.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct WheelReport {
     /// The group's name.
     pub group: String,

@@ -6,6 +6,8 @@ use offloadkit_comgr::cache::{self, ServedGpu};
 use offloadkit_core::Error;
 use offloadkit_core::text::printable;
 use offloadkit_tools::targets::TargetList;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::Answer;
 use crate::targets;
@@ -31,8 +33,8 @@ pub struct Arguments {
     json: bool,
 }
 
-#[derive(serde::Serialize)]
-struct Report {
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
     folder: String,
     entries: usize,
     bytes: u64,
@@ -48,7 +50,7 @@ struct Report {
     missing_gpus: Vec<String>,
 }
 
-#[derive(serde::Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Gpu {
     target: String,
     hip: Option<String>,

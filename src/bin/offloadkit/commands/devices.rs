@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use offloadkit_core::text::printable;
 use offloadkit_runtime::raw::{Discovery, HiddenPlatform, PlatformKind, Properties};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Answer;
@@ -18,13 +19,13 @@ pub struct Arguments {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Report<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct Report<'a> {
     devices: Vec<Device<'a>>,
     unavailable: Vec<Unavailable<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Device<'a> {
     backend: PlatformKind,
     platform: &'a str,
@@ -32,7 +33,7 @@ struct Device<'a> {
     properties: &'a Properties,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Unavailable<'a> {
     backend: PlatformKind,
     platform: &'a str,

@@ -11,6 +11,7 @@ mod list;
 mod prune;
 mod replace;
 mod run;
+mod schema;
 mod split;
 mod verify;
 
@@ -35,7 +36,7 @@ const EXIT_BROKEN_PIPE: u8 = 128 + libc::SIGPIPE as u8;
 /// Whether a command's answer is "yes", unless it failed.
 type Answer = Result<bool, Box<dyn Error>>;
 
-/// Reads, checks and shrinks the GPU code in ROCm libraries and offload bundles.
+/// Reads, checks and shrinks the GPU code in ROCm and CUDA libraries, and starts HIP programs faster.
 #[derive(Parser)]
 #[command(
     name = "offloadkit",
@@ -64,6 +65,7 @@ enum Command {
     Run(run::Arguments),
     Devices(devices::Arguments),
     Cache(cache::Arguments),
+    Schema(schema::Arguments),
     #[command(name = comgr_trial::SUBCOMMAND, hide = true)]
     TryComgr,
     /// Run as clang-offload-bundler, with its arguments
@@ -136,6 +138,7 @@ fn print_answer(command: Command) -> Answer {
         Command::Run(arguments) => run::run(&arguments),
         Command::Devices(arguments) => devices::run(&arguments, out),
         Command::Cache(arguments) => cache::run(&arguments, out),
+        Command::Schema(arguments) => schema::run(&arguments, out),
         Command::TryComgr => comgr_trial::report(out),
         Command::Completions { shell } => print_completions(shell, out),
         Command::Bundler | Command::UnbundleArchive => {

@@ -18,6 +18,7 @@ const LONGEST_MARKER: usize = 64 << 10;
 
 /// Where a file's device code has gone. It prints as a sentence about that file.
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Reference {
     /// Where the loader looks for the archives, if the file says.
     pub search_paths: Vec<String>,

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::decision::{Decision, Outcome};
@@ -11,7 +12,7 @@ use crate::layout;
 use crate::prune::{Effects, SIGNED};
 
 /// The report on a folder or a wheel.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Report {
     /// The size of a folder's files together, or of the wheel.
     pub bytes_before: u64,
@@ -42,7 +43,7 @@ pub struct Report {
 }
 
 /// What is done to a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
     /// It loses other GPUs' code, and may be compressed too.
@@ -56,7 +57,7 @@ pub enum Action {
 }
 
 /// One file that changes or goes. The sizes of a wheel's member are those once it is installed.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Change {
     /// Its path from the top of the folder or wheel.
     pub path: String,
@@ -71,7 +72,7 @@ pub struct Change {
 }
 
 /// One file that stays as it is.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct NotPruned {
     /// Its path from the top of the folder or wheel.
     pub path: String,
