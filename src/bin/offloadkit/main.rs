@@ -2,6 +2,7 @@
 
 mod comgr_trial;
 mod commands;
+mod markdown;
 mod paths;
 mod progress;
 mod signals;

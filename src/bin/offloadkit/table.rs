@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
 use offloadkit_core::text::printable;
 
+use crate::markdown::escaped;
+
 const GAP: &str = "  ";
 /// Ends each cell in [`Table::cells`]. No printable text has it.
 const CELL_END: char = '\t';
@@ -74,6 +76,21 @@ impl Table {
             }
         }
         Ok(())
+    }
+
+    /// Prints it as Markdown, with the empty line that ends a table there.
+    pub fn print_markdown(&self, out: &mut dyn Write) -> io::Result<()> {
+        let cells: Vec<String> = self.cells.split_terminator(CELL_END).map(escaped).collect();
+        let column_count = self.widths.len() + 1;
+        for (index, row) in cells.chunks(column_count).enumerate() {
+            writeln!(out, "| {} |", row.join(" | "))?;
+            if index == 0 {
+                let numbers = " ---: |".repeat(self.number_columns);
+                let labels = " --- |".repeat(column_count - self.number_columns);
+                writeln!(out, "|{numbers}{labels}")?;
+            }
+        }
+        writeln!(out)
     }
 
     fn alignment(&self, column: usize) -> Alignment {

@@ -8,6 +8,7 @@ use offloadkit_core::text::printable;
 use offloadkit_tools::inventory::{self, Aspect, Cost, Inventory, Row, Versions};
 
 use super::{Answer, report_problems};
+use crate::markdown::paragraph;
 use crate::paths;
 use crate::table::{LongLabels, Table};
 use crate::terminal::{code_object_versions, counted, json, remark, short_kernel_name, size};
@@ -45,6 +46,9 @@ pub struct Arguments {
     /// Print the targets and every entry as JSON
     #[arg(long)]
     json: bool,
+    /// Print the report as Markdown
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
     #[command(flatten)]
     patterns: paths::Patterns,
 }
@@ -82,11 +86,18 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     )?;
     if arguments.json {
         json(out, &inventory)?;
-    } else if arguments.entries {
-        print(&inventory, &entry_table(&inventory), out)?;
     } else {
         let most_rows = if arguments.all { usize::MAX } else { MOST_ROWS };
-        print(&inventory, &size_table(&inventory, &titles, most_rows), out)?;
+        let table = if arguments.entries {
+            entry_table(&inventory)
+        } else {
+            size_table(&inventory, &titles, most_rows)
+        };
+        if arguments.markdown {
+            print_markdown(&inventory, &table, out)?;
+        } else {
+            print(&inventory, &table, out)?;
+        }
     }
     report_problems(&inventory.problems, out)?;
     if inventory.files.is_empty() {
@@ -100,6 +111,25 @@ fn print(inventory: &Inventory, table: &Table, out: &mut dyn Write) -> io::Resul
     if bundle_count(inventory) > 0 {
         table.print(out, LongLabels::Keep)?;
     }
+    for (path, note) in notes(inventory) {
+        writeln!(out, "{}: {}", printable(path), printable(note))?;
+    }
+    Ok(())
+}
+
+fn print_markdown(inventory: &Inventory, table: &Table, out: &mut dyn Write) -> io::Result<()> {
+    if bundle_count(inventory) > 0 {
+        table.print_markdown(out)?;
+    }
+    for (path, note) in notes(inventory) {
+        paragraph(out, &format!("Note on {path}: {note}"))?;
+    }
+    Ok(())
+}
+
+/// What a table cannot show of a file, with its path.
+fn notes(inventory: &Inventory) -> Vec<(&str, String)> {
+    let mut notes = Vec::new();
     for file in &inventory.files {
         if let Some(reference) = &file.kpack {
             let mut sentence = reference.to_string();
@@ -112,13 +142,13 @@ fn print(inventory: &Inventory, table: &Table, out: &mut dyn Write) -> io::Resul
             for fault in &reference.faults {
                 sentence += &format!("; {fault}");
             }
-            writeln!(out, "{}: {}", printable(&file.path), printable(sentence))?;
+            notes.push((file.path.as_str(), sentence));
         }
         for unread in &file.unread {
-            writeln!(out, "{}: {unread}", printable(&file.path))?;
+            notes.push((file.path.as_str(), unread.to_string()));
         }
     }
-    Ok(())
+    notes
 }
 
 fn bundle_count(inventory: &Inventory) -> usize {

@@ -1,6 +1,8 @@
 //! `offloadkit check`: says whether some files will run on a GPU.
 
 mod rows;
+mod summary;
+mod tables;
 mod text;
 
 use std::io::Write;
@@ -49,6 +51,9 @@ pub struct Arguments {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    /// Print the report as Markdown
+    #[arg(long, conflicts_with_all = ["json", "all"])]
+    markdown: bool,
     #[command(flatten)]
     patterns: paths::Patterns,
 }
@@ -67,6 +72,8 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     )?;
     if arguments.json {
         json(out, &report)?;
+    } else if arguments.markdown {
+        tables::print(&report, out)?;
     } else if arguments.all {
         text::print_all(&report, out)?;
     } else {

@@ -1,19 +1,19 @@
 //! `offloadkit diff`: shows how the device code of two builds differs.
 
+mod text;
+
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use offloadkit_tools::diff::{
-    FigureChange, KernelChange, Kind, Report, Status, TargetChange, Threshold, Value, compare,
-};
+use offloadkit_tools::diff::{Kind, Report, Threshold, compare};
 use offloadkit_tools::targets::TargetList;
 
 use super::{Answer, report_problems};
-use crate::table::{LongLabels, Table, print_line};
-use crate::terminal::{counted, json, printable_path, remark, short_kernel_name, size};
+use crate::table::LongLabels;
+use crate::terminal::{counted, json, printable_path, remark};
 use crate::{paths, targets};
 
 /// The kernels that are shown without `--all`.
@@ -53,6 +53,9 @@ pub struct Arguments {
     /// Print the whole report as JSON
     #[arg(long)]
     json: bool,
+    /// Print the report as Markdown
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
     #[command(flatten)]
     patterns: paths::Patterns,
 }
@@ -86,7 +89,16 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
     if arguments.json {
         json(out, &report)?;
     } else if !report.targets.is_empty() {
-        print(&report, arguments, out)?;
+        let most = if arguments.all {
+            usize::MAX
+        } else {
+            MOST_KERNELS
+        };
+        if arguments.markdown {
+            text::print_markdown(&report, most, out)?;
+        } else {
+            text::print(&report, most, LongLabels::kept_if(arguments.wide), out)?;
+        }
     }
     report_problems(&report.problems, out)?;
     remark_on_verdict(&report, arguments);
@@ -127,133 +139,4 @@ fn remark_on_verdict(report: &Report, arguments: &Arguments) {
         let names: Vec<&str> = report.failed_on.iter().map(|kind| kind.name()).collect();
         remark(format!("offloadkit: failed on {}", names.join(", ")));
     }
-}
-
-fn print(report: &Report, arguments: &Arguments, out: &mut dyn Write) -> io::Result<()> {
-    let long_labels = LongLabels::kept_if(arguments.wide);
-    target_table(&report.targets).print(out, long_labels)?;
-    writeln!(out)?;
-
-    let most = if arguments.all {
-        usize::MAX
-    } else {
-        MOST_KERNELS
-    };
-    let (shown, hidden) = report.kernels.split_at(report.kernels.len().min(most));
-    for kernel in shown {
-        print_kernel(kernel, long_labels, out)?;
-    }
-    if !hidden.is_empty() {
-        writeln!(out, "... and {} more, which --all shows", hidden.len())?;
-    }
-    if !shown.is_empty() {
-        writeln!(out)?;
-    }
-    writeln!(out, "{}", summary(report))
-}
-
-fn target_table(targets: &[TargetChange]) -> Table {
-    let mut table = Table::new(&["OLD", "NEW", "CHANGE"], &["TARGET"]);
-    for row in targets {
-        let change = match (row.old_bytes, row.new_bytes) {
-            (_, None) => "lost".into(),
-            (None, _) => "gained".into(),
-            (Some(old), Some(new)) if old == new => "none".into(),
-            (Some(old), _) => format!("{:+.1}%", 100.0 * row.growth() as f64 / old as f64),
-        };
-        let mut label = row.target.clone();
-        if !row.lost_in.is_empty() {
-            label += &format!(", lost in {}", row.lost_in.join(", "));
-        }
-        let size_cell = |bytes: Option<u64>| bytes.map_or("-".into(), size);
-        table.row([
-            size_cell(row.old_bytes),
-            size_cell(row.new_bytes),
-            change,
-            label,
-        ]);
-    }
-    table
-}
-
-/// Names and lists of changes are both long, so each gets a line.
-fn print_kernel(
-    kernel: &KernelChange,
-    long_labels: LongLabels,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let name = short_kernel_name(&kernel.demangled_name);
-    let heading = format!("{:7}  {}  {name}", verdict(kernel), kernel.target);
-    print_line(&heading, long_labels, out)?;
-
-    let mut facts = Vec::new();
-    if !kernel.changes.is_empty() {
-        let changes: Vec<String> = kernel.changes.iter().map(describe).collect();
-        facts.push(changes.join(", "));
-    }
-    if let Some(place) = kernel.new.as_ref().or(kernel.old.as_ref()) {
-        facts.push(format!("in {}, entry {}", place.file, place.address));
-    }
-    print_line(
-        &format!("{:7}  {}", "", facts.join("; ")),
-        LongLabels::Keep,
-        out,
-    )
-}
-
-fn verdict(kernel: &KernelChange) -> &'static str {
-    match kernel.status {
-        Status::Added => "added",
-        Status::Removed => "removed",
-        _ if kernel.kinds.is_empty() => "changed",
-        _ if has_only_grown(kernel) => "grew",
-        _ => "worse",
-    }
-}
-
-fn has_only_grown(kernel: &KernelChange) -> bool {
-    kernel.kinds.first() == Some(&Kind::Size)
-}
-
-fn describe(change: &FigureChange) -> String {
-    let text = |value| match value {
-        Value::Count(count) => count.to_string(),
-        Value::Unbounded => "unknown".into(),
-        Value::Flag(flag) => flag.to_string(),
-    };
-    format!(
-        "{} {} -> {}",
-        change.figure,
-        text(change.old),
-        text(change.new)
-    )
-}
-
-fn summary(report: &Report) -> String {
-    let in_both = report
-        .kernels
-        .iter()
-        .filter(|row| row.status == Status::Changed);
-    let (changed, worse): (Vec<_>, Vec<_>) =
-        in_both.partition(|row| row.kinds.is_empty() || has_only_grown(row));
-    let mut text = format!(
-        "{} in both builds: {} worse, {} otherwise changed; {} removed, {} added",
-        counted(report.compared, "kernel"),
-        worse.len(),
-        changed.len(),
-        report.removed,
-        report.added,
-    );
-    let grown = report
-        .kernels
-        .iter()
-        .filter(|row| row.kinds.contains(&Kind::Size))
-        .count();
-    if grown > 0 {
-        text += &format!("; {grown} grew");
-    }
-    if !report.problems.errors.is_empty() {
-        text += "; incomplete, since not everything could be read";
-    }
-    text
 }
