@@ -18,6 +18,7 @@ mod kpack_search;
 mod layouts;
 mod least_driver;
 mod list;
+mod markdown;
 mod nvidia;
 mod odd_names;
 mod outputs;
