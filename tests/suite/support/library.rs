@@ -14,7 +14,13 @@ fn build() -> PathBuf {
     let profile_folder = Path::new(env!("CARGO_BIN_EXE_offloadkit"))
         .parent()
         .unwrap();
-    let target_folder = profile_folder.parent().unwrap();
+    // A build for another processor lies one folder deeper.
+    let depth = if std::env::var_os("CARGO_BUILD_TARGET").is_some() {
+        2
+    } else {
+        1
+    };
+    let target_folder = profile_folder.ancestors().nth(depth).unwrap();
 
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(ROOT);
