@@ -13,6 +13,7 @@ mod replace;
 #[cfg(test)]
 mod replay;
 mod tensile;
+mod texts;
 mod wheel;
 
 /// A fuzz target.
@@ -37,6 +38,8 @@ pub fn target(name: &str) -> Option<Target> {
         "demangle" => Some(names::demangle),
         "metadata" => Some(code_objects::notes),
         "code_object" => Some(code_objects::code_object),
+        "ptx" => Some(texts::ptx),
+        "typed" => Some(texts::typed),
         "calls" => Some(calls::run_script),
         _ => None,
     }
