@@ -10,6 +10,7 @@ use crate::support::{ROOT, Scratch};
 const GPUS: [&str; 2] = ["gfx90a", "gfx1100"];
 
 const WHEEL: &str = "bitsandbytes-0.51.0-py3-none-manylinux_2_24_x86_64.whl";
+const LARGE_WHEEL: &str = "xgboost-3.2.0-py3-none-manylinux_2_28_x86_64.whl";
 
 /// Runs a HIP program as a machine with a GPU would. The simulator's loader does not read
 /// `LD_LIBRARY_PATH`, so that is passed on. There, ROCr warns of a leaked signal on any COMGR.
@@ -26,15 +27,6 @@ const UNSET: [&str; 4] = [
     "OFFLOADKIT_CACHE_DIR",
     "OFFLOADKIT_VENDOR_COMGR",
     "LD_LIBRARY_PATH",
-];
-
-/// The pages build the project in five ways, and each release build would take minutes. Other tests
-/// install the optimised one. zstd, which is C, must still be fast enough for real libraries.
-const QUICK_BUILDS: [(&str, &str); 4] = [
-    ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
-    ("CARGO_PROFILE_RELEASE_LTO", "false"),
-    ("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "16"),
-    ("CFLAGS", "-O1"),
 ];
 
 pub struct Reader {
@@ -55,6 +47,7 @@ impl Reader {
         let checkout = &reader.checkout;
         checkout.symlink("rocblas-install", &in_peers("corpus/librocblas4"));
         checkout.symlink(WHEEL, &in_peers("corpus/bitsandbytes.whl"));
+        checkout.symlink(LARGE_WHEEL, &in_peers(&format!("corpus/{LARGE_WHEEL}")));
         reader
     }
 
@@ -96,10 +89,11 @@ impl Reader {
         self.home.install_with_cmake("prefix");
     }
 
-    /// Makes an empty virtual environment, and has all the builds share their dependencies.
+    /// Makes an empty virtual environment, and spares the builds what is compiled already.
     pub fn start_with_nothing_installed(&self) {
         self.home.command("python3 -m venv env").succeeds();
-        self.checkout.make_folder("target");
+        self.checkout.reuse_release_build();
+        self.checkout.reuse_dependencies();
         self.checkout.make_folder("build");
         self.checkout.symlink("build/cargo", "../target");
     }
@@ -131,9 +125,6 @@ impl Reader {
             .env("CARGO_TARGET_DIR", folder.path("target"))
             .env("PIP_DISABLE_PIP_VERSION_CHECK", "1")
             .env("XDG_CACHE_HOME", caches.path(".cache"));
-        for (name, value) in QUICK_BUILDS {
-            bash = bash.env(name, value);
-        }
         for name in UNSET {
             bash = bash.without_env(name);
         }

@@ -44,7 +44,8 @@ fn trial(target: &str, code: &[u8]) -> Vec<u8> {
 fn a_container_added_by_the_recipe_is_read_everywhere() {
     let scratch = Scratch::new_outside_the_repository();
     add_trial_container(&scratch);
-    let target_folder = concat!(env!("CARGO_TARGET_TMPDIR"), "/trial-container");
+    scratch.reuse_dependencies();
+    let target_folder = &scratch.absolute("target");
     let build = scratch
         .step(env!("CARGO"))
         .words("build --locked --quiet --target-dir");

@@ -11,6 +11,7 @@ const SCALED: &str = "999 times 3 is 2997 on";
 #[ignore = "needs the reference tools and a package index"]
 fn an_outside_crate_runs_the_pages_examples_on_the_host_and_the_simulator() {
     let scratch = Scratch::new_outside_the_repository();
+    scratch.reuse_dependencies();
     // The page uses the same two kernels.
     Page::read(PYTHON_PAGE).write_files(&scratch);
     Reader::new().follow_in(&scratch, &Page::read("docs/rust.md"));
@@ -29,9 +30,10 @@ fn an_outside_crate_runs_the_pages_examples_on_the_host_and_the_simulator() {
 #[ignore = "needs a package index"]
 fn the_public_crates_can_be_packaged() {
     let scratch = Scratch::new();
+    scratch.reuse_dependencies();
     let mut cargo = scratch.step(env!("CARGO")).in_folder(ROOT);
     cargo = cargo.words("package --locked --allow-dirty --target-dir");
-    cargo = cargo.arg(scratch.path(""));
+    cargo = cargo.arg(scratch.path("target"));
     let names = ["core", "runtime", "sys"].map(|name| format!("offloadkit-{name}"));
     for name in &names {
         cargo = cargo.args(&["--package", name]);
@@ -40,6 +42,6 @@ fn the_public_crates_can_be_packaged() {
 
     for name in names {
         let version = env!("CARGO_PKG_VERSION");
-        assert!(scratch.exists(&format!("package/{name}-{version}.crate")));
+        assert!(scratch.exists(&format!("target/package/{name}-{version}.crate")));
     }
 }
