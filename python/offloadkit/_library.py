@@ -87,7 +87,7 @@ runtime = _load((BUILD / "stand-in" if BUILD else PACKAGE) / _LIBOFFLOAD_23, _ab
 
 
 def version() -> str:
-    """The library's version, such as "0.2.0"."""
+    """The library's version, such as "0.3.0"."""
     text: bytes = library.olk_version()
     return text.decode()
 
