@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs a program on AMD's real HIP runtime and simulated GPUs. No GPU instruction is executed.
 
-Needs `scripts/peers install` and `scripts/peers unpack`. See docs/simulator.md.
+Needs `scripts/peers install` and `scripts/peers unpack`. See docs/hardware.md.
 """
 
 import argparse

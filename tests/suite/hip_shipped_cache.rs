@@ -41,7 +41,7 @@ fn assert_explained_once(run: &Simulated, cause: &str) {
     assert!(!run.finished.status.success(), "{}", run.finished);
 }
 
-/// Follows the recipe in `docs/cache.md`, and gives the run that filled the cache.
+/// Follows the recipe in `docs/faster-hip.md`, and gives the run that filled the cache.
 fn ship_cache(scratch: &Scratch, hip: Hip, report: &str) -> Simulated {
     let filling = cached_machine(scratch, hip, &GPUS, "kernel-cache").succeeds(&[report]);
     scratch

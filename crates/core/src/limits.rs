@@ -1,4 +1,4 @@
-//! What one input may ask of us. Each limit is far above real files; `docs/limits.md` lists them.
+//! What one input may ask of us. Each limit is far above real files; `docs/formats.md` lists them.
 
 use crate::{Error, ErrorKind, Result};
 

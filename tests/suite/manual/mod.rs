@@ -17,23 +17,29 @@ use reader::Reader;
 const INSTALLING_PAGES: [&str; 2] = ["README.md", "docs/install.md"];
 
 /// These need an installation, the reference tools or real libraries.
-const DEMANDING_PAGES: [&str; 7] = [
-    "docs/api.md",
+const DEMANDING_PAGES: [&str; 8] = [
     "docs/bundler.md",
-    "docs/cache.md",
+    "docs/c.md",
     "docs/comgr.md",
-    "docs/installs.md",
+    "docs/faster-hip.md",
+    "docs/hardware.md",
     "docs/liboffload.md",
-    "docs/simulator.md",
+    "docs/shrink.md",
+    "docs/wheels.md",
 ];
 
 /// The tests of each language's package run these, on the host and on the simulated GPU.
 const LANGUAGE_PAGES: [&str; 2] = [PYTHON_PAGE, "docs/rust.md"];
 const PYTHON_PAGE: &str = "docs/python.md";
 
-/// How the only commands begin that no test types: CI runs the first two itself, and the last
-/// takes figures that no test may rely on.
-const COMMANDS_NOT_RUN: [&str; 3] = ["cargo test", "scripts/peers ", "python3 benches/run.py"];
+/// How the only commands begin that no test types: CI runs the first two itself, the next is for a
+/// release, and the last takes figures that no test may rely on.
+const COMMANDS_NOT_RUN: [&str; 4] = [
+    "cargo test",
+    "scripts/peers ",
+    "scripts/release ",
+    "python3 benches/run.py",
+];
 
 fn all_pages() -> Vec<Page> {
     let mut pages = vec![Page::read("README.md")];
@@ -69,7 +75,7 @@ fn the_pages_that_need_an_installation_show_real_output() {
 }
 
 #[test]
-#[ignore = "needs the reference tools and a package index, and builds the project several times"]
+#[ignore = "needs the reference tools and a package index, and makes a release build"]
 fn a_reader_can_follow_the_readme_and_install_in_every_way() {
     let reader = Reader::new();
     reader.start_with_nothing_installed();

@@ -3,8 +3,8 @@
 //! The new bundles are `packed` from the section's start, and whatever pointed at an old one is
 //! pointed at its replacement. A `relocatable` object is then simply laid out again. In a `linked`
 //! file no host code or data may change its address, so the freed part is cut out of the file and
-//! left unmapped in memory, and a section that has `grown` moves. Windows has `pe` files. `docs/prune.md` and
-//! `docs/replace.md` give the methods and their reasons.
+//! left unmapped in memory, and a section that has `grown` moves. Windows has `pe` files. `docs/rewriting.md`
+//! gives the methods and their reasons.
 
 mod direct_uses;
 mod grown;
