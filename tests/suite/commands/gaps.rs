@@ -155,6 +155,7 @@ fn the_list_works_as_people_edit_and_save_it() {
     for list in [
         "\u{feff}sm_90\tlibk.so\t1\tfill\r\n",
         "\n # Ours.\nT4,H100 lib* * f*  # It is slow there",
+        "# Ours.\rRTX 5090, sm_90 libk.so 1 fill\r",
         "* * * *",
     ] {
         scratch.write("gaps.txt", list);

@@ -16,6 +16,7 @@ use super::{Answer, Gap, Report};
 use crate::targets::TargetList;
 
 const ANY: &str = "*";
+const TOO_FEW_WORDS: &str = "expected four words: GPUs, a file, a number of kernels and a template";
 const HEADING: &str = "\
 # Kernels that are known to have no code for some GPUs, for `offloadkit check --accept`.
 # A `*` stands for anything. A line that ends in two accepts all of a file's gaps.
@@ -41,7 +42,8 @@ impl Accepted {
         let text = str::from_utf8(without_bom(text));
         let text = text.map_err(|_| Error::invalid_argument("the list is not UTF-8 text"))?;
         let mut lines = Vec::new();
-        for (number, line) in (1..).zip(text.lines()) {
+        // With a lone CR left in, the first comment would swallow the whole list.
+        for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
             let words = line
                 .split_whitespace()
                 .take_while(|word| !word.starts_with('#'));
@@ -78,16 +80,16 @@ impl Accepted {
 
 impl Line {
     fn parse(words: &[&str]) -> Result<Self, String> {
-        let &[gpus, file, most, template] = words else {
-            return Err(
-                "expected four words: GPUs, a file, a number of kernels and a template".into(),
-            );
+        let &[ref gpus @ .., file, most, template] = words else {
+            return Err(TOO_FEW_WORDS.into());
         };
         let pattern = |text| Pattern::new(text).map_err(|error| format!("'{text}': {}", error.msg));
         Ok(Self {
             gpus: match gpus {
-                ANY => Vec::new(),
-                _ => TargetList::parse(gpus)?.checked()?,
+                [] => return Err(TOO_FEW_WORDS.into()),
+                [ANY] => Vec::new(),
+                // People put spaces after commas, and in a product's name.
+                _ => TargetList::parse(&gpus.join(" "))?.checked()?,
             },
             file: pattern(file)?,
             most: match most {
