@@ -163,7 +163,16 @@ fn a_variable_that_asks_for_side_effects_gets_them() {
         .env("AMD_COMGR_REDIRECT_LOGS", "log")
         .env("AMD_COMGR_EMIT_VERBOSE_LOGS", "1");
     assert_eq!(code(logging), Compiled(digest));
-    assert!(!compiler.scratch.read("log").is_empty());
+    let log = compiler.scratch.read_text("log");
+    assert!(!log.is_empty());
+
+    let printing = compiler
+        .usual()
+        .env("AMD_COMGR_REDIRECT_LOGS", "stdout")
+        .env("AMD_COMGR_EMIT_VERBOSE_LOGS", "1");
+    let end_of_a_step = "ReturnStatus";
+    let steps_printed = printing.stdout().matches(end_of_a_step).count();
+    assert_eq!(steps_printed, log.matches(end_of_a_step).count());
 }
 
 #[test]

@@ -19,6 +19,8 @@ use crate::vendor::is_offloadkit;
 /// The loader ends an item of either list at each of these.
 const SEPARATORS: &[u8] = b": ";
 
+const LOG_VARIABLE: &str = "AMD_COMGR_REDIRECT_LOGS";
+
 static OWN_LIBRARY: SetOnce<PathBuf> = SetOnce::new();
 
 /// Notes the file that this code was loaded from. Its path may be relative, so this must come at once.
@@ -49,6 +51,11 @@ pub fn command(setting: &Setting) -> io::Result<Command> {
     command.env_remove("LD_AUDIT");
     command.env("LD_LIBRARY_PATH", list_of(library_path(setting)));
     command.env("LD_PRELOAD", list_of(libraries_to_preload(&loader)));
+    // LLVM flushes its own stream only at exit. A file that COMGR opens is closed after each action.
+    let logs_to_stdout = (LOG_VARIABLE.into(), "stdout".into());
+    if setting.environment.contains(&logs_to_stdout) {
+        command.env(LOG_VARIABLE, "/proc/self/fd/1");
+    }
     Ok(command)
 }
 
