@@ -98,6 +98,7 @@ fn print_properties(device: &Properties, out: &mut dyn Write) -> io::Result<()> 
     let grid = item_limits(device.max_work_size, device.max_work_size_per_dimension);
 
     let mut line = |label: &str, value: &str| writeln!(out, "   {label:<20}{}", printable(value));
+    line("Target", &device.target)?;
     line("Product", &device.product_name)?;
     line("Vendor", &vendor)?;
     line("UID", &device.uid)?;
