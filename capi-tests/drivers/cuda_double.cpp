@@ -94,7 +94,6 @@ static std::string code_of(const fatbins::Entry &entry) {
   return code;
 }
 
-// The double cannot look into a group.
 static bool can_load(const fatbins::EntryHeader &entry) {
   int number = entry.sm_number;
   if (entry.flags & fatbins::FLAG_SUFFIX_A) {

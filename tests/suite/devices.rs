@@ -451,10 +451,11 @@ fn the_script_for_real_gpus_runs_pruned_fatbins_and_programs() {
         .args(&["cuda", &scratch.library()])
         .env("PATH", search_path)
         .env("NVCC_APPEND_FLAGS", "-cudart shared -cudadevrt none -L.")
-        .succeeds()
-        // The double cannot look into a group.
-        .with_stderr_containing("groups.fatbin does not run here even unpruned");
-    for name in ["portable.fatbin", "plain.fatbin", "program", "program-rdc"] {
+        .succeeds();
+    let fatbins =
+        ["portable", "plain", "lz4", "zstd", "groups"].map(|stem| format!("{stem}.fatbin"));
+    let programs = ["program", "program-rdc"].map(String::from);
+    for name in fatbins.iter().chain(&programs) {
         let verdict = format!("pruned {name} gave the right result");
         assert!(finished.stdout.contains(&verdict), "{finished}");
     }
@@ -462,5 +463,6 @@ fn the_script_for_real_gpus_runs_pruned_fatbins_and_programs() {
         finished.stdout.contains("| PTX 8.4 for sm_70 | yes | 0 |"),
         "{finished}"
     );
-    assert!(!finished.stdout.contains("no gain"), "{finished}");
+    // Only zstd.fatbin is as small as it can be, for both ways of compressing.
+    assert_eq!(finished.stdout.matches("no gain").count(), 2, "{finished}");
 }

@@ -294,7 +294,7 @@ fn rocblas_multiplies_the_same_from_its_pruned_and_compressed_folder() {
 #[ignore = "needs the reference tools"]
 fn the_readmes_pruned_rocblas_multiplies_on_debians_hip_with_its_defaults() {
     const EXAMPLE: &str = "offloadkit prune rocblas-install --keep gfx90a -o small";
-    assert!(include_str!("../../README.md").contains(&format!("$ {EXAMPLE}\n")));
+    assert!(include_str!("../../README.md").contains(&format!("$ {EXAMPLE} |")));
     let scratch = Scratch::new();
     let sgemm = build_sgemm(&scratch);
     scratch.symlink("rocblas-install", &in_peers(ROCBLAS_FOLDER));
