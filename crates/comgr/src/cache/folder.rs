@@ -129,7 +129,7 @@ struct Listed {
     name: String,
     size: u64,
     /// Seconds and nanoseconds.
-    last_used: (i64, u64),
+    last_used: (i64, i128),
 }
 
 impl Folder {
@@ -242,7 +242,8 @@ impl Folder {
                 && let Ok(status) = fs::statat(&self.0, &name, AtFlags::SYMLINK_NOFOLLOW)
                 && !FileType::from_raw_mode(status.st_mode).is_dir()
             {
-                let last_used = (status.st_mtime, status.st_mtime_nsec);
+                // The nanoseconds' own type differs between processors.
+                let last_used = (status.st_mtime, i128::from(status.st_mtime_nsec));
                 files.push(Listed {
                     name,
                     size: status.st_size as u64,
