@@ -57,6 +57,7 @@ impl Library<'_> {
     /// Links it as `lib/l.so`.
     #[track_caller]
     pub fn build(&self, scratch: &Scratch) {
+        const WRAPPER_MAGIC: u32 = u32::from_le_bytes(*b"HIPK");
         let marker = json!({"kernel_name": "l", "kpack_search_paths": self.search_paths});
         scratch.write("marker", message_pack(&marker));
 
@@ -64,7 +65,7 @@ impl Library<'_> {
         source += "marker: .incbin \"marker\"\n";
         source += ".section .hipFatBinSegment,\"aw\"\n";
         for number in 0..self.wrapper_count {
-            source += &format!(".ascii \"HIPK\"\n.long 1\n.quad marker, {number}\n");
+            source += &format!(".long {WRAPPER_MAGIC}, 1\n.quad marker\n.long {number}, 0\n");
         }
         if self.is_device_linked {
             source += ".section .hip_gpubin_handle,\"aw\"\n.quad 0\n";
