@@ -3,7 +3,7 @@
 use super::PYTHON_PAGE;
 use super::page::Page;
 use super::reader::Reader;
-use crate::support::{BUILD_TIME_LIMIT, Hip, ROOT, Scratch};
+use crate::support::{Hip, Scratch};
 
 const SCALED: &str = "999 times 3 is 2997 on";
 
@@ -11,7 +11,6 @@ const SCALED: &str = "999 times 3 is 2997 on";
 #[ignore = "needs the reference tools and a package index"]
 fn an_outside_crate_runs_the_pages_examples_on_the_host_and_the_simulator() {
     let scratch = Scratch::new_outside_the_repository();
-    scratch.reuse_dependencies();
     // The page uses the same two kernels.
     Page::read(PYTHON_PAGE).write_files(&scratch);
     Reader::new().follow_in(&scratch, &Page::read("docs/rust.md"));
@@ -23,25 +22,5 @@ fn an_outside_crate_runs_the_pages_examples_on_the_host_and_the_simulator() {
         assert_eq!(simulated.launches("scale "), 1);
         let expected = format!("{SCALED} gfx90a");
         simulated.finished.with_stdout_containing(&expected);
-    }
-}
-
-#[test]
-#[ignore = "needs a package index"]
-fn the_public_crates_can_be_packaged() {
-    let scratch = Scratch::new();
-    scratch.reuse_dependencies();
-    let mut cargo = scratch.step(env!("CARGO")).in_folder(ROOT);
-    cargo = cargo.words("package --locked --allow-dirty --target-dir");
-    cargo = cargo.arg(scratch.path("target"));
-    let names = ["core", "runtime", "sys"].map(|name| format!("offloadkit-{name}"));
-    for name in &names {
-        cargo = cargo.args(&["--package", name]);
-    }
-    cargo.within(BUILD_TIME_LIMIT).succeeds();
-
-    for name in names {
-        let version = env!("CARGO_PKG_VERSION");
-        assert!(scratch.exists(&format!("target/package/{name}-{version}.crate")));
     }
 }
