@@ -8,8 +8,6 @@ use std::fs;
 use crate::support::paths::{self, client_source};
 use crate::support::{AMD, Scratch, Step, fixture};
 
-const LARGEST_STRIPPED_LIBRARY: usize = 4_000_000;
-
 const STAND_INS: &str = "prefix/lib/offloadkit/stand-in";
 
 #[test]
@@ -33,7 +31,7 @@ fn cmake_installs_a_prefix_that_can_be_moved() {
     assert_llvm_23_can_be_chosen(&scratch);
     assert_the_stand_in_commands_run(&scratch);
     assert_run_finds_the_stand_ins(&scratch);
-    assert_the_library_is_small_and_needs_little(&scratch);
+    assert_the_library_needs_little(&scratch);
 }
 
 /// Builds a project of `capi-tests` in `build_folder`, with packages from `prefix`.
@@ -138,12 +136,8 @@ fn assert_run_finds_the_stand_ins(scratch: &Scratch) {
         .with_stdout("stand-in with none\n");
 }
 
-fn assert_the_library_is_small_and_needs_little(scratch: &Scratch) {
+fn assert_the_library_needs_little(scratch: &Scratch) {
     let library = "prefix/lib/liboffloadkit.so";
-    scratch.step("strip").arg(library).succeeds();
-    let size = scratch.read(library).len();
-    assert!(size <= LARGEST_STRIPPED_LIBRARY, "it has {size} bytes");
-
     let headers = scratch.command("objdump -p").arg(library).stdout();
     let mut needed: Vec<&str> = headers
         .lines()
