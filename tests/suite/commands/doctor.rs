@@ -184,3 +184,18 @@ fn by_default_the_gpus_and_the_driver_are_this_machines() {
 fn a_path_that_is_not_there_is_an_error() {
     doctor(&Scratch::new(), "absent -t sm_86").fails(ERROR, "absent");
 }
+
+#[test]
+fn a_driver_that_is_older_than_the_gpu_is_a_problem_whatever_the_code() {
+    let scratch = Scratch::new();
+    install(&scratch, "old", "old.ptx", &fixture("kernels.ptx"));
+    doctor(&scratch, "--target RTX5090 --driver 570").succeeds();
+    doctor(&scratch, "--target RTX5090 --driver 565")
+        .run()
+        .with_code(NO)
+        .with_stdout_containing("\nsm_120 itself needs driver 570\n");
+    scratch
+        .command("offloadkit check env --target RTX5090 --driver 565")
+        .succeeds()
+        .with_stderr_containing("sm_120 itself needs driver 570");
+}

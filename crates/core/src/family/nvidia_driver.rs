@@ -1,6 +1,8 @@
 //! Which of NVIDIA's Linux drivers supports which release of CUDA, and which version of PTX.
 
 use crate::release::{Cause, Release, Requirement};
+use crate::target::TargetId;
+use crate::target::nvidia::Sm;
 
 /// What a fatbin entry needs if it is compressed with zstd.
 pub const FOR_ZSTD: Requirement = Requirement::new(Release(12, 4), Cause::Zstd);
@@ -44,6 +46,21 @@ const RELEASES: [(Release, &str, Release); 31] = [
     (Release(13, 4), "615", Release(9, 4)),
     (Release(13, 5), "620", Release(9, 5)),
 ];
+/// A GPU's number, and the release of CUDA whose PTX first had it.
+const FIRST_RELEASES: [(u32, Release); 12] = [
+    (75, Release(10, 0)),
+    (80, Release(11, 0)),
+    (86, Release(11, 1)),
+    (87, Release(11, 4)),
+    (89, Release(11, 8)),
+    (90, Release(11, 8)),
+    (100, Release(12, 7)),
+    (101, Release(12, 7)),
+    (103, Release(12, 9)),
+    (110, Release(13, 0)),
+    (120, Release(12, 8)),
+    (121, Release(12, 9)),
+];
 /// CUDA's major number has been ahead of PTX's by this much since CUDA 11.
 const LEAD_OVER_PTX: u16 = 4;
 /// A first number from here on is a driver's, and not a release's.
@@ -79,6 +96,13 @@ pub fn least_for(release: Release) -> Option<&'static str> {
         .iter()
         .find(|(supported, _, _)| *supported >= release);
     row.map(|(_, driver, _)| *driver)
+}
+
+/// The oldest driver that knows `gpu`, if a driver for `release` is too old to.
+pub fn lacking_for(gpu: &TargetId, release: Release) -> Option<&'static str> {
+    let number = Sm::parse(gpu.processor())?.number;
+    let (_, first) = FIRST_RELEASES.iter().find(|(known, _)| *known == number)?;
+    least_for(*first).filter(|_| release < *first)
 }
 
 /// What it takes to compile PTX of this version.

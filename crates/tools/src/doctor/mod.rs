@@ -9,6 +9,7 @@ mod problem;
 use std::collections::{BTreeMap, BTreeSet};
 
 use offloadkit_core::Result;
+use offloadkit_core::family::nvidia_driver;
 use offloadkit_core::release::Release;
 use offloadkit_core::target::TargetId;
 use schemars::JsonSchema;
@@ -80,7 +81,11 @@ pub fn diagnose(
         diagnosis.add(package, Problem::unreadable(error.to_string()));
     }
 
-    let problems = merged(diagnosis.problems);
+    let unknown_gpus = gpus.iter().filter_map(|gpu| {
+        let least_driver = nvidia_driver::lacking_for(gpu, driver?)?;
+        Some(Problem::unknown_gpu(gpu, least_driver))
+    });
+    let problems: Vec<Problem> = unknown_gpus.chain(merged(diagnosis.problems)).collect();
     Ok(Report {
         runs: problems.is_empty(),
         targets: gpus.iter().map(TargetId::to_string).collect(),

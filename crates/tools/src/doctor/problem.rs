@@ -34,7 +34,7 @@ pub enum Kind {
 pub struct Problem {
     /// What is wrong.
     pub kind: Kind,
-    /// Each with its version, where that is known.
+    /// Each with its version, where that is known. There are none if the machine is at fault.
     pub packages: Vec<String>,
     /// The GPU, unless it is the same for all.
     pub target: Option<String>,
@@ -72,6 +72,17 @@ impl Problem {
             }
             _ => Self::no_code(&name, &folder.has, gpu),
         }
+    }
+
+    /// That of a machine whose driver is older than its GPU. It is no package's.
+    pub fn unknown_gpu(gpu: &TargetId, least_driver: &str) -> Self {
+        Self::new(
+            Kind::OldDriver,
+            Some(gpu),
+            format!("{gpu} itself needs driver {least_driver}"),
+            "\"no CUDA-capable device is detected\"",
+            format!("update to driver {least_driver} or later"),
+        )
     }
 
     /// That of a package with code, but for none of the GPUs.

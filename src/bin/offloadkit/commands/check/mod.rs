@@ -8,14 +8,16 @@ mod text;
 use std::io::Write;
 use std::path::PathBuf;
 
+use offloadkit_core::family::nvidia_driver;
 use offloadkit_core::release::Release;
+use offloadkit_core::target::TargetId;
 use offloadkit_tools::check::{Accepted, Question, check};
 use offloadkit_tools::output::Outputs;
 use offloadkit_tools::targets::TargetList;
 
 use super::{Answer, report_problems};
 use crate::progress::Bar;
-use crate::terminal::json;
+use crate::terminal::{json, remark};
 use crate::{paths, targets};
 
 /// Say whether some libraries will run on a GPU, and with which driver
@@ -59,8 +61,12 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
-    let mut question = Question::about(&targets::resolve(&arguments.target)?);
+    let gpus = targets::resolve(&arguments.target)?;
+    let mut question = Question::about(&gpus);
     question.driver = targets::driver_for(&arguments.target, arguments.driver);
+    if let Some(driver) = question.driver {
+        warn_of_gpus_newer_than(driver, &gpus);
+    }
     if let Some(path) = &arguments.accept {
         let list = paths::input(path)?.read()?;
         question.accepted = Accepted::parse(&list).map_err(|error| error.in_file(path))?;
@@ -86,4 +92,15 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         outputs.commit()?;
     }
     Ok(report.runs)
+}
+
+/// It is no failure: a project names its oldest driver and its newest GPU, which no machine has together.
+fn warn_of_gpus_newer_than(driver: Release, gpus: &[TargetId]) {
+    for gpu in gpus {
+        if let Some(least) = nvidia_driver::lacking_for(gpu, driver) {
+            remark(format!(
+                "offloadkit: warning: {gpu} itself needs driver {least}, whatever its code needs"
+            ));
+        }
+    }
 }
