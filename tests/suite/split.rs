@@ -81,7 +81,8 @@ fn each_group_gets_a_wheel_that_pip_installs() {
             .command(&format!(
                 "offloadkit split {WHEEL} {GROUPS} --best-only -o dist {flag}"
             ))
-            .succeeds();
+            .succeeds()
+            .with_stderr_containing("a vendor's code stays whole");
         let wheels = stems.map(|stem| format!("{stem}-py3-none-any.whl"));
         assert_eq!(scratch.names("dist"), wheels);
         for wheel in &wheels {

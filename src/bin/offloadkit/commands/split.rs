@@ -10,7 +10,7 @@ use super::Answer;
 use super::prune::{Options, install_report};
 use crate::progress::Bar;
 use crate::table::{LongLabels, Table};
-use crate::terminal::{json, size};
+use crate::terminal::{json, remark, size};
 use crate::{paths, signals, targets};
 
 /// Make one wheel for each group of GPUs
@@ -83,8 +83,17 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Answer {
         }
     };
 
+    let wheels = &report.wheels;
+    if wheels
+        .iter()
+        .any(|wheel| !wheel.pruned.left_alone.is_empty())
+    {
+        remark(
+            "offloadkit: warning: a vendor's code stays whole in each group that names none of its GPUs",
+        );
+    }
     let mut table = Table::new(&["SIZE"], &["NEEDS", "GPUS", "WHEEL"]);
-    for wheel in &report.wheels {
+    for wheel in wheels {
         install_report::warn(&wheel.pruned);
         let least = wheel.pruned.effects.least_driver.as_ref();
         let needs = least.map_or("-".into(), |least| least.after.what());
