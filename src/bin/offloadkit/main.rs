@@ -1,5 +1,6 @@
 //! The `offloadkit` command: arguments and presentation. The jobs are in `offloadkit_tools`.
 
+mod allocator;
 mod comgr_trial;
 mod commands;
 mod markdown;
@@ -13,6 +14,9 @@ mod terminal;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
+
+#[global_allocator]
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 fn main() -> ExitCode {
     signals::exit_when_out_of_memory();
