@@ -25,7 +25,7 @@ HEADLINES = [
     Headline("Unbundle rocBLAS for gfx90a", "UNBUNDLE gfx90a from rocBLAS's 66 bundles", "COMGR 7.2.4, warm"),
     Headline("Read all kernel metadata", "Visit all metadata of rocBLAS's gfx90a code", "COMGR 7.2.4"),
     Headline("Report on rocBLAS's kernels", "`kernels` on rocBLAS's gfx90a code", "llvm-readelf"),
-    Headline("Shrink rocBLAS's folder", "`prune` rocBLAS's folder to gfx90a", "cp -a"),
+    Headline("Shrink rocBLAS's folder", "`prune` rocBLAS's folder to gfx90a", "cp -a, and sync"),
 ]
 
 # In pixels.

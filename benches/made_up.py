@@ -96,6 +96,7 @@ def members(count: int) -> bytes:
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as wheel:
         for name, content in install.items():
             wheel.writestr(name, content)
+        wheel.writestr("demo-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: demo\nVersion: 1\n")
         wheel.writestr("demo-1.dist-info/RECORD", record)
     return file.getvalue()
 

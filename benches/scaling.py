@@ -20,6 +20,12 @@ FATBIN_COUNT = 10_000
 CACHE_ENTRY_COUNT = 40_960
 
 PRUNED = WORK / "pruned-made-up"
+# The private memory that each job here may have. Mapped input does not count.
+MEMORY_CAP = 512 * 2**20
+CAPPED: Command = ["prlimit", f"--data={MEMORY_CAP}", COMMAND]
+
+# The flags of each subcommand.
+Jobs = dict[str, Command]
 
 
 def scaling() -> None:
@@ -44,13 +50,17 @@ def scaling() -> None:
 
 def many_files() -> None:
     """How the jobs on a whole install grow with its files, in a folder and in a wheel."""
-    growth_of_jobs("files in a folder", FILE_COUNT, partial(write_folder, made_up.files), "gfx1100")
-    growth_of_jobs("members of a wheel", FILE_COUNT, partial(write_file, made_up.members), "gfx1100")
+    jobs = usual_jobs("gfx1100")
+    folder_jobs = {**jobs, "doctor": ["--target", "gfx1100"]}
+    growth_of_jobs("files in a folder", FILE_COUNT, partial(write_folder, made_up.files), folder_jobs)
+    wheel_jobs: Jobs = {**jobs, "split": ["--group", "old=gfx906", "--group", "new=gfx1100", "-o", PRUNED]}
+    growth_of_jobs("members of a wheel", FILE_COUNT, write_wheel, wheel_jobs)
 
 
 def many_fatbins() -> None:
     """How the jobs on a linked library grow with its fatbins."""
-    growth_of_jobs("fatbins in a library", FATBIN_COUNT, partial(write_file, made_up.fatbins), "sm_86")
+    jobs: Jobs = {**usual_jobs("sm_86"), "prune --compress --level 3": ["-o", PRUNED / "new"]}
+    growth_of_jobs("fatbins in a library", FATBIN_COUNT, partial(write_file, made_up.fatbins), jobs)
 
 
 def many_cache_entries() -> None:
@@ -58,7 +68,7 @@ def many_cache_entries() -> None:
 
     def on_new_cache(count: int, *flags: str) -> Figures:
         folder = write_folder(made_up.cache_entries, count)
-        return usage([COMMAND, "cache", *flags], {"OFFLOADKIT_CACHE_DIR": str(folder)})
+        return usage([*CAPPED, "cache", *flags], {"OFFLOADKIT_CACHE_DIR": str(folder)})
 
     things = f"{CACHE_ENTRY_COUNT:,} cache entries"
     growth(f"`cache` on {things}", CACHE_ENTRY_COUNT, lambda count: partial(on_new_cache, count))
@@ -84,19 +94,23 @@ def growth_on_file(make: Callable[[int], bytes], count: int, subcommand: str, *f
     """Measures a subcommand's growth on the files that `make` gives."""
 
     def job_for(size: int) -> Job:
-        return partial(usage, [COMMAND, subcommand, write_file(make, size), *flags])
+        return partial(usage, [*CAPPED, subcommand, write_file(make, size), *flags])
 
     growth(f"`{subcommand}` on {count:,} {make.__name__.replace('_', ' ')}", count, job_for)
 
 
-def growth_of_jobs(things: str, count: int, write: Callable[[int], Path], gpu: str) -> None:
-    """Measures the growth of `list`, `check` and `prune` on the inputs that `write` makes."""
+def usual_jobs(gpu: str) -> Jobs:
+    """The flags of `list`, `check` and `prune` for one GPU."""
+    return {"list": [], "check": ["--target", gpu], "prune": ["--keep", gpu, "-o", PRUNED / "new"]}
+
+
+def growth_of_jobs(things: str, count: int, write: Callable[[int], Path], jobs: Jobs) -> None:
+    """Measures the growth of each subcommand, with its flags, on the inputs that `write` makes."""
     written = {size: write(size) for size in (count, count // 10)}
 
     def job_for(subcommand: str, flags: Command, size: int) -> Job:
-        return partial(usage_without_old_output, [COMMAND, subcommand, written[size], *flags])
+        return partial(usage_without_old_output, [*CAPPED, *subcommand.split(), written[size], *flags])
 
-    jobs: dict[str, Command] = {"list": [], "check": ["--target", gpu], "prune": ["--keep", gpu, "-o", PRUNED / "new"]}
     for subcommand, flags in jobs.items():
         growth(f"`{subcommand}` on {count:,} {things}", count, partial(job_for, subcommand, flags))
 
@@ -112,6 +126,13 @@ def write_file(make: Callable[[int], bytes], count: int) -> Path:
     file = WORK / f"{make.__name__}-{count}"
     file.write_bytes(make(count))
     return file
+
+
+def write_wheel(count: int) -> Path:
+    """Writes a wheel of `count` members, under a name that `split` can read."""
+    wheel = WORK / f"demo-1-{count}-py3-none-any.whl"
+    wheel.write_bytes(made_up.members(count))
+    return wheel
 
 
 def write_folder(make: Callable[[int], dict[str, bytes]], count: int) -> Path:
