@@ -1,4 +1,4 @@
-//! The system's allocator, but without `posix_memalign`.
+//! The system's allocator, but without `posix_memalign` for blocks of a large alignment.
 //!
 //! Before glibc 2.38 that call cannot reuse a block that it gave out, once small ones lie around it.
 //! zlib's state is such a block, so each member of a wheel could cost another 47 KB.
