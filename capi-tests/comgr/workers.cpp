@@ -118,11 +118,11 @@ CASE(callers_get_a_worker_each_up_to_the_limit) {
   unsetenv("OFFLOADKIT_WORKERS");
 }
 
-static void pin_this_thread(int core) {
+static void pin(pid_t thread, int core) {
   cpu_set_t cores;
   CPU_ZERO(&cores);
   CPU_SET(core, &cores);
-  CHECK(sched_setaffinity(0, sizeof cores, &cores) == 0);
+  CHECK(sched_setaffinity(thread, sizeof cores, &cores) == 0);
 }
 
 static int core_count_of(pid_t process) {
@@ -133,7 +133,11 @@ static int core_count_of(pid_t process) {
 
 CASE(one_core_means_one_worker) {
   in_child([] {
-    pin_this_thread(sched_getcpu());
+    // A sanitizer has a thread of its own.
+    int core = sched_getcpu();
+    for (const fs::directory_entry &thread : fs::directory_iterator("/proc/self/task")) {
+      pin(std::stoi(thread.path().filename()), core);
+    }
     CHECK(workers_of_threads(4).size() == 1);
   });
 }
@@ -141,7 +145,7 @@ CASE(one_core_means_one_worker) {
 CASE(a_pinned_threads_worker_has_all_the_cores_of_the_process) {
   in_child([] {
     std::thread([] {
-      pin_this_thread(sched_getcpu());
+      pin(gettid(), sched_getcpu());
       CHECK(core_count_of(worker()) == core_count_of(getpid()));
     }).join();
   });
