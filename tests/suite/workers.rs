@@ -7,7 +7,7 @@ use crate::support::{Scratch, Step};
 const ONE_COMPILE: &str = "one_caller_keeps_one_worker_and_never_loads_the_compiler";
 
 /// Prepares to run a build of `workers.cpp`, which `step` starts.
-pub fn with_double(scratch: &Scratch, step: Step) -> Step {
+fn with_double(scratch: &Scratch, step: Step) -> Step {
     let vendor = scratch.client("comgr/vendor_double.cpp");
     let vendor = vendor.shared_library("vendor.so").build();
     step.env("OFFLOADKIT_VENDOR_COMGR", vendor)
