@@ -13,13 +13,12 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{io, mem};
 
-use offloadkit_comgr::hiprtc::Release;
+use offloadkit_comgr::hiprtc::{HIP_6, Release};
 use offloadkit_sys::fork::SetOnce;
 use offloadkit_sys::loaded_library::{
     LoadedLibrary, Redirector, filter_map_loaded, find_map_loaded, load_count,
 };
 
-const HIP_6: &str = "libamdhip64.so.6";
 const PREFIX: &[u8] = b"hiprtc";
 /// The functions that give out handles.
 const CREATORS: [&[u8]; 2] = [b"hiprtcCreateProgram", b"hiprtcLinkCreate"];
@@ -37,12 +36,16 @@ macro_rules! pass_back {
             && !$table.claims($handle)
             // SAFETY: HIP's function has the signature of the surrounding one.
             && let Some(function) = unsafe {
-                hip_6::own_function::<unsafe extern "C" fn($(pass_back!(@any $argument)),*) -> Status>(stringify!($name))
+                hip_6::own_function::<pass_back!(@signature $($argument),*)>(stringify!($name))
             }
         {
             // SAFETY: the caller has made the promises that HIP's function needs.
             return unsafe { function($($argument),*) };
         }
+    };
+    // The compiler infers each parameter's type from the call.
+    (@signature $($argument:ident),*) => {
+        unsafe extern "C" fn($(pass_back!(@any $argument)),*) -> Status
     };
     (@any $argument:ident) => { _ };
 }

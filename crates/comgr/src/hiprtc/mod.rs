@@ -22,7 +22,7 @@ pub(crate) use link::Link;
 pub use link::{Input, LinkOptions, Linker};
 pub(crate) use program::Compile;
 pub use program::{Program, Source};
-pub use search::use_library_of_program;
+pub use search::{HIP_6, use_library_of_program};
 
 /// A value of `hiprtcResult`.
 pub type Status = u32;

@@ -13,8 +13,8 @@ use crate::vendor;
 
 /// Names AMD's hipRTC.
 const VARIABLE: &str = "OFFLOADKIT_VENDOR_HIPRTC";
-/// It has all of hipRTC's functions too.
-const HIP_6: &str = "libamdhip64.so.6";
+/// The soname of HIP 6, which has all of hipRTC's functions too.
+pub const HIP_6: &str = "libamdhip64.so.6";
 
 fn chosen(release: Release) -> &'static SetOnce<PathBuf> {
     static SIX: SetOnce<PathBuf> = SetOnce::new();

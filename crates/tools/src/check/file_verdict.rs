@@ -16,6 +16,8 @@ use super::{Answer, FileVerdict, Need, NvidiaCounts, Unserved};
 
 /// The version of compressed bundles that does not state its length.
 const UNLOADABLE_COMPRESSION: u16 = 1;
+const UNLOADABLE_FAULT: &str =
+    "it is compressed in version 1, which HIP does not read; `prune --compress` rewrites it";
 
 impl FileVerdict {
     /// Completes a verdict that has its gaps, and the faults of the file as a whole.
@@ -118,7 +120,7 @@ impl FileVerdict {
                 .compression
                 .is_some_and(|header| header.version == UNLOADABLE_COMPRESSION)
             {
-                faults.insert("it is compressed in version 1, which HIP does not read; `prune --compress` rewrites it".into());
+                faults.insert(UNLOADABLE_FAULT.into());
             }
             let target = entry.target_name();
             if self
@@ -126,7 +128,9 @@ impl FileVerdict {
                 .as_ref()
                 .is_some_and(|kpack| kpack.misnumbered.contains(&target))
             {
-                faults.insert(format!("the kpack keys for {target} are misnumbered, so a wrapper may get another's code"));
+                faults.insert(format!(
+                    "the kpack keys for {target} are misnumbered, so a wrapper may get another's code"
+                ));
             }
         }
         self.faults.extend(faults);
